@@ -1,0 +1,80 @@
+import type { LogLevel } from '../log/log.js';
+
+export const BACKENDS = ['tensorrt', 'torch', 'onnxruntime'] as const;
+export type Backend = (typeof BACKENDS)[number];
+
+export const WAKE_MODES = ['off', 'tiny', 'whole'] as const;
+export type WakeMode = (typeof WAKE_MODES)[number];
+
+export const MAX_CAMERAS = 64;
+export const MAX_FRAME_SIDE = 8192;
+
+export type Point = [x: number, y: number];
+
+export interface ModelSettings {
+  /** An absolute path, or a name from the catalogue. */
+  path: string;
+  backend: 'auto' | Backend;
+  threads: 'auto' | number;
+  family: string;
+  /** `auto`, or WIDTHxHEIGHT. */
+  input_size: string;
+  /** `auto`, an absolute path, or the labels themselves. */
+  labels: string | string[];
+  classes: 'all' | string[];
+  min_score: number;
+  nms_iou: number;
+  max_detections: number;
+  check_image: string;
+}
+
+export interface CameraSettings {
+  /** A URL, or an absolute path. */
+  source: string;
+  mode: 'continuous' | 'trigger';
+  width: 'auto' | number;
+  height: 'auto' | number;
+  fps: 'auto' | number;
+  format: 'auto' | 'raw' | 'mjpeg';
+  decoder: 'auto' | 'software';
+  transport: 'tcp' | 'udp';
+  jitter_buffer_ms: number;
+  timeout_s: number;
+  rotate_deg: 0 | 90 | 180 | 270;
+  max_fps: 'all' | number;
+  loop: boolean;
+  zones: Record<string, { points: Point[]; classes: 'all' | string[]; dwell_s: number | null }>;
+  lines: Record<string, { points: Point[]; classes: 'all' | string[] }>;
+}
+
+export interface MqttSettings {
+  url: string;
+  username: string | null;
+  password: string | null;
+  password_file: string | null;
+  ca_file: string | null;
+  cert_file: string | null;
+  key_file: string | null;
+  keepalive_s: number;
+  topic_prefix: string;
+  detections: 'all' | 'changes' | 'off';
+  detections_max_hz: number | null;
+  commands: boolean;
+}
+
+/** The effective configuration. Keys are spelled as in the file; every path is absolute. */
+export interface Settings {
+  device_id: string;
+  state_dir: string;
+  model: ModelSettings;
+  cameras: Record<string, CameraSettings>;
+  latency: { target_ms: 'auto' | number; wake: 'auto' | WakeMode };
+  mqtt: MqttSettings;
+  outbox: { max_mb: number; max_age_h: number };
+  home_assistant: { enabled: boolean };
+  clocks: { lock: boolean; power_mode: string };
+  health: { interval_s: number };
+  http: { listen: string; token_file: string | null };
+  platform: { root: string };
+  log: { level: LogLevel };
+}

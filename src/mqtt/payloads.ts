@@ -1,0 +1,37 @@
+export type CameraState = 'connecting' | 'streaming' | 'lost' | 'paused' | 'ended';
+
+/** The fields that every JSON payload starts with. */
+export interface Envelope {
+  schema: 1;
+  device: string;
+  run: string;
+  seq: number;
+  time: string;
+  time_trusted: boolean;
+  uptime_ms: number;
+}
+
+export interface Detection {
+  label: string;
+  class: number;
+  score: number;
+  /** Left, top, right, bottom, in pixels of the upright picture. */
+  box: [number, number, number, number];
+}
+
+export interface StageLatency {
+  total: number;
+  queue: number;
+  pre: number;
+  infer: number;
+  post: number;
+}
+
+export interface DetectionsBody {
+  camera: string;
+  frame: number;
+  width: number;
+  height: number;
+  latency_ms: StageLatency;
+  detections: Detection[];
+}
