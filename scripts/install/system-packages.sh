@@ -1,0 +1,79 @@
+# shellcheck shell=bash disable=SC2034 # the lists are read by install.sh
+# The Debian and Ubuntu packages that steadyframe needs.
+
+readonly BUILD_PACKAGES=(
+  build-essential cmake pkg-config libgstreamer1.0-dev libgstreamer-plugins-base1.0-dev
+  gstreamer1.0-plugins-{base,good,bad,ugly} gstreamer1.0-libav fonts-dejavu-core
+)
+readonly TEST_PACKAGES=(
+  mosquitto mosquitto-clients libgstrtspserver-1.0-dev gstreamer1.0-tools clang-format shellcheck openssl procps
+  # The installer's own tests download from a local server.
+  curl
+)
+readonly DOWNLOAD_PACKAGES=(curl ca-certificates)
+
+install_system_packages() {
+  if ! command -v apt-get >/dev/null || ! command -v dpkg-query >/dev/null; then
+    check_other_system "$@"
+    return
+  fi
+
+  local missing
+  mapfile -t missing < <(missing_packages "$@")
+  ((${#missing[@]} > 0)) || return 0
+  if ! is_root && ! command -v sudo >/dev/null; then
+    fail "packages are missing and there is no sudo; as root, run: apt-get install ${missing[*]}"
+  fi
+
+  say "installing system packages: ${missing[*]}"
+  # One dead third-party source fails the update, while the lists that matter are fine.
+  run_apt update || say "apt-get update failed; going on with the package lists that there are"
+  local installed=true
+  # --no-remove: a conflict must never cost a Jetson its NVIDIA packages.
+  run_apt install --yes --no-install-recommends --no-remove "${missing[@]}" || installed=false
+  if [[ " ${missing[*]} " == *" mosquitto "* && -z $(missing_packages mosquitto) ]]; then switch_off_system_broker; fi
+  $installed ||
+    fail "apt failed (on Ubuntu it needs the universe repository); mend that, or run: sudo apt-get install ${missing[*]}"
+}
+
+missing_packages() {
+  local states package
+  # It fails when it has never heard of a package, which only means that the package is missing.
+  states=$(dpkg-query --show --showformat='${Package} ${db:Status-Status}\n' "$@" 2>/dev/null) || true
+  for package; do
+    [[ $'\n'$states$'\n' == *$'\n'"$package installed"$'\n'* ]] || echo "$package"
+  done
+}
+
+run_apt() {
+  # A board that has just booted is often running its own updates, and holds the lock.
+  as_root env DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1 apt-get -q -o DPkg::Lock::Timeout=300 "$@"
+}
+
+# The package starts a broker and enables it at boot. The tests start their own, so nobody asked for that one.
+switch_off_system_broker() {
+  say "switching off the mosquitto service that its package started"
+  as_root systemctl disable --now mosquitto 2>/dev/null && return
+  { as_root invoke-rc.d mosquitto stop && as_root update-rc.d mosquitto disable; } ||
+    say "that did not work; if you do not want a broker on this machine, disable the mosquitto service yourself"
+}
+
+check_other_system() {
+  say "this system has no apt, so its packages are yours to install. By their Debian names, these are needed:"
+  printf '  %s\n' "$@" >&2
+  local tool
+  for tool in c++ make cmake pkg-config; do
+    command -v "$tool" >/dev/null || fail "$tool is missing; install the packages above and run this again"
+  done
+  pkg-config --exists gstreamer-app-1.0 gstreamer-video-1.0 ||
+    fail "GStreamer's development files are missing; install the packages above and run this again"
+  say "the compiler and GStreamer are there; going on"
+}
+
+is_root() {
+  [[ $(id -u) == 0 ]]
+}
+
+as_root() {
+  if is_root; then "$@"; else sudo "$@"; fi
+}
