@@ -1,0 +1,92 @@
+# steadyframe's settings. Every value here is the default, apart from the camera.
+# Check your changes with `steadyframe config check`. docs/configuration.md has every key.
+# Relative paths start at this file's folder. Put passwords in 'single quotes'.
+
+# This device's name in MQTT topics. auto: the host name, plus the end of the board's serial number.
+device_id: auto
+# Downloads and state. auto: /var/lib/steadyframe for the service, else ~/.local/state/steadyframe.
+state_dir: auto
+
+model:
+  # A model file, or yolox-nano, yolox-tiny or yolox-s, which are downloaded once. Larger is slower and finds more.
+  # test-scene finds the shapes that test:// draws, and needs no download.
+  path: yolox-nano
+  # auto, tensorrt, torch or onnxruntime. One that is named never falls back.
+  backend: auto
+  # Threads of the CPU back end. More cut latency and leave less for decoding.
+  threads: auto
+  # How pixels go in and boxes come out. auto goes by the model's output shape.
+  family: auto
+  # As in 640x384, for a model file that leaves its input size open.
+  input_size: auto
+  # auto, a list of class names, or a text file with a name a line.
+  labels: auto
+  # all, or the labels to keep, as in [person, car].
+  classes: all
+  # Lower finds more objects, and more that are not there.
+  min_score: 0.25
+  # Higher keeps more boxes in a crowd, and more doubles.
+  nms_iou: 0.45
+  max_detections: 100
+
+cameras:
+  # The name appears in MQTT topics. Add an entry like this one for each camera.
+  test:
+    # 'rtsp://user:password@camera.example/stream', csi://0, /dev/video0, a video or picture file, or gst://PIPELINE.
+    # test:// draws moving shapes.
+    source: test://
+    # continuous, or trigger to infer only on the MQTT trigger command.
+    mode: continuous
+    # What to ask of a USB, CSI or test:// source. fps also sets how often a picture file repeats.
+    width: auto
+    height: auto
+    fps: auto
+    # USB cameras: mjpeg or raw. auto tries them in that order.
+    format: auto
+    # software skips NVIDIA's decoders.
+    decoder: auto
+    # RTSP: tcp or udp. UDP loses packets on a busy network.
+    transport: tcp
+    # RTSP: more rides out a poor network, and delays frames.
+    jitter_buffer_ms: 100
+    # Seconds without a frame before the pipeline is rebuilt.
+    timeout_s: 5
+    # 0, 90, 180 or 270, clockwise.
+    rotate_deg: 0
+    # Infer on at most this many frames a second. Fewer leave more time for other cameras.
+    max_fps: all
+    # Replay a video file when it ends.
+    loop: false
+
+latency:
+  # How the GPU is woken just before a frame is due: auto, off, tiny or whole. See docs/performance.md.
+  wake: auto
+
+mqtt:
+  # mqtt://, mqtts://, ws:// or wss://.
+  url: mqtt://localhost:1883
+  # username: steadyframe
+  # password: 'secret'
+  # password_file: mqtt-password.txt
+  # For mqtts:// and wss://: the broker's certificate authority, and this device's certificate and key.
+  # ca_file: ca.pem
+  # cert_file: device.pem
+  # key_file: device.key
+  # Lower shows a dead device as offline sooner, and drops a poor connection more often.
+  keepalive_s: 15
+  # Every topic starts with <topic_prefix>/<device_id>/.
+  topic_prefix: steadyframe
+  # all: every inferred frame. changes: only when the number of objects of some label changes. off: none.
+  detections: all
+  # The most detections messages a second from each camera.
+  # detections_max_hz: 5
+  # Whether to obey commands that arrive over MQTT.
+  commands: true
+
+health:
+  # Seconds between health messages.
+  interval_s: 5
+
+log:
+  # error, warn, info or debug.
+  level: info

@@ -1,0 +1,41 @@
+import { EXIT_BAD_CONFIG, EXIT_USAGE, UserError } from '../errors.js';
+import { printable } from '../log/printable.js';
+import type { Origin } from './given.js';
+
+export const MAX_FAULTS_SHOWN = 100;
+
+export interface Fault {
+  origin: Origin;
+  /** The key, level by level. Empty when the fault is not about one key. */
+  path: string[];
+  /** What is wrong, and the fix. */
+  problem: string;
+}
+
+/** A slip of the keyboard can make a URL or a `password:x` into a key or a value, so only plain words are repeated. */
+export function isSafeToQuote(text: string): boolean {
+  return /^[^:@=]{1,64}$/.test(text);
+}
+
+function describe({ origin, path, problem }: Fault): string {
+  if (origin.kind === 'flag') return `${origin.flag}: ${problem}`;
+  if (origin.kind === 'environment') return `environment variable ${origin.variable}: ${problem}`;
+  const place = origin.line === undefined ? origin.file : `${origin.file}:${origin.line}`;
+  // YAML finds keys inside a password such as {a: b}.
+  const levels = path[1] === 'password' ? path.slice(0, 2) : path;
+  const key = levels.map((name) => (isSafeToQuote(name) ? name : '<key>')).join('.');
+  return key === '' ? `${place}: ${problem}` : `${place}: ${key}: ${problem}`;
+}
+
+function lineOf({ origin }: Fault): number {
+  return origin.kind === 'file' ? (origin.line ?? 0) : Number.MAX_SAFE_INTEGER;
+}
+
+/** One error with a line for each fault, in the order of the file. Bad flags are reported alone, as bad usage. */
+export function errorFor(faults: Fault[]): UserError {
+  const flagFaults = faults.filter(({ origin }) => origin.kind === 'flag');
+  const reported = flagFaults.length > 0 ? flagFaults : faults.toSorted((a, b) => lineOf(a) - lineOf(b));
+  const lines = [...new Set(reported.map((fault) => printable(describe(fault))))];
+  if (lines.length > MAX_FAULTS_SHOWN) lines.splice(MAX_FAULTS_SHOWN, lines.length, 'and more faults after these');
+  return new UserError(lines.join('\n'), flagFaults.length > 0 ? EXIT_USAGE : EXIT_BAD_CONFIG);
+}

@@ -1,0 +1,143 @@
+import { homedir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { parse } from 'yaml';
+import { UserError } from '../errors.js';
+import { closestWord } from './did-you-mean.js';
+import { isSafeToQuote } from './faults.js';
+
+export const MAX_TEXT_LENGTH = 4096;
+
+/** What relative paths and `~/` start at. */
+export interface Folders {
+  base: string;
+  home: string | undefined;
+}
+
+/** A strict replacement for convict's formats, which read `12abc` as 12 and `off` as true. */
+export interface Format<T> {
+  /** Completes "must be ...", in errors and in the reference. */
+  expects: string;
+  /** Words that have a meaning of their own, for "did you mean". */
+  words?: readonly string[];
+  /** Takes text, or a value that it returned before. Gives undefined for a mismatch, or throws a closer reason. */
+  read(value: unknown, folders: Folders): T | undefined;
+}
+
+const YES = ['true', 'yes', 'on', 'y', '1'];
+const NO = ['false', 'no', 'off', 'n', '0'];
+
+export function refuse(reason: string): never {
+  throw new UserError(reason);
+}
+
+function exactTextOf(value: unknown): string | undefined {
+  if (typeof value === 'object') return undefined;
+  const text = String(value);
+  if (text.length > MAX_TEXT_LENGTH) refuse(`is longer than the limit of ${MAX_TEXT_LENGTH} characters`);
+  if (/[\0\p{Cs}]/u.test(text)) refuse('holds a character that is not text; type the value again');
+  if (/^[“„‘].*[”“’]$/.test(text)) refuse("is in curly quotes, which YAML keeps; use 'straight' ones");
+  return text;
+}
+
+export function textOf(value: unknown): string | undefined {
+  return exactTextOf(value)?.trim() || undefined;
+}
+
+/** Outside a file a list can only be text: `[a, b]` or `a, b`. */
+export function listOf(value: unknown): unknown[] | undefined {
+  if (Array.isArray(value)) return value;
+  const text = textOf(value);
+  if (!text?.startsWith('[')) return text?.split(',');
+  try {
+    const list: unknown = parse(text, { schema: 'failsafe', logLevel: 'error' });
+    return Array.isArray(list) ? list : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+export function absolutePath(path: string, { base, home }: Folders): string {
+  const absolute = path.startsWith('~/') ? join(home ?? homedir(), path.slice(2)) : resolve(base, path);
+  return absolute.length > MAX_TEXT_LENGTH ? refuse('is too long for a path') : absolute;
+}
+
+function eitherOf(phrases: readonly string[]): string {
+  return phrases.length < 2 ? phrases.join('') : `${phrases.slice(0, -1).join(', ')} or ${phrases.at(-1)}`;
+}
+
+export const text: Format<string> = { expects: 'text', read: textOf };
+
+/** Keeps spaces at either end. */
+export const exactText: Format<string> = { expects: "text, in 'quotes' if it starts with [ or {", read: exactTextOf };
+
+export const path: Format<string> = {
+  expects: 'a path',
+  read(value, folders) {
+    const typed = textOf(value);
+    if (typed?.includes('://')) refuse('must be a path on this machine, not a URL');
+    return typed && absolutePath(typed, folders);
+  },
+};
+
+export const yesOrNo: Format<boolean> = {
+  expects: 'true or false',
+  words: ['true', 'false'],
+  read(value) {
+    const word = textOf(value)?.toLowerCase() ?? '';
+    if (YES.includes(word)) return true;
+    return NO.includes(word) ? false : undefined;
+  },
+};
+
+export function number(least: number, most: number): Format<number> {
+  return {
+    expects: `a number from ${least} to ${most}`,
+    read(value) {
+      const digits = textOf(value) ?? '';
+      if (/^\d+,\d+$/.test(digits)) refuse(`"${digits}" has a comma; write decimals with a point, and no separators`);
+      if (!/^[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?$/i.test(digits)) return undefined;
+      const read = Number(digits);
+      return read >= least && read <= most ? read : undefined;
+    },
+  };
+}
+
+export function wholeNumber(least: number, most: number): Format<number> {
+  return {
+    expects: `a whole number from ${least} to ${most}`,
+    read(value, folders) {
+      const read = number(least, most).read(value, folders);
+      return Number.isInteger(read) ? read : undefined;
+    },
+  };
+}
+
+export function oneOf<const T extends string | number>(...choices: readonly T[]): Format<T> {
+  return {
+    expects: eitherOf(choices.map(String)),
+    words: choices.filter((choice) => typeof choice === 'string'),
+    read(value) {
+      const word = textOf(value)?.toLowerCase() ?? '';
+      // Tools that write YAML 1.1, such as Ansible, turn the word off into false.
+      const meant = word === 'false' || word === 'no' ? 'off' : word.replace(/^(\d+)\.0+$/, '$1');
+      return choices.find((choice) => String(choice) === meant);
+    },
+  };
+}
+
+/** One of a few words, or else a value of another format. */
+export function wordOr<const W extends string, T>(words: W | readonly W[], other: Format<T>): Format<W | T> {
+  const choices: readonly W[] = typeof words === 'string' ? [words] : words;
+  return {
+    expects: `${choices.join(', ')}, or ${other.expects}`,
+    words: choices,
+    read: (value, folders) => oneOf(...choices).read(value, folders) ?? other.read(value, folders),
+  };
+}
+
+/** Says why `format` gave undefined. */
+export function describeMismatch(format: Format<unknown>, value: unknown, isSecret: boolean): string {
+  if (typeof value !== 'string' || isSecret || !isSafeToQuote(value)) return `must be ${format.expects}`;
+  const meant = closestWord(value, format.words ?? []);
+  return `must be ${format.expects}, not "${value}"${meant ? `; did you mean ${meant}?` : ''}`;
+}

@@ -1,0 +1,120 @@
+import { BlockList, isIP } from 'node:net';
+import { absolutePath, type Format, listOf, number, path, refuse, textOf, wholeNumber } from './formats.js';
+import { MAX_FRAME_SIDE, type Point } from './settings.js';
+import { parseSource } from './source.js';
+import { topicNameProblem } from './topic-names.js';
+import { hasValidHost, splitCredentials } from './url-credentials.js';
+
+export const MAX_ZONE_POINTS = 256;
+
+export const deviceId: Format<string> = {
+  expects: 'a name',
+  read(value) {
+    const name = textOf(value);
+    const problem = name && topicNameProblem(name);
+    return problem ? refuse(problem) : name;
+  },
+};
+
+export const topicPrefix: Format<string> = {
+  expects: 'one or more topic levels, as in site/cameras',
+  read(value) {
+    const prefix = textOf(value);
+    if (prefix?.startsWith('$')) refuse('starts with $, which brokers keep for themselves; remove it');
+    for (const level of prefix?.split('/') ?? []) {
+      if (level === '') refuse('has an empty level; remove the / at the start or end, or the doubled one');
+      const problem = topicNameProblem(level);
+      if (problem) refuse(problem.replace('/, ', ''));
+    }
+    return prefix;
+  },
+};
+
+export const source: Format<string> = {
+  expects: 'a URL, a device or a file',
+  read(value, folders) {
+    const typed = textOf(value);
+    if (typed === undefined) return undefined;
+    const parsed = parseSource(typed);
+    return parsed.kind === 'file' ? absolutePath(parsed.path, folders) : typed;
+  },
+};
+
+export const brokerUrl: Format<string> = {
+  expects: 'a URL such as mqtt://HOST:1883; the schemes are mqtt, mqtts, ws and wss',
+  read(value) {
+    const [, scheme, rest] = /^(mqtts?|wss?)(:\/\/.*)$/i.exec(textOf(value) ?? '') ?? [];
+    if (scheme === undefined) return undefined;
+    const url = scheme.toLowerCase() + rest;
+    if (hasValidHost(splitCredentials(url).url)) return url;
+    return refuse('the host or port is malformed; write mqtt://HOST:PORT or mqtt://USER:PASSWORD@HOST:PORT');
+  },
+};
+
+export const inputSize: Format<string> = {
+  expects: `WIDTHxHEIGHT, as in 640x384, with sides up to ${MAX_FRAME_SIDE}`,
+  read(value, folders) {
+    const typed = Array.isArray(value) ? [] : (textOf(value)?.split(/[x×]/i) ?? []);
+    const sides = typed.map((side) => wholeNumber(1, MAX_FRAME_SIDE).read(side, folders));
+    if (sides.length === 1) sides.push(sides[0]);
+    return sides.length === 2 && !sides.includes(undefined) ? sides.join('x') : undefined;
+  },
+};
+
+export const labelList: Format<string[]> = {
+  expects: 'a list of labels',
+  read(value) {
+    const labels = listOf(value)?.map(textOf);
+    return labels?.length && labels.every((label) => label !== undefined) ? labels : undefined;
+  },
+};
+
+export const labelListOrFile: Format<string | string[]> = {
+  expects: 'a list of labels or a path',
+  read(value, folders) {
+    const isList = Array.isArray(value) || /^\[|^[^/]*,[^/]*$/.test(textOf(value) ?? '');
+    return (isList ? labelList : path).read(value, folders);
+  },
+};
+
+function points(least: number, most: number): Format<Point[]> {
+  return {
+    expects: `a list of ${least === most ? least : `${least} to ${most}`} different [x, y] points, each from 0 to 1`,
+    read(value, folders) {
+      const pairs = listOf(value) ?? [];
+      if (pairs.length > most) return undefined;
+      const read: Point[] = [];
+      for (const pair of pairs) {
+        if (!Array.isArray(pair) || pair.length !== 2) return undefined;
+        const [x, y] = pair.map((side) => number(0, 1).read(side, folders));
+        if (x === undefined || y === undefined) return undefined;
+        read.push([x, y]);
+      }
+      return new Set(read.map(String)).size >= least ? read : undefined;
+    },
+  };
+}
+
+export const zonePoints = points(3, MAX_ZONE_POINTS);
+export const linePoints = points(2, 2);
+
+function listenHostOf(address: string): string | undefined {
+  const [, ipv6, name, port] = /^(?:\[([\da-f:.]+)\]|([\w.-]+)):(\d{1,5})$/i.exec(address) ?? [];
+  return Number(port) <= 65535 && (ipv6 === undefined || isIP(ipv6) === 6) ? (ipv6 ?? name) : undefined;
+}
+
+export const listenAddress: Format<string> = {
+  expects: 'HOST:PORT',
+  read(value) {
+    const address = textOf(value);
+    return address && listenHostOf(address) ? address : undefined;
+  },
+};
+
+export function listensOnLoopback(address: string): boolean {
+  const host = listenHostOf(address) ?? '';
+  const loopback = new BlockList();
+  loopback.addSubnet('127.0.0.0', 8);
+  loopback.addAddress('::1', 'ipv6');
+  return host.toLowerCase() === 'localhost' || loopback.check(host, isIP(host) === 6 ? 'ipv6' : 'ipv4');
+}

@@ -1,0 +1,31 @@
+import { type Given, givenAt } from './given.js';
+import type { CameraSettings, Settings } from './settings.js';
+
+type FlagValue = string | number | boolean | string[] | undefined;
+type Unchecked<T> = { [K in keyof T]?: T[K] extends string | number | boolean | string[] | null ? FlagValue : never };
+
+/** Values from command-line flags, shaped like the config file and not yet checked. */
+export type SettingsOverrides = {
+  [K in Exclude<keyof Settings, 'cameras'>]?: Settings[K] extends string ? FlagValue : Unchecked<Settings[K]>;
+} & { cameras?: Record<string, Unchecked<CameraSettings>> };
+
+function flagFor(path: string[]): string {
+  if (path.join('.') === 'model.path') return '--model';
+  if (path.join('.') === 'log.level') return '--log-level';
+  const key = path.at(-1) ?? '';
+  return key === 'source' ? 'SOURCE' : `--${key.replaceAll('_', '-')}`;
+}
+
+function givenUnder(path: string[], value: unknown): Given[] {
+  if (value === undefined || value === null) return [];
+  if (typeof value === 'object' && !Array.isArray(value)) {
+    return Object.entries(value).flatMap(([name, inner]) => givenUnder([...path, name], inner));
+  }
+  const text = Array.isArray(value) ? value.map(String) : String(value);
+  return [givenAt(path, text, { kind: 'flag', flag: flagFor(path) })];
+}
+
+/** One tree for each flag. */
+export function givenByFlags(overrides: SettingsOverrides): Given[] {
+  return givenUnder([], overrides);
+}

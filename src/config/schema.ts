@@ -1,0 +1,182 @@
+import { LOG_LEVELS } from '../log/log.js';
+import { CATALOGUE_NAMES } from '../model/catalogue.js';
+import { FAMILY_NAMES } from '../model/families.js';
+import { key, named, section } from './fields.js';
+import { exactText, number, oneOf, path, text, wholeNumber, wordOr, yesOrNo } from './formats.js';
+import {
+  brokerUrl,
+  deviceId,
+  inputSize,
+  labelList,
+  labelListOrFile,
+  linePoints,
+  listenAddress,
+  source,
+  topicPrefix,
+  zonePoints,
+} from './key-formats.js';
+import {
+  BACKENDS,
+  type CameraSettings,
+  MAX_CAMERAS,
+  MAX_FRAME_SIDE,
+  type ModelSettings,
+  type MqttSettings,
+  type Settings,
+  WAKE_MODES,
+} from './settings.js';
+
+export const MAX_ZONES_OR_LINES = 32;
+
+const REQUIRED = undefined;
+
+const classes = wordOr('all', labelList);
+const frameSide = wordOr('auto', wholeNumber(1, MAX_FRAME_SIDE));
+const rate = number(0.001, 1000);
+
+const model = section<ModelSettings>({
+  path: key(
+    wordOr(CATALOGUE_NAMES, path),
+    'yolox-nano',
+    'The detector: a name from the catalogue, or a model file. `test-scene` finds the shapes that `test://` draws.',
+    { mistakenFor: ['file', 'name', 'model', 'weights'] },
+  ),
+  backend: key(oneOf('auto', ...BACKENDS), 'auto', 'What runs the network. One that is named never falls back.'),
+  threads: key(wordOr('auto', wholeNumber(1, 256)), 'auto', 'Threads of the CPU back end.'),
+  family: key(
+    oneOf('auto', ...FAMILY_NAMES),
+    'auto',
+    'How pixels go in and boxes come out. `auto` goes by the output shape.',
+  ),
+  input_size: key(wordOr('auto', inputSize), 'auto', "The network's input, for a model file that leaves it open.", {
+    mistakenFor: ['imgsz'],
+  }),
+  labels: key(wordOr('auto', labelListOrFile), 'auto', 'Class names in order. A file is text with a name a line.'),
+  classes: key(classes, 'all', 'The labels to keep.'),
+  min_score: key(number(0, 1), 0.25, 'Boxes that score lower are dropped.', {
+    mistakenFor: ['confidence', 'conf', 'threshold'],
+  }),
+  nms_iou: key(number(0, 1), 0.45, 'Of two boxes of a class that overlap by more than this, the weaker is dropped.'),
+  max_detections: key(wholeNumber(1, 1000), 100, 'The most boxes in a frame; the best are kept.'),
+  check_image: key(wordOr('auto', path), 'auto', 'The picture on which a new engine must agree with its ONNX file.'),
+});
+
+const zone = section<CameraSettings['zones'][string]>({
+  points: key(zonePoints, REQUIRED, 'The corners, as fractions of the picture.'),
+  classes: key(classes, 'all', 'The labels that count.'),
+  dwell_s: key(number(0, 604_800), null, 'How long a stay has to be to raise an event.'),
+});
+
+const line = section<CameraSettings['lines'][string]>({
+  points: key(linePoints, REQUIRED, 'The two ends, as fractions of the picture.'),
+  classes: key(classes, 'all', 'The labels that count.'),
+});
+
+const camera = section<CameraSettings>({
+  source: key(source, REQUIRED, 'Where the frames come from; see [Sources](#sources).', {
+    secret: 'url',
+    mistakenFor: ['url', 'uri', 'path', 'device', 'input', 'stream', 'file'],
+  }),
+  mode: key(oneOf('continuous', 'trigger'), 'continuous', '`trigger` infers only on the MQTT trigger command.'),
+  width: key(frameSide, 'auto', 'The width to ask of a USB, CSI or `test://` source.'),
+  height: key(frameSide, 'auto', 'The height to ask of a USB, CSI or `test://` source.'),
+  fps: key(
+    wordOr('auto', rate),
+    'auto',
+    'The frame rate to ask of a USB, CSI or `test://` source. Also how often a picture file repeats (`auto`: 10).',
+    { mistakenFor: ['framerate', 'frame_rate'] },
+  ),
+  format: key(oneOf('auto', 'raw', 'mjpeg'), 'auto', 'What to ask of a USB camera. `auto` tries MJPEG, then raw.'),
+  decoder: key(oneOf('auto', 'software'), 'auto', "`software` skips NVIDIA's decoders."),
+  transport: key(oneOf('tcp', 'udp'), 'tcp', 'How RTSP carries the video. UDP loses packets on a busy network.'),
+  jitter_buffer_ms: key(
+    wholeNumber(0, 10_000),
+    100,
+    'How long RTSP waits for late packets. More rides out a poor network, and delays frames.',
+    { mistakenFor: ['latency', 'latency_ms'] },
+  ),
+  timeout_s: key(number(0.1, 3600), 5, 'Seconds without a frame before the pipeline is rebuilt.'),
+  rotate_deg: key(oneOf(0, 90, 180, 270), 0, 'Turns the picture clockwise before detection.', {
+    mistakenFor: ['rotation'],
+  }),
+  max_fps: key(wordOr('all', rate), 'all', 'Infers on at most this many frames a second.'),
+  loop: key(yesOrNo, false, 'Replays a video file when it ends. It means nothing to a live source.'),
+  zones: named(zone, MAX_ZONES_OR_LINES),
+  lines: named(line, MAX_ZONES_OR_LINES),
+});
+
+const mqtt = section<MqttSettings>({
+  url: key(brokerUrl, 'mqtt://localhost:1883', 'The broker. `mqtts` and `wss` use TLS.', {
+    secret: 'url',
+    mistakenFor: ['host', 'port', 'broker', 'server'],
+  }),
+  username: key(text, null, 'The user name. It wins over one in the URL.'),
+  password: key(exactText, null, 'The password, never percent-encoded. It wins over one in the URL.', {
+    secret: 'password',
+  }),
+  password_file: key(path, null, 'A file that holds the password. It wins over `password`.'),
+  ca_file: key(path, null, "The PEM certificate of the authority that signed the broker's."),
+  cert_file: key(path, null, "This device's PEM certificate, for a broker that asks for one."),
+  key_file: key(path, null, 'The private key of `cert_file`.'),
+  keepalive_s: key(wholeNumber(1, 65_535), 15, 'A device silent for 1.5 times this long is declared offline.'),
+  topic_prefix: key(topicPrefix, 'steadyframe', 'Every topic starts with `<topic_prefix>/<device_id>/`.', {
+    mistakenFor: ['base_topic'],
+  }),
+  detections: key(
+    oneOf('all', 'changes', 'off'),
+    'all',
+    '`all` publishes every inferred frame; `changes` only when the number of objects of some label changes.',
+  ),
+  detections_max_hz: key(rate, null, 'The most detections messages a second from each camera.'),
+  commands: key(yesOrNo, true, 'Whether to obey commands that arrive over MQTT.'),
+});
+
+/** Every setting. Defaults, validation and the tables of docs/configuration.md all come from here. */
+export const SCHEMA = section<Settings>({
+  device_id: key(
+    wordOr('auto', deviceId),
+    'auto',
+    "This device's name in topics. `auto` is the host name, plus the end of the board's serial number if it has one.",
+  ),
+  state_dir: key(
+    wordOr('auto', path),
+    'auto',
+    'Where downloads and state are kept. `auto` is `$STATE_DIRECTORY`, which systemd sets to `/var/lib/steadyframe`, ' +
+      'or else `steadyframe` in `$XDG_STATE_HOME` or `~/.local/state`.',
+  ),
+  model,
+  cameras: named(camera, MAX_CAMERAS),
+  latency: section<Settings['latency']>({
+    target_ms: key(wordOr('auto', number(0.01, 60_000)), 'auto', 'The latency above which health is degraded.'),
+    wake: key(
+      oneOf('auto', ...WAKE_MODES),
+      'auto',
+      'How the GPU is woken just before a frame is due; see [Performance](performance.md).',
+    ),
+  }),
+  mqtt,
+  outbox: section<Settings['outbox']>({
+    max_mb: key(number(0, 1_000_000), 64, 'Disk space for events while the broker is away.'),
+    max_age_h: key(number(0, 87_600), 168, 'How long such events are kept.'),
+  }),
+  home_assistant: section<Settings['home_assistant']>({
+    enabled: key(yesOrNo, false, 'Announces the device to Home Assistant.'),
+  }),
+  clocks: section<Settings['clocks']>({
+    lock: key(yesOrNo, true, "Holds a Jetson's clocks at their highest."),
+    power_mode: key(wordOr('keep', text), 'keep', "A power mode from the board's `nvpmodel.conf`."),
+  }),
+  health: section<Settings['health']>({
+    interval_s: key(number(0.05, 3600), 5, 'Seconds between health messages.'),
+  }),
+  http: section<Settings['http']>({
+    listen: key(wordOr('off', listenAddress), '127.0.0.1:8710', 'Any address but loopback needs `token_file`.'),
+    token_file: key(path, null, 'A file that holds the token that HTTP clients must send.'),
+  }),
+  platform: section<Settings['platform']>({
+    root: key(path, '/', "The folder under which the board's `/sys`, `/proc`, `/etc` and `/run` are read."),
+  }),
+  log: section<Settings['log']>({
+    level: key(oneOf(...LOG_LEVELS), 'info', 'The least severe messages that are logged.'),
+  }),
+});

@@ -1,0 +1,123 @@
+import { isAlias, isMap, isScalar, LineCounter, type ParsedNode, Scalar, type YAMLMap } from 'yaml';
+import type { Fault } from './faults.js';
+import type { Given, GivenValue, Origin } from './given.js';
+import { parseSyntax, QUOTE_IT, type SyntaxFault } from './yaml-syntax.js';
+
+/** Counted with every alias expanded. */
+export const MAX_VALUES = 50_000;
+
+const STANDARD_TAG = /^tag:yaml\.org,2002:(?:str|int|float|bool|null|map|seq)$/;
+
+/** Turns the nodes of a YAML document into given values that remember their lines. */
+class TreeBuilder {
+  private readonly anchors = new Map<string, { value: GivenValue; size: number }>();
+  valueCount = 0;
+
+  constructor(
+    private readonly text: string,
+    private readonly originAt: (offset: number) => Origin,
+    private readonly faults: Fault[],
+  ) {}
+
+  valueOf(node: ParsedNode | null, path: string[]): GivenValue {
+    if (node === null || this.valueCount > MAX_VALUES) return null;
+    if (isAlias(node)) {
+      const anchored = this.anchors.get(node.source);
+      if (!anchored) this.fault(node, path, `starts with *, but names no earlier anchor; ${QUOTE_IT}`);
+      this.count(node, path, anchored?.size ?? 1);
+      return anchored?.value ?? null;
+    }
+    if (node.tag && !STANDARD_TAG.test(node.tag)) {
+      this.fault(node, path, `starts with !, which YAML reads as a tag; ${QUOTE_IT}`);
+      return null;
+    }
+    const countBefore = this.valueCount;
+    this.count(node, path, 1);
+    let value: GivenValue;
+    if (isScalar(node)) value = this.textOf(node);
+    else if (isMap(node)) value = this.entriesOf(node, path);
+    else value = node.items.map((item) => this.valueOf(item, path));
+    if (node.anchor) {
+      if (value === null) this.fault(node, path, `starts with &, which YAML reads as an anchor; ${QUOTE_IT}`);
+      this.anchors.set(node.anchor, { value, size: this.valueCount - countBefore });
+    }
+    return value;
+  }
+
+  private textOf({ type, source }: Scalar.Parsed): string | null {
+    if (type === Scalar.PLAIN) return /^(?:~|null|Null|NULL|)$/.test(source) ? null : source;
+    return type === Scalar.BLOCK_FOLDED || type === Scalar.BLOCK_LITERAL ? source.trimEnd() : source;
+  }
+
+  private entriesOf(node: YAMLMap.Parsed, path: string[]): Map<string, Given> {
+    const entries = new Map<string, Given>();
+    const merged: GivenValue[] = [];
+    for (const { key, value } of node.items) {
+      // `{ password: a,b }` makes a key of `b`, which therefore is not named.
+      if (!isScalar(key) || value === null) {
+        this.fault(key ?? node, path, `holds text that is not "key: value"; if it is part of a value, ${QUOTE_IT}`);
+      } else if (key.source === '<<' && key.type === Scalar.PLAIN) {
+        merged.push(...[this.valueOf(value, path)].flat());
+      } else {
+        this.addEntry(entries, key, value, [...path, key.source]);
+      }
+    }
+    for (const section of merged) {
+      if (!(section instanceof Map)) this.fault(node, path, '<< merges sections only; give it an alias of one');
+      else for (const [name, given] of section) if (!entries.has(name)) entries.set(name, given);
+    }
+    return entries;
+  }
+
+  private addEntry(entries: Map<string, Given>, key: Scalar.Parsed, node: ParsedNode, path: string[]): void {
+    const earlier = entries.get(key.source)?.origin;
+    if (earlier?.kind === 'file') {
+      this.fault(key, path, `is already set on line ${earlier.line}; remove or rename one of the two`);
+      return;
+    }
+    const origin = this.originAt(key.range[0]);
+    entries.set(key.source, { value: this.valueOf(node, path), origin, gluedComment: this.gluedComment(node) });
+  }
+
+  private gluedComment(node: ParsedNode): string | undefined {
+    if (!isScalar(node) || node.type !== Scalar.PLAIN) return undefined;
+    const comment = /[ \t]*(#\S+)/y;
+    comment.lastIndex = node.range[1];
+    return comment.exec(this.text)?.[1];
+  }
+
+  private count(node: ParsedNode, path: string[], values: number): void {
+    this.valueCount += values;
+    if (this.valueCount > MAX_VALUES) {
+      this.fault(node, path, `takes the file past the limit of ${MAX_VALUES} values; use fewer aliases or points`);
+    }
+  }
+
+  private fault(node: ParsedNode, path: string[], problem: string): void {
+    this.faults.push({ origin: this.originAt(node.range[0]), path, problem });
+  }
+}
+
+/** One slip makes the parser stumble several times on a line, and only the first says anything. */
+function firstOnEachLine(syntaxFaults: SyntaxFault[], lines: LineCounter): SyntaxFault[] {
+  return [...new Map(syntaxFaults.toReversed().map((fault) => [lines.linePos(fault.offset).line, fault])).values()];
+}
+
+/** Gives null, and adds to `faults`, when the text is too broken for its keys to be checked. */
+export function parseYaml(typed: string, file: string, faults: Fault[]): Given | null {
+  const text = typed.replace(/\r\n?/g, '\n');
+  const lines = new LineCounter();
+  lines.addNewLine(0);
+  for (const { index } of text.matchAll(/\n/g)) lines.addNewLine(index + 1);
+  const originAt = (offset: number): Origin => ({ kind: 'file', file, line: lines.linePos(offset).line });
+  const document = parseSyntax(text);
+  if (Array.isArray(document)) {
+    for (const { offset, problem } of firstOnEachLine(document, lines)) {
+      faults.push({ origin: originAt(offset), path: [], problem: `this line ${problem}` });
+    }
+    return null;
+  }
+  const builder = new TreeBuilder(text, originAt, faults);
+  const value = builder.valueOf(document.contents, []);
+  return builder.valueCount > MAX_VALUES ? null : { value, origin: originAt(document.contents?.range[0] ?? 0) };
+}

@@ -1,0 +1,59 @@
+// Writes the key tables of docs/configuration.md from the schema. After changing it: node test/config/reference.js
+import { readFileSync, writeFileSync } from 'node:fs';
+import { fileURLToPath } from 'node:url';
+import { allFields } from '../../dist/config/fields.js';
+import { SCHEMA } from '../../dist/config/schema.js';
+import { packagePath } from '../../dist/package.js';
+
+export const REFERENCE_FILE = packagePath('docs/configuration.md');
+
+const INACTIVE = [
+  'zones',
+  'lines',
+  'outbox',
+  'home_assistant',
+  'http',
+  'check_image',
+  'clocks',
+  'target_ms',
+  'platform',
+];
+
+export const KEYS = allFields(SCHEMA).filter(({ field }) => field.kind === 'key');
+
+export function isInactive(path) {
+  return path.some((name) => INACTIVE.includes(name));
+}
+
+function tableOf(path) {
+  if (isInactive(path)) return 'inactive';
+  return path.length === 1 ? '' : path[0];
+}
+
+function describeDefault(value) {
+  if (value === undefined) return 'required';
+  return value === null ? 'none' : `\`${value}\``;
+}
+
+function row(name, { format, default: value, doc }) {
+  return `| \`${name}\` | ${describeDefault(value)} | ${format.expects} | ${doc} |`;
+}
+
+function table(sections) {
+  const isOneSection = sections.length === 1 && sections[0] !== 'inactive';
+  const rows = KEYS.filter(({ path }) => sections.includes(tableOf(path))).map(({ path, field }) =>
+    row(isOneSection ? path.at(-1) : path.join('.').replaceAll('<name>', 'NAME'), field),
+  );
+  return ['| Key | Default | Takes | Meaning |', '|---|---|---|---|', ...rows].join('\n');
+}
+
+export function withCurrentTables(markdown) {
+  return markdown.replace(
+    /(<!-- keys:(.*?)-->)[\s\S]*?(<!-- end -->)/g,
+    (_, start, sections, end) => `${start}\n${table(sections.trim().split(' '))}\n${end}`,
+  );
+}
+
+if (process.argv[1] === fileURLToPath(import.meta.url)) {
+  writeFileSync(REFERENCE_FILE, withCurrentTables(readFileSync(REFERENCE_FILE, 'utf8')));
+}

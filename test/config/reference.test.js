@@ -1,0 +1,47 @@
+import { readFileSync } from 'node:fs';
+import t from 'tap';
+import { MAX_FILE_BYTES } from '../../dist/config/config-file.js';
+import { MAX_TEXT_LENGTH } from '../../dist/config/formats.js';
+import { defaultSettings, loadSettings } from '../../dist/config/load.js';
+import { MAX_ZONES_OR_LINES } from '../../dist/config/schema.js';
+import { MAX_CAMERAS, MAX_FRAME_SIDE } from '../../dist/config/settings.js';
+import { MAX_NAME_LENGTH } from '../../dist/config/topic-names.js';
+import { splitCredentials } from '../../dist/config/url-credentials.js';
+import { MAX_NESTING } from '../../dist/config/yaml-syntax.js';
+import { MAX_VALUES } from '../../dist/config/yaml-tree.js';
+import { packagePath } from '../../dist/package.js';
+import { configFiles } from './config-files.js';
+import { isInactive, KEYS, REFERENCE_FILE, withCurrentTables } from './reference.js';
+
+const SHIPPED_FILE = packagePath('config/steadyframe.yaml');
+const reference = readFileSync(REFERENCE_FILE, 'utf8');
+
+t.test('the shipped file equals the built-in defaults', async (t) => {
+  const defaults = defaultSettings({ env: {}, overrides: { cameras: { test: { source: 'test://' } } } });
+  t.strictSame(loadSettings({ file: SHIPPED_FILE, env: {}, needsCameras: true }), defaults);
+});
+
+t.test('the shipped file shows every key that has an effect', async (t) => {
+  const shown = readFileSync(SHIPPED_FILE, 'utf8').match(/(?<=^ *(?:# )?)\w+(?=:)/gm);
+  const missing = KEYS.filter(({ path }) => !isInactive(path) && !shown.includes(path.at(-1)));
+  t.strictSame(missing, []);
+});
+
+t.test('the reference covers every key as the schema has it', async (t) => {
+  t.equal(reference, withCurrentTables(reference), 'if not, run node test/config/reference.js');
+  t.equal(reference.match(/^\| `[\w.]+` \| (?:`|none|required)/gm).length, KEYS.length);
+});
+
+t.test('the reference states the limits', async (t) => {
+  const stated = reference.slice(reference.indexOf('## Limits')).match(/\d+/g).map(Number);
+  const fileLimits = [MAX_FILE_BYTES / 1024, MAX_NESTING, MAX_VALUES, MAX_TEXT_LENGTH, MAX_NAME_LENGTH];
+  t.strictSame(stated, [...fileLimits, MAX_CAMERAS, MAX_ZONES_OR_LINES, MAX_FRAME_SIDE]);
+});
+
+t.test("the reference's examples hold", async (t) => {
+  const { load } = configFiles(t);
+  t.strictSame(load(/```yaml\n(.*?)```/s.exec(reference)[1]).model.classes, ['person', 'car']);
+  const rows = [...reference.matchAll(/^\| `(rtsp:\S+)` \| (?:`(\S+)`|none) \|/gm)];
+  t.equal(rows.length, 5);
+  for (const [, url, password = null] of rows) t.equal(splitCredentials(url).password, password, url);
+});
