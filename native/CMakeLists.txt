@@ -1,0 +1,73 @@
+cmake_minimum_required(VERSION 3.16)
+project(steadyframe LANGUAGES CXX)
+
+option(STEADYFRAME_TESTS "Build the native tests and the test stand-ins" OFF)
+set(STEADYFRAME_GPU_ARCH 87 CACHE STRING "Compute capability to compile for; 87 is Orin")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+# Without trapping maths the compiler may turn a comparison into a vector select. No result changes.
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Werror;-fno-trapping-math>")
+find_package(Threads REQUIRED)
+
+# The core needs neither Node.js, GStreamer nor a GPU.
+add_library(core STATIC
+  backends/module.cpp
+  base/doorbell.cpp
+  boxes/cpu_decoder.cpp
+  boxes/selection.cpp
+  image/frame.cpp
+  image/letterbox.cpp
+  image/preprocessor.cpp
+  image/row_selection.cpp
+  image/sampling.cpp
+  image/test_scene.cpp
+  loop/cadence.cpp
+  loop/cpu_detector.cpp
+  loop/frame_loop.cpp
+  loop/replay.cpp
+  loop/scheduler.cpp
+  loop/wake_planner.cpp)
+target_include_directories(core PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(core PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
+
+# cmake-js sets this to the Node-API headers of the npm packages.
+if(CMAKE_JS_INC)
+  find_package(PkgConfig REQUIRED)
+  pkg_check_modules(GSTREAMER REQUIRED IMPORTED_TARGET gstreamer-app-1.0>=1.16 gstreamer-video-1.0)
+  add_library(steadyframe MODULE
+    binding/addon.cpp
+    binding/js_capture.cpp
+    binding/js_gpu_model.cpp
+    binding/js_loop.cpp
+    binding/js_network.cpp
+    binding/pictures.cpp
+    binding/specs.cpp
+    capture/capture.cpp
+    capture/gst_frame.cpp
+    capture/picture_writer.cpp
+    capture/pipeline.cpp
+    capture/scene_source.cpp)
+  set_target_properties(steadyframe PROPERTIES PREFIX "" SUFFIX ".node")
+  target_include_directories(steadyframe SYSTEM PRIVATE ${CMAKE_JS_INC})
+  target_compile_definitions(steadyframe PRIVATE
+    NAPI_VERSION=9 NAPI_CPP_EXCEPTIONS NODE_ADDON_API_CPP_EXCEPTIONS_ALL NODE_ADDON_API_DISABLE_DEPRECATED)
+  target_link_libraries(steadyframe PRIVATE core PkgConfig::GSTREAMER)
+endif()
+
+include(CheckLanguage)
+check_language(CUDA)
+if(CMAKE_CUDA_COMPILER)
+  include(gpu.cmake)
+else()
+  message(STATUS "steadyframe: no CUDA compiler, so no GPU back end")
+endif()
+
+if(STEADYFRAME_TESTS)
+  add_subdirectory(../test/native test)
+endif()

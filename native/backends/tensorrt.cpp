@@ -1,0 +1,152 @@
+// The TensorRT back end: loads a ready engine. It keeps to the calls that TensorRT 8.5 to 11 have in common.
+#include <NvInferPlugin.h>
+#include <NvInferRuntime.h>
+
+#include <cstdio>
+#include <filesystem>
+#include <fstream>
+#include <mutex>
+#include <utility>
+
+#include "cuda/network.h"
+
+namespace steadyframe {
+namespace {
+
+using namespace nvinfer1;
+
+// TensorRT returns only null or false; the reason comes here, from any of its threads.
+class Logger final : public ILogger {
+ public:
+  void log(Severity severity, const char* message) noexcept override {
+    if (severity > Severity::kWARNING) return;
+    const std::lock_guard lock(mutex_);
+    if (severity == Severity::kWARNING) {
+      fprintf(stderr, "TensorRT: %s\n", message);
+    } else if (firstError_.empty()) {
+      firstError_ = message;
+    }
+  }
+
+  void require(bool succeeded, const char* failure) {
+    if (succeeded) return;
+    const std::lock_guard lock(mutex_);
+    throw std::runtime_error(std::string("TensorRT ") + failure + ": " + std::exchange(firstError_, {}));
+  }
+
+ private:
+  std::mutex mutex_;
+  std::string firstError_;
+};
+
+// TensorRT keeps the first logger that it is given for the life of the process.
+Logger& logger() {
+  static Logger* const instance = new Logger;
+  return *instance;
+}
+
+std::pair<const char*, size_t> elementOf(DataType type, const std::string& tensor) {
+  if (type == DataType::kFLOAT) return {"float32", 4};
+  if (type == DataType::kHALF) return {"float16", 2};
+  if (type == DataType::kINT32) return {"int32", 4};
+  if (type == DataType::kINT8) return {"int8", 1};
+  if (type == DataType::kUINT8) return {"uint8", 1};
+  if (type == DataType::kBOOL) return {"bool", 1};
+#if NV_TENSORRT_MAJOR >= 10
+  if (type == DataType::kINT64) return {"int64", 8};
+#endif
+  throw std::runtime_error("tensor " + tensor + " has an unsupported type; build with float32 or float16 tensors");
+}
+
+std::vector<char> readFile(const std::string& file) {
+  std::vector<char> bytes(std::filesystem::file_size(file));
+  if (!std::ifstream(file, std::ios::binary).read(bytes.data(), static_cast<std::streamsize>(bytes.size()))) {
+    throw std::runtime_error("the file cannot be read");
+  }
+  return bytes;
+}
+
+class TensorRtNetwork final : public GpuNetwork {
+ public:
+  TensorRtNetwork(const std::string& file, Size inputSize) {
+    logger().require(initLibNvInferPlugins(static_cast<ILogger*>(&logger()), ""), "could not load its plug-ins");
+    runtime_.reset(createInferRuntime(logger()));
+    logger().require(runtime_ != nullptr, "could not start");
+    const std::vector<char> plan = readFile(file);
+    engine_.reset(runtime_->deserializeCudaEngine(plan.data(), plan.size()));
+    logger().require(engine_ != nullptr, "refused the engine, which must be built on this device with this TensorRT");
+    context_.reset(engine_->createExecutionContext());
+    logger().require(context_ != nullptr, "could not make room for the engine");
+
+    // Output shapes are known only once every input has one.
+    for (const TensorIOMode mode : {TensorIOMode::kINPUT, TensorIOMode::kOUTPUT}) {
+      for (int32_t index = 0; index < engine_->getNbIOTensors(); ++index) {
+        const char* const name = engine_->getIOTensorName(index);
+        if (engine_->getTensorIOMode(name) != mode) continue;
+        if (mode == TensorIOMode::kINPUT) fixShape(name, inputSize);
+        (mode == TensorIOMode::kINPUT ? tensors_.inputs : tensors_.outputs).push_back(describeTensor(name));
+      }
+    }
+  }
+
+  ModelDescription describe() const override { return tensors_; }
+
+  void bind(const std::vector<void*>& inputs, const std::vector<void*>& outputs) override {
+    for (size_t index = 0; index < inputs.size(); ++index) setAddress(tensors_.inputs[index], inputs[index]);
+    for (size_t index = 0; index < outputs.size(); ++index) setAddress(tensors_.outputs[index], outputs[index]);
+  }
+
+  void enqueue(cudaStream_t stream) override {
+    logger().require(context_->enqueueV3(stream), "could not run the engine");
+  }
+
+ private:
+  // An open side takes the user's size, or else the one that the engine was tuned for. An open batch takes its least.
+  void fixShape(const char* name, Size inputSize) {
+    Dims shape = engine_->getTensorShape(name);
+    bool open = false;
+    for (int32_t axis = 0; axis < shape.nbDims; ++axis) {
+      if (shape.d[axis] >= 0) continue;
+      open = true;
+      const OptProfileSelector choice = axis == 0 ? OptProfileSelector::kMIN : OptProfileSelector::kOPT;
+      shape.d[axis] = engine_->getProfileShape(name, 0, choice).d[axis];
+      if (shape.nbDims == 4 && axis >= 2 && inputSize.width > 0) {
+        shape.d[axis] = axis == 2 ? inputSize.height : inputSize.width;
+      }
+    }
+    if (open) logger().require(context_->setInputShape(name, shape), "refused the input size");
+  }
+
+  TensorInfo describeTensor(const std::string& name) const {
+    if (engine_->getTensorFormat(name.c_str()) != TensorFormat::kLINEAR ||
+        engine_->getTensorLocation(name.c_str()) != TensorLocation::kDEVICE) {
+      throw std::runtime_error("tensor " + name + " is not plain GPU memory; build with the default tensor formats");
+    }
+    const Dims dims = context_->getTensorShape(name.c_str());
+    logger().require(dims.nbDims >= 0, "could not work out the engine's shapes");
+    const auto [type, elementBytes] = elementOf(engine_->getTensorDataType(name.c_str()), name);
+    TensorInfo tensor{name, type, {dims.d, dims.d + dims.nbDims}, elementBytes};
+    for (const int64_t side : tensor.shape) {
+      if (side < 0) throw std::runtime_error("the size of " + name + " depends on the picture; export without NMS");
+    }
+    return tensor;
+  }
+
+  void setAddress(const TensorInfo& tensor, void* memory) {
+    logger().require(context_->setTensorAddress(tensor.name.c_str(), memory), "refused a tensor's memory");
+  }
+
+  // In this order, so that each is destroyed before what made it.
+  std::unique_ptr<IRuntime> runtime_;
+  std::unique_ptr<ICudaEngine> engine_;
+  std::unique_ptr<IExecutionContext> context_;
+  ModelDescription tensors_;
+};
+
+}  // namespace
+}  // namespace steadyframe
+
+const steadyframe::BackendModule* steadyframe_backend_module() {
+  static const steadyframe::CudaBackendModule<steadyframe::TensorRtNetwork> module;
+  return &module;
+}

@@ -1,0 +1,41 @@
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "binding/js_capture.h"
+#include "binding/js_gpu_model.h"
+#include "binding/js_loop.h"
+#include "binding/pictures.h"
+
+namespace steadyframe::binding {
+namespace {
+
+// A process that hangs in a driver cannot notice that its parent has gone, and would hold the cameras for ever.
+void dieWithParent(const Napi::CallbackInfo&) {
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+}
+
+// NVIDIA's libraries print to stdout. This sends that to stderr, and gives a new descriptor for the real stdout.
+Napi::Value takeStdout(const Napi::CallbackInfo& call) {
+  const int taken = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+  dup2(STDERR_FILENO, STDOUT_FILENO);
+  return Napi::Number::New(call.Env(), taken);
+}
+
+Napi::Object initialise(Napi::Env env, Napi::Object exports) {
+  JsCapture::exportTo(env, exports);
+  JsGpuModel::exportTo(env, exports);
+  JsLoop::exportTo(env, exports);
+  exportPictures(env, exports);
+  exports.Set("dieWithParent", Napi::Function::New(env, dieWithParent));
+  exports.Set("takeStdout", Napi::Function::New(env, takeStdout));
+  return exports;
+}
+
+}  // namespace
+
+NODE_API_MODULE(steadyframe, initialise)
+
+}  // namespace steadyframe::binding

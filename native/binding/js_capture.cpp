@@ -1,0 +1,83 @@
+#include "binding/js_capture.h"
+
+#include "binding/js_loop.h"
+#include "binding/pictures.h"
+#include "binding/specs.h"
+
+namespace steadyframe::binding {
+namespace {
+
+// All that one capture can ever report.
+constexpr size_t kMostEvents = 3;
+
+Napi::Value newEvent(Napi::Env env, const CaptureEvent& event) {
+  constexpr const char* kTypes[] = {"streaming", "ended", "failed", "closed"};
+  NewObject object(env);
+  object.set("type", kTypes[event.type]);
+  if (event.type == CaptureEvent::kStreaming) {
+    object.set("width", event.size.width).set("height", event.size.height).set("decoder", event.decoder);
+  }
+  if (event.fault) {
+    object.set("kind", event.fault->kind)
+        .set("message", event.fault->what())
+        .set("element", event.fault->element)
+        .set("detail", event.fault->detail)
+        .set("sourceGaveData", event.sourceGaveData);
+  }
+  return object.done();
+}
+
+}  // namespace
+
+void JsCapture::exportTo(Napi::Env env, Napi::Object exports) {
+  exports.Set("Capture", DefineClass(env, "Capture",
+                                     {
+                                         InstanceMethod("permitFrame", &JsCapture::permitFrame),
+                                         InstanceMethod("lastPicture", &JsCapture::lastPicture),
+                                         InstanceMethod("stop", &JsCapture::stop),
+                                     }));
+  exports.Set("hasElement", Napi::Function::New(env, [](const Napi::CallbackInfo& call) {
+                return Napi::Boolean::New(call.Env(), hasElement(textOf(call[0])));
+              }));
+}
+
+JsCapture::JsCapture(const Napi::CallbackInfo& call) : ObjectWrap(call) {
+  const CaptureSpec spec = captureSpecOf(call[0]);
+  const auto deliver = [this, keep = spec.lockStep, loop = JsLoop::Unwrap(call[1].As<Napi::Object>())->loop(),
+                        camera = idOf(call[2])](Frame frame, Nanos arrival) {
+    if (keep) {
+      const std::lock_guard lock(mutex_);
+      lastFrame_ = frame;
+    }
+    loop->deliver(camera, std::move(frame), arrival);
+  };
+  const auto report = [this](CaptureEvent event) {
+    onEvent_.NonBlockingCall([this, event](Napi::Env env, Napi::Function listener) {
+      if (event.type == CaptureEvent::kClosed) {
+        capture_.reset();
+        onEvent_.Release();
+        Unref();
+      }
+      listener.Call({newEvent(env, event)});
+    });
+  };
+  onEvent_ = Napi::ThreadSafeFunction::New(Env(), call[3].As<Napi::Function>(), "capture", kMostEvents, 1);
+  Ref();
+  capture_.emplace(spec, deliver, report);
+}
+
+void JsCapture::permitFrame(const Napi::CallbackInfo&) {
+  if (capture_) capture_->permitFrame();
+}
+
+Napi::Value JsCapture::lastPicture(const Napi::CallbackInfo&) {
+  const std::lock_guard lock(mutex_);
+  if (!lastFrame_) throw Napi::Error::New(Env(), "this capture has kept no frame");
+  return newPicture(Env(), *lastFrame_);
+}
+
+void JsCapture::stop(const Napi::CallbackInfo&) {
+  if (capture_) capture_->stop();
+}
+
+}  // namespace steadyframe::binding

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <napi.h>
+
+#include "capture/capture.h"
+
+namespace steadyframe::binding {
+
+// One life of a camera's pipeline, feeding a frame loop. It keeps the process alive until its `closed` event.
+class JsCapture : public Napi::ObjectWrap<JsCapture> {
+ public:
+  static void exportTo(Napi::Env env, Napi::Object exports);
+  explicit JsCapture(const Napi::CallbackInfo& call);
+
+ private:
+  void permitFrame(const Napi::CallbackInfo& call);
+  Napi::Value lastPicture(const Napi::CallbackInfo& call);
+  void stop(const Napi::CallbackInfo& call);
+
+  Napi::ThreadSafeFunction onEvent_;
+  std::mutex mutex_;
+  Frame lastFrame_;  // Kept only in lock step, where no live camera is waiting for the buffer.
+  std::optional<Capture> capture_;
+};
+
+}  // namespace steadyframe::binding

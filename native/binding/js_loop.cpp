@@ -1,0 +1,180 @@
+#include "binding/js_loop.h"
+
+#include "binding/background.h"
+#include "binding/js_gpu_model.h"
+#include "binding/pictures.h"
+#include "binding/specs.h"
+
+namespace steadyframe::binding {
+namespace {
+
+NewObject newTiming(Napi::Env env, Nanos arrival, Nanos total, const StageTimes& stages) {
+  return NewObject(env)
+      .set("arrivalMs", toMs(arrival))
+      .set("totalMs", toMs(total))
+      .set("preMs", toMs(stages.pre))
+      .set("inferMs", toMs(stages.infer))
+      .set("postMs", toMs(stages.post));
+}
+
+// One typed array costs far less to make than an object for each box.
+Napi::Float32Array newBoxes(Napi::Env env, const std::vector<Box>& boxes) {
+  Napi::Float32Array values = Napi::Float32Array::New(env, 6 * boxes.size());
+  float* next = values.Data();
+  for (const Box& box : boxes) {
+    for (const float value : {box.left, box.top, box.right, box.bottom, box.score, static_cast<float>(box.label)}) {
+      *next++ = value;
+    }
+  }
+  return values;
+}
+
+Napi::Value newResult(Napi::Env env, const Result& result) {
+  return newTiming(env, result.arrival, result.total, result.stages)
+      .set("camera", result.camera)
+      .set("frame", result.frame)
+      .set("width", result.size.width)
+      .set("height", result.size.height)
+      .set("boxes", newBoxes(env, result.detections))
+      .set("triggers", newArray(env, result.triggers))
+      .done();
+}
+
+Napi::Value newRecord(Napi::Env env, const ReplayRecord& record) {
+  const auto newSample = [env](const ReplaySample& sample) {
+    return newTiming(env, sample.arrival, sample.total, sample.stages).set("detections", sample.detections).done();
+  };
+  return NewObject(env).set("samples", newArray(env, record.samples, newSample)).set("dropped", record.dropped).done();
+}
+
+}  // namespace
+
+void JsLoop::exportTo(Napi::Env env, Napi::Object exports) {
+  exports.Set("Loop", DefineClass(env, "Loop",
+                                  {
+                                      InstanceMethod("prepare", &JsLoop::prepare),
+                                      InstanceMethod("addCamera", &JsLoop::addCamera),
+                                      InstanceMethod("removeCamera", &JsLoop::removeCamera),
+                                      InstanceMethod("trigger", &JsLoop::trigger),
+                                      InstanceMethod("interrupt", &JsLoop::interrupt),
+                                      InstanceMethod("setWakeMode", &JsLoop::setWakeMode),
+                                      InstanceMethod("networkDone", &JsLoop::networkDone),
+                                      InstanceMethod("drain", &JsLoop::drain),
+                                      InstanceMethod("counters", &JsLoop::counters),
+                                      InstanceMethod("stats", &JsLoop::stats),
+                                      InstanceMethod("replayGaps", &JsLoop::replayPictures<gapReplayOf>),
+                                      InstanceMethod("replayCameras", &JsLoop::replayPictures<cameraReplayOf>),
+                                      InstanceMethod("timeBareNetwork", &JsLoop::timeBareNetwork),
+                                      InstanceMethod("stop", &JsLoop::stop),
+                                  }));
+}
+
+JsLoop::JsLoop(const Napi::CallbackInfo& call) : ObjectWrap(call) {
+  const Fields options(call[0]);
+  const OptionalSpec spec = options.has("spec") ? OptionalSpec(detectorSpecOf(options.value("spec"))) : std::nullopt;
+  std::unique_ptr<Detector> detector;
+  if (options.has("gpuModel")) {
+    detector = JsGpuModel::Unwrap(options.value("gpuModel").As<Napi::Object>())->model().createDetector(spec);
+  } else {
+    detector = std::make_unique<CpuDetector>(cpuNetwork_.emplace(options.value("cpuNetwork"), spec).forLoop(), spec);
+  }
+
+  // These carry no data and never block: a call that finds one already waiting is simply not needed.
+  onResults_ = Napi::ThreadSafeFunction::New(Env(), options.value("onResults").As<Napi::Function>(), "results", 1, 1);
+  onFailure_ = Napi::ThreadSafeFunction::New(Env(), options.value("onFailure").As<Napi::Function>(), "failure", 1, 1);
+  loop_ = std::make_shared<FrameLoop>(std::move(detector), spec, [this](const std::string& message) {
+    onFailure_.NonBlockingCall(
+        [message](Napi::Env env, Napi::Function report) { report.Call({Napi::String::New(env, message)}); });
+  });
+  Ref();
+}
+
+Napi::Value JsLoop::prepare(const Napi::CallbackInfo&) {
+  const auto work = [loop = loop_] {
+    std::string note;
+    loop->withDetector([&](Detector& detector) { note = detector.prepare(); });
+    return note;
+  };
+  return inBackground(Value(), work,
+                      [](Napi::Env env, const std::string& note) { return Napi::String::New(env, note); });
+}
+
+Napi::Value JsLoop::addCamera(const Napi::CallbackInfo& call) {
+  const Fields policy(call[0]);
+  const auto queue = [this](Result&& result) {
+    results_.push(std::move(result));
+    onResults_.NonBlockingCall();
+  };
+  return Napi::Number::New(Env(),
+                           loop_->addCamera({policy.duration("minIntervalMs"), policy.flag("triggered")}, queue));
+}
+
+void JsLoop::removeCamera(const Napi::CallbackInfo& call) {
+  loop_->removeCamera(idOf(call[0]));
+}
+void JsLoop::trigger(const Napi::CallbackInfo& call) {
+  loop_->trigger(idOf(call[0]), idOf(call[1]));
+}
+void JsLoop::interrupt(const Napi::CallbackInfo& call) {
+  loop_->interrupt(idOf(call[0]));
+}
+void JsLoop::setWakeMode(const Napi::CallbackInfo& call) {
+  loop_->setWakeMode(wakeModeOf(call[0]));
+}
+void JsLoop::networkDone(const Napi::CallbackInfo& call) {
+  cpuNetwork_.value().done(textOf(call[0]));
+}
+
+Napi::Value JsLoop::drain(const Napi::CallbackInfo&) {
+  return newArray(Env(), results_.drain(), [this](const Result& result) { return newResult(Env(), result); });
+}
+
+Napi::Value JsLoop::counters(const Napi::CallbackInfo& call) {
+  const CameraCounters counters = loop_->counters(idOf(call[0]));
+  return NewObject(Env())
+      .set("frames", counters.frames)
+      .set("skipped", counters.skipped)
+      .set("dropped", counters.dropped)
+      .done();
+}
+
+Napi::Value JsLoop::stats(const Napi::CallbackInfo&) {
+  const LoopStats stats = loop_->stats();
+  return NewObject(Env())
+      .set("wakeUps", stats.wakeUps)
+      .set("wakeMs", toMs(stats.wakeTime))
+      .set("spinMs", toMs(stats.spinTime))
+      .set("busyForMs", toMs(stats.busyFor))
+      .set("resultsDropped", results_.dropped())
+      .done();
+}
+
+template <auto readPlan>
+Napi::Value JsLoop::replayPictures(const Napi::CallbackInfo& call) {
+  const std::vector<Frame> pictures = listOf(call[0], frameOf);
+  if (pictures.empty()) throw Napi::RangeError::New(Env(), "a replay needs a picture");
+  const auto work = [loop = loop_, pictures, plan = readPlan(call[1])] { return replay(*loop, pictures, plan); };
+  return inBackground(call[0].As<Napi::Object>(), work, newRecord);
+}
+
+Napi::Value JsLoop::timeBareNetwork(const Napi::CallbackInfo& call) {
+  const auto work = [loop = loop_, runs = idOf(call[0])] { return steadyframe::timeBareNetwork(*loop, runs); };
+  return inBackground(Value(), work,
+                      [](Napi::Env env, const std::vector<Nanos>& times) { return newArray(env, times, toMs); });
+}
+
+void JsLoop::endThread() {
+  if (cpuNetwork_) cpuNetwork_->abandon();
+  if (loop_) loop_->stop();
+}
+
+void JsLoop::stop(const Napi::CallbackInfo&) {
+  if (std::exchange(stopped_, true)) return;
+  endThread();
+  if (cpuNetwork_) cpuNetwork_->release();
+  onResults_.Release();
+  onFailure_.Release();
+  Unref();
+}
+
+}  // namespace steadyframe::binding

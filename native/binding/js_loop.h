@@ -1,0 +1,49 @@
+#pragma once
+
+#include <napi.h>
+
+#include "base/bounded_queue.h"
+#include "binding/js_network.h"
+#include "loop/frame_loop.h"
+
+namespace steadyframe::binding {
+
+// The frame loop, for JavaScript. It keeps the process alive until `stop`.
+class JsLoop : public Napi::ObjectWrap<JsLoop> {
+ public:
+  static void exportTo(Napi::Env env, Napi::Object exports);
+  explicit JsLoop(const Napi::CallbackInfo& call);
+  ~JsLoop() override { endThread(); }
+
+  std::shared_ptr<FrameLoop> loop() const { return loop_; }
+
+ private:
+  // Several seconds of results at any real rate.
+  static constexpr size_t kResultCapacity = 1024;
+
+  void endThread();
+
+  Napi::Value prepare(const Napi::CallbackInfo& call);
+  Napi::Value addCamera(const Napi::CallbackInfo& call);
+  void removeCamera(const Napi::CallbackInfo& call);
+  void trigger(const Napi::CallbackInfo& call);
+  void interrupt(const Napi::CallbackInfo& call);
+  void setWakeMode(const Napi::CallbackInfo& call);
+  void networkDone(const Napi::CallbackInfo& call);
+  Napi::Value drain(const Napi::CallbackInfo& call);
+  Napi::Value counters(const Napi::CallbackInfo& call);
+  Napi::Value stats(const Napi::CallbackInfo& call);
+  template <auto readPlan>
+  Napi::Value replayPictures(const Napi::CallbackInfo& call);
+  Napi::Value timeBareNetwork(const Napi::CallbackInfo& call);
+  void stop(const Napi::CallbackInfo& call);
+
+  BoundedQueue<Result> results_{kResultCapacity};
+  Napi::ThreadSafeFunction onResults_;
+  Napi::ThreadSafeFunction onFailure_;
+  std::optional<JsNetwork> cpuNetwork_;
+  std::shared_ptr<FrameLoop> loop_;
+  bool stopped_ = false;
+};
+
+}  // namespace steadyframe::binding

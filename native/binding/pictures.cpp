@@ -1,0 +1,67 @@
+#include "binding/pictures.h"
+
+#include "binding/background.h"
+#include "binding/specs.h"
+#include "capture/picture_writer.h"
+#include "image/test_scene.h"
+
+namespace steadyframe::binding {
+namespace {
+
+const std::initializer_list<const char*> kFormatNames = {"NV12", "I420", "YUY2", "RGBA", "BGR"};
+
+Napi::Value scenePicture(const Napi::CallbackInfo& call) {
+  FrameView frame;
+  frame.size = sizeOf(call[0]);
+  std::vector<uint8_t> pixels(packedBytes(frame.format, frame.size));
+  paintTestScene(frame.size, call[1].As<Napi::Number>().DoubleValue(), pixels.data());
+  return newPicture(call.Env(), packedView(frame, pixels.data()));
+}
+
+Napi::Value writePictureThrough(const Napi::CallbackInfo& call) {
+  const auto write = [frame = frameOf(call[0]), elements = listOf(call[1], elementSpecOf)] {
+    writePicture(*frame, elements);
+    return true;
+  };
+  return inBackground(call[0].As<Napi::Object>(), write, [](Napi::Env env, bool) { return env.Undefined(); });
+}
+
+}  // namespace
+
+Napi::Value newPicture(Napi::Env env, const FrameView& frame) {
+  const auto data = Napi::Buffer<uint8_t>::New(env, packedBytes(frame.format, frame.size));
+  pack(frame, data.Data());
+  return NewObject(env)
+      .set("format", kFormatNames.begin()[static_cast<int>(frame.format)])
+      .set("width", frame.size.width)
+      .set("height", frame.size.height)
+      .set("kr", frame.colour.kr)
+      .set("kb", frame.colour.kb)
+      .set("fullRange", frame.colour.fullRange)
+      .set("transposed", frame.orientation.transposed)
+      .set("flipX", frame.orientation.flipX)
+      .set("flipY", frame.orientation.flipY)
+      .set("data", data)
+      .done();
+}
+
+Frame frameOf(Napi::Value value) {
+  const Fields picture(value);
+  FrameView frame;
+  frame.format = choiceOf<PixelFormat>(picture.value("format"), kFormatNames);
+  frame.size = sizeOf(value);
+  frame.colour = {picture.real("kr"), picture.real("kb"), picture.flag("fullRange")};
+  frame.orientation = {picture.flag("transposed"), picture.flag("flipX"), picture.flag("flipY")};
+  const auto data = picture.value("data").As<Napi::Buffer<uint8_t>>();
+  if (data.Length() != packedBytes(frame.format, frame.size)) {
+    throw Napi::RangeError::New(value.Env(), "a picture's data does not match its size");
+  }
+  return std::make_shared<FrameView>(packedView(frame, data.Data()));
+}
+
+void exportPictures(Napi::Env env, Napi::Object exports) {
+  exports.Set("scenePicture", Napi::Function::New(env, scenePicture));
+  exports.Set("writePicture", Napi::Function::New(env, writePictureThrough));
+}
+
+}  // namespace steadyframe::binding

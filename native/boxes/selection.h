@@ -1,0 +1,19 @@
+#pragma once
+
+#include <vector>
+
+#include "boxes/decode.h"
+#include "image/letterbox.h"
+
+namespace steadyframe {
+
+struct SelectionSpec {
+  float nmsIou = 0.45f;
+  size_t maxDetections = 100;
+  std::vector<bool> wantedClasses;  // Empty keeps all.
+};
+
+// Greedy NMS within each class. Gives the survivors, best first, in picture pixels. Reorders `candidates`.
+std::vector<Box> selectDetections(std::vector<Box>& candidates, const SelectionSpec& spec, const Letterbox& letterbox);
+
+}  // namespace steadyframe

@@ -1,0 +1,146 @@
+#include "capture/capture.h"
+
+#include <gst/app/gstappsink.h>
+#include <gst/video/video.h>
+
+#include <utility>
+
+#include "capture/gst_frame.h"
+
+namespace steadyframe {
+namespace {
+
+constexpr GstClockTime kPollInterval = 100 * GST_MSECOND;
+
+PipelineSpec withSink(PipelineSpec spec) {
+  spec.elements.push_back({"appsink", {{"caps", kFrameCaps}, {"enable-last-sample", "false"}, {"sync", "false"}}});
+  return spec;
+}
+
+}  // namespace
+
+Capture::Capture(CaptureSpec spec, FrameSink onFrame, EventSink onEvent)
+    : spec_(std::move(spec)), onFrame_(std::move(onFrame)), onEvent_(std::move(onEvent)), thread_([this] { run(); }) {}
+
+Capture::~Capture() {
+  stop();
+  thread_.join();
+}
+
+void Capture::stop() {
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+  }
+  permitted_.ring();
+}
+
+void Capture::permitFrame() {
+  ++permits_;
+  permitted_.ring();
+}
+
+void Capture::run() {
+  pthread_setname_np(pthread_self(), "capture");
+  std::optional<Pipeline> pipeline;
+  std::optional<CaptureEvent> ending;
+  try {
+    play(pipeline.emplace(withSink(spec_.pipeline)));
+    if (!stopping_) ending.emplace(CaptureEvent{CaptureEvent::kEnded});
+  } catch (const PipelineFault& fault) {
+    ending.emplace(CaptureEvent{CaptureEvent::kFailed, {}, {}, fault});
+  }
+  // Taking a pipeline down can last seconds, so the news goes first. No frame follows it.
+  stop();
+  if (ending) {
+    ending->sourceGaveData = pipeline && pipeline->sourceGaveData();
+    onEvent_(std::move(*ending));
+  }
+  pipeline.reset();
+  onEvent_({CaptureEvent::kClosed});
+}
+
+void Capture::play(Pipeline& pipeline) {
+  pipeline_ = &pipeline;
+  if (spec_.scene) feedTestScene(pipeline.first(), *spec_.scene);
+  connectSink(pipeline.last());
+
+  deadline_ = monotonicNow() + spec_.firstFrameTimeout;
+  const bool live = pipeline.setState(GST_STATE_PAUSED);
+  // A live source sets its own pace, and waiting for its timestamps would only add delay.
+  g_object_set(pipeline.last(), "sync", !live && !spec_.lockStep, nullptr);
+  pipeline.setState(GST_STATE_PLAYING);
+
+  for (bool ended = false; !ended && !stopping_;) {
+    ended = pipeline.poll(kPollInterval);
+    const std::lock_guard lock(mutex_);
+    if (frameFault_) throw *frameFault_;
+    if (!ended && monotonicNow() > deadline_) throw PipelineFault("silence", "no frame came in time");
+  }
+}
+
+void Capture::connectSink(GstElement* appsink) {
+  GstAppSinkCallbacks callbacks{};
+  callbacks.new_sample = [](GstAppSink* sink, gpointer self) {
+    return static_cast<Capture*>(self)->onSample(GST_ELEMENT(sink));
+  };
+  gst_app_sink_set_callbacks(GST_APP_SINK(appsink), &callbacks, this, nullptr);
+
+  const auto inspect = +[](GstPad*, GstPadProbeInfo* info, gpointer self) {
+    if (info->type & GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM) {
+      static_cast<Capture*>(self)->onSinkEvent(GST_PAD_PROBE_INFO_EVENT(info));
+    } else if (GST_QUERY_TYPE(GST_PAD_PROBE_INFO_QUERY(info)) == GST_QUERY_ALLOCATION) {
+      // Without this a decoder copies every frame, only to remove its padding.
+      gst_query_add_allocation_meta(GST_PAD_PROBE_INFO_QUERY(info), GST_VIDEO_META_API_TYPE, nullptr);
+      return GST_PAD_PROBE_HANDLED;
+    }
+    return GST_PAD_PROBE_OK;
+  };
+  const GstPtr<GstPad> pad(gst_element_get_static_pad(appsink, "sink"));
+  const int types = GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM | GST_PAD_PROBE_TYPE_QUERY_DOWNSTREAM;
+  gst_pad_add_probe(pad.get(), static_cast<GstPadProbeType>(types), inspect, this, nullptr);
+}
+
+void Capture::onSinkEvent(GstEvent* event) {
+  if (GST_EVENT_TYPE(event) != GST_EVENT_TAG) return;
+  GstTagList* tags;
+  gst_event_parse_tag(event, &tags);
+  const gchar* orientation;
+  if (gst_tag_list_peek_string_index(tags, GST_TAG_IMAGE_ORIENTATION, 0, &orientation)) {
+    tagged_ = orientationFromTag(orientation);
+  }
+}
+
+GstFlowReturn Capture::onSample(GstElement* appsink) {
+  if (spec_.lockStep) awaitPermit();
+  const Nanos arrival = monotonicNow();
+  const GstPtr<GstSample> sample(gst_app_sink_pull_sample(GST_APP_SINK(appsink)));
+  const std::lock_guard lock(mutex_);
+  if (!sample || stopping_) return GST_FLOW_FLUSHING;
+  // A gap is a frame that some element made up to fill time.
+  if (GST_BUFFER_FLAG_IS_SET(gst_sample_get_buffer(sample.get()), GST_BUFFER_FLAG_GAP) && !spec_.lockStep) {
+    return GST_FLOW_OK;
+  }
+  try {
+    Frame frame = mapSample(sample.get(), tagged_.turnedClockwise(spec_.rotateDegrees));
+    if (!std::exchange(announced_, true)) {
+      onEvent_({CaptureEvent::kStreaming, frame->uprightSize(), pipeline_->decoder()});
+    }
+    deadline_ = arrival + spec_.silenceTimeout;
+    onFrame_(std::move(frame), arrival);
+    return GST_FLOW_OK;
+  } catch (const PipelineFault& fault) {
+    frameFault_ = fault;
+    return GST_FLOW_FLUSHING;
+  }
+}
+
+void Capture::awaitPermit() {
+  deadline_ = kNever;
+  for (Doorbell::Ticket ticket = permitted_.ticket(); permits_ == 0 && !stopping_; ticket = permitted_.ticket()) {
+    permitted_.sleep(ticket);
+  }
+  --permits_;
+}
+
+}  // namespace steadyframe

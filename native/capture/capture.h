@@ -1,0 +1,71 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <thread>
+
+#include "base/doorbell.h"
+#include "capture/pipeline.h"
+#include "capture/scene_source.h"
+
+namespace steadyframe {
+
+struct CaptureSpec {
+  PipelineSpec pipeline;  // Without its sink.
+  std::optional<SceneSpec> scene;
+  int rotateDegrees = 0;
+  Nanos firstFrameTimeout = 0;
+  Nanos silenceTimeout = 0;
+  // Each frame waits for `permitFrame`, rather than for its time, so that none is lost.
+  bool lockStep = false;
+};
+
+struct CaptureEvent {
+  // In this order: perhaps kStreaming, then kEnded or kFailed unless it was stopped, and last kClosed.
+  enum Type { kStreaming, kEnded, kFailed, kClosed } type;
+  Size size{};
+  std::string decoder{};
+  std::optional<PipelineFault> fault{};
+  bool sourceGaveData = false;
+};
+
+// One life of a camera's pipeline, on a thread of its own. Whether to build another is the caller's decision.
+class Capture {
+ public:
+  // Both are called on other threads, and must not block.
+  using FrameSink = std::function<void(Frame, Nanos arrival)>;
+  using EventSink = std::function<void(CaptureEvent)>;
+
+  Capture(CaptureSpec spec, FrameSink onFrame, EventSink onEvent);
+  ~Capture();
+
+  void permitFrame();
+  void stop();
+
+ private:
+  void run();
+  void play(Pipeline& pipeline);
+  void connectSink(GstElement* appsink);
+  void onSinkEvent(GstEvent* event);
+  GstFlowReturn onSample(GstElement* appsink);
+  void awaitPermit();
+
+  const CaptureSpec spec_;
+  const FrameSink onFrame_;
+  const EventSink onEvent_;
+
+  // The streaming thread alone uses these.
+  const Pipeline* pipeline_ = nullptr;
+  Orientation tagged_;
+  bool announced_ = false;
+
+  std::mutex mutex_;
+  std::optional<PipelineFault> frameFault_;
+  std::atomic<Nanos> deadline_{kNever};
+  std::atomic<int> permits_{0};
+  std::atomic<bool> stopping_{false};
+  Doorbell permitted_;
+  std::thread thread_;
+};
+
+}  // namespace steadyframe

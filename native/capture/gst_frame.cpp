@@ -1,0 +1,83 @@
+#include "capture/gst_frame.h"
+
+#include <gst/video/video.h>
+
+#include "capture/pipeline.h"
+
+namespace steadyframe {
+
+const char* const kFrameCaps = "video/x-raw,format={NV12,I420,YUY2,RGBA,BGR}";
+
+namespace {
+
+PixelFormat formatOf(const GstVideoInfo& info) {
+  switch (GST_VIDEO_INFO_FORMAT(&info)) {
+    case GST_VIDEO_FORMAT_NV12:
+      return PixelFormat::kNv12;
+    case GST_VIDEO_FORMAT_I420:
+      return PixelFormat::kI420;
+    case GST_VIDEO_FORMAT_YUY2:
+      return PixelFormat::kYuy2;
+    case GST_VIDEO_FORMAT_RGBA:
+      return PixelFormat::kRgba;
+    case GST_VIDEO_FORMAT_BGR:
+      return PixelFormat::kBgr;
+    default:
+      throw PipelineFault("negotiation", std::string("frames arrive as ") + GST_VIDEO_INFO_NAME(&info));
+  }
+}
+
+Colour colourOf(const GstVideoInfo& info) {
+  // A stream that does not say is taken as BT.601 up to standard definition, as players do.
+  const bool highDefinition = info.height > 576;
+  double kr, kb;
+  if (!gst_video_color_matrix_get_Kr_Kb(info.colorimetry.matrix, &kr, &kb)) {
+    gst_video_color_matrix_get_Kr_Kb(highDefinition ? GST_VIDEO_COLOR_MATRIX_BT709 : GST_VIDEO_COLOR_MATRIX_BT601, &kr,
+                                     &kb);
+  }
+  return {static_cast<float>(kr), static_cast<float>(kb), info.colorimetry.range == GST_VIDEO_COLOR_RANGE_0_255};
+}
+
+// The mapping holds a reference to the buffer.
+struct MappedFrame : FrameView {
+  MappedFrame(GstVideoInfo& info, GstBuffer* buffer) {
+    if (!gst_video_frame_map(&mapping, &info, buffer, GST_MAP_READ)) {
+      throw PipelineFault("stream", "a frame is smaller than its stated size, or cannot be read");
+    }
+  }
+  MappedFrame(const MappedFrame&) = delete;
+  ~MappedFrame() { gst_video_frame_unmap(&mapping); }
+
+  GstVideoFrame mapping;
+};
+
+}  // namespace
+
+Frame mapSample(GstSample* sample, Orientation orientation) {
+  GstVideoInfo info;
+  GstCaps* const caps = gst_sample_get_caps(sample);
+  if (!caps || !gst_video_info_from_caps(&info, caps) || info.width < 1 || info.height < 1) {
+    throw PipelineFault("negotiation", "frames arrive without a size and format");
+  }
+  if (info.width > kMaxFrameSide || info.height > kMaxFrameSide) {
+    throw PipelineFault("too_large", std::to_string(info.width) + "x" + std::to_string(info.height));
+  }
+  const auto frame = std::make_shared<MappedFrame>(info, gst_sample_get_buffer(sample));
+  frame->format = formatOf(info);
+  frame->size = {info.width, info.height};
+  frame->colour = colourOf(info);
+  frame->orientation = orientation;
+  for (unsigned plane = 0; plane < GST_VIDEO_INFO_N_PLANES(&info); ++plane) {
+    frame->planes[plane] = {static_cast<const uint8_t*>(GST_VIDEO_FRAME_PLANE_DATA(&frame->mapping, plane)),
+                            GST_VIDEO_FRAME_PLANE_STRIDE(&frame->mapping, plane)};
+  }
+  return frame;
+}
+
+Orientation orientationFromTag(const std::string& tag) {
+  Orientation mirrored;
+  mirrored.flipX = tag.rfind("flip-", 0) == 0;
+  return mirrored.turnedClockwise(atoi(tag.c_str() + tag.rfind('-') + 1) % 360);
+}
+
+}  // namespace steadyframe

@@ -1,0 +1,170 @@
+#include "capture/pipeline.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace steadyframe {
+namespace {
+
+// decodebin's GstAutoplugSelectResult, which has no public header.
+enum AutoplugChoice { kTry = 0, kSkip = 2 };
+
+// Text goes in as it is; other types are read from text by GStreamer. Properties vary by release, so one may be absent.
+void setProperties(GstElement* element, const Properties& properties) {
+  for (const auto& [name, value] : properties) {
+    const GParamSpec* const property = g_object_class_find_property(G_OBJECT_GET_CLASS(element), name.c_str());
+    if (!property) continue;
+    if (property->value_type == G_TYPE_STRING) {
+      g_object_set(element, name.c_str(), value.c_str(), nullptr);
+    } else {
+      gst_util_set_object_arg(G_OBJECT(element), name.c_str(), value.c_str());
+    }
+  }
+}
+
+bool isVideo(const GstCaps* caps) {
+  if (gst_caps_get_size(caps) == 0) return false;
+  const GstStructure* const structure = gst_caps_get_structure(caps, 0);
+  const char* const name = gst_structure_get_name(structure);
+  return g_str_has_prefix(name, "video/") || g_str_has_prefix(name, "image/") ||
+         g_strcmp0(gst_structure_get_string(structure, "media"), "video") == 0;
+}
+
+const char* kindOf(const GError& error, const char* detail) {
+  if (g_error_matches(&error, GST_RESOURCE_ERROR, GST_RESOURCE_ERROR_NOT_AUTHORIZED)) return "unauthorised";
+  if (g_error_matches(&error, GST_RESOURCE_ERROR, GST_RESOURCE_ERROR_NOT_FOUND)) return "not_found";
+  if (g_error_matches(&error, GST_CORE_ERROR, GST_CORE_ERROR_MISSING_PLUGIN)) return "missing_plugin";
+  if (g_error_matches(&error, GST_RESOURCE_ERROR, GST_RESOURCE_ERROR_SETTINGS)) return "negotiation";
+  if (g_error_matches(&error, GST_CORE_ERROR, GST_CORE_ERROR_NEGOTIATION)) return "negotiation";
+  if (strstr(detail, "not-negotiated")) return "negotiation";
+  return error.domain == GST_RESOURCE_ERROR ? "resource" : "stream";
+}
+
+PipelineFault faultOf(GstMessage* message) {
+  GError* rawError;
+  gchar* rawDetail;
+  gst_message_parse_error(message, &rawError, &rawDetail);
+  const GstPtr<GError> error(rawError);
+  const GstPtr<gchar> owner(rawDetail);
+  const char* const detail = rawDetail ? rawDetail : "";
+  return {kindOf(*error, detail), error->message, factoryNameOf(GST_MESSAGE_SRC(message)), detail};
+}
+
+}  // namespace
+
+bool hasElement(const std::string& factory) {
+  startGStreamer();
+  return GstPtr<GstElementFactory>(gst_element_factory_find(factory.c_str())) != nullptr;
+}
+
+Pipeline::Pipeline(PipelineSpec spec) : spec_(std::move(spec)) {
+  startGStreamer();
+  if (spec_.launch.empty()) {
+    pipeline_.reset(GST_ELEMENT(gst_object_ref_sink(gst_pipeline_new(nullptr))));
+  } else {
+    parseLaunch();
+  }
+  bus_.reset(gst_element_get_bus(pipeline_.get()));
+  g_signal_connect(
+      pipeline_.get(), "deep-element-added",
+      G_CALLBACK(+[](GstBin*, GstBin*, GstElement* element, Pipeline* self) { self->onElementAdded(element); }), this);
+  for (const ElementSpec& element : spec_.elements) append(element);
+  watchSource();
+}
+
+void Pipeline::parseLaunch() {
+  // A named end lets the parser itself link a last element whose pads appear late.
+  const std::string text = spec_.launch + " ! identity name=steadyframe_end";
+  GError* rawError = nullptr;
+  GstElement* const parsed = gst_parse_launch_full(text.c_str(), nullptr, GST_PARSE_FLAG_FATAL_ERRORS, &rawError);
+  const GstPtr<GError> error(rawError);
+  if (parsed) pipeline_.reset(GST_ELEMENT(gst_object_ref_sink(parsed)));
+  const GstPtr<GstElement> end(GST_IS_PIPELINE(parsed) ? gst_bin_get_by_name(GST_BIN(parsed), "steadyframe_end")
+                                                       : nullptr);
+  if (error || !end)
+    throw PipelineFault("bad_pipeline", error ? error->message : "it does not end in an open source pad");
+  chain_.push_back(end.get());
+}
+
+void Pipeline::append(const ElementSpec& spec) {
+  GstElement* const element = gst_element_factory_make(spec.factory.c_str(), nullptr);
+  if (!element) throw PipelineFault("missing_plugin", "GStreamer has no element " + spec.factory, spec.factory);
+  setProperties(element, spec.properties);
+  gst_bin_add(GST_BIN(pipeline_.get()), element);
+  chain_.push_back(element);
+  if (chain_.size() == 1) return;
+
+  GstElement* const previous = chain_[chain_.size() - 2];
+  if (previous->numsrcpads == 0) {
+    g_signal_connect(previous, "pad-added",
+                     G_CALLBACK(+[](GstElement* from, GstPad* pad, Pipeline* self) { self->onPadAdded(from, pad); }),
+                     this);
+  } else if (!gst_element_link(previous, element)) {
+    throw PipelineFault("negotiation", factoryNameOf(GST_OBJECT(previous)) + " cannot feed " + spec.factory,
+                        spec.factory);
+  }
+}
+
+void Pipeline::onPadAdded(GstElement* from, GstPad* pad) {
+  const GstPtr<GstCaps> caps(gst_pad_query_caps(pad, nullptr));
+  GstElement* const next = *(std::find(chain_.begin(), chain_.end(), from) + 1);
+  const GstPtr<GstPad> sink(gst_element_get_static_pad(next, "sink"));
+  if (isVideo(caps.get()) && !gst_pad_is_linked(sink.get())) gst_pad_link(pad, sink.get());
+}
+
+void Pipeline::onElementAdded(GstElement* element) {
+  const std::string factory = factoryNameOf(GST_OBJECT(element));
+  if (const auto found = spec_.tuning.find(factory); found != spec_.tuning.end()) setProperties(element, found->second);
+
+  if (factory == "decodebin") {
+    const auto select = +[](GstElement*, GstPad*, GstCaps*, GstElementFactory* offered, Pipeline* self) {
+      const std::vector<std::string>& avoid = self->spec_.avoid;
+      return std::count(avoid.begin(), avoid.end(), GST_OBJECT_NAME(offered)) ? kSkip : kTry;
+    };
+    const auto proceed = +[](GstElement*, GstPad*, GstCaps* caps, gpointer) -> gboolean {
+      return gst_caps_get_size(caps) == 0 ||
+             !g_str_has_prefix(gst_structure_get_name(gst_caps_get_structure(caps, 0)), "audio/");
+    };
+    g_signal_connect(element, "autoplug-select", G_CALLBACK(select), this);
+    g_signal_connect(element, "autoplug-continue", G_CALLBACK(proceed), nullptr);
+    return;
+  }
+  const char* const category = gst_element_get_metadata(element, GST_ELEMENT_METADATA_KLASS);
+  if (category && strstr(category, "Decoder")) {
+    const std::lock_guard lock(mutex_);
+    decoder_ = factory;
+  }
+}
+
+// Whether anything left the source tells a camera that is away from a decoder that does not work.
+void Pipeline::watchSource() {
+  const GstPtr<GstPad> afterSource(gst_element_get_static_pad(chain_.at(1), "sink"));
+  const auto notice = +[](GstPad*, GstPadProbeInfo*, gpointer self) {
+    static_cast<Pipeline*>(self)->sourceGaveData_ = true;
+    return GST_PAD_PROBE_REMOVE;
+  };
+  const int data = GST_PAD_PROBE_TYPE_BUFFER | GST_PAD_PROBE_TYPE_BUFFER_LIST;
+  gst_pad_add_probe(afterSource.get(), static_cast<GstPadProbeType>(data), notice, this, nullptr);
+}
+
+bool Pipeline::setState(GstState state) {
+  const GstStateChangeReturn outcome = gst_element_set_state(pipeline_.get(), state);
+  if (outcome != GST_STATE_CHANGE_FAILURE) return outcome == GST_STATE_CHANGE_NO_PREROLL;
+  poll(0);
+  throw PipelineFault("resource", "the pipeline would not start");
+}
+
+bool Pipeline::poll(GstClockTime timeout) {
+  // Messages of other types are discarded on the way, so the bus cannot fill.
+  const auto wanted = static_cast<GstMessageType>(GST_MESSAGE_ERROR | GST_MESSAGE_EOS);
+  const GstPtr<GstMessage> message(gst_bus_timed_pop_filtered(bus_.get(), timeout, wanted));
+  if (message && GST_MESSAGE_TYPE(message.get()) == GST_MESSAGE_ERROR) throw faultOf(message.get());
+  return message != nullptr;
+}
+
+std::string Pipeline::decoder() const {
+  const std::lock_guard lock(mutex_);
+  return decoder_;
+}
+
+}  // namespace steadyframe

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <mutex>
+#include <stdexcept>
+#include <vector>
+
+#include "capture/gst_handles.h"
+
+namespace steadyframe {
+
+using Properties = std::map<std::string, std::string>;
+
+struct ElementSpec {
+  std::string factory;
+  Properties properties;
+};
+
+struct PipelineSpec {
+  // The user's own pipeline text, which then feeds `elements`. Nothing else is ever parsed.
+  std::string launch;
+  std::vector<ElementSpec> elements;
+  // Properties for whatever elements of these factories appear, where they have them.
+  std::map<std::string, Properties> tuning;
+  // Factories that decodebin must pass over.
+  std::vector<std::string> avoid;
+};
+
+// A fault in GStreamer's own terms. The words for the user are chosen in TypeScript.
+struct PipelineFault : std::runtime_error {
+  PipelineFault(std::string kind, const std::string& message, std::string element = {}, std::string detail = {})
+      : runtime_error(message), kind(std::move(kind)), element(std::move(element)), detail(std::move(detail)) {}
+
+  std::string kind;
+  std::string element;
+  std::string detail;
+};
+
+// A chain of elements, linked as their pads appear. Only video is followed. Failures are PipelineFaults.
+class Pipeline {
+ public:
+  explicit Pipeline(PipelineSpec spec);
+  ~Pipeline() { gst_element_set_state(pipeline_.get(), GST_STATE_NULL); }
+
+  GstElement* first() const { return chain_.front(); }
+  GstElement* last() const { return chain_.back(); }
+
+  // Returns whether the source is live.
+  bool setState(GstState state);
+  // Waits for the next message on the bus, for a while. Returns whether the stream has ended.
+  bool poll(GstClockTime timeout);
+
+  bool sourceGaveData() const { return sourceGaveData_; }
+  std::string decoder() const;
+
+ private:
+  void parseLaunch();
+  void append(const ElementSpec& spec);
+  void watchSource();
+  void onElementAdded(GstElement* element);
+  void onPadAdded(GstElement* from, GstPad* pad);
+
+  const PipelineSpec spec_;
+  std::vector<GstElement*> chain_;
+  std::atomic<bool> sourceGaveData_{false};
+  mutable std::mutex mutex_;
+  std::string decoder_;
+  GstPtr<GstElement> pipeline_;
+  GstPtr<GstBus> bus_;
+};
+
+bool hasElement(const std::string& factory);
+
+}  // namespace steadyframe

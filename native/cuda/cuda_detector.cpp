@@ -1,0 +1,97 @@
+#include "cuda/cuda_detector.h"
+
+namespace steadyframe {
+namespace {
+
+constexpr size_t kTinyUploadBytes = 128 << 10;
+
+}  // namespace
+
+CudaDetector::CudaDetector(std::unique_ptr<GpuNetwork> network, const DetectorSpec& spec)
+    : spec_(spec), runner_(std::move(network)) {
+  if (spec.input.bytes() != runner_.tensors().inputs.at(0).bytes() ||
+      spec.output.bytes() != runner_.tensors().outputs.at(0).bytes()) {
+    throw std::invalid_argument("the detector's settings do not match the network's tensors");
+  }
+  for (Slot& slot : slots_) {
+    slot.boxes = allocatePinned(sizeof(Box) * spec.output.rows);
+    slot.count = allocatePinned(sizeof(unsigned));
+  }
+  checkCuda(cudaMemsetAsync(tally_.get(), 0, sizeof(DecodeTally), runner_.stream()), "clearing a counter");
+}
+
+std::string CudaDetector::prepare() {
+  std::string note = runner_.prepare();
+  // A frame through each slot allocates its buffers, and gives a wake-up something to run on.
+  FrameView blank;
+  blank.size = spec_.input.size;
+  const std::vector<uint8_t> pixels(packedBytes(blank.format, blank.size));
+  for (size_t slot = 0; slot < kSlots; ++slot) submit(packedView(blank, pixels.data()));
+  synchronise(runner_.stream());
+  underWay_ = 0;
+  return note;
+}
+
+void CudaDetector::submit(const FrameView& frame) {
+  // A lone frame always takes the first slot, whose memory is the more likely to be in cache.
+  if (underWay_ == 0) oldest_ = 0;
+  Slot& slot = slots_[(oldest_ + underWay_) % kSlots];
+  slot.clock.start();
+  slot.plan = planSampling(frame, spec_.input);
+
+  // A second stream lets the upload pass the other frame's network. For a lone frame the hand-over would only cost
+  // time.
+  const cudaStream_t stream = underWay_ == 0 ? runner_.stream() : uploadStream_.get();
+  slot.frame = remedy_ == Remedy::kNone ? slot.uploader.uploadPlainly(frame, stream)
+                                        : slot.uploader.upload(frame, slot.plan, stream);
+  if (underWay_ > 0) {
+    record(slot.uploaded, stream);
+    checkCuda(cudaStreamWaitEvent(runner_.stream(), slot.uploaded.get(), 0), "ordering an upload");
+  }
+  enqueueFrom(slot);
+  ++underWay_;
+}
+
+void CudaDetector::enqueueFrom(Slot& slot) {
+  const cudaStream_t stream = runner_.stream();
+  slot.clock.hostWorkDone(stream);
+  launchPreprocess(slot.frame, slot.plan, spec_.input.precision, runner_.input(0), stream);
+  slot.clock.inputReady(stream);
+  runner_.launch();
+  slot.clock.networkDone(stream);
+  launchDecode(spec_.output, runner_.output(0), reinterpret_cast<DecodeTally*>(tally_.get()),
+               reinterpret_cast<Box*>(slot.boxes.get()), reinterpret_cast<unsigned*>(slot.count.get()), stream);
+  slot.clock.allDone(stream);
+}
+
+void CudaDetector::collect(std::vector<Box>& candidates) {
+  Slot& slot = slots_[oldest_];
+  const Box* const boxes = reinterpret_cast<const Box*>(slot.boxes.get());
+  candidates.assign(boxes, boxes + *reinterpret_cast<const unsigned*>(slot.count.get()));
+  if (remedy_ == Remedy::kNone) {
+    slot.uploader.releasePlainUpload();
+    slot.frame = {};
+  }
+  collected_ = oldest_;
+  oldest_ = (oldest_ + 1) % kSlots;
+  --underWay_;
+}
+
+void CudaDetector::wake(WakeMode mode) {
+  Slot& slot = slots_[0];
+  if (mode == WakeMode::kWhole && slot.frame.planes[0].data) {
+    slot.uploader.repeat(SIZE_MAX, runner_.stream());
+    enqueueFrom(slot);
+  } else {
+    slot.uploader.repeat(kTinyUploadBytes, runner_.stream());
+    launchNothing(runner_.stream());
+  }
+  synchronise(runner_.stream());
+}
+
+void CudaDetector::limitRemedies(Remedy remedy) {
+  remedy_ = remedy;
+  runner_.allowGraph(remedy == Remedy::kGraph);
+}
+
+}  // namespace steadyframe

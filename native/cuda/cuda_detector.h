@@ -1,0 +1,52 @@
+#pragma once
+
+#include "cuda/frame_uploader.h"
+#include "cuda/network_runner.h"
+#include "cuda/stage_clock.h"
+
+namespace steadyframe {
+
+// The CUDA path: upload, one pre-processing kernel, the network, one decoding kernel. Only candidates come back.
+// Two frames can be under way, so that one is uploaded while the network runs on the other.
+class CudaDetector final : public Detector {
+ public:
+  CudaDetector(std::unique_ptr<GpuNetwork> network, const DetectorSpec& spec);
+  ~CudaDetector() override { cudaDeviceSynchronize(); }
+
+  std::string prepare() override;
+  size_t capacity() const override { return kSlots; }
+  void submit(const FrameView& frame) override;
+  bool oldestIsDone() override { return slots_[oldest_].clock.finished(); }
+  void collect(std::vector<Box>& candidates) override;
+  StageTimes stageTimes() override { return slots_[collected_].clock.read(); }
+  void wake(WakeMode mode) override;
+  void runBareNetwork() override { runner_.runToEnd(); }
+  void limitRemedies(Remedy remedy) override;
+
+ private:
+  static constexpr size_t kSlots = 2;
+
+  struct Slot {
+    FrameUploader uploader;
+    DeviceFrame frame;
+    Sampling plan{};
+    PinnedMemory boxes;
+    PinnedMemory count;
+    Event uploaded = createEvent(cudaEventDisableTiming);
+    StageClock clock;
+  };
+
+  void enqueueFrom(Slot& slot);
+
+  const DetectorSpec spec_;
+  NetworkRunner runner_;
+  const Stream uploadStream_ = createStream();
+  const DeviceMemory tally_ = allocateOnDevice(sizeof(DecodeTally));
+  Slot slots_[kSlots];
+  size_t oldest_ = 0;
+  size_t underWay_ = 0;
+  size_t collected_ = 0;
+  Remedy remedy_ = Remedy::kGraph;
+};
+
+}  // namespace steadyframe

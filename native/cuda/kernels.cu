@@ -1,0 +1,100 @@
+#include "cuda/kernels.h"
+#include "cuda/resources.h"
+
+namespace steadyframe {
+namespace {
+
+constexpr int kTileWidth = 32;
+constexpr int kTileHeight = 8;
+constexpr int kDecodeThreads = 64;
+
+constexpr unsigned blocksFor(int items, int perBlock) {
+  return (items + perBlock - 1) / perBlock;
+}
+
+__device__ __forceinline__ const uint8_t* rowOf(const DevicePlane& plane, int row) {
+  return plane.data + (plane.rowTable ? plane.rowTable[row] : row) * plane.stride;
+}
+
+__device__ __forceinline__ int sampleChannel(const DevicePlane& plane, const Channel& channel, Tap column, Tap row) {
+  const int rowShift = rowShiftOf(channel.plane);
+  const uint8_t* const upper = rowOf(plane, row.first >> rowShift) + channel.offset;
+  const uint8_t* const lower = rowOf(plane, row.second >> rowShift) + channel.offset;
+  const int left = (column.first >> channel.xShift) * channel.step;
+  const int right = (column.second >> channel.xShift) * channel.step;
+  return blend(blend(upper[left], lower[left], row.weight), blend(upper[right], lower[right], row.weight),
+               column.weight);
+}
+
+// The plane of each channel, looked up beforehand: a kernel that indexes its arguments copies them to local memory.
+struct ChannelPlanes {
+  DevicePlane of[3];
+};
+
+template <class Element>
+__global__ void preprocess(const ChannelPlanes planes, const Sampling plan, Element* tensor) {
+  const int x = blockIdx.x * blockDim.x + threadIdx.x;
+  const int y = blockIdx.y * blockDim.y + threadIdx.y;
+  if (x >= plan.input.width || y >= plan.input.height) return;
+
+  float values[3] = {plan.padding, plan.padding, plan.padding};
+  const int across = x - plan.box.left;
+  const int down = y - plan.box.top;
+  if (across >= 0 && across < plan.box.width && down >= 0 && down < plan.box.height) {
+    const Tap column = tapAt(plan.columns, plan.transposed ? down : across);
+    const Tap row = tapAt(plan.rows, plan.transposed ? across : down);
+    const int a = sampleChannel(planes.of[0], plan.channels[0], column, row);
+    const int b = sampleChannel(planes.of[1], plan.channels[1], column, row);
+    const int c = sampleChannel(planes.of[2], plan.channels[2], column, row);
+#pragma unroll
+    for (int plane = 0; plane < 3; ++plane) values[plane] = mixColour(plan.mixes[plane], plan.scale, a, b, c);
+  }
+#pragma unroll
+  for (int plane = 0; plane < 3; ++plane) {
+    store(tensor[(plane * plan.input.height + y) * plan.input.width + x], values[plane]);
+  }
+}
+
+template <class Element>
+__global__ void decode(const OutputSpec spec, const Element* tensor, DecodeTally* tally, Box* boxes, unsigned* count) {
+  const int row = blockIdx.x * blockDim.x + threadIdx.x;
+  Box box;
+  if (row < spec.rows && decodeRow(spec, tensor, row, box)) boxes[atomicAdd(&tally->boxes, 1)] = box;
+
+  // The last block to finish reports the count and resets the tally, which spares a copy and a memset.
+  __threadfence();
+  __syncthreads();
+  if (threadIdx.x == 0 && atomicInc(&tally->blocks, gridDim.x - 1) == gridDim.x - 1) {
+    *count = atomicExch(&tally->boxes, 0);
+  }
+}
+
+__global__ void nothing() {}
+
+}  // namespace
+
+void launchPreprocess(const DeviceFrame& frame, const Sampling& plan, Precision precision, void* tensor,
+                      cudaStream_t stream) {
+  ChannelPlanes planes;
+  for (int index = 0; index < 3; ++index) planes.of[index] = frame.planes[plan.channels[index].plane];
+  const dim3 tile(kTileWidth, kTileHeight);
+  const dim3 tiles(blocksFor(plan.input.width, kTileWidth), blocksFor(plan.input.height, kTileHeight));
+  withElements(precision, tensor,
+               [&](auto* elements) { preprocess<<<tiles, tile, 0, stream>>>(planes, plan, elements); });
+  checkCuda(cudaGetLastError(), "launching the pre-processing kernel");
+}
+
+void launchDecode(const OutputSpec& spec, void* tensor, DecodeTally* tally, Box* boxes, unsigned* count,
+                  cudaStream_t stream) {
+  withElements(spec.precision, tensor, [&](auto* elements) {
+    decode<<<blocksFor(spec.rows, kDecodeThreads), kDecodeThreads, 0, stream>>>(spec, elements, tally, boxes, count);
+  });
+  checkCuda(cudaGetLastError(), "launching the decoding kernel");
+}
+
+void launchNothing(cudaStream_t stream) {
+  nothing<<<1, 1, 0, stream>>>();
+  checkCuda(cudaGetLastError(), "launching the wake-up kernel");
+}
+
+}  // namespace steadyframe

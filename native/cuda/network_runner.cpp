@@ -1,0 +1,142 @@
+#include "cuda/network_runner.h"
+
+#include <algorithm>
+#include <cmath>
+#include <random>
+
+namespace steadyframe {
+namespace {
+
+// Libraries choose algorithms, compile kernels and allocate during their first few runs; none of that can be captured.
+constexpr int kWarmUpRuns = 5;
+
+std::optional<Precision> precisionOf(const TensorInfo& tensor) {
+  if (tensor.type == "float32") return Precision::kFloat32;
+  if (tensor.type == "float16") return Precision::kFloat16;
+  return std::nullopt;
+}
+
+// Kernels that add in no fixed order differ a little from run to run.
+bool agree(const TensorInfo& tensor, std::vector<uint8_t>& plain, const std::vector<uint8_t>& replayed) {
+  const std::optional<Precision> precision = precisionOf(tensor);
+  if (plain == replayed || !precision) return plain == replayed;
+  bool close = true;
+  withElements(*precision, plain.data(), [&](const auto* expected) {
+    const auto* actual = reinterpret_cast<decltype(expected)>(replayed.data());
+    close = std::equal(expected, expected + plain.size() / sizeof *expected, actual, [](auto a, auto b) {
+      return std::abs(toFloat(a) - toFloat(b)) <= 1e-3f + 1e-2f * std::abs(toFloat(a));
+    });
+  });
+  return close;
+}
+
+std::vector<void*> allocateAll(const std::vector<TensorInfo>& tensors, std::vector<DeviceMemory>& owners) {
+  std::vector<void*> addresses;
+  for (const TensorInfo& tensor : tensors) {
+    addresses.push_back(owners.emplace_back(allocateOnDevice(tensor.bytes())).get());
+  }
+  return addresses;
+}
+
+}  // namespace
+
+std::vector<uint8_t> plausibleInput(const TensorInfo& tensor, uint32_t seed) {
+  std::vector<uint8_t> bytes(tensor.bytes());
+  if (const std::optional<Precision> precision = precisionOf(tensor)) {
+    std::minstd_rand random(seed);
+    std::uniform_real_distribution<float> unit;
+    withElements(*precision, bytes.data(), [&](auto* values) {
+      for (size_t index = 0; index < bytes.size() / sizeof *values; ++index) store(values[index], unit(random));
+    });
+  }
+  return bytes;
+}
+
+NetworkRunner::NetworkRunner(std::unique_ptr<GpuNetwork> network)
+    : tensors_(network->describe()), network_(std::move(network)) {
+  network_->bind(allocateAll(tensors_.inputs, inputs_), allocateAll(tensors_.outputs, outputs_));
+}
+
+std::string NetworkRunner::prepare() {
+  fillInputs(1);
+  for (int run = 0; run < kWarmUpRuns; ++run) runToEnd();
+
+  const std::string fallback = "the network runs without a CUDA graph, which is slower: ";
+  try {
+    capture();
+  } catch (const std::exception& error) {
+    cudaGetLastError();
+    runToEnd();
+    return fallback + error.what();
+  }
+
+  // With new input, a graph that is empty or has frozen its data cannot pass.
+  fillInputs(2);
+  const Outputs replayed = outputsOfOneRun();
+  GraphExec candidate = std::move(graph_);
+  Outputs plain = outputsOfOneRun();
+  for (size_t index = 0; index < plain.size(); ++index) {
+    if (!agree(tensors_.outputs[index], plain[index], replayed[index])) {
+      return fallback + "its graph gave other results than a plain run";
+    }
+  }
+  graph_ = std::move(candidate);
+  return {};
+}
+
+void NetworkRunner::capture() {
+  checkCuda(cudaStreamBeginCapture(stream(), cudaStreamCaptureModeThreadLocal), "starting to capture");
+  std::exception_ptr refusal;
+  try {
+    network_->enqueue(stream());
+  } catch (...) {
+    refusal = std::current_exception();
+  }
+  // The capture has to end even after a refusal, or the stream stays unusable.
+  cudaGraph_t captured = nullptr;
+  const cudaError_t ended = cudaStreamEndCapture(stream(), &captured);
+  const Graph graph(captured);
+  if (refusal) std::rethrow_exception(refusal);
+  checkCuda(ended, "capturing");
+
+  cudaGraphExec_t executable;
+  checkCuda(cudaGraphInstantiateWithFlags(&executable, graph.get(), 0), "instantiating the graph");
+  graph_.reset(executable);
+}
+
+void NetworkRunner::launch() {
+  if (graph_ && graphAllowed_) {
+    checkCuda(cudaGraphLaunch(graph_.get(), stream()), "launching the network's graph");
+  } else {
+    network_->enqueue(stream());
+  }
+}
+
+void NetworkRunner::runToEnd() {
+  launch();
+  synchronise(stream());
+}
+
+void NetworkRunner::fillInputs(uint32_t seed) {
+  for (size_t index = 0; index < inputs_.size(); ++index) {
+    const std::vector<uint8_t> bytes = plausibleInput(tensors_.inputs[index], seed);
+    copyAsync(input(index), bytes.data(), bytes.size(), stream());
+    synchronise(stream());
+  }
+}
+
+NetworkRunner::Outputs NetworkRunner::outputsOfOneRun() {
+  Outputs copies;
+  for (size_t index = 0; index < outputs_.size(); ++index) {
+    copies.emplace_back(tensors_.outputs[index].bytes());
+    checkCuda(cudaMemsetAsync(output(index), 0xff, copies[index].size(), stream()), "clearing an output");
+  }
+  launch();
+  for (size_t index = 0; index < outputs_.size(); ++index) {
+    copyAsync(copies[index].data(), output(index), copies[index].size(), stream());
+  }
+  synchronise(stream());
+  return copies;
+}
+
+}  // namespace steadyframe

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+#include "base/portable.h"
+
+namespace steadyframe {
+
+constexpr int kMaxFrameSide = 8192;
+constexpr int kMaxPlanes = 3;
+
+enum class PixelFormat { kNv12, kI420, kYuy2, kRgba, kBgr };
+
+// How YUV becomes RGB: the luma weights of red and blue, and the range. The default is BT.709.
+struct Colour {
+  float kr = 0.2126f;
+  float kb = 0.0722f;
+  bool fullRange = false;
+};
+
+// How to read the stored picture so that it stands upright. The flips are along the stored picture's own axes.
+struct Orientation {
+  bool transposed = false;
+  bool flipX = false;
+  bool flipY = false;
+
+  Orientation turnedClockwise(int degrees) const;
+};
+
+struct Size {
+  int width = 0;
+  int height = 0;
+};
+
+struct Plane {
+  const uint8_t* data = nullptr;
+  ptrdiff_t stride = 0;
+};
+
+// Pixels that somebody else owns, with all that is needed to read them.
+struct FrameView {
+  PixelFormat format = PixelFormat::kNv12;
+  Size size;
+  Plane planes[kMaxPlanes];
+  Colour colour;
+  Orientation orientation;
+
+  Size uprightSize() const { return orientation.transposed ? Size{size.height, size.width} : size; }
+};
+
+// Releasing the last reference gives the buffer back to its camera.
+using Frame = std::shared_ptr<const FrameView>;
+
+// Where one of the three colour channels lies in memory.
+struct Channel {
+  int plane;
+  int offset;  // Bytes from the start of a row to its first sample.
+  int step;    // Bytes from one sample to the next.
+  int xShift;  // 1 where two columns share a sample.
+};
+
+struct FormatLayout {
+  bool yuv;
+  int planeCount;
+  Channel channels[3];  // Y, U, V or R, G, B.
+};
+
+FormatLayout layoutOf(PixelFormat format);
+
+// In every supported format the planes after the first hold chroma at half the height.
+SF_SHARED int rowShiftOf(int plane) {
+  return plane == 0 ? 0 : 1;
+}
+
+struct PlaneExtent {
+  int rowBytes;
+  int rows;
+};
+
+PlaneExtent extentOf(PixelFormat format, Size size, int plane);
+
+// A packed picture has its planes one after another, with no padding.
+size_t packedBytes(PixelFormat format, Size size);
+FrameView packedView(FrameView description, const uint8_t* data);
+void pack(const FrameView& frame, uint8_t* to);
+
+}  // namespace steadyframe

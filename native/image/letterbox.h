@@ -1,0 +1,39 @@
+#pragma once
+
+#include "base/tensor.h"
+#include "image/frame.h"
+
+namespace steadyframe {
+
+enum class Fit {
+  kTopLeft,  // The scaled size is truncated.
+  kCentre,   // The scaled size is rounded; an odd pixel of padding goes right or below.
+};
+
+// What a network wants as its picture: three planes, NCHW.
+struct InputSpec {
+  Size size;
+  Precision precision = Precision::kFloat32;
+  Fit fit = Fit::kCentre;
+  bool bgr = false;
+  float pixelScale = 1;
+  float padValue = 0;
+
+  size_t bytes() const { return 3 * bytesOf(precision) * size.width * size.height; }
+};
+
+// Where the upright picture lies in the network's input. These integers serve both directions, so boxes cannot shift.
+struct Letterbox {
+  Size picture;
+  int left = 0;
+  int top = 0;
+  int width = 0;
+  int height = 0;
+
+  float pictureX(float inputX) const;
+  float pictureY(float inputY) const;
+};
+
+Letterbox letterbox(Size picture, const InputSpec& input);
+
+}  // namespace steadyframe

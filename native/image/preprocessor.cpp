@@ -1,0 +1,132 @@
+#include "image/preprocessor.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace steadyframe {
+namespace {
+
+constexpr int kCacheLine = 64;
+// The last column's unused second tap lies up to one step past the end of the row.
+constexpr int kRowSlack = 4;
+
+SF_VECTORISED void blendRows(const uint8_t* __restrict first, const uint8_t* __restrict second, uint16_t weight,
+                             uint16_t* __restrict blended, int count) {
+  for (int x = 0; x < count; ++x) blended[x] = static_cast<uint16_t>(blend(first[x], second[x], weight));
+}
+
+// Collects both taps of each column into one word, so that the arithmetic after it is contiguous.
+void gatherPairs(const uint16_t* __restrict row, const int32_t* __restrict offsets, int step,
+                 uint32_t* __restrict pairs, int count) {
+  if (step == 1) {
+    for (int x = 0; x < count; ++x) memcpy(&pairs[x], row + offsets[x], sizeof(uint32_t));
+  } else {
+    for (int x = 0; x < count; ++x) pairs[x] = row[offsets[x]] | static_cast<uint32_t>(row[offsets[x] + step]) << 16;
+  }
+}
+
+struct GatheredRow {
+  const uint32_t* pairs[3];
+  const int32_t* weights[3];
+  int count;
+};
+
+template <class Element>
+SF_VECTORISED void mixRow(const GatheredRow row, const Sampling plan, Element* __restrict first,
+                          Element* __restrict second, Element* __restrict third) {
+  for (int x = 0; x < row.count; ++x) {
+    const int a = blend(row.pairs[0][x] & 0xffff, row.pairs[0][x] >> 16, row.weights[0][x]);
+    const int b = blend(row.pairs[1][x] & 0xffff, row.pairs[1][x] >> 16, row.weights[1][x]);
+    const int c = blend(row.pairs[2][x] & 0xffff, row.pairs[2][x] >> 16, row.weights[2][x]);
+    store(first[x], mixColour(plan.mixes[0], plan.scale, a, b, c));
+    store(second[x], mixColour(plan.mixes[1], plan.scale, a, b, c));
+    store(third[x], mixColour(plan.mixes[2], plan.scale, a, b, c));
+  }
+}
+
+const uint8_t* rowOf(const FrameView& frame, int plane, int row) {
+  return frame.planes[plane].data + (row >> rowShiftOf(plane)) * frame.planes[plane].stride;
+}
+
+}  // namespace
+
+void Preprocessor::run(const FrameView& frame) {
+  const Sampling plan = planSampling(frame, input_);
+  planColumns(plan);
+  for (int plane = 0; plane < kMaxPlanes; ++plane) {
+    rowBytes_[plane] = extentOf(frame.format, frame.size, plane).rowBytes;
+    blended_[plane].resize(rowBytes_[plane] + kRowSlack);
+  }
+  withElements(input_.precision, tensor_, [&](auto* tensor) { fill(frame, plan, tensor); });
+}
+
+void Preprocessor::planColumns(const Sampling& plan) {
+  const int count = plan.columns.samples;
+  for (ChannelTaps& taps : taps_) {
+    taps.offsets.resize(count);
+    taps.weights.resize(count);
+    taps.pairs.resize(count);
+  }
+  for (int x = 0; x < count; ++x) {
+    const Tap tap = tapAt(plan.columns, x);
+    for (int index = 0; index < 3; ++index) {
+      const Channel& channel = plan.channels[index];
+      const int first = tap.first >> channel.xShift;
+      taps_[index].offsets[x] = channel.offset + first * channel.step;
+      taps_[index].weights[x] = tap.second >> channel.xShift == first ? 0 : tap.weight;
+    }
+  }
+}
+
+void Preprocessor::gatherRow(const FrameView& frame, const Sampling& plan, int row) {
+  const Tap tap = tapAt(plan.rows, row);
+  const Tap next = tapAt(plan.rows, std::min(row + 1, plan.rows.samples - 1));
+  for (int plane = 0; plane < kMaxPlanes && rowBytes_[plane] > 0; ++plane) {
+    blendRows(rowOf(frame, plane, tap.first), rowOf(frame, plane, tap.second), static_cast<uint16_t>(tap.weight),
+              blended_[plane].data(), rowBytes_[plane]);
+    // The frame is not in cache, and the hardware cannot foresee the jump to the next pair of rows.
+    const uint8_t* const ahead[] = {rowOf(frame, plane, next.first), rowOf(frame, plane, next.second)};
+    for (int byte = 0; byte < rowBytes_[plane]; byte += kCacheLine) {
+      for (const uint8_t* start : ahead) __builtin_prefetch(start + byte);
+    }
+  }
+  for (int index = 0; index < 3; ++index) {
+    const Channel& channel = plan.channels[index];
+    gatherPairs(blended_[channel.plane].data(), taps_[index].offsets.data(), channel.step, taps_[index].pairs.data(),
+                plan.columns.samples);
+  }
+}
+
+template <class Element>
+void Preprocessor::fill(const FrameView& frame, const Sampling& plan, Element* tensor) {
+  const int width = plan.input.width;
+  const size_t area = static_cast<size_t>(width) * plan.input.height;
+  if (paddedAround_.width != plan.box.width || paddedAround_.height != plan.box.height) {
+    Element padding;
+    store(padding, plan.padding);
+    std::fill_n(tensor, 3 * area, padding);
+    paddedAround_ = {plan.box.width, plan.box.height};
+  }
+
+  const int count = plan.columns.samples;
+  const GatheredRow gathered{{taps_[0].pairs.data(), taps_[1].pairs.data(), taps_[2].pairs.data()},
+                             {taps_[0].weights.data(), taps_[1].weights.data(), taps_[2].weights.data()},
+                             count};
+  Element* const corner = tensor + plan.box.top * width + plan.box.left;
+  turnedRow_.resize(3 * count);
+  for (int row = 0; row < plan.rows.samples; ++row) {
+    gatherRow(frame, plan, row);
+    if (!plan.transposed) {
+      Element* const start = corner + row * width;
+      mixRow(gathered, plan, start, start + area, start + 2 * area);
+      continue;
+    }
+    float* const turned = turnedRow_.data();
+    mixRow(gathered, plan, turned, turned + count, turned + 2 * count);
+    for (int plane = 0; plane < 3; ++plane) {
+      for (int x = 0; x < count; ++x) store(corner[plane * area + x * width + row], turned[plane * count + x]);
+    }
+  }
+}
+
+}  // namespace steadyframe

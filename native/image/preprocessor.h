@@ -1,0 +1,38 @@
+#pragma once
+
+#include <vector>
+
+#include "image/sampling.h"
+
+namespace steadyframe {
+
+// Fills a network's input on the CPU: colour conversion, rotation, resize and scaling in one pass, a row at a time.
+// It reads only the rows that the resize needs. Nothing else may write to the tensor, as padding is not redrawn.
+class Preprocessor {
+ public:
+  Preprocessor(const InputSpec& input, void* tensor) : input_(input), tensor_(tensor) {}
+
+  void run(const FrameView& frame);
+
+ private:
+  struct ChannelTaps {
+    std::vector<int32_t> offsets;
+    std::vector<int32_t> weights;
+    std::vector<uint32_t> pairs;
+  };
+
+  void planColumns(const Sampling& plan);
+  void gatherRow(const FrameView& frame, const Sampling& plan, int row);
+  template <class Element>
+  void fill(const FrameView& frame, const Sampling& plan, Element* tensor);
+
+  const InputSpec input_;
+  void* const tensor_;
+  Size paddedAround_;
+  ChannelTaps taps_[3];
+  int rowBytes_[kMaxPlanes] = {};
+  std::vector<uint16_t> blended_[kMaxPlanes];
+  std::vector<float> turnedRow_;
+};
+
+}  // namespace steadyframe

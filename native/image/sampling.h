@@ -1,0 +1,67 @@
+#pragma once
+
+#include "base/portable.h"
+#include "image/letterbox.h"
+
+// The arithmetic that turns stored pixels into a network's input: bilinear with half-pixel centres, then colour.
+// Positions and weights are integers, so the CPU and the GPU read exactly the same samples.
+namespace steadyframe {
+
+constexpr int kWeightOne = 256;
+
+// One axis of the stored picture, and how many samples are taken along it.
+struct Axis {
+  int length;
+  int samples;
+  bool flipped;
+};
+
+// Two neighbouring positions, and the second one's share out of kWeightOne.
+struct Tap {
+  int first;
+  int second;
+  int weight;
+};
+
+SF_SHARED Tap tapAt(const Axis& axis, int sample) {
+  const int64_t index = axis.flipped ? axis.samples - 1 - sample : sample;
+  const int centre = static_cast<int>(((2 * index + 1) * axis.length * kWeightOne + axis.samples) / (2 * axis.samples));
+  const int last = (axis.length - 1) * kWeightOne;
+  const int unclamped = centre - kWeightOne / 2;
+  const int position = unclamped < 0 ? 0 : unclamped > last ? last : unclamped;
+  const int weight = position % kWeightOne;
+  return {position / kWeightOne, position / kWeightOne + (weight > 0), weight};
+}
+
+SF_SHARED int blend(int first, int second, int weight) {
+  return first * (kWeightOne - weight) + second * weight;
+}
+
+// One plane of the input, as a function of the three stored channels after both blends.
+struct ColourMix {
+  float gains[3];
+  float bias;
+};
+
+SF_SHARED float mixColour(const ColourMix& mix, float scale, int a, int b, int c) {
+  const float value = mix.gains[0] * a + mix.gains[1] * b + mix.gains[2] * c + mix.bias;
+  const float floored = value > 0.0f ? value : 0.0f;
+  return (floored < 255.0f ? floored : 255.0f) * scale;
+}
+
+// All that is needed to fill the input from one frame.
+struct Sampling {
+  Size input;
+  Letterbox box;
+  Axis columns;
+  Axis rows;
+  bool transposed;
+  Channel channels[3];
+  ColourMix mixes[3];
+  float scale;
+  float padding;
+};
+
+Sampling planSampling(const FrameView& frame, const InputSpec& input);
+
+}  // namespace steadyframe

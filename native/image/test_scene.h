@@ -1,0 +1,11 @@
+#pragma once
+
+#include "image/frame.h"
+
+namespace steadyframe {
+
+// Paints the test:// scene as it stands at a moment: packed NV12, BT.709, limited range.
+// docs/cameras.md gives the shapes' paths.
+void paintTestScene(Size size, double seconds, uint8_t* nv12);
+
+}  // namespace steadyframe

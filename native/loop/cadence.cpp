@@ -1,0 +1,70 @@
+#include "loop/cadence.h"
+
+#include <cmath>
+#include <cstdlib>
+
+namespace steadyframe {
+namespace {
+
+constexpr size_t kArrivalsNeeded = 3;
+constexpr size_t kRateWindow = 9;
+constexpr size_t kPhaseWindow = 7;
+constexpr size_t kJitterWindow = 16;
+// A camera that misses this many frames in a row has stalled.
+constexpr Nanos kStallPeriods = 4;
+constexpr Nanos kLeastMargin = 250 * kMicrosecond;
+
+Nanos nearestMultiple(Nanos span, Nanos period) {
+  return std::llround(static_cast<double>(span) / period);
+}
+
+}  // namespace
+
+void Cadence::observe(Nanos arrival) {
+  arrivals_.add(arrival);
+  if (arrivals_.size() < kArrivalsNeeded) return;
+  period_ = estimatePeriod();
+
+  Recent<kPhaseWindow> offsets;
+  for (size_t age = 0; age < std::min(kPhaseWindow, arrivals_.size()); ++age) {
+    offsets.add(offBeat(arrivals_.back(age), arrival));
+  }
+  lastBeat_ = arrival + offsets.median();
+
+  Recent<kJitterWindow> errors;
+  for (size_t age = 0; age < std::min(kJitterWindow, arrivals_.size()); ++age) {
+    errors.add(std::abs(offBeat(arrivals_.back(age), lastBeat_)));
+  }
+  margin_ = kLeastMargin + errors.quantile(0.9) * 3 / 2;
+}
+
+Nanos Cadence::estimatePeriod() const {
+  const size_t intervals = arrivals_.size() - 1;
+  const auto interval = [this](size_t age) { return arrivals_.back(age) - arrivals_.back(age + 1); };
+  Recent<kRateWindow> latest;
+  for (size_t age = 0; age < std::min(kRateWindow, intervals); ++age) latest.add(interval(age));
+  const Nanos rough = std::max(latest.median(), kMicrosecond);
+
+  // Neighbouring intervals carry the same jitter with opposite signs, so it cancels in their sum.
+  Nanos span = 0;
+  Nanos frames = 0;
+  for (size_t age = 0; age < intervals; ++age) {
+    const Nanos steps = nearestMultiple(interval(age), rough);
+    if (steps > kStallPeriods) continue;
+    span += interval(age);
+    frames += steps;
+  }
+  return frames > 0 ? std::max(span / frames, kMicrosecond) : rough;
+}
+
+Nanos Cadence::offBeat(Nanos arrival, Nanos beat) const {
+  return arrival - beat - nearestMultiple(arrival - beat, period_) * period_;
+}
+
+std::optional<Expected> Cadence::next(Nanos now, Nanos notBefore) const {
+  if (period_ == 0 || now > lastBeat_ + kStallPeriods * period_ + margin_) return std::nullopt;
+  const Nanos from = std::max({now - margin_, notBefore, lastBeat_});
+  return Expected{lastBeat_ + ((from - lastBeat_) / period_ + 1) * period_, margin_};
+}
+
+}  // namespace steadyframe

@@ -1,0 +1,35 @@
+#include "loop/cpu_detector.h"
+
+namespace steadyframe {
+
+CpuDetector::CpuDetector(CpuNetwork network, const OptionalSpec& spec) : network_(std::move(network)) {
+  if (!spec) return;
+  preprocessor_.emplace(spec->input, network_.input);
+  decoder_.emplace(spec->output, network_.output);
+}
+
+std::string CpuDetector::prepare() {
+  network_.run();
+  return {};
+}
+
+void CpuDetector::submit(const FrameView& frame) {
+  const Nanos start = monotonicNow();
+  if (preprocessor_) preprocessor_->run(frame);
+  times_.pre = monotonicNow() - start;
+  network_.run();
+  times_.infer = monotonicNow() - start - times_.pre;
+}
+
+void CpuDetector::collect(std::vector<Box>& candidates) {
+  const Nanos start = monotonicNow();
+  if (decoder_) decoder_->run(candidates);
+  times_.post = monotonicNow() - start;
+}
+
+void CpuDetector::wake(WakeMode mode) {
+  // On a CPU, a tiny wake-up is only the loop's own wait on a running core.
+  if (mode == WakeMode::kWhole) network_.run();
+}
+
+}  // namespace steadyframe

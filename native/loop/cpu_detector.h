@@ -1,0 +1,38 @@
+#pragma once
+
+#include <functional>
+
+#include "boxes/cpu_decoder.h"
+#include "image/preprocessor.h"
+#include "loop/detector.h"
+
+namespace steadyframe {
+
+// A network that reads and writes ordinary memory. `run` returns when the output is written.
+struct CpuNetwork {
+  void* input = nullptr;
+  void* output = nullptr;
+  std::function<void()> run;
+};
+
+class CpuDetector final : public Detector {
+ public:
+  CpuDetector(CpuNetwork network, const OptionalSpec& spec);
+
+  std::string prepare() override;
+  size_t capacity() const override { return 1; }
+  void submit(const FrameView& frame) override;
+  bool oldestIsDone() override { return true; }
+  void collect(std::vector<Box>& candidates) override;
+  StageTimes stageTimes() override { return times_; }
+  void wake(WakeMode mode) override;
+  void runBareNetwork() override { network_.run(); }
+
+ private:
+  const CpuNetwork network_;
+  std::optional<Preprocessor> preprocessor_;
+  std::optional<CpuDecoder> decoder_;
+  StageTimes times_;
+};
+
+}  // namespace steadyframe

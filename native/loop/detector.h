@@ -1,0 +1,55 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/clock.h"
+#include "boxes/selection.h"
+
+namespace steadyframe {
+
+enum class WakeMode { kOff, kTiny, kWhole };
+
+// The remedies in force, each on top of the one before. Only the benchmark goes below the last.
+enum class Remedy { kNone, kPinned, kGraph };
+
+struct DetectorSpec {
+  InputSpec input;
+  OutputSpec output;
+  SelectionSpec selection;
+};
+
+// Without a spec, a detector runs any network with its copies alone and finds nothing: the benchmark times that.
+using OptionalSpec = std::optional<DetectorSpec>;
+
+struct StageTimes {
+  Nanos pre = 0;
+  Nanos infer = 0;
+  Nanos post = 0;
+};
+
+// Takes frames to candidate boxes, in order. The frame loop's thread makes every call. Failures are exceptions.
+class Detector {
+ public:
+  virtual ~Detector() = default;
+
+  // Allocates and warms up. Gives a sentence on anything that the user should know, or nothing.
+  virtual std::string prepare() = 0;
+
+  // How many frames may be submitted and not yet collected.
+  virtual size_t capacity() const = 0;
+  // The frame stays valid until it is collected.
+  virtual void submit(const FrameView& frame) = 0;
+  virtual bool oldestIsDone() = 0;
+  virtual void collect(std::vector<Box>& candidates) = 0;
+  // Of the frame last collected. Asked for once its boxes are ready, as reading a GPU's timers takes time too.
+  virtual StageTimes stageTimes() = 0;
+
+  // These are called only while nothing is submitted. They return when the work is done.
+  virtual void wake(WakeMode mode) = 0;
+  virtual void runBareNetwork() = 0;
+  virtual void limitRemedies(Remedy) {}
+};
+
+}  // namespace steadyframe

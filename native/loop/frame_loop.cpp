@@ -1,0 +1,200 @@
+#include "loop/frame_loop.h"
+
+#include <pthread.h>
+#include <sys/prctl.h>
+
+namespace steadyframe {
+namespace {
+
+// Waking from sleep is slow and uneven, so the last stretch of the network's run is waited for on a running core.
+constexpr Nanos kSpinBeforeDone = 1500 * kMicrosecond;
+constexpr Nanos kPollWhenLate = 200 * kMicrosecond;
+
+}  // namespace
+
+FrameLoop::FrameLoop(std::unique_ptr<Detector> detector, OptionalSpec spec, FailureSink onFailure)
+    : spec_(std::move(spec)), onFailure_(std::move(onFailure)), detector_(std::move(detector)) {
+  if (spec_) candidates_.reserve(spec_->output.rows);
+  thread_ = std::thread([this] { run(); });
+}
+
+template <class Change>
+void FrameLoop::change(Change&& apply) {
+  {
+    const std::lock_guard lock(mutex_);
+    apply();
+  }
+  news_.ring();
+}
+
+void FrameLoop::stop() {
+  change([this] { running_ = false; });
+  if (thread_.joinable()) thread_.join();
+}
+
+CameraId FrameLoop::addCamera(CameraPolicy policy, ResultSink sink) {
+  const std::lock_guard lock(mutex_);
+  const CameraId camera = scheduler_.addCamera(policy);
+  sinks_[camera] = std::make_shared<ResultSink>(std::move(sink));
+  return camera;
+}
+
+void FrameLoop::removeCamera(CameraId camera) {
+  change([&] {
+    scheduler_.removeCamera(camera);
+    sinks_.erase(camera);
+  });
+}
+
+void FrameLoop::deliver(CameraId camera, Frame frame, Nanos arrival) {
+  Frame displaced;
+  change([&] { displaced = scheduler_.arrive(camera, std::move(frame), arrival); });
+}
+
+void FrameLoop::trigger(CameraId camera, TriggerId trigger) {
+  change([&] { scheduler_.trigger(camera, trigger); });
+}
+
+void FrameLoop::interrupt(CameraId camera) {
+  change([&] { scheduler_.interrupt(camera); });
+}
+
+void FrameLoop::setWakeMode(WakeMode mode) {
+  change([&] { wakeMode_ = mode; });
+}
+
+void FrameLoop::withDetector(std::function<void(Detector&)> task) {
+  std::future<void> done;
+  change([&] {
+    if (!running_) throw std::runtime_error("the frame loop has stopped");
+    done = tasks_.emplace_back(std::move(task)).get_future();
+  });
+  done.get();
+}
+
+CameraCounters FrameLoop::counters(CameraId camera) const {
+  const std::lock_guard lock(mutex_);
+  return scheduler_.counters(camera);
+}
+
+LoopStats FrameLoop::stats() const {
+  const std::lock_guard lock(mutex_);
+  LoopStats stats = stats_;
+  stats.busyFor = std::max<Nanos>(0, monotonicNow() - busySince_);
+  return stats;
+}
+
+void FrameLoop::run() {
+  pthread_setname_np(pthread_self(), "frame-loop");
+  // By default the kernel may end a sleep 50 microseconds late.
+  prctl(PR_SET_TIMERSLACK, 1);
+  try {
+    while (running_) step();
+  } catch (const std::exception& error) {
+    if (running_) onFailure_(error.what());
+  }
+  change([this] {
+    running_ = false;
+    tasks_.clear();
+  });
+  detector_.reset();
+  submitted_.clear();
+}
+
+void FrameLoop::step() {
+  const Doorbell::Ticket ticket = news_.ticket();
+  if (!running_) return;
+  busySince_ = submitted_.empty() ? monotonicNow() : submitted_.front().at;
+  if (submitted_.empty()) {
+    if (!runTask() && !submitNext()) rest(ticket);
+  } else if (detector_->oldestIsDone()) {
+    finishOldest();
+  } else if (submitted_.size() == detector_->capacity() || !submitNext()) {
+    awaitOldest(ticket);
+  }
+}
+
+bool FrameLoop::runTask() {
+  std::unique_lock lock(mutex_);
+  if (tasks_.empty()) return false;
+  auto task = std::move(tasks_.front());
+  tasks_.pop_front();
+  lock.unlock();
+  task(*detector_);
+  return true;
+}
+
+bool FrameLoop::submitNext() {
+  std::unique_lock lock(mutex_);
+  // A task needs an empty detector, which a stream of frames would never leave.
+  std::optional<Job> job = tasks_.empty() ? scheduler_.take() : std::nullopt;
+  lock.unlock();
+  if (!job) return false;
+  detector_->submit(*job->frame);
+  submitted_.push_back({std::move(*job), monotonicNow()});
+  return true;
+}
+
+void FrameLoop::finishOldest() {
+  Job job = std::move(submitted_.front().job);
+  submitted_.pop_front();
+  detector_->collect(candidates_);
+
+  const Nanos collected = monotonicNow();
+  const Size size = job.frame->uprightSize();
+  std::vector<Box> detections;
+  if (spec_) detections = selectDetections(candidates_, spec_->selection, letterbox(size, spec_->input));
+  lastFinish_ = monotonicNow();
+
+  StageTimes stages = detector_->stageTimes();
+  stages.post += lastFinish_ - collected;
+  networkTimes_.add(stages.infer);
+  planner_.frameDone(job.arrival, stages.pre + stages.infer + stages.post, lastFinish_);
+
+  std::unique_lock lock(mutex_);
+  const auto found = sinks_.find(job.camera);
+  if (found == sinks_.end()) return;
+  const std::shared_ptr<ResultSink> sink = found->second;
+  lock.unlock();
+  (*sink)({job.camera, job.number, job.arrival, size, lastFinish_ - job.arrival, stages, std::move(detections),
+           std::move(job.triggers)});
+}
+
+void FrameLoop::awaitOldest(Doorbell::Ticket ticket) {
+  const Nanos now = monotonicNow();
+  const Nanos started = std::max(submitted_.front().at, lastFinish_);
+  const Nanos spinFrom = started + networkTimes_.quantile(0) - kSpinBeforeDone;
+  if (now < spinFrom) {
+    news_.sleep(ticket, spinFrom);
+  } else if (now > started + 2 * networkTimes_.median() + kSpinBeforeDone) {
+    news_.sleep(ticket, now + kPollWhenLate);
+  } else {
+    news_.spin(ticket, now + kMicrosecond);
+  }
+}
+
+void FrameLoop::rest(Doorbell::Ticket ticket) {
+  std::unique_lock lock(mutex_);
+  const Nanos start = monotonicNow();
+  const Outlook outlook = scheduler_.outlook(start);
+  const Rest rest = planner_.plan(start, wakeMode_, outlook);
+  lock.unlock();
+
+  if (rest.kind == Rest::kWake) {
+    if (news_.ticket() != ticket) return;
+    detector_->wake(rest.mode);
+    const Nanos end = monotonicNow();
+    planner_.wakeDone(rest.mode, start, end, *outlook.next);
+    lock.lock();
+    ++stats_.wakeUps;
+    stats_.wakeTime += end - start;
+    return;
+  }
+  busySince_ = kNever;
+  if (rest.kind == Rest::kSleep) return news_.sleep(ticket, rest.until);
+  news_.spin(ticket, rest.until);
+  lock.lock();
+  stats_.spinTime += monotonicNow() - start;
+}
+
+}  // namespace steadyframe

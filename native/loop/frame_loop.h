@@ -1,0 +1,101 @@
+#pragma once
+
+#include <atomic>
+#include <deque>
+#include <functional>
+#include <future>
+#include <memory>
+#include <mutex>
+#include <thread>
+
+#include "base/doorbell.h"
+#include "loop/wake_planner.h"
+
+namespace steadyframe {
+
+struct Result {
+  CameraId camera = 0;
+  uint64_t frame = 0;
+  Nanos arrival = 0;
+  Size size;
+  Nanos total = 0;  // From arrival to boxes ready. What the stages leave of it was spent waiting.
+  StageTimes stages;
+  std::vector<Box> detections;
+  std::vector<TriggerId> triggers;
+};
+
+struct LoopStats {
+  uint64_t wakeUps = 0;
+  Nanos wakeTime = 0;
+  Nanos spinTime = 0;
+  Nanos busyFor = 0;  // How long the present piece of work has lasted; it grows without end in a hang.
+};
+
+// The one thread that picks the next frame, wakes the device, infers and hands over the result.
+// Every public method may be called from any thread.
+class FrameLoop {
+ public:
+  // Both are called on the loop's thread, and must not block. After a failure the loop has ended.
+  using ResultSink = std::function<void(Result&&)>;
+  using FailureSink = std::function<void(const std::string&)>;
+
+  FrameLoop(std::unique_ptr<Detector> detector, OptionalSpec spec, FailureSink onFailure);
+  ~FrameLoop() { stop(); }
+
+  void stop();
+  bool running() const { return running_; }
+
+  CameraId addCamera(CameraPolicy policy, ResultSink sink);
+  void removeCamera(CameraId camera);
+  void deliver(CameraId camera, Frame frame, Nanos arrival);
+  void trigger(CameraId camera, TriggerId trigger);
+  void interrupt(CameraId camera);
+  void setWakeMode(WakeMode mode);
+
+  // Runs `task` on the loop's thread, between frames, and waits for it. Its exception is thrown here.
+  void withDetector(std::function<void(Detector&)> task);
+
+  CameraCounters counters(CameraId camera) const;
+  LoopStats stats() const;
+
+ private:
+  struct Submitted {
+    Job job;
+    Nanos at;
+  };
+
+  template <class Change>
+  void change(Change&& apply);
+  void run();
+  void step();
+  bool runTask();
+  bool submitNext();
+  void finishOldest();
+  void awaitOldest(Doorbell::Ticket ticket);
+  void rest(Doorbell::Ticket ticket);
+
+  const OptionalSpec spec_;
+  const FailureSink onFailure_;
+
+  // The loop's thread alone uses these.
+  std::unique_ptr<Detector> detector_;
+  std::deque<Submitted> submitted_;
+  std::vector<Box> candidates_;
+  Recent<9> networkTimes_;
+  Nanos lastFinish_ = 0;
+  WakePlanner planner_;
+
+  mutable std::mutex mutex_;
+  Scheduler scheduler_;
+  std::map<CameraId, std::shared_ptr<ResultSink>> sinks_;
+  std::deque<std::packaged_task<void(Detector&)>> tasks_;  // Each has a waiting caller, which bounds them.
+  WakeMode wakeMode_ = WakeMode::kOff;
+  LoopStats stats_;
+
+  Doorbell news_;
+  std::atomic<bool> running_{true};
+  std::atomic<Nanos> busySince_{kNever};
+  std::thread thread_;
+};
+
+}  // namespace steadyframe

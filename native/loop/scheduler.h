@@ -1,0 +1,82 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "image/frame.h"
+#include "loop/cadence.h"
+#include "loop/rate_gate.h"
+
+namespace steadyframe {
+
+using CameraId = uint32_t;
+using TriggerId = uint32_t;
+
+struct CameraPolicy {
+  Nanos minInterval = 0;
+  bool triggered = false;
+};
+
+struct CameraCounters {
+  uint64_t frames = 0;
+  uint64_t skipped = 0;  // By the rate limit, or for want of a trigger.
+  uint64_t dropped = 0;  // Because the detector was too slow.
+};
+
+struct Job {
+  CameraId camera = 0;
+  Frame frame;
+  uint64_t number = 0;
+  Nanos arrival = 0;
+  std::vector<TriggerId> triggers;
+};
+
+// What the cameras are about to do.
+struct Outlook {
+  std::optional<Expected> next;
+  bool surprisePossible = false;  // Some camera may deliver at a moment that cannot be foreseen.
+  bool overloaded = false;
+};
+
+// Decides which frames are inferred, and in what order. It has no clock, thread or lock of its own.
+class Scheduler {
+ public:
+  // A triggered frame answers a question about one moment, so a newer one cannot replace it. A few may wait.
+  static constexpr size_t kTriggeredBacklog = 2;
+
+  CameraId addCamera(CameraPolicy policy);
+  void removeCamera(CameraId id);
+
+  // Gives back the frame that lost its place, if any, so that the caller can release it outside its lock.
+  Frame arrive(CameraId id, Frame frame, Nanos arrival);
+  // The camera's next frame answers this trigger.
+  void trigger(CameraId id, TriggerId trigger);
+  // The stream broke: what waits is stale, and the rhythm must be learnt again.
+  void interrupt(CameraId id);
+
+  // The waiting frame of the camera that was served longest ago.
+  std::optional<Job> take();
+
+  Outlook outlook(Nanos now) const;
+  CameraCounters counters(CameraId id) const { return cameras_.at(id).counters; }
+
+ private:
+  struct Camera {
+    bool triggered;
+    RateGate gate;
+    Cadence cadence{};
+    bool streaming = false;
+    std::vector<Job> waiting{};
+    std::vector<TriggerId> armed{};
+    uint64_t lastTurn = 0;
+    CameraCounters counters{};
+  };
+
+  std::map<CameraId, Camera> cameras_;
+  CameraId nextId_ = 0;
+  uint64_t turns_ = 0;
+  Nanos overloadedUntil_ = 0;
+};
+
+}  // namespace steadyframe
