@@ -23,3 +23,9 @@ export function describeTensors(tensors: TensorInfo[]): string {
 export function elementCount({ shape }: TensorInfo): number {
   return shape.reduce((count, side) => count * side, 1);
 }
+
+/** Reads `model.input_size`. */
+export function parseSize(text: string): Size | null {
+  const [width, height] = text.split('x').map(Number);
+  return width && height ? { width, height } : null;
+}

@@ -1,0 +1,84 @@
+import { type Command, InvalidArgumentError } from 'commander';
+import type { SettingsOverrides } from '../config/load.js';
+import { secretsOf } from '../config/secrets.js';
+import type { Settings } from '../config/settings.js';
+import type { Log } from '../log/log.js';
+import { createLog } from '../log/logger.js';
+import { Redactor } from '../log/redactor.js';
+import { CATALOGUE_NAMES } from '../model/catalogue.js';
+import { FAMILY_NAMES } from '../model/families.js';
+
+export interface ConfigFlags {
+  config?: string;
+}
+
+export interface ModelFlags extends ConfigFlags {
+  model?: string;
+  backend?: string;
+  family?: string;
+  inputSize?: string;
+  labels?: string;
+  threads?: string;
+  minScore?: string;
+  nmsIou?: string;
+}
+
+/** What every command starts from. */
+export interface Context {
+  settings: Settings;
+  log: Log;
+  redactor: Redactor;
+}
+
+export function withConfigFlag(command: Command): Command {
+  return command.option('--config <file>', 'the config file (default: /etc/steadyframe/config.yaml)');
+}
+
+export function withModelFlags(command: Command): Command {
+  return withConfigFlag(command)
+    .option('--model <model>', `a model file, or one of ${CATALOGUE_NAMES.join(', ')}`)
+    .option('--backend <name>', 'auto, tensorrt, torch or onnxruntime')
+    .option('--family <name>', `auto, or one of ${FAMILY_NAMES.join(', ')}`)
+    .option('--input-size <WxH>', 'the input size, where the model leaves it open')
+    .option('--labels <file>', 'class names, one on each line')
+    .option('--threads <count>', 'threads for the CPU back end')
+    .option('--min-score <score>', 'report only boxes that score above this')
+    .option('--nms-iou <overlap>', 'of two boxes that overlap by more than this, keep the better');
+}
+
+export function modelOverrides(flags: ModelFlags): SettingsOverrides {
+  const { model, backend, family, inputSize, labels, threads, minScore, nmsIou } = flags;
+  return {
+    model: {
+      path: model,
+      backend,
+      family,
+      input_size: inputSize,
+      labels,
+      threads,
+      min_score: minScore,
+      nms_iou: nmsIou,
+    },
+  };
+}
+
+/** A parser for a flag's value. */
+export function numberBetween(
+  least: number,
+  most: number,
+  kind: 'number' | 'whole number' = 'number',
+): (text: string) => number {
+  return (text) => {
+    const value = text.trim() === '' ? Number.NaN : Number(text);
+    if (value >= least && value <= most && (kind === 'number' || Number.isInteger(value))) return value;
+    throw new InvalidArgumentError(`Give a ${kind} from ${least} to ${most}.`);
+  };
+}
+
+export function openContext(settings: Settings): Context {
+  const redactor = new Redactor();
+  redactor.add(secretsOf(settings));
+  const log = createLog({ level: settings.log.level, redactor });
+  process.on('exit', () => log.flush());
+  return { settings, log, redactor };
+}

@@ -1,0 +1,96 @@
+import { existsSync, mkdirSync, statSync } from 'node:fs';
+import { join, parse, resolve } from 'node:path';
+import type { Command } from 'commander';
+import { monotonicMs } from '../clock.js';
+import { EXIT_FAILURE, messageOf, UserError } from '../errors.js';
+import { printable } from '../log/printable.js';
+import { Envelopes } from '../mqtt/envelope.js';
+import { writeAnnotated } from '../vision/annotate.js';
+import { framesOfFile } from '../vision/file-frames.js';
+import { isPicture } from '../vision/pipelines.js';
+import { toBody } from '../vision/results.js';
+import { type ModelFlags, withModelFlags } from './context.js';
+import { type LocalDetector, withLocalDetector } from './local-detector.js';
+import { readableDetections } from './readable.js';
+
+interface DetectFlags extends ModelFlags {
+  json?: boolean;
+  draw?: string;
+}
+
+const PROGRESS_EVERY_MS = 2000;
+
+/** Where each file's annotated pictures go, less their ending. No two share a name, and none replaces an input. */
+function drawingStems(files: string[], folder: string): string[] {
+  try {
+    mkdirSync(folder, { recursive: true });
+  } catch (error) {
+    throw new UserError(`--draw: ${folder} cannot be created (${messageOf(error)}); choose another folder`);
+  }
+  const identity = (file: string): string =>
+    existsSync(file) ? `${statSync(file).dev}:${statSync(file).ino}` : resolve(file);
+  const taken = new Set(files.map(identity));
+  return files.map((file) => {
+    const base = join(folder, parse(file).name);
+    let stem = base;
+    for (let copy = 2; taken.has(identity(`${stem}.jpg`)); copy++) stem = `${base}_${copy}`;
+    taken.add(identity(`${stem}.jpg`));
+    return stem;
+  });
+}
+
+async function detectIn(
+  file: string,
+  drawTo: string | undefined,
+  local: LocalDetector,
+  envelopes: Envelopes | null,
+): Promise<void> {
+  const { detector, log, print } = local;
+  const startMs = monotonicMs();
+  let reportedMs = startMs;
+  let frames = 0;
+  const progress = (): string =>
+    `${file}: ${frames} frames, ${((frames * 1000) / (monotonicMs() - startMs)).toFixed(1)} a second`;
+
+  for await (const { result, picture } of framesOfFile(detector, file)) {
+    const body = toBody(result, parse(file).name, detector.labels);
+    await print(
+      envelopes
+        ? JSON.stringify({ ...envelopes.next('detections', result.arrivalMs), file, ...body })
+        : `${printable(file)}  ${readableDetections(body)}`,
+    );
+    if (drawTo !== undefined) {
+      const number = isPicture(file) ? '' : `-${String(result.frame).padStart(6, '0')}`;
+      await writeAnnotated(detector.addon, picture(), body, `${drawTo}${number}.jpg`);
+    }
+    frames++;
+    if (frames === 1 || monotonicMs() - reportedMs < PROGRESS_EVERY_MS) continue;
+    reportedMs = monotonicMs();
+    log.info(progress());
+  }
+  if (frames > 1) log.info(`${progress()}, done`);
+}
+
+async function detect(files: string[], flags: DetectFlags): Promise<void> {
+  await withLocalDetector(flags, { anyNetwork: false }, async (local) => {
+    const stems = flags.draw === undefined ? [] : drawingStems(files, flags.draw);
+    const envelopes = flags.json ? new Envelopes(local.settings.device_id) : null;
+    for (const [index, file] of files.entries()) {
+      // One bad file does not cost the results of the others.
+      await detectIn(file, stems[index], local, envelopes).catch((error) => {
+        if (!(error instanceof UserError)) throw error;
+        local.log.error(error.message);
+        process.exitCode = EXIT_FAILURE;
+      });
+    }
+  });
+}
+
+export function addDetectCommand(program: Command): void {
+  withModelFlags(program.command('detect'))
+    .description('detect objects in every frame of pictures or videos, with no broker')
+    .argument('<files...>', 'pictures or videos')
+    .option('--json', 'print the detections payload, plus "file", on a line for each frame')
+    .option('--draw <folder>', 'write each frame there as a JPEG, with its boxes')
+    .action(detect);
+}

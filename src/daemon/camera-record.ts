@@ -1,0 +1,85 @@
+import type { CameraSettings } from '../config/settings.js';
+import type { CameraState } from '../mqtt/payloads.js';
+import { round } from '../statistics.js';
+import type { CameraCounters } from '../vision/addon.js';
+import type { CameraReport, Heartbeat } from '../vision/protocol.js';
+
+export interface CameraHealth {
+  state: CameraState;
+  mode: CameraSettings['mode'];
+  /** Inferred frames a second. */
+  fps: number | null;
+  frames: number;
+  skipped: number;
+  dropped: number;
+  reconnects: number;
+  decoder: string | null;
+  error: string | null;
+}
+
+const NO_FRAMES: CameraCounters = { frames: 0, skipped: 0, dropped: 0 };
+const RATE_WINDOW_MS = 5000;
+
+/** What is known of one camera, across the lives of the vision process. */
+export class CameraRecord {
+  state: CameraState = 'connecting';
+  error: string | null = null;
+  /** On the monotonic clock. */
+  lostAtMs: number | null = null;
+  private decoder: string | null = null;
+  private connections = 0;
+  private results = 0;
+  private earlierLives = NO_FRAMES;
+  private thisLife = NO_FRAMES;
+  /** The count of results at each recent heartbeat. */
+  private marks: { atMs: number; results: number }[] = [];
+
+  constructor(readonly settings: CameraSettings) {}
+
+  /** Says whether the state changed. */
+  apply(report: CameraReport, nowMs: number): boolean {
+    this.error = report.state === 'lost' ? report.error : null;
+    if (report.state === 'streaming') this.decoder = report.decoder;
+    if (report.state === this.state) return false;
+    this.state = report.state;
+    this.lostAtMs = report.state === 'lost' ? nowMs : null;
+    if (report.state === 'streaming') this.connections++;
+    this.marks = [];
+    return true;
+  }
+
+  /** Gives the frame's number within the daemon's run, which a new vision process does not start again. */
+  countResult(frame: number): number {
+    this.results++;
+    if (frame >= this.thisLife.frames) this.thisLife = { ...this.thisLife, frames: frame + 1 };
+    return this.earlierLives.frames + frame;
+  }
+
+  onHeartbeat({ atMs }: Heartbeat, counters: CameraCounters): void {
+    this.thisLife = counters;
+    this.marks = [...this.marks.filter((mark) => atMs - mark.atMs <= RATE_WINDOW_MS), { atMs, results: this.results }];
+  }
+
+  onVisionGone(): void {
+    this.earlierLives = this.totals();
+    this.thisLife = NO_FRAMES;
+  }
+
+  health(): CameraHealth {
+    const { state, decoder, error } = this;
+    const reconnects = Math.max(0, this.connections - 1);
+    return { state, mode: this.settings.mode, fps: this.fps(), ...this.totals(), reconnects, decoder, error };
+  }
+
+  private fps(): number | null {
+    if (this.state === 'lost' || this.state === 'ended') return 0;
+    const [first, last] = [this.marks[0], this.marks.at(-1)];
+    if (this.state !== 'streaming' || !first || !last || first === last) return null;
+    return round(((last.results - first.results) * 1000) / (last.atMs - first.atMs), 1);
+  }
+
+  private totals(): CameraCounters {
+    const sum = (key: keyof CameraCounters): number => this.earlierLives[key] + this.thisLife[key];
+    return { frames: sum('frames'), skipped: sum('skipped'), dropped: sum('dropped') };
+  }
+}

@@ -1,0 +1,140 @@
+import { monotonicMs } from '../clock.js';
+import type { Settings } from '../config/settings.js';
+import type { UserError } from '../errors.js';
+import { HealthReporter } from '../health/reporter.js';
+import type { Log } from '../log/log.js';
+import type { Redactor } from '../log/redactor.js';
+import type { ModelFile } from '../model/model-file.js';
+import { Commands } from '../mqtt/commands.js';
+import { MqttConnection } from '../mqtt/connection.js';
+import { Publisher } from '../mqtt/publisher.js';
+import type { CameraReport, FromVision, VisionSetup } from '../vision/protocol.js';
+import { CameraRecord } from './camera-record.js';
+import { Supervisor } from './supervisor.js';
+import { Triggers } from './triggers.js';
+
+export interface DaemonOptions {
+  settings: Settings;
+  model: ModelFile;
+  log: Log;
+  redactor: Redactor;
+  onFatal(error: UserError): void;
+}
+
+/** The wiring: what the vision process reports becomes camera state, health and messages. */
+export class Daemon {
+  private readonly cameras: Map<string, CameraRecord>;
+  private readonly connection: MqttConnection;
+  private readonly publisher: Publisher;
+  private readonly commands: Commands;
+  private readonly supervisor: Supervisor;
+  private readonly triggers: Triggers;
+  private readonly health: HealthReporter;
+
+  constructor(private readonly options: DaemonOptions) {
+    const { settings, log, redactor, onFatal } = options;
+    const mqtt = { settings: settings.mqtt, deviceId: settings.device_id, log };
+    this.cameras = new Map(Object.entries(settings.cameras).map(([name, camera]) => [name, new CameraRecord(camera)]));
+    this.connection = new MqttConnection({ ...mqtt, redactor });
+    this.publisher = new Publisher({ ...mqtt, connection: this.connection });
+    this.supervisor = new Supervisor({
+      log,
+      onFatal,
+      redact: (text) => redactor.redact(text),
+      setup: () => this.visionSetup(),
+      onMessage: (message) => this.onVisionMessage(message),
+      onDown: (reason) => this.onVisionDown(reason),
+    });
+    this.triggers = new Triggers(this.cameras, (camera, id) => this.supervisor.send({ type: 'trigger', camera, id }));
+    this.commands = new Commands({
+      ...mqtt,
+      connection: this.connection,
+      publisher: this.publisher,
+      handlers: { trigger: (request) => this.triggers.handle(request) },
+    });
+    this.health = new HealthReporter({
+      intervalS: settings.health.interval_s,
+      cameras: this.cameras,
+      sections: () => ({
+        vision: this.supervisor.report(),
+        mqtt: this.publisher.counters(),
+        commands: this.commands.counters(),
+      }),
+      publish: (health) => this.publisher.health(health),
+    });
+  }
+
+  start(): void {
+    this.commands.start();
+    this.connection.start();
+    for (const [name, { state }] of this.cameras) this.publisher.cameraStatus(name, state);
+    this.supervisor.start();
+    this.health.start();
+  }
+
+  async stop(): Promise<void> {
+    this.health.stop();
+    await Promise.all([this.supervisor.stop(), this.connection.stop()]);
+  }
+
+  private visionSetup(): VisionSetup {
+    const { settings, model } = this.options;
+    // A file that has been played is not played again because the vision process crashed.
+    const unfinished = [...this.cameras].filter(([, { state }]) => state !== 'ended');
+    return {
+      model,
+      modelSettings: settings.model,
+      cameras: Object.fromEntries(unfinished.map(([name, record]) => [name, record.settings])),
+      wake: settings.latency.wake,
+      stateDir: settings.state_dir,
+    };
+  }
+
+  private onVisionMessage(message: FromVision): void {
+    switch (message.type) {
+      case 'result': {
+        const { body, arrivalMs, triggers } = message;
+        body.frame = this.cameras.get(body.camera)?.countResult(body.frame) ?? body.frame;
+        this.publisher.detections(body, arrivalMs);
+        this.triggers.answer(triggers, body);
+        this.health.onResult(body.latency_ms.total, arrivalMs);
+        break;
+      }
+      case 'heartbeat':
+        this.health.vision.onHeartbeat(message);
+        for (const [name, counters] of Object.entries(message.cameras))
+          this.cameras.get(name)?.onHeartbeat(message, counters);
+        break;
+      case 'camera':
+        if (this.setCamera(message.camera, message.report)) this.health.publish();
+        break;
+      case 'ready':
+        this.health.vision.ready = message;
+        break;
+      case 'log':
+        this.options.log[message.level](message.message);
+        break;
+      case 'failed':
+        // The supervisor reports it, once the process is down.
+        break;
+    }
+  }
+
+  private onVisionDown(reason: string): void {
+    this.health.vision.onVisionGone();
+    for (const [name, record] of this.cameras) {
+      record.onVisionGone();
+      if (record.state !== 'ended') this.setCamera(name, { state: 'lost', error: reason });
+    }
+    this.health.publish();
+  }
+
+  /** Says whether the camera's state changed. */
+  private setCamera(name: string, report: CameraReport): boolean {
+    const safe = report.state === 'lost' ? { ...report, error: this.options.redactor.redact(report.error) } : report;
+    if (!this.cameras.get(name)?.apply(safe, monotonicMs())) return false;
+    this.publisher.cameraStatus(name, report.state);
+    if (report.state !== 'streaming') this.triggers.abandon(name, report.state);
+    return true;
+  }
+}

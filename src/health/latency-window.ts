@@ -1,0 +1,36 @@
+import { createHistogram, type RecordableHistogram } from 'node:perf_hooks';
+
+export const WINDOW_S = 30;
+const SLICE_MS = 5000;
+const SLICES = (WINDOW_S * 1000) / SLICE_MS;
+const LONGEST_US = 600_000_000;
+
+function newHistogram(): RecordableHistogram {
+  return createHistogram({ highest: LONGEST_US, figures: 3 });
+}
+
+/** Percentiles over the last half minute, in memory that does not depend on the frame rate. */
+export class LatencyWindow {
+  private readonly slices = Array.from({ length: SLICES }, () => ({ index: -1, histogram: newHistogram() }));
+  private readonly merged = newHistogram();
+
+  record(latencyMs: number, nowMs: number): void {
+    const index = Math.floor(nowMs / SLICE_MS);
+    const slice = this.slices[index % SLICES];
+    if (!slice) return;
+    if (slice.index !== index) slice.histogram.reset();
+    slice.index = index;
+    // It takes whole numbers from 1 up.
+    slice.histogram.record(Math.min(LONGEST_US, Math.max(1, Math.round(latencyMs * 1000))));
+  }
+
+  percentiles(nowMs: number): Record<'p50' | 'p95' | 'p99', number | null> {
+    this.merged.reset();
+    for (const { index, histogram } of this.slices) {
+      if (index > Math.floor(nowMs / SLICE_MS) - SLICES) this.merged.add(histogram);
+    }
+    const at = (percent: number): number | null =>
+      this.merged.count > 0 ? this.merged.percentile(percent) / 1000 : null;
+    return { p50: at(50), p95: at(95), p99: at(99) };
+  }
+}

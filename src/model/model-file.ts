@@ -1,0 +1,55 @@
+import { createHash } from 'node:crypto';
+import { createReadStream } from 'node:fs';
+import { stat } from 'node:fs/promises';
+import { extname } from 'node:path';
+import type { Backend, ModelSettings } from '../config/settings.js';
+import { messageOf, UserError } from '../errors.js';
+import { CATALOGUE_NAMES } from './catalogue.js';
+
+export interface ModelFile {
+  name: string;
+  file: string;
+}
+
+// An ONNX file cannot be larger.
+const MAX_MODEL_BYTES = 2 ** 31 - 1;
+
+const BACKEND_OF_EXTENSION = new Map<string, Backend>([
+  ['.onnx', 'onnxruntime'],
+  ['.engine', 'tensorrt'],
+  ['.trt', 'tensorrt'],
+  ['.plan', 'tensorrt'],
+  ['.torchscript', 'torch'],
+]);
+
+/** Checks that the file can be read, and gives its SHA-256. */
+export async function fingerprintModel(file: string): Promise<string> {
+  try {
+    const stats = await stat(file);
+    if (!stats.isFile()) throw new Error('it is not a file');
+    if (stats.size === 0) throw new Error('it is empty');
+    if (stats.size > MAX_MODEL_BYTES) throw new Error('it is larger than 2 GiB');
+    const hash = createHash('sha256');
+    for await (const chunk of createReadStream(file)) hash.update(chunk);
+    return hash.digest('hex');
+  } catch (error) {
+    const reason = (error as NodeJS.ErrnoException).code === 'ENOENT' ? 'there is no such file' : messageOf(error);
+    throw new UserError(
+      `model ${file} cannot be read: ${reason}; set model.path to a model file or one of ${CATALOGUE_NAMES.join(', ')}`,
+    );
+  }
+}
+
+/** A back end that was asked for by name never falls back to another. */
+export function chooseBackend(file: string, wanted: ModelSettings['backend']): { backend: Backend; reason: string } {
+  const extension = extname(file).toLowerCase();
+  const backend = BACKEND_OF_EXTENSION.get(extension);
+  if (!backend) {
+    const known = [...BACKEND_OF_EXTENSION.keys()].join(', ');
+    throw new UserError(`model ${file} is not of a supported type (${known}); export it to ONNX`);
+  }
+  if (wanted === backend) return { backend, reason: 'it was asked for' };
+  if (wanted === 'auto') return { backend, reason: `the model is a ${extension} file` };
+  const fix = wanted === 'tensorrt' ? 'build an engine on this device with trtexec, or ' : '';
+  throw new UserError(`the ${wanted} back end cannot load ${file}; ${fix}set model.backend to auto or ${backend}`);
+}

@@ -1,0 +1,181 @@
+import { createRequire } from 'node:module';
+import type { WakeMode } from '../config/settings.js';
+import { messageOf, UserError } from '../errors.js';
+import type { DetectorSpec } from '../model/recognise.js';
+import type { NetworkInfo, Size } from '../model/tensors.js';
+import { packagePath } from '../package.js';
+
+export interface ElementSpec {
+  factory: string;
+  properties: Record<string, string>;
+}
+
+export interface PipelineSpec {
+  /** The user's own pipeline text, which feeds `elements`. */
+  launch?: string;
+  /** Makes the first element, an appsrc, play the test scene. */
+  scene?: Size & { fps: number };
+  elements: ElementSpec[];
+  /** Properties for elements that decodebin creates, by factory. */
+  tuning: Record<string, Record<string, string>>;
+  /** Factories that decodebin must pass over. */
+  avoid: string[];
+}
+
+export interface CaptureSpec {
+  pipeline: PipelineSpec;
+  rotateDeg: number;
+  firstFrameTimeoutMs: number;
+  silenceTimeoutMs: number;
+  /** Each frame waits for `permitFrame` instead of its time. */
+  lockStep: boolean;
+}
+
+export interface CaptureFault {
+  kind:
+    | 'unauthorised'
+    | 'not_found'
+    | 'missing_plugin'
+    | 'negotiation'
+    | 'resource'
+    | 'stream'
+    | 'bad_pipeline'
+    | 'too_large'
+    | 'silence';
+  message: string;
+  element: string;
+  detail: string;
+  sourceGaveData: boolean;
+}
+
+export type CaptureEvent =
+  | ({ type: 'streaming'; decoder: string } & Size)
+  | ({ type: 'failed' } & CaptureFault)
+  | { type: 'ended' }
+  | { type: 'closed' };
+
+/** A packed copy of a frame, as stored; the flags say how it stands upright. */
+export interface Picture extends Size {
+  format: 'NV12' | 'I420' | 'YUY2' | 'RGBA' | 'BGR';
+  kr: number;
+  kb: number;
+  fullRange: boolean;
+  transposed: boolean;
+  flipX: boolean;
+  flipY: boolean;
+  data: Buffer;
+}
+
+export interface Timing {
+  arrivalMs: number;
+  totalMs: number;
+  preMs: number;
+  inferMs: number;
+  postMs: number;
+}
+
+export interface NativeResult extends Timing, Size {
+  camera: number;
+  frame: number;
+  /** Six values a box: left, top, right, bottom, score, class. */
+  boxes: Float32Array;
+  triggers: number[];
+}
+
+export interface CameraCounters {
+  frames: number;
+  skipped: number;
+  dropped: number;
+}
+
+export interface LoopStats {
+  wakeUps: number;
+  wakeMs: number;
+  spinMs: number;
+  busyForMs: number;
+  resultsDropped: number;
+}
+
+export type Remedy = 'none' | 'pinned' | 'graph';
+
+export interface ReplayStep {
+  remedy: Remedy;
+  wake: WakeMode;
+  frames: number;
+}
+
+export interface ReplayRecord {
+  samples: (Timing & { detections: number })[];
+  dropped: number;
+}
+
+export interface GpuModel {
+  describe(): NetworkInfo;
+}
+
+export interface CpuNetwork {
+  input: ArrayBufferView;
+  output: ArrayBufferView;
+  /** Must lead to one call of `networkDone`. */
+  run(): void;
+}
+
+export interface LoopOptions {
+  spec: DetectorSpec | null;
+  gpuModel?: GpuModel;
+  cpuNetwork?: CpuNetwork;
+  onResults(): void;
+  onFailure(message: string): void;
+}
+
+export interface Loop {
+  prepare(): Promise<string>;
+  addCamera(policy: { minIntervalMs: number; triggered: boolean }): number;
+  removeCamera(camera: number): void;
+  trigger(camera: number, trigger: number): void;
+  interrupt(camera: number): void;
+  setWakeMode(mode: WakeMode): void;
+  networkDone(error: string): void;
+  drain(): NativeResult[];
+  counters(camera: number): CameraCounters;
+  stats(): LoopStats;
+  replayGaps(
+    pictures: Picture[],
+    plan: { steps: ReplayStep[]; gapMs: number; busyGap: boolean },
+  ): Promise<ReplayRecord>;
+  replayCameras(
+    pictures: Picture[],
+    plan: { cameras: number; periodMs: number; framesEach: number; wake: WakeMode },
+  ): Promise<ReplayRecord>;
+  timeBareNetwork(runs: number): Promise<number[]>;
+  stop(): void;
+}
+
+export interface Capture {
+  permitFrame(): void;
+  lastPicture(): Picture;
+  stop(): void;
+}
+
+export interface Addon {
+  Loop: new (options: LoopOptions) => Loop;
+  Capture: new (spec: CaptureSpec, loop: Loop, camera: number, onEvent: (event: CaptureEvent) => void) => Capture;
+  GpuModel: new (module: string, file: string, inputSize: Size | null) => GpuModel;
+  gpuDeviceName(module: string): string;
+  hasElement(factory: string): boolean;
+  scenePicture(size: Size, seconds: number): Picture;
+  writePicture(picture: Picture, elements: ElementSpec[]): Promise<void>;
+  dieWithParent(): void;
+  takeStdout(): number;
+}
+
+export const BUILD_DIR = packagePath('build/Release');
+
+export function loadAddon(): Addon {
+  try {
+    return createRequire(import.meta.url)(`${BUILD_DIR}/steadyframe.node`);
+  } catch (error) {
+    const reason = messageOf(error).split('\n')[0];
+    throw new UserError(`the native addon does not load (${reason}); run ./install.sh build`);
+  }
+}

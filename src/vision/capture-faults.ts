@@ -1,0 +1,67 @@
+import { existsSync } from 'node:fs';
+import { MAX_FRAME_SIDE } from '../config/settings.js';
+import type { Source } from '../config/source.js';
+import type { CaptureFault } from './addon.js';
+
+const ARGUS_FIX = 'check the ribbon cable and the sensor number, or run: sudo systemctl restart nvargus-daemon';
+
+/** Whether another decoder or format could do better, as against a source that is simply not there. */
+export function anotherRouteMayWork(fault: CaptureFault): boolean {
+  if (fault.kind === 'too_large' || fault.kind === 'unauthorised' || fault.kind === 'bad_pipeline') return false;
+  const decoderFailed = fault.element.startsWith('nv');
+  return fault.sourceGaveData || decoderFailed || fault.kind === 'negotiation' || fault.kind === 'missing_plugin';
+}
+
+/** GStreamer's detail starts with a line that names its own source file. */
+function inGStreamersWords({ message, detail }: CaptureFault): string {
+  const cause = detail.split('\n').slice(1).join(' ').trim();
+  return [message, cause]
+    .map((part) => part.replace(/\.$/, ''))
+    .filter(Boolean)
+    .join(': ');
+}
+
+function explainUsb(device: string, fault: CaptureFault): string {
+  if (!existsSync(device)) return `${device} does not exist; plug the camera in, and use its link under /dev/v4l/by-id`;
+  if (/No space left|allocate required memory/i.test(fault.message + fault.detail)) {
+    return 'the USB bus has too little bandwidth left; set format: mjpeg, lower width, height or fps, or use another port';
+  }
+  if (fault.kind === 'unauthorised') return `no permission to open ${device}; add this user to the video group`;
+  if (fault.kind === 'negotiation') {
+    return `the camera does not offer this format, width, height and fps; list its modes with v4l2-ctl --list-formats-ext -d ${device}`;
+  }
+  return `${inGStreamersWords(fault)}; check that ${device} is a camera and that nothing else is using it`;
+}
+
+function explainRtsp(fault: CaptureFault): string {
+  if (fault.kind === 'unauthorised') return 'the camera refused the user name or password; correct them in its source';
+  if (fault.kind === 'not_found') return 'the camera has no stream at this path; correct the path in its source';
+  return `${inGStreamersWords(fault)}; check the camera's power, address and network`;
+}
+
+/** One line with the cause and the fix. */
+export function explainFault(source: Source, fault: CaptureFault): string {
+  if (fault.kind === 'too_large') {
+    return `its frames are ${fault.message}, above the limit of ${MAX_FRAME_SIDE} pixels a side; use a smaller size`;
+  }
+  if (fault.kind === 'missing_plugin') {
+    return source.kind === 'csi'
+      ? `${fault.message}; CSI cameras need a Jetson with nvidia-l4t-gstreamer installed`
+      : `${inGStreamersWords(fault)}; run ./install.sh build, which installs the GStreamer plug-ins`;
+  }
+  switch (source.kind) {
+    case 'rtsp':
+      return explainRtsp(fault);
+    case 'usb':
+      return explainUsb(source.device, fault);
+    case 'csi':
+      return `${inGStreamersWords(fault)}; ${ARGUS_FIX}`;
+    case 'file':
+      if (fault.kind === 'not_found') return 'there is no such file; check the path';
+      return `it cannot be read as a picture or a video (${fault.message.replace(/\.$/, '')}); check that the file is whole`;
+    case 'gst':
+      return `${inGStreamersWords(fault)}; try the pipeline in gst-launch-1.0, followed by "! fakesink"`;
+    case 'test':
+      return inGStreamersWords(fault);
+  }
+}

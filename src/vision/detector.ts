@@ -1,0 +1,134 @@
+import type { Backend, ModelSettings } from '../config/settings.js';
+import { messageOf, UserError } from '../errors.js';
+import type { Log } from '../log/log.js';
+import { resolveLabels, wantedClasses } from '../model/labels.js';
+import { chooseBackend, fingerprintModel, type ModelFile } from '../model/model-file.js';
+import { type DetectorSpec, recognise, UnsupportedModel } from '../model/recognise.js';
+import { describeTensors, parseSize } from '../model/tensors.js';
+import type { Addon, Loop, NativeResult, Picture } from './addon.js';
+import { loadOnGpu } from './networks/gpu.js';
+import type { Network } from './networks/network.js';
+import { loadOnCpu } from './networks/onnxruntime.js';
+
+export interface ModelInfo {
+  name: string;
+  sha256: string;
+  /** Both are null for a network that is no detector. */
+  family: string | null;
+  input_size: string | null;
+}
+
+export interface DetectorOptions {
+  addon: Addon;
+  model: ModelFile;
+  settings: ModelSettings;
+  log: Log;
+  /** The frame loop has ended, and only a new process can be trusted with the device. */
+  onFailure(message: string): void;
+  /** Takes a network of no known family too, which then finds nothing. */
+  anyNetwork?: boolean;
+}
+
+/** A model on its back end with the frame loop running, warmed up. Stopping the loop ends it. */
+export interface Detector {
+  addon: Addon;
+  loop: Loop;
+  backend: Backend;
+  device: string;
+  model: ModelInfo;
+  labels: string[];
+  /** What a frame took at the end of the warm-up. */
+  frameMs: number;
+  /** Where each camera's results go, by its id in the loop. */
+  listeners: Map<number, (result: NativeResult) => void>;
+  timeBare(runs: number): Promise<number[]>;
+}
+
+const WARM_UP_MS = 200;
+const MOST_WARM_UP_FRAMES = 30;
+
+export function warmUpPicture(addon: Addon): Picture {
+  return addon.scenePicture({ width: 1920, height: 1080 }, 1);
+}
+
+function describeDetector(options: DetectorOptions, network: Network): { spec: DetectorSpec | null; labels: string[] } {
+  const { model, settings } = options;
+  try {
+    const contract = recognise(model.file, network, network.metadata, settings.family);
+    const labels = resolveLabels(settings.labels, network.metadata, contract.classes);
+    const spec = {
+      ...contract,
+      minScore: settings.min_score,
+      nmsIou: settings.nms_iou,
+      maxDetections: settings.max_detections,
+      wantedClasses: wantedClasses(settings.classes, labels),
+    };
+    return { spec, labels };
+  } catch (error) {
+    if (options.anyNetwork && error instanceof UnsupportedModel && settings.family === 'auto') {
+      return { spec: null, labels: [] };
+    }
+    throw error;
+  }
+}
+
+/** Runs frames through the whole loop, so that the first real one finds everything allocated, compiled and mapped. */
+async function warmUp(addon: Addon, loop: Loop, log: Log): Promise<number> {
+  const note = await loop.prepare();
+  if (note) log.warn(note);
+  const pictures = [warmUpPicture(addon)];
+  const run = async (frames: number): Promise<number> => {
+    const steps = [{ remedy: 'graph', wake: 'off', frames } as const];
+    const { samples } = await loop.replayGaps(pictures, { steps, gapMs: 0, busyGap: false });
+    return Math.min(...samples.map((sample) => sample.totalMs));
+  };
+  return run(Math.min(MOST_WARM_UP_FRAMES, Math.ceil(WARM_UP_MS / (await run(1)))));
+}
+
+export async function openDetector(options: DetectorOptions): Promise<Detector> {
+  const { addon, model, settings, log } = options;
+  const sha256 = await fingerprintModel(model.file);
+  const { backend, reason } = chooseBackend(model.file, settings.backend);
+  const wantedSize = parseSize(settings.input_size);
+  const network =
+    backend === 'onnxruntime'
+      ? await loadOnCpu(addon, model.file, wantedSize, settings.threads)
+      : loadOnGpu(addon, backend, model.file, wantedSize);
+
+  const { spec, labels } = describeDetector(options, network);
+  const inputSize = spec && `${spec.inputSize.width}x${spec.inputSize.height}`;
+  if (wantedSize && inputSize && inputSize !== settings.input_size) {
+    throw new UserError(
+      `model ${model.file} takes only ${inputSize}, not ${settings.input_size}; set model.input_size to auto`,
+    );
+  }
+
+  const listeners: Detector['listeners'] = new Map();
+  const loop = network.createLoop({
+    spec,
+    onFailure: options.onFailure,
+    onResults() {
+      for (const result of loop.drain()) listeners.get(result.camera)?.(result);
+    },
+  });
+  const frameMs = await warmUp(addon, loop, log).catch((error) => {
+    loop.stop();
+    throw new UserError(`model ${model.file} loads but does not run on ${network.device}: ${messageOf(error)}`);
+  });
+
+  const kind = spec ? `${spec.family.name}, ${inputSize}, ${spec.classes} classes` : describeTensors(network.inputs);
+  log.info(`model ${model.name} (${kind}) runs on ${network.device} through ${backend}, because ${reason}`);
+  const caution = network.metadata.get('steadyframe_note');
+  if (caution) log.info(`${model.name}: ${caution}`);
+  return {
+    addon,
+    loop,
+    backend,
+    device: network.device,
+    model: { name: model.name, sha256, family: spec?.family.name ?? null, input_size: inputSize },
+    labels,
+    frameMs,
+    listeners,
+    timeBare: (runs) => network.timeBare(loop, runs),
+  };
+}

@@ -1,0 +1,88 @@
+import { monotonicMs } from '../clock.js';
+import type { Log } from '../log/log.js';
+import type { Addon } from './addon.js';
+import { Camera } from './camera.js';
+import { type Detector, openDetector } from './detector.js';
+import { type FromVision, HEARTBEAT_MS, type VisionSetup, type WakeChoice } from './protocol.js';
+import { toBody } from './results.js';
+import { rememberedWake } from './wake-memory.js';
+
+export interface HostOptions {
+  addon: Addon;
+  log: Log;
+  send(message: FromVision): void;
+  /** Ends the process, so that the daemon starts another. */
+  fail(message: string): void;
+}
+
+/** All that the vision process does: one detector, its cameras, and reports to the daemon. */
+export class VisionHost {
+  private detector: Detector | null = null;
+  private readonly cameras = new Map<string, Camera>();
+  private heartbeat: NodeJS.Timeout | undefined;
+
+  constructor(private readonly options: HostOptions) {}
+
+  async start(setup: VisionSetup): Promise<void> {
+    const { addon, log, send, fail } = this.options;
+    const detector = await openDetector({
+      addon,
+      log,
+      model: setup.model,
+      settings: setup.modelSettings,
+      onFailure: fail,
+    });
+    this.detector = detector;
+    const wake: WakeChoice =
+      setup.wake === 'auto'
+        ? await rememberedWake(detector, setup.stateDir, log)
+        : { mode: setup.wake, chosen_by: 'config', measured_ms: null };
+    detector.loop.setWakeMode(wake.mode);
+    log.info(`wake-up: ${wake.mode}, by ${wake.chosen_by}`);
+    const { backend, device, model, frameMs } = detector;
+    send({ type: 'ready', backend, device, model, wake, frameMs });
+
+    for (const [name, settings] of Object.entries(setup.cameras)) {
+      const camera = new Camera({
+        name,
+        settings,
+        addon,
+        log,
+        loop: detector.loop,
+        onReport: (report) => send({ type: 'camera', camera: name, report }),
+        onStuck: () => fail(`the pipeline of camera ${name} neither starts nor stops`),
+      });
+      detector.listeners.set(camera.id, (result) => {
+        const { arrivalMs, triggers } = result;
+        send({ type: 'result', body: toBody(result, name, detector.labels), arrivalMs, triggers });
+      });
+      this.cameras.set(name, camera);
+      camera.start();
+    }
+    this.beat(detector);
+    this.heartbeat = setInterval(() => this.beat(detector), HEARTBEAT_MS);
+  }
+
+  trigger(name: string, id: number): void {
+    const camera = this.cameras.get(name);
+    if (camera) this.detector?.loop.trigger(camera.id, id);
+  }
+
+  /** Closes the cameras properly: an RTSP camera has few sessions, and Argus does not forgive a client that vanishes. */
+  async stop(): Promise<void> {
+    clearInterval(this.heartbeat);
+    await Promise.all([...this.cameras.values()].map((camera) => camera.stop()));
+    this.detector?.loop.stop();
+  }
+
+  private beat({ loop }: Detector): void {
+    const cameras = Object.fromEntries([...this.cameras].map(([name, { id }]) => [name, loop.counters(id)]));
+    this.options.send({
+      type: 'heartbeat',
+      atMs: monotonicMs(),
+      loop: loop.stats(),
+      cameras,
+      rssBytes: process.memoryUsage.rss(),
+    });
+  }
+}

@@ -1,0 +1,12 @@
+import type { NetworkInfo } from '../../model/tensors.js';
+import type { Loop, LoopOptions } from '../addon.js';
+
+/** A loaded model on its back end, before it is known to be a detector. */
+export interface Network extends NetworkInfo {
+  /** What it runs on, in words. */
+  device: string;
+  metadata: Map<string, string>;
+  createLoop(options: Pick<LoopOptions, 'spec' | 'onResults' | 'onFailure'>): Loop;
+  /** The network alone, back to back, in milliseconds. */
+  timeBare(loop: Loop, runs: number): Promise<number[]>;
+}

@@ -1,0 +1,149 @@
+import { extname } from 'node:path';
+import type { CameraSettings } from '../config/settings.js';
+import type { Source } from '../config/source.js';
+import type { ElementSpec, PipelineSpec } from './addon.js';
+
+/** One way to open a source. A camera tries its routes in order until one gives frames. */
+export interface Route {
+  pipeline: PipelineSpec;
+  hardware: boolean;
+}
+
+export type HasElement = (factory: string) => boolean;
+
+const PICTURE_EXTENSIONS = ['.jpg', '.jpeg', '.png', '.bmp', '.webp', '.tif', '.tiff'];
+const NVIDIA_DECODERS = ['nvv4l2decoder', 'nvjpegdec'];
+const SCENE = { width: 640, height: 480, fps: 30 };
+const PICTURE_FPS = 10;
+
+const TUNING: PipelineSpec['tuning'] = {
+  nvv4l2decoder: { 'enable-max-performance': 'true' },
+  // A frame that was patched together after packet loss is a made-up frame.
+  avdec_h264: { 'output-corrupt': 'false' },
+  avdec_h265: { 'output-corrupt': 'false' },
+};
+
+export function element(factory: string, properties: Record<string, string | number | boolean> = {}): ElementSpec {
+  return {
+    factory,
+    properties: Object.fromEntries(Object.entries(properties).map(([key, value]) => [key, `${value}`])),
+  };
+}
+
+export function capsFilter(caps: string): ElementSpec {
+  return element('capsfilter', { caps });
+}
+
+/** A rate such as 29.97 stands for 30000/1001. */
+function frameRate(fps: number): string {
+  const whole = Math.round(fps);
+  if (whole !== fps && Math.abs((whole * 1000) / 1001 - fps) < 0.005) return `${whole * 1000}/1001`;
+  return `${Math.round(fps * 1000)}/1000`;
+}
+
+function askFor(media: string, { width, height, fps }: CameraSettings): ElementSpec {
+  const fields = [media];
+  if (width !== 'auto') fields.push(`width=${width}`);
+  if (height !== 'auto') fields.push(`height=${height}`);
+  if (fps !== 'auto') fields.push(`framerate=${frameRate(fps)}`);
+  return capsFilter(fields.join(','));
+}
+
+function orDefault(value: 'auto' | number, fallback: number): number {
+  return value === 'auto' ? fallback : value;
+}
+
+/** videoconvert passes on untouched the formats that the frame loop reads. */
+function software(elements: ElementSpec[], rest: Partial<PipelineSpec> = {}): Route {
+  const chain = [...elements, element('videoconvert')];
+  return { hardware: false, pipeline: { elements: chain, tuning: TUNING, avoid: NVIDIA_DECODERS, ...rest } };
+}
+
+function hardware(elements: ElementSpec[], rest: Partial<PipelineSpec> = {}): Route {
+  const chain = [...elements, element('nvvidconv'), capsFilter('video/x-raw,format=RGBA')];
+  return { hardware: true, pipeline: { elements: chain, tuning: TUNING, avoid: [], ...rest } };
+}
+
+export function isPicture(path: string): boolean {
+  return PICTURE_EXTENSIONS.includes(extname(path).toLowerCase());
+}
+
+export function nvidiaDecodes(hasElement: HasElement): boolean {
+  return hasElement('nvv4l2decoder') && hasElement('nvvidconv');
+}
+
+/** decodebin ranks nvv4l2decoder first, so with it this is depayloader, parser, nvv4l2decoder, for H.264 and H.265. */
+function decoded(source: ElementSpec, useNvidia: boolean): Route[] {
+  const chain = [source, element('decodebin')];
+  return useNvidia ? [hardware(chain), software(chain)] : [software(chain)];
+}
+
+/** A file, played once. `after` are elements that follow the decoder. */
+export function fileRoutes(path: string, useNvidia: boolean, after: ElementSpec[] = []): Route[] {
+  const source = element('filesrc', { location: path });
+  if (!isPicture(path))
+    return after.length > 0 ? [software([source, element('decodebin'), ...after])] : decoded(source, useNvidia);
+  // jpegparse is what reads the EXIF orientation. The second route is for all that is not a JPEG inside.
+  const jpeg = [source, element('jpegparse'), element('jpegdec', { 'idct-method': 'islow' })];
+  return [software([...jpeg, ...after]), software([source, element('decodebin'), ...after])];
+}
+
+function rtspRoutes(source: Source & { kind: 'rtsp' }, camera: CameraSettings, useNvidia: boolean): Route[] {
+  const rtspsrc = element('rtspsrc', {
+    location: source.url,
+    protocols: camera.transport,
+    latency: camera.jitter_buffer_ms,
+    // TCP loses nothing, and dropping part of a large frame that is merely slow would damage all frames up to the next key frame.
+    'drop-on-latency': camera.transport === 'udp',
+    ...(source.username === null ? {} : { 'user-id': source.username, 'user-pw': source.password ?? '' }),
+  });
+  return decoded(rtspsrc, useNvidia);
+}
+
+function usbRoutes(device: string, camera: CameraSettings, useNvidia: boolean): Route[] {
+  // The kernel follows a /dev/v4l link at each open, so a camera that changed its number is found again.
+  const source = element('v4l2src', { device });
+  const mjpeg = [source, askFor('image/jpeg', camera)];
+  const routes: Route[] = [];
+  if (camera.format !== 'raw') {
+    if (useNvidia) routes.push(hardware([...mjpeg, element('jpegparse'), element('nvv4l2decoder', { mjpeg: true })]));
+    routes.push(software([...mjpeg, element('jpegdec')]));
+  }
+  if (camera.format !== 'mjpeg') {
+    if (useNvidia) routes.push(hardware([source, askFor('video/x-raw,format={YUY2,UYVY}', camera)]));
+    routes.push(software([source, askFor('video/x-raw', camera)]));
+  }
+  return routes;
+}
+
+export function routesFor(source: Source, camera: CameraSettings, hasElement: HasElement): Route[] {
+  const useNvidia = camera.decoder === 'auto' && nvidiaDecodes(hasElement);
+  switch (source.kind) {
+    case 'rtsp':
+      return rtspRoutes(source, camera, useNvidia);
+    case 'usb':
+      return usbRoutes(source.device, camera, useNvidia);
+    case 'csi': {
+      const argus = element('nvarguscamerasrc', { 'sensor-id': source.sensorId });
+      return [hardware([argus, askFor('video/x-raw(memory:NVMM),format=NV12', camera)])];
+    }
+    case 'file': {
+      const rate = capsFilter(`video/x-raw,framerate=${frameRate(orDefault(camera.fps, PICTURE_FPS))}`);
+      return fileRoutes(source.path, useNvidia, isPicture(source.path) ? [element('imagefreeze'), rate] : []);
+    }
+    case 'test': {
+      const scene = {
+        width: orDefault(camera.width, SCENE.width),
+        height: orDefault(camera.height, SCENE.height),
+        fps: orDefault(camera.fps, SCENE.fps),
+      };
+      return [software([element('appsrc')], { scene })];
+    }
+    case 'gst': {
+      // Pipelines written for OpenCV end in an appsink of their own.
+      const launch = source.pipeline.replace(/!\s*appsink\b[^!]*$/, '');
+      // The user's text decides where frames lie; nvvidconv is needed only when they end in NVMM.
+      return [software([], { launch }), ...(hasElement('nvvidconv') ? [hardware([], { launch })] : [])];
+    }
+  }
+}

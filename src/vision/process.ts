@@ -1,0 +1,56 @@
+import { messageOf, UserError } from '../errors.js';
+import { LOG_LEVELS, type Log } from '../log/log.js';
+import { loadAddon } from './addon.js';
+import { VisionHost } from './host.js';
+import type { FromVision, ToVision } from './protocol.js';
+
+// The entry point of the vision process, which the daemon forks.
+
+/** While the daemon does not read, further results are dropped and counted. State is rare, and always sent. */
+const MOST_UNSENT = 256;
+let unsent = 0;
+let resultsDropped = 0;
+
+function send(message: FromVision, onSent?: () => void): void {
+  if (unsent >= MOST_UNSENT && message.type !== 'camera' && message.type !== 'failed') {
+    if (message.type === 'result') resultsDropped++;
+    return;
+  }
+  if (message.type === 'heartbeat') message.loop.resultsDropped += resultsDropped;
+  unsent++;
+  process.send?.(message, undefined, undefined, () => {
+    unsent--;
+    onSent?.();
+  });
+}
+
+/** An ordinary exit runs libraries' destructors, which can hang or crash while their threads still run. */
+function end(): void {
+  process.kill(process.pid, 'SIGKILL');
+}
+
+function fail(message: string, exitCode: number | null = null): void {
+  send({ type: 'failed', message, exitCode }, end);
+}
+
+function failWith(error: unknown): void {
+  fail(messageOf(error), error instanceof UserError ? error.exitCode : null);
+}
+
+process.on('uncaughtException', failWith);
+process.on('disconnect', end);
+// Ctrl-C and systemd signal every process of the service. The daemon decides the order in which they stop.
+for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => {});
+
+const addon = loadAddon();
+addon.dieWithParent();
+const log = Object.fromEntries(
+  LOG_LEVELS.map((level) => [level, (message: string) => send({ type: 'log', level, message })]),
+);
+const host = new VisionHost({ addon, log: log as Log, send, fail });
+
+process.on('message', (message: ToVision) => {
+  if (message.type === 'start') host.start(message.setup).catch(failWith);
+  else if (message.type === 'trigger') host.trigger(message.camera, message.id);
+  else host.stop().then(end, end);
+});

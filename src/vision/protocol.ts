@@ -1,0 +1,57 @@
+import type { Backend, CameraSettings, ModelSettings, Settings, WakeMode } from '../config/settings.js';
+import type { LogLevel } from '../log/log.js';
+import type { ModelFile } from '../model/model-file.js';
+import type { DetectionsBody } from '../mqtt/payloads.js';
+import type { CameraCounters, LoopStats } from './addon.js';
+import type { ModelInfo } from './detector.js';
+
+// What the daemon and the vision process say to each other. It is private: both come from one release.
+
+export const HEARTBEAT_MS = 500;
+
+export interface VisionSetup {
+  model: ModelFile;
+  modelSettings: ModelSettings;
+  cameras: Record<string, CameraSettings>;
+  wake: Settings['latency']['wake'];
+  stateDir: string;
+}
+
+export type ToVision =
+  { type: 'start'; setup: VisionSetup } | { type: 'trigger'; camera: string; id: number } | { type: 'stop' };
+
+export interface WakeChoice {
+  mode: WakeMode;
+  chosen_by: 'config' | 'measurement' | 'memory';
+  /** The median from frame to boxes with each mode that was tried. */
+  measured_ms: Partial<Record<WakeMode, number>> | null;
+}
+
+export interface VisionReady {
+  backend: Backend;
+  device: string;
+  model: ModelInfo;
+  wake: WakeChoice;
+  frameMs: number;
+}
+
+export type CameraReport =
+  | { state: 'streaming'; width: number; height: number; decoder: string | null }
+  | { state: 'lost'; error: string }
+  | { state: 'ended' };
+
+export interface Heartbeat {
+  atMs: number;
+  loop: LoopStats;
+  cameras: Record<string, CameraCounters>;
+  rssBytes: number;
+}
+
+export type FromVision =
+  | { type: 'log'; level: LogLevel; message: string }
+  | ({ type: 'ready' } & VisionReady)
+  | { type: 'camera'; camera: string; report: CameraReport }
+  | { type: 'result'; body: DetectionsBody; arrivalMs: number; triggers: number[] }
+  | ({ type: 'heartbeat' } & Heartbeat)
+  /** Its last words. With an exit code, the fault is in the model or the settings. */
+  | { type: 'failed'; message: string; exitCode: number | null };

@@ -1,0 +1,50 @@
+import { WAKE_MODES, type WakeMode } from '../config/settings.js';
+import { median, quantile, round } from '../statistics.js';
+import type { ReplayStep } from './addon.js';
+import { type Detector, warmUpPicture } from './detector.js';
+import type { WakeChoice } from './protocol.js';
+
+export type WakeTrials = Partial<Record<WakeMode, number[]>>;
+
+const GAP_MS = 33;
+const LONGEST_GAP_MS = 200;
+/** Wake-ups may take a tenth of the device's time, so a whole one needs a gap of this many runs. */
+const RUNS_PER_GAP = 12;
+const TIME_ALLOWED_MS = 2500;
+const FEWEST_ROUNDS = 7;
+const LEAST_GAIN = 0.03;
+/** The loop needs this many arrivals to learn a rhythm. */
+export const LEAD_IN: ReplayStep = { remedy: 'graph', wake: 'off', frames: 3 };
+
+/** A costlier mode has to beat the one in hand by a clear margin, and in most of its trials. */
+export function cheapestThatHelps(trials: WakeTrials): WakeMode {
+  return WAKE_MODES.reduce((best, mode) => {
+    const [ours, theirs] = [trials[mode] ?? [], trials[best] ?? []];
+    const helps = median(ours) < median(theirs) * (1 - LEAST_GAIN) && quantile(ours, 0.75) < quantile(theirs, 0.25);
+    return helps ? mode : best;
+  });
+}
+
+/** Tries the modes in turn, frame by frame, so that a drift in the machine's speed touches all alike. */
+export async function measureWake({ addon, loop, frameMs }: Detector): Promise<WakeChoice> {
+  const wholeFits = frameMs * RUNS_PER_GAP <= LONGEST_GAP_MS;
+  const modes = WAKE_MODES.filter((mode) => wholeFits || mode !== 'whole');
+  const gapMs = wholeFits ? Math.max(GAP_MS, frameMs * RUNS_PER_GAP) : GAP_MS;
+  const rounds = Math.max(FEWEST_ROUNDS, Math.floor(TIME_ALLOWED_MS / modes.length / (gapMs + frameMs)));
+  const steps = Array.from({ length: rounds }, () =>
+    modes.map((wake) => ({ remedy: 'graph', wake, frames: 1 }) as const),
+  );
+  const record = await loop.replayGaps([warmUpPicture(addon)], {
+    steps: [LEAD_IN, ...steps.flat()],
+    gapMs,
+    busyGap: false,
+  });
+
+  const totals = record.samples.slice(LEAD_IN.frames).map((sample) => sample.totalMs);
+  const trials = modes.map((mode, turn) => [mode, totals.filter((_, index) => index % modes.length === turn)] as const);
+  return {
+    mode: cheapestThatHelps(Object.fromEntries(trials)),
+    chosen_by: 'measurement',
+    measured_ms: Object.fromEntries(trials.map(([mode, times]) => [mode, round(median(times), 3)])),
+  };
+}
