@@ -83,6 +83,28 @@ mqtt:
   # Whether to obey commands that arrive over MQTT.
   commands: true
 
+# Read by `steadyframe clocks`, which runs as root. See docs/clocks.md.
+clocks:
+  # Keeps a Jetson's clocks at their highest. Latency is lower and flatter; an idle board draws more power.
+  lock: true
+  # keep, or a name from the board's /etc/nvpmodel.conf. More watts is not always a faster GPU.
+  power_mode: keep
+  # Runs the fan at full speed while the clocks are locked. Cooler, louder, and harder on the fan.
+  max_fan: false
+  # Off a Jetson: locks the GPU's clock through nvidia-smi, for every program that uses it.
+  lock_discrete_gpu: false
+  # Your own commands, each a program and its arguments. They run as root, so only root may be able to write this file.
+  hooks:
+    # before_lock: [/usr/local/bin/cabinet-fan, start]
+    # after_lock: [logger, clocks locked]
+    # before_restore: [logger, restoring clocks]
+    # after_restore: [/usr/local/bin/cabinet-fan, stop]
+    timeout_s: 10
+
+platform:
+  # The folder under which the board's /sys, /proc, /etc, /run and /var are found, as in a container.
+  root: /
+
 health:
   # Seconds between health messages.
   interval_s: 5

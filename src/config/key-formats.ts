@@ -1,5 +1,5 @@
 import { BlockList, isIP } from 'node:net';
-import { absolutePath, type Format, listOf, number, path, refuse, textOf, wholeNumber } from './formats.js';
+import { absolutePath, exactText, type Format, listOf, number, path, refuse, textOf, wholeNumber } from './formats.js';
 import { MAX_FRAME_SIDE, type Point } from './settings.js';
 import { parseSource } from './source.js';
 import { topicNameProblem } from './topic-names.js';
@@ -66,6 +66,17 @@ export const labelList: Format<string[]> = {
   read(value) {
     const labels = listOf(value)?.map(textOf);
     return labels?.length && labels.every((label) => label !== undefined) ? labels : undefined;
+  },
+};
+
+/** Never one string, which would need a shell to split it. */
+export const commandLine: Format<string[]> = {
+  expects: 'a list of a program and its arguments, as in [logger, locked]',
+  read(value, folders) {
+    if (!Array.isArray(value)) return undefined;
+    const [program, ...args] = value.map((word) => exactText.read(word, folders));
+    if (!program || !args.every((word) => word !== undefined)) return undefined;
+    return [program.includes('/') ? absolutePath(program, folders) : program, ...args];
   },
 };
 

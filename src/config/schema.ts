@@ -5,6 +5,7 @@ import { key, named, section } from './fields.js';
 import { exactText, number, oneOf, path, text, wholeNumber, wordOr, yesOrNo } from './formats.js';
 import {
   brokerUrl,
+  commandLine,
   deviceId,
   inputSize,
   labelList,
@@ -18,6 +19,7 @@ import {
 import {
   BACKENDS,
   type CameraSettings,
+  type ClockSettings,
   MAX_CAMERAS,
   MAX_FRAME_SIDE,
   type ModelSettings,
@@ -131,6 +133,20 @@ const mqtt = section<MqttSettings>({
   commands: key(yesOrNo, true, 'Whether to obey commands that arrive over MQTT.'),
 });
 
+const clocks = section<ClockSettings>({
+  lock: key(yesOrNo, true, "Whether `clocks hold` keeps a Jetson's clocks at their highest."),
+  power_mode: key(wordOr('keep', text), 'keep', "A power mode from the board's `nvpmodel.conf`, by name."),
+  max_fan: key(yesOrNo, false, 'Runs the fan at full speed while the clocks are locked.', { mistakenFor: ['fan'] }),
+  lock_discrete_gpu: key(yesOrNo, false, "Off a Jetson, locks the GPU's clock through `nvidia-smi`."),
+  hooks: section<ClockSettings['hooks']>({
+    before_lock: key(commandLine, null, 'Runs as root before each lock.'),
+    after_lock: key(commandLine, null, 'Runs as root after each lock that took.'),
+    before_restore: key(commandLine, null, 'Runs as root before the clocks are restored.'),
+    after_restore: key(commandLine, null, 'Runs as root after the clocks are restored.'),
+    timeout_s: key(number(0.1, 600), 10, 'A hook that runs longer is killed.'),
+  }),
+});
+
 /** Every setting. Defaults, validation and the tables of docs/configuration.md all come from here. */
 export const SCHEMA = section<Settings>({
   device_id: key(
@@ -162,10 +178,7 @@ export const SCHEMA = section<Settings>({
   home_assistant: section<Settings['home_assistant']>({
     enabled: key(yesOrNo, false, 'Announces the device to Home Assistant.'),
   }),
-  clocks: section<Settings['clocks']>({
-    lock: key(yesOrNo, true, "Holds a Jetson's clocks at their highest."),
-    power_mode: key(wordOr('keep', text), 'keep', "A power mode from the board's `nvpmodel.conf`."),
-  }),
+  clocks,
   health: section<Settings['health']>({
     interval_s: key(number(0.05, 3600), 5, 'Seconds between health messages.'),
   }),
@@ -174,7 +187,7 @@ export const SCHEMA = section<Settings>({
     token_file: key(path, null, 'A file that holds the token that HTTP clients must send.'),
   }),
   platform: section<Settings['platform']>({
-    root: key(path, '/', "The folder under which the board's `/sys`, `/proc`, `/etc` and `/run` are read."),
+    root: key(path, '/', "The folder under which the board's `/sys`, `/proc`, `/etc`, `/run` and `/var` are found."),
   }),
   log: section<Settings['log']>({
     level: key(oneOf(...LOG_LEVELS), 'info', 'The least severe messages that are logged.'),

@@ -62,6 +62,18 @@ export interface MqttSettings {
   commands: boolean;
 }
 
+export const HOOK_NAMES = ['before_lock', 'after_lock', 'before_restore', 'after_restore'] as const;
+export type HookName = (typeof HOOK_NAMES)[number];
+
+export interface ClockSettings {
+  lock: boolean;
+  power_mode: string;
+  max_fan: boolean;
+  lock_discrete_gpu: boolean;
+  /** Each hook is a program and its arguments. */
+  hooks: Record<HookName, string[] | null> & { timeout_s: number };
+}
+
 /** The effective configuration. Keys are spelled as in the file; every path is absolute. */
 export interface Settings {
   device_id: string;
@@ -72,7 +84,7 @@ export interface Settings {
   mqtt: MqttSettings;
   outbox: { max_mb: number; max_age_h: number };
   home_assistant: { enabled: boolean };
-  clocks: { lock: boolean; power_mode: string };
+  clocks: ClockSettings;
   health: { interval_s: number };
   http: { listen: string; token_file: string | null };
   platform: { root: string };

@@ -27,7 +27,7 @@ latency: { target_ms: 10, wake: tiny }
 mqtt: { url: 'mqtts://broker.example', username: me, password_file: pw, ca_file: ca.pem, cert_file: c.pem, key_file: k.pem }
 outbox: { max_mb: 8, max_age_h: 1 }
 home_assistant: { enabled: true }
-clocks: { lock: false, power_mode: MAXN_SUPER }
+clocks: { lock: false, power_mode: MAXN_SUPER, hooks: { after_lock: [bin/fan, --speed, 007, 'a, b '] } }
 health: { interval_s: 0.5 }
 http: { listen: '0.0.0.0:8710', token_file: token }
 platform: { root: board }
@@ -68,7 +68,11 @@ t.test("every section is read, and relative paths start at the file's folder", a
     model: { path: join(folder, 'models/a.onnx'), labels: join(folder, 'labels.txt'), input_size: '640x384' },
     cameras: { gate: { source: join(folder, 'clips/gate.mp4'), rotate_deg: 90, max_fps: 7.5, loop: true } },
     mqtt: { password_file: join(folder, 'pw'), ca_file: join(folder, 'ca.pem') },
-    clocks: { lock: false, power_mode: 'MAXN_SUPER' },
+    clocks: {
+      lock: false,
+      power_mode: 'MAXN_SUPER',
+      hooks: { after_lock: [join(folder, 'bin/fan'), '--speed', '007', 'a, b '] },
+    },
     platform: { root: join(folder, 'board') },
   });
   t.equal(JSON.stringify(settings.cameras.gate.lines), '{"door":{"points":[[0.5,0],[0.5,1]],"classes":"all"}}');
