@@ -1,0 +1,136 @@
+import { EventEmitter } from 'node:events';
+import { monotonicMs } from '../clock.js';
+import type { MqttSettings } from '../config/settings.js';
+import type { Log } from '../log/log.js';
+import type { Redactor } from '../log/redactor.js';
+import { type BrokerAccess, readAccess, withOtherSpelling } from './access.js';
+import { explainFailure, isLoginRefusal } from './faults.js';
+import { type AcknowledgedMessage, type IncomingMessage, Link } from './link.js';
+import { Retries } from './retries.js';
+
+const STOP_DEADLINE_MS = 1500;
+
+export interface ConnectionOptions {
+  settings: MqttSettings;
+  deviceId: string;
+  log: Log;
+  redactor: Redactor;
+}
+
+interface ConnectionEvents {
+  connect: [];
+  disconnect: [];
+  /** A send that was refused may now succeed. */
+  room: [];
+  message: [IncomingMessage];
+}
+
+/**
+ * This device's presence on the broker: it connects, keeps `status` true, and reconnects for ever.
+ * It queues nothing. A send is taken or refused at once, and the sender decides what is worth keeping.
+ * Topics, in and out, are relative to `<topic_prefix>/<device_id>/`.
+ */
+export class MqttConnection extends EventEmitter<ConnectionEvents> {
+  private readonly root: string;
+  private readonly filters = new Set<string>();
+  private link: Link | null = null;
+  private retryTimer: NodeJS.Timeout | undefined;
+  private running = false;
+
+  constructor(private readonly options: ConnectionOptions) {
+    super();
+    this.root = `${options.settings.topic_prefix}/${options.deviceId}/`;
+  }
+
+  get connected(): boolean {
+    return this.link?.open ?? false;
+  }
+
+  /** Does not wait for the broker. Throws when the settings name a file that cannot be used. */
+  start(): void {
+    if (this.running) return;
+    const { settings, log, redactor } = this.options;
+    const access = readAccess(settings);
+    if (settings.password_file !== null && access.password) redactor.add([access.password]);
+    this.dial(access, new Retries(access.url, log));
+    this.running = true;
+  }
+
+  async stop(): Promise<void> {
+    this.running = false;
+    clearTimeout(this.retryTimer);
+    const { link } = this;
+    if (!link) return;
+
+    const deadline = setTimeout(() => link.cut(), STOP_DEADLINE_MS);
+    link.end({ topic: `${this.root}status`, payload: 'offline', retain: true });
+    await link.closed;
+    clearTimeout(deadline);
+  }
+
+  /** QoS 0. False while the broker is away or is not reading. */
+  send(topic: string, payload: string): boolean {
+    return this.link?.send(this.root + topic, payload) ?? false;
+  }
+
+  /** QoS 1. False while the broker is away or owes too many acknowledgements. */
+  sendAcknowledged(message: AcknowledgedMessage): boolean {
+    return this.link?.sendAcknowledged({ ...message, topic: this.root + message.topic }) ?? false;
+  }
+
+  /** Holds across reconnections. What arrives is emitted as `message`. */
+  subscribe(filter: string): void {
+    this.filters.add(filter);
+    if (this.connected) this.requestSubscription(filter);
+  }
+
+  /** Masks the known secrets in text that is about to be published. */
+  redact(text: string): string {
+    return this.options.redactor.redact(text);
+  }
+
+  private dial(access: BrokerAccess, retries: Retries): void {
+    let openedMs: number | null = null;
+    this.link = new Link({
+      access,
+      clientId: `steadyframe-${this.options.deviceId}`,
+      keepaliveS: this.options.settings.keepalive_s,
+      will: { topic: `${this.root}status`, payload: 'offline' },
+      onOpen: () => {
+        openedMs = monotonicMs();
+        retries.connected();
+        this.announce();
+      },
+      onMessage: (message) => {
+        if (!this.running || !message.topic.startsWith(this.root)) return;
+        this.emit('message', { ...message, topic: message.topic.slice(this.root.length) });
+      },
+      onRoom: () => this.emit('room'),
+      onClose: (error) => {
+        this.link = null;
+        if (openedMs !== null) this.emit('disconnect');
+        if (!this.running) return;
+        const delayMs =
+          openedMs === null
+            ? retries.failed(explainFailure(error, access, Date.now()))
+            : retries.lost(monotonicMs() - openedMs, error?.message.trim() || 'closed by the broker');
+        const nextAccess = isLoginRefusal(error) ? withOtherSpelling(access) : access;
+        this.retryTimer = setTimeout(() => this.dial(nextAccess, retries), delayMs);
+      },
+    });
+  }
+
+  private announce(): void {
+    // Subscriptions go first, so that whoever sees `online` can send a command and be heard.
+    for (const filter of this.filters) this.requestSubscription(filter);
+    this.sendAcknowledged({ topic: 'status', payload: 'online', retain: true });
+    this.emit('connect');
+  }
+
+  private requestSubscription(filter: string): void {
+    const fullFilter = this.root + filter;
+    this.link?.subscribe(fullFilter, () =>
+      this.options.log.warn(`the MQTT broker refused a subscription to ${fullFilter}; allow it in its access list`),
+    );
+  }
+}

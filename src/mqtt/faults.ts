@@ -1,0 +1,78 @@
+import type { BrokerAccess } from './access.js';
+import { isPlausibleTime } from './envelope.js';
+
+const CONNACK_BAD_CLIENT_ID = 2;
+const CONNACK_BAD_LOGIN = 4;
+const CONNACK_NOT_AUTHORISED = 5;
+
+const NO_ANSWER = 'it does not answer; check mqtt.url, the network and any firewall';
+
+/** `code` is a number when the broker refused, and a name when the network or TLS failed. */
+export type ConnectError = Error & { code?: string | number };
+
+export function isLoginRefusal(error: ConnectError | null): boolean {
+  return error?.code === CONNACK_BAD_LOGIN || error?.code === CONNACK_NOT_AUTHORISED;
+}
+
+/** Why an attempt to connect failed, and what to do. The same fault gives the same words, so repeats can be told. */
+export function explainFailure(error: ConnectError | null, access: BrokerAccess, epochMs: number): string {
+  if (isLoginRefusal(error)) {
+    return access.username === undefined
+      ? 'it does not allow anonymous clients; set mqtt.username and mqtt.password'
+      : 'it refused the user name or password; check mqtt.username and mqtt.password or mqtt.password_file';
+  }
+  switch (error?.code) {
+    case CONNACK_BAD_CLIENT_ID:
+      return 'it refused the client id; check which ids it allows, or change device_id';
+    case 'ECONNREFUSED':
+      return 'nothing is listening there; start the broker, or correct mqtt.url';
+    case 'ENOTFOUND':
+    case 'EAI_AGAIN':
+      return "its name cannot be resolved; check mqtt.url and this device's DNS";
+    case 'ENETUNREACH':
+    case 'EHOSTUNREACH':
+    case 'ETIMEDOUT':
+      return NO_ANSWER;
+    case 'SELF_SIGNED_CERT_IN_CHAIN':
+    case 'DEPTH_ZERO_SELF_SIGNED_CERT':
+    case 'UNABLE_TO_VERIFY_LEAF_SIGNATURE':
+    case 'UNABLE_TO_GET_ISSUER_CERT':
+    case 'UNABLE_TO_GET_ISSUER_CERT_LOCALLY':
+    case 'CERT_SIGNATURE_FAILURE':
+      return 'its certificate is from an unknown CA; set mqtt.ca_file to the certificate of the CA that signed it';
+    case 'ERR_TLS_CERT_ALTNAME_INVALID':
+      return `its certificate is for another host name (${certifiedNames(error)}); use that name in mqtt.url`;
+    case 'CERT_NOT_YET_VALID':
+      return isPlausibleTime(epochMs)
+        ? "its certificate is not valid yet; check this device's clock"
+        : `its certificate looks not yet valid because this device's clock says ${new Date(epochMs).getUTCFullYear()}; set the clock`;
+    case 'CERT_HAS_EXPIRED':
+      return "its certificate has expired; renew it, or check this device's clock";
+    case 'ERR_SSL_TLSV13_ALERT_CERTIFICATE_REQUIRED':
+      return 'it requires a client certificate; set mqtt.cert_file and mqtt.key_file';
+    case 'ERR_SSL_TLSV1_ALERT_UNKNOWN_CA':
+    case 'ERR_SSL_SSLV3_ALERT_BAD_CERTIFICATE':
+    case 'ERR_SSL_SSLV3_ALERT_CERTIFICATE_EXPIRED':
+      return 'it refused the client certificate; check that mqtt.cert_file is in date and from a CA that it trusts';
+    case 'ERR_SSL_WRONG_VERSION_NUMBER':
+      return 'it does not speak TLS on that port; correct the port in mqtt.url, or use mqtt://';
+    case 'ECONNRESET':
+    case 'EPIPE':
+      return explainHangUp(access);
+    default:
+      if (!error) return explainHangUp(access);
+      if (error.message === 'connack timeout') return NO_ANSWER;
+      // OpenSSL's messages start with a thread id and run over several lines.
+      return `${typeof error.code === 'string' ? error.code : error.message}; check mqtt.url and the broker's log`;
+  }
+}
+
+function explainHangUp({ secure }: BrokerAccess): string {
+  return secure
+    ? 'it hung up before answering; check that the port is for TLS, and whether it needs mqtt.cert_file and mqtt.key_file'
+    : 'it hung up before answering; if the port is for TLS, start mqtt.url with mqtts://';
+}
+
+function certifiedNames(error: Error & { cert?: { subjectaltname?: string; subject?: { CN?: string } } }): string {
+  return error.cert?.subjectaltname ?? error.cert?.subject?.CN ?? 'none given';
+}

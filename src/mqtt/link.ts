@@ -1,0 +1,143 @@
+import { Socket } from 'node:net';
+import { connect, type MqttClient } from 'mqtt';
+import type { BrokerAccess } from './access.js';
+import type { ConnectError } from './faults.js';
+
+export const MAX_BACKLOG_BYTES = 256 * 1024;
+export const MAX_UNACKNOWLEDGED = 32;
+const CONNECT_TIMEOUT_MS = 10_000;
+
+export interface IncomingMessage {
+  topic: string;
+  payload: Buffer;
+  /** The broker had stored it before we subscribed. */
+  retained: boolean;
+}
+
+export interface AcknowledgedMessage {
+  topic: string;
+  payload: string;
+  retain: boolean;
+  /** Called once: true when the broker has it, false when the connection ended first. */
+  settled?: (delivered: boolean) => void;
+}
+
+export interface LinkOptions {
+  access: BrokerAccess;
+  clientId: string;
+  keepaliveS: number;
+  will: { topic: string; payload: string };
+  onOpen(): void;
+  onMessage(message: IncomingMessage): void;
+  /** A send that was refused may now succeed. */
+  onRoom(): void;
+  onClose(error: ConnectError | null): void;
+}
+
+/**
+ * One connection to the broker, from dialling to its end. The MQTT client queues without limit and replays stale
+ * messages when it reconnects, so each link has a client of its own and gives it only what the broker is taking.
+ */
+export class Link {
+  private readonly client: MqttClient;
+  private readonly unacknowledged = new Set<AcknowledgedMessage>();
+  private state: 'dialling' | 'open' | 'ending' = 'dialling';
+  private farewell: AcknowledgedMessage | null = null;
+  readonly closed: Promise<void>;
+
+  constructor(private readonly options: LinkOptions) {
+    const { url, username, password, ca, cert, key } = options.access;
+    this.client = connect(url, {
+      username,
+      password,
+      ca,
+      cert,
+      key,
+      clientId: options.clientId,
+      keepalive: options.keepaliveS,
+      will: { topic: options.will.topic, payload: Buffer.from(options.will.payload), qos: 1, retain: true },
+      connectTimeout: CONNECT_TIMEOUT_MS,
+      reconnectPeriod: 0,
+      resubscribe: false,
+      queueQoSZero: false,
+      // The cache is 65,536 buffers, made during the first write.
+      writeCache: false,
+    });
+    this.closed = new Promise((resolve) => this.client.once('close', () => resolve()));
+    this.listen();
+  }
+
+  get open(): boolean {
+    return this.state === 'open' && !this.client.stream.destroyed;
+  }
+
+  /** QoS 0. False when the message was not taken. */
+  send(topic: string, payload: string): boolean {
+    if (!this.open || this.client.stream.writableLength >= MAX_BACKLOG_BYTES) return false;
+    this.client.publish(topic, payload);
+    return true;
+  }
+
+  /** QoS 1. False when the message was not taken. */
+  sendAcknowledged(message: AcknowledgedMessage): boolean {
+    if (!this.open || this.unacknowledged.size >= MAX_UNACKNOWLEDGED) return false;
+    this.unacknowledged.add(message);
+    this.client.publish(message.topic, message.payload, { qos: 1, retain: message.retain }, (error) => {
+      if (!this.unacknowledged.delete(message)) return;
+      message.settled?.(!error);
+      if (error) return;
+      this.options.onRoom();
+      this.endWhenIdle();
+    });
+    return true;
+  }
+
+  subscribe(filter: string, onRefused: () => void): void {
+    this.client.subscribe(filter, { qos: 1 }, (error) => {
+      if (error && this.open) onRefused();
+    });
+  }
+
+  /** Lets what is waiting go out, sends `farewell` last, and disconnects so that the will is not published. */
+  end(farewell: AcknowledgedMessage): void {
+    this.farewell = farewell;
+    if (this.open) this.endWhenIdle();
+    else this.cut();
+  }
+
+  /** Drops the connection at once. The broker then publishes the will. */
+  cut(): void {
+    this.client.stream.destroy();
+  }
+
+  private endWhenIdle(): void {
+    if (!this.farewell || !this.open || this.unacknowledged.size > 0) return;
+    this.sendAcknowledged({ ...this.farewell, settled: (delivered) => delivered && this.client.end() });
+    this.state = 'ending';
+  }
+
+  private listen(): void {
+    const { client, options } = this;
+    let firstError: ConnectError | null = null;
+
+    client.once('connect', () => {
+      // Nagle's algorithm would hold a frame's boxes until the last ones were acknowledged.
+      if (client.stream instanceof Socket) client.stream.setNoDelay(true);
+      client.stream.on('drain', () => options.onRoom());
+      this.state = 'open';
+      options.onOpen();
+    });
+    client.on('message', (topic, payload, { retain }) => options.onMessage({ topic, payload, retained: retain }));
+    client.on('error', (error) => {
+      firstError ??= error;
+      this.cut();
+    });
+    client.once('close', () => {
+      this.state = 'ending';
+      const lost = [...this.unacknowledged];
+      this.unacknowledged.clear();
+      for (const message of lost) message.settled?.(false);
+      options.onClose(firstError);
+    });
+  }
+}

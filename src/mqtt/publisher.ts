@@ -1,0 +1,95 @@
+import { monotonicMs } from '../clock.js';
+import type { MqttSettings } from '../config/settings.js';
+import type { MqttConnection } from './connection.js';
+import { ChangeFeed, type DetectionFeed, LiveFeed } from './detection-feeds.js';
+import { Envelopes } from './envelope.js';
+import type { CameraState, DetectionsBody } from './payloads.js';
+import { ReplyQueue } from './reply-queue.js';
+import { RetainedTopics } from './retained-topics.js';
+
+export interface PublisherOptions {
+  connection: MqttConnection;
+  settings: MqttSettings;
+  deviceId: string;
+}
+
+export interface PublisherCounters {
+  connected: boolean;
+  dropped_detections: number;
+  dropped_replies: number;
+  /** Health and camera status messages that a newer one replaced before they could be sent. */
+  dropped_states: number;
+}
+
+/** What the daemon publishes: each topic with its envelope and its rule for when the broker is away. */
+export class Publisher {
+  private readonly envelopes: Envelopes;
+  private readonly retained: RetainedTopics;
+  private readonly replies: ReplyQueue;
+  private readonly feeds = new Map<string, DetectionFeed>();
+
+  constructor(private readonly options: PublisherOptions) {
+    const { connection, deviceId } = options;
+    this.envelopes = new Envelopes(deviceId);
+    this.retained = new RetainedTopics(connection);
+    this.replies = new ReplyQueue(connection);
+
+    connection.on('connect', () => {
+      this.retained.resendAll();
+      for (const feed of this.feeds.values()) feed.onConnect();
+    });
+    connection.on('room', () => {
+      this.retained.flush();
+      this.replies.flush();
+      for (const feed of this.feeds.values()) feed.onRoom();
+    });
+    connection.on('disconnect', () => this.replies.flush());
+  }
+
+  /** `arrivalMs` is when the frame arrived, on the monotonic clock. */
+  detections(body: DetectionsBody, arrivalMs: number): void {
+    if (this.options.settings.detections === 'off') return;
+    (this.feeds.get(body.camera) ?? this.openFeed(body.camera)).publish({ body, arrivalMs });
+  }
+
+  cameraStatus(camera: string, state: CameraState): void {
+    this.retained.set(`cameras/${camera}/status`, state);
+  }
+
+  health(body: object): void {
+    this.retained.set('health', this.wrap('health', body));
+  }
+
+  reply(command: string, body: object): void {
+    const topic = `replies/${command}`;
+    this.replies.add(topic, this.wrap(topic, body));
+  }
+
+  counters(): PublisherCounters {
+    return {
+      connected: this.options.connection.connected,
+      dropped_detections: [...this.feeds.values()].reduce((sum, feed) => sum + feed.dropped, 0),
+      dropped_replies: this.replies.dropped,
+      dropped_states: this.retained.dropped,
+    };
+  }
+
+  private openFeed(camera: string): DetectionFeed {
+    const { connection, settings } = this.options;
+    const Feed = settings.detections === 'changes' ? ChangeFeed : LiveFeed;
+    const feed = new Feed({
+      connection,
+      envelopes: this.envelopes,
+      topic: `cameras/${camera}/detections`,
+      maxHz: settings.detections_max_hz,
+    });
+    this.feeds.set(camera, feed);
+    return feed;
+  }
+
+  private wrap(topic: string, body: object): string {
+    const envelope = this.envelopes.next(topic, monotonicMs());
+    // Twice: its fields come first, and the body cannot replace them.
+    return JSON.stringify({ ...envelope, ...body, ...envelope });
+  }
+}
