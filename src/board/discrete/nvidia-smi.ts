@@ -1,0 +1,102 @@
+import { runProgram } from '../programs.js';
+import type { GpuClockReason, GpuProcess } from '../reading.js';
+
+const GPU_FIELDS = [
+  'utilization.gpu',
+  'clocks.gr',
+  'clocks.max.gr',
+  'clocks.mem',
+  'clocks.max.mem',
+  'temperature.gpu',
+  'power.draw',
+  // Newer drivers renamed it to clocks_event_reasons, and still take this name.
+  'clocks_throttle_reasons.active',
+  'persistence_mode',
+];
+const AS_CSV = '--format=csv,noheader,nounits';
+
+/** In the order of NVML's bits. */
+const REASONS: GpuClockReason[] = [
+  'idle',
+  'application_clocks',
+  'power_cap',
+  'hardware_slowdown',
+  'sync_boost',
+  'software_thermal',
+  'hardware_thermal',
+  'power_brake',
+  'display',
+];
+
+export type NvidiaSmiCommand = ['nvidia-smi', ...string[]];
+
+export interface GpuSample {
+  loadPct: number | null;
+  mhz: number | null;
+  maxMhz: number | null;
+  memoryMhz: number | null;
+  maxMemoryMhz: number | null;
+  tempC: number | null;
+  powerW: number | null;
+  reasons: GpuClockReason[] | null;
+  persistent: boolean | null;
+}
+
+/** Addresses the GPU that CUDA puts first. */
+export function nvidiaSmi(env: NodeJS.ProcessEnv, ...args: string[]): NvidiaSmiCommand {
+  const chosen = /^(?:\d+|GPU-[\w-]+)/.exec(env.CUDA_VISIBLE_DEVICES ?? '')?.[0];
+  return ['nvidia-smi', '-i', chosen ?? '0', ...args];
+}
+
+export function gpuQuery(env: NodeJS.ProcessEnv): NvidiaSmiCommand {
+  return nvidiaSmi(env, `--query-gpu=${GPU_FIELDS.join(',')}`, AS_CSV);
+}
+
+export function processQuery(env: NodeJS.ProcessEnv): NvidiaSmiCommand {
+  return nvidiaSmi(env, '--query-compute-apps=pid,used_memory,process_name', AS_CSV);
+}
+
+/** What a GPU lacks reads `[N/A]` or `[Not Supported]`. */
+function numberIn(field = ''): number | null {
+  return /^\d+(?:\.\d+)?$/.test(field) ? Number(field) : null;
+}
+
+export function parseGpuLine(line: string): GpuSample | null {
+  const fields = line.trim().split(/, */);
+  if (fields.length !== GPU_FIELDS.length) return null;
+  const [load, clock, maxClock, memoryClock, maxMemoryClock, temperature, power, mask = '', persistence = ''] = fields;
+  return {
+    loadPct: numberIn(load),
+    mhz: numberIn(clock),
+    maxMhz: numberIn(maxClock),
+    memoryMhz: numberIn(memoryClock),
+    maxMemoryMhz: numberIn(maxMemoryClock),
+    tempC: numberIn(temperature),
+    powerW: numberIn(power),
+    reasons: /^0x[\da-f]+$/i.test(mask) ? REASONS.filter((_, bit) => (BigInt(mask) >> BigInt(bit)) & 1n) : null,
+    persistent: /^(?:En|Dis)abled$/.test(persistence) ? persistence === 'Enabled' : null,
+  };
+}
+
+export function parseProcessLine(line: string): Omit<GpuProcess, 'ours'> | null {
+  const [, pid, memory, name = ''] = /^(\d+), *([^,]*), *(.*)$/.exec(line.trim()) ?? [];
+  return pid === undefined ? null : { pid: Number(pid), name, memoryMb: numberIn(memory) };
+}
+
+/** From `nvidia-smi -q -d TEMPERATURE`. Recent GPUs give only the distance to their limit. */
+export function parseThrottlePoint(output: string): number | null {
+  const degrees = (label: string): number | null =>
+    numberIn(new RegExp(`GPU ${label} Temp *: (\\d+) C`).exec(output)?.[1]);
+  const [currentC, marginC] = [degrees('Current'), degrees('T\\.Limit')];
+  const fromMargin = currentC === null || marginC === null ? null : currentC + marginC;
+  return degrees('Max Operating') ?? fromMargin ?? degrees('Slowdown');
+}
+
+export function isThermal(reason: GpuClockReason): boolean {
+  return reason === 'software_thermal' || reason === 'hardware_thermal';
+}
+
+export async function queryGpu(env: NodeJS.ProcessEnv): Promise<{ sample: GpuSample | null; failure: string | null }> {
+  const { output, failure } = await runProgram(gpuQuery(env), env);
+  return { sample: output.split('\n').map(parseGpuLine).find(Boolean) ?? null, failure };
+}

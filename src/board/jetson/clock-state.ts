@@ -1,0 +1,35 @@
+import type { LockStatus } from '../clocks/status.js';
+import type { Clock, ClockName, Clocks } from '../reading.js';
+import { type Frequencies, isLocked, looseClocks } from './frequencies.js';
+
+/** Joins what sysfs shows now to what the clock commands recorded. */
+export function clockState(
+  frequencies: Frequencies,
+  status: LockStatus,
+  powerMode: string | null,
+  gpuRailGating: boolean | null,
+): Clocks {
+  const known = {
+    ...frequencies,
+    emc: frequencies.emc.pinned === null ? (status.emc ?? frequencies.emc) : frequencies.emc,
+  };
+  // Another mode has other ceilings.
+  const ceilings = powerMode === null || powerMode === status.powerMode ? status.ceilingsMhz : null;
+  const clock = (name: ClockName): Clock => {
+    const { mhz, minMhz, maxMhz } = known[name];
+    return { mhz, minMhz, maxMhz, ceilingAtLockMhz: ceilings?.[name] ?? null };
+  };
+  const locked = isLocked(known);
+  return {
+    locked,
+    unlocked: looseClocks(known),
+    held: status.held,
+    lockFailure: locked && !status.held ? null : status.failure,
+    powerMode,
+    unmetPowerMode: status.unmetPowerMode?.name === powerMode ? null : status.unmetPowerMode,
+    gpuRailGating,
+    cpu: clock('cpu'),
+    gpu: clock('gpu'),
+    emc: clock('emc'),
+  };
+}

@@ -1,0 +1,78 @@
+import { runProgram } from '../programs.js';
+import type { UnmetPowerMode } from '../reading.js';
+import type { Sysfs } from '../sysfs.js';
+
+export interface PowerMode {
+  id: number;
+  name: string;
+}
+
+export interface PowerModes {
+  modes: PowerMode[];
+  defaultId: number | null;
+}
+
+/** From nvpmodel.conf, whose comments hold look-alike headers, or from `nvpmodel -p --verbose`. */
+export function parsePowerModes(text: string): PowerModes {
+  const headers = text.matchAll(/^[ \t]*(?:<|NVPM VERB:)\s*POWER_MODEL:?\s+ID=(\d+)\s+NAME=([^\s>]+)/gm);
+  const defaultId = /^[ \t]*(?:<|NVPM VERB:)\s*PM_CONFIG:?\s+DEFAULT=(?:\S+\()?(\d+)/m.exec(text)?.[1];
+  return {
+    modes: [...headers].map(([, id, name = '']) => ({ id: Number(id), name })),
+    defaultId: defaultId === undefined ? null : Number(defaultId),
+  };
+}
+
+/** From `nvpmodel -q`, among whatever warnings and errors surround it. */
+export function parseCurrentMode(output: string): PowerMode | null {
+  const [, name, id] = /NV Power Mode: *(\S+)\s*\n(?:NVPM .*\n)*(\d+)\s*$/m.exec(output) ?? [];
+  return name === undefined ? null : { id: Number(id), name };
+}
+
+export function asksForReboot(output: string): boolean {
+  return /Reboot required|REBOOT NOW/i.test(output);
+}
+
+/** An exact match wins over one in another letter case. */
+export function modeNamed(modes: PowerMode[], name: string): PowerMode | undefined {
+  return (
+    modes.find((mode) => mode.name === name) ?? modes.find((mode) => mode.name.toLowerCase() === name.toLowerCase())
+  );
+}
+
+/** The mode that nvpmodel saved, which is all that `nvpmodel -q` reports, without starting a process. */
+export async function readSavedMode(sysfs: Sysfs): Promise<PowerMode | null> {
+  const [status, conf] = await Promise.all([sysfs.text('var/lib/nvpmodel/status'), sysfs.text('etc/nvpmodel.conf')]);
+  const savedId = /pmode:(\d+)/.exec(status ?? '')?.[1];
+  return parsePowerModes(conf ?? '').modes.find(({ id }) => id === Number(savedId)) ?? null;
+}
+
+export class Nvpmodel {
+  constructor(
+    private readonly sysfs: Sysfs,
+    private readonly env: NodeJS.ProcessEnv,
+  ) {}
+
+  async modes(): Promise<PowerModes> {
+    const conf = await this.sysfs.text('etc/nvpmodel.conf');
+    return parsePowerModes(conf ?? (await runProgram(['nvpmodel', '-p', '--verbose'], this.env)).output);
+  }
+
+  async current(): Promise<PowerMode | null> {
+    return (
+      (await readSavedMode(this.sysfs)) ?? parseCurrentMode((await runProgram(['nvpmodel', '-q'], this.env)).output)
+    );
+  }
+
+  /** Null once the mode reads back. A reboot prompt meets the end of its input, which declines and stages nothing. */
+  async switchTo({ id, name }: PowerMode): Promise<UnmetPowerMode | null> {
+    const { output, failure } = await runProgram(['nvpmodel', '-m', String(id)], this.env);
+    const command = `sudo nvpmodel -m ${id}`;
+    if (asksForReboot(output)) {
+      const reason = `power mode ${name} needs a reboot; when the board may restart, run \`${command}\` and answer yes`;
+      return { name, needsReboot: true, reason, command };
+    }
+    if (!failure && (await this.current())?.id === id) return null;
+    const reason = `power mode ${name} was not set: nvpmodel ${failure ?? 'reported no error, but the mode does not read back'}`;
+    return { name, needsReboot: false, reason, command };
+  }
+}

@@ -1,0 +1,55 @@
+import type { Log } from '../log/log.js';
+import type { FeedOptions } from './feed.js';
+import { type BoardReading, type Clock, unknownBoard } from './reading.js';
+import type { Sysfs } from './sysfs.js';
+
+export type PlatformReading = Pick<
+  BoardReading,
+  'board' | 'clocks' | 'thermal' | 'overCurrentCounts' | 'gpuClockReasons' | 'gpuProcesses'
+>;
+
+/** What one kind of platform adds to a reading. */
+export interface Telemetry {
+  start(): void;
+  read(): Promise<PlatformReading>;
+  stop(): Promise<void>;
+}
+
+export interface TelemetryOptions {
+  sysfs: Sysfs;
+  env: NodeJS.ProcessEnv;
+  log: Log;
+  intervalMs: number;
+}
+
+/** How long a feed's last line counts as the present. */
+export function sampleLifeMs({ intervalMs }: TelemetryOptions): number {
+  return Math.max(1000, 3 * intervalMs);
+}
+
+export function feedDefaults({ env, log, intervalMs }: TelemetryOptions): Omit<FeedOptions, 'command' | 'onLine'> {
+  return { env, log, firstRetryMs: intervalMs, silenceMs: Math.max(2000, 5 * intervalMs) };
+}
+
+export function unknownPlatformReading(): PlatformReading {
+  const clock = (): Clock => ({ mhz: null, minMhz: null, maxMhz: null, ceilingAtLockMhz: null });
+  return {
+    board: unknownBoard(),
+    clocks: {
+      locked: null,
+      unlocked: [],
+      held: false,
+      lockFailure: null,
+      powerMode: null,
+      unmetPowerMode: null,
+      gpuRailGating: null,
+      cpu: clock(),
+      gpu: clock(),
+      emc: clock(),
+    },
+    thermal: { throttled: null, activeCoolers: [], zones: [], tightest: null },
+    overCurrentCounts: null,
+    gpuClockReasons: null,
+    gpuProcesses: null,
+  };
+}
