@@ -2,6 +2,7 @@ import { Socket } from 'node:net';
 import { connect, type MqttClient } from 'mqtt';
 import type { BrokerAccess } from './access.js';
 import type { ConnectError } from './faults.js';
+import { encodeLivePacket } from './live-packet.js';
 
 export const MAX_BACKLOG_BYTES = 256 * 1024;
 export const MAX_UNACKNOWLEDGED = 32;
@@ -57,6 +58,8 @@ export class Link {
       keepalive: options.keepaliveS,
       will: { topic: options.will.topic, payload: Buffer.from(options.will.payload), qos: 1, retain: true },
       connectTimeout: CONNECT_TIMEOUT_MS,
+      // 3.1.1, which is what encodeLivePacket writes.
+      protocolVersion: 4,
       reconnectPeriod: 0,
       resubscribe: false,
       queueQoSZero: false,
@@ -74,7 +77,7 @@ export class Link {
   /** QoS 0. False when the message was not taken. */
   send(topic: string, payload: string): boolean {
     if (!this.open || this.client.stream.writableLength >= MAX_BACKLOG_BYTES) return false;
-    this.client.publish(topic, payload);
+    this.client.stream.write(encodeLivePacket(topic, payload));
     return true;
   }
 

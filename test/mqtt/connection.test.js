@@ -21,6 +21,17 @@ t.test('status is online, then offline after a stop, and retained', async (t) =>
   t.strictSame(lines.warn, []);
 });
 
+t.test('live messages arrive whole, at each size where the length field grows', async (t) => {
+  const broker = await startMosquitto(t);
+  const topic = 'entrée';
+  const subscriber = await broker.subscribe(`${ROOT}/${topic}`);
+  const { connection } = await connectDevice(t, { url: broker.url });
+  const overhead = 2 + Buffer.byteLength(`${ROOT}/${topic}`);
+  const payloads = ['', '人 🚗', ...[127, 128, 16_383, 16_384].map((bytes) => 'x'.repeat(bytes - overhead))];
+  for (const payload of payloads) connection.send(topic, payload);
+  t.strictSame(texts(await received(subscriber, payloads.length)), payloads);
+});
+
 t.test('the will turns status offline when the process is killed', async (t) => {
   const broker = await startMosquitto(t);
   const status = await broker.subscribe(`${ROOT}/status`);

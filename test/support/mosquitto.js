@@ -50,7 +50,7 @@ export async function startMosquitto(t, options = {}) {
       createInterface(server.stderr).on('line', (line) => log.push(line));
       await until('Mosquitto to listen', () => {
         if (server.exitCode !== null) throw new Error(`Mosquitto exited: ${log.join('\n')}`);
-        // Mosquitto 1.6 has no "running" line.
+        // The open listener is the last to start, and Mosquitto 1.6 logs nothing once it has.
         return log.some((line) => line.includes(`listen socket on port ${openPort}`)) && accepts(clientArguments);
       });
     },
