@@ -3,10 +3,12 @@ import { EXIT_FAILURE, EXIT_USAGE, UserError } from '../errors.js';
 import { Redactor } from '../log/redactor.js';
 import { VERSION } from '../package.js';
 import { addBenchCommand } from './bench.js';
+import { addClocksCommand } from './clocks.js';
 import { addConfigCommand } from './config.js';
 import { addDemoCommand } from './demo.js';
 import { addDetectCommand } from './detect.js';
 import { addRunCommand } from './run.js';
+import { addTegrastatsCommand } from './tegrastats.js';
 
 const program = new Command('steadyframe')
   .description('Cameras in, detections out on MQTT, at the same latency on every frame.')
@@ -17,6 +19,8 @@ addRunCommand(program);
 addDemoCommand(program);
 addDetectCommand(program);
 addBenchCommand(program);
+addClocksCommand(program);
+addTegrastatsCommand(program);
 addConfigCommand(program);
 
 function exitCodeFor(error: unknown): number {

@@ -1,11 +1,11 @@
 import { monotonicMs } from '../../clock.js';
-import { readLockStatus } from '../clocks/status.js';
+import { type LockStatus, readLockStatus } from '../clocks/status.js';
 import { Feed } from '../feed.js';
 import { tightestOf } from '../jetson/thermal.js';
 import { Latest } from '../latest.js';
 import { readProcess } from '../processes.js';
 import { runProgram } from '../programs.js';
-import type { GpuProcess } from '../reading.js';
+import type { Clocks, GpuProcess } from '../reading.js';
 import {
   feedDefaults,
   type PlatformReading,
@@ -31,6 +31,16 @@ type Listed = Omit<GpuProcess, 'ours'>;
 
 async function withOwnership(listed: Listed): Promise<GpuProcess> {
   return { ...listed, ours: listed.pid === process.pid || (await readProcess(listed.pid))?.parent === process.pid };
+}
+
+export function discreteClocks(gpu: GpuSample, status: LockStatus): Clocks {
+  return {
+    ...unknownPlatformReading().clocks,
+    held: status.held,
+    lockFailure: status.failure,
+    gpu: { mhz: gpu.mhz, minMhz: null, maxMhz: gpu.maxMhz, ceilingAtLockMhz: status.ceilingsMhz?.gpu ?? null },
+    emc: { mhz: gpu.memoryMhz, minMhz: null, maxMhz: gpu.maxMemoryMhz, ceilingAtLockMhz: null },
+  };
 }
 
 /** nvidia-smi in a loop, twice over, as one run answers one query. Starting it for each reading would stall the daemon. */
@@ -88,13 +98,7 @@ export class DiscreteTelemetry implements Telemetry {
         temps_c: gpu.tempC === null ? {} : { gpu: gpu.tempC },
         rails_mw: gpu.powerW === null ? {} : { GPU: Math.round(gpu.powerW * 1000) },
       },
-      clocks: {
-        ...unknown.clocks,
-        held: status.held,
-        lockFailure: status.failure,
-        gpu: { mhz: gpu.mhz, minMhz: null, maxMhz: gpu.maxMhz, ceilingAtLockMhz: status.ceilingsMhz?.gpu ?? null },
-        emc: { mhz: gpu.memoryMhz, minMhz: null, maxMhz: gpu.maxMemoryMhz, ceilingAtLockMhz: null },
-      },
+      clocks: discreteClocks(gpu, status),
       thermal: {
         throttled: gpu.reasons?.some(isThermal) ?? null,
         activeCoolers: [],

@@ -1,0 +1,86 @@
+import { join } from 'node:path';
+import type { ClockSettings } from '../../config/settings.js';
+import { EXIT_BAD_CONFIG, UserError } from '../../errors.js';
+import type { Log } from '../../log/log.js';
+import type { PlatformKind, UnmetPowerMode } from '../reading.js';
+import { Sysfs } from '../sysfs.js';
+import { withClaim } from './claim.js';
+import { DiscreteLocker } from './discrete-locker.js';
+import { Hold } from './hold.js';
+import { JetsonLocker } from './jetson-locker.js';
+import { ClockKeeper } from './keeper.js';
+import { describeCeilings, type Locker } from './locker.js';
+import { ModeSwitch } from './mode-switch.js';
+import { RecordFolder } from './record-folder.js';
+import { RUN_FOLDER } from './status.js';
+
+export interface ClockCommandOptions {
+  root: string;
+  platform: Exclude<PlatformKind, 'none'>;
+  settings: ClockSettings;
+  env: NodeJS.ProcessEnv;
+  log: Log;
+  print(line: string): void;
+}
+
+/** `clocks lock`, `hold` and `restore`. */
+export class ClockCommands {
+  private readonly records: RecordFolder;
+  private readonly locker: Locker;
+  private readonly modeSwitch: ModeSwitch | null;
+
+  constructor(private readonly options: ClockCommandOptions) {
+    const { root, platform, settings, env } = options;
+    this.records = new RecordFolder(join(root, RUN_FOLDER));
+    const jetson =
+      platform === 'jetson' ? new JetsonLocker(new Sysfs(root), this.records, env, settings.max_fan) : null;
+    this.locker = jetson ?? new DiscreteLocker(this.records, env);
+    this.modeSwitch = jetson && new ModeSwitch(root, jetson.nvpmodel);
+  }
+
+  hasEarlierState(): Promise<boolean> {
+    return this.locker.hasEarlierState();
+  }
+
+  lock(): Promise<void> {
+    return this.withKeeper('clocks lock', async (keeper) => {
+      const unmet = await keeper.setPowerMode();
+      if (unmet && !unmet.command) this.reportUnmet(unmet);
+      this.options.print(`Locked ${describeCeilings(await keeper.lock())}.`);
+      if (unmet) this.reportUnmet(unmet);
+    });
+  }
+
+  hold(stop: AbortSignal, recheckMs?: number): Promise<void> {
+    const { settings, log, print } = this.options;
+    return this.withKeeper('clocks hold', async (keeper) => {
+      if (settings.lock) return new Hold(keeper, log, recheckMs).run(stop);
+      const unmet = await keeper.setPowerMode();
+      print('clocks.lock is false, so the clocks are left to their governors.');
+      if (unmet) this.reportUnmet(unmet);
+    });
+  }
+
+  restore(): Promise<void> {
+    const { print } = this.options;
+    return this.withKeeper('clocks restore', async (keeper) => {
+      const restored = await keeper.restoreClocks();
+      print(restored ? 'Restored the clocks.' : 'No earlier state of the clocks is stored, so they stay as they are.');
+      const earlier = this.modeSwitch?.earlierMode();
+      const unmet = await this.modeSwitch?.restore();
+      if (unmet) this.reportUnmet(unmet);
+      else if (earlier) print(`Restored power mode ${earlier.name}.`);
+    });
+  }
+
+  /** A reboot that is left to the user is no failure. */
+  private reportUnmet({ needsReboot, reason, command }: UnmetPowerMode): void {
+    if (!needsReboot) throw new UserError(reason, command ? undefined : EXIT_BAD_CONFIG);
+    this.options.print(`The ${reason}.`);
+  }
+
+  private withKeeper(command: string, work: (keeper: ClockKeeper) => Promise<void>): Promise<void> {
+    const { records, locker, modeSwitch } = this;
+    return withClaim(records, command, () => work(new ClockKeeper({ ...this.options, records, locker, modeSwitch })));
+  }
+}

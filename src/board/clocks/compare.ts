@@ -1,0 +1,97 @@
+import { once } from 'node:events';
+import { join } from 'node:path';
+import { UserError } from '../../errors.js';
+import type { Log } from '../../log/log.js';
+import { detectPlatform } from '../platform.js';
+import { runProgram } from '../programs.js';
+import { Sysfs } from '../sysfs.js';
+import { STOP_SERVICE, withClaim } from './claim.js';
+import { JetsonLocker } from './jetson-locker.js';
+import { refuseIfThrottled, refuseUnlessLocked } from './locker.js';
+import { RecordFolder } from './record-folder.js';
+import { requireRoot } from './root-only.js';
+import { RUN_FOLDER } from './status.js';
+import { withStopSignal } from './stop-signals.js';
+
+const COMMAND = 'bench --compare-clocks';
+const UNITS = ['steadyframe.service', 'steadyframe-clocks.service'];
+
+export type ClocksPhase = 'unlocked' | 'locked';
+export type Measure<T> = (phase: ClocksPhase, stop: AbortSignal) => Promise<T>;
+
+export interface CompareOptions {
+  root: string;
+  log: Log;
+  env?: NodeJS.ProcessEnv;
+}
+
+async function refuseBesideService(env: NodeJS.ProcessEnv): Promise<void> {
+  for (const unit of UNITS) {
+    const { failure } = await runProgram(['systemctl', 'is-active', '--quiet', unit], env);
+    if (!failure)
+      throw new UserError(`${unit} is running, and would spoil the comparison; stop it with \`${STOP_SERVICE}\``);
+  }
+}
+
+async function compare<T>(
+  locker: JetsonLocker,
+  log: Log,
+  measure: Measure<T>,
+  stop: AbortSignal,
+): Promise<Record<ClocksPhase, T>> {
+  const before = await locker.inspect();
+  refuseIfThrottled(before);
+  const earlier = await locker.earlierState();
+  if (!earlier && before.faults.length === 0) {
+    throw new UserError(
+      'something else locked the clocks, so their unlocked state is unknown; undo that lock, or reboot',
+    );
+  }
+  const interrupted = once(stop, 'abort');
+  const measureIn = async (phase: ClocksPhase): Promise<T> => {
+    stop.throwIfAborted();
+    return Promise.race([measure(phase, stop), interrupted.then(() => Promise.reject(stop.reason))]);
+  };
+  const found = await locker.snapshots.take();
+  try {
+    if (earlier) await locker.snapshots.putBack(earlier);
+    const unlocked = await measureIn('unlocked');
+    refuseIfThrottled(await locker.inspect());
+    refuseUnlessLocked(await locker.lock(), locker);
+    return { unlocked, locked: await measureIn('locked') };
+  } finally {
+    await locker.snapshots.putBack(found);
+    if (!earlier) locker.forgetEarlierState();
+    log.info('the clocks are as they were found');
+  }
+}
+
+/**
+ * Measures with the clocks unlocked and then locked, in the present power mode and without hooks, and puts back what
+ * it found. After Ctrl-C it does not wait for `measure`: it restores the clocks, and lets the signal end the process.
+ */
+export async function withClocksCompared<T>(
+  { root, log, env = process.env }: CompareOptions,
+  measure: Measure<T>,
+): Promise<Record<ClocksPhase, T>> {
+  if ((await detectPlatform(root, env)).kind !== 'jetson') {
+    throw new UserError('--compare-clocks needs a Jetson, and this machine is not one; leave the flag out');
+  }
+  requireRoot(COMMAND);
+  await refuseBesideService(env);
+  const records = new RecordFolder(join(root, RUN_FOLDER));
+  const locker = new JetsonLocker(new Sysfs(root), records, env, false);
+  try {
+    return await withStopSignal((stop) =>
+      withClaim(records, COMMAND, async () => {
+        const results = await compare(locker, log, measure, stop);
+        stop.throwIfAborted();
+        return results;
+      }),
+    );
+  } catch (reason) {
+    if (typeof reason !== 'string') throw reason;
+    process.kill(process.pid, reason);
+    throw new UserError(`interrupted by ${reason}`);
+  }
+}

@@ -1,0 +1,74 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { UserError } from '../../errors.js';
+import { type GpuSample, isThermal, nvidiaSmi, queryGpu } from '../discrete/nvidia-smi.js';
+import { lastWords, runProgram } from '../programs.js';
+import type { Inspection, Locker } from './locker.js';
+import type { RecordFolder } from './record-folder.js';
+
+const EARLIER_FILE = 'earlier-gpu.json';
+/** nvidia-smi cannot say whether a clock is locked, and many GPUs never reach the highest one that they list. */
+const LOCKED_SHARE_OF_TOP = 0.75;
+const SETTLE_MS = 300;
+
+interface Earlier {
+  persistent: boolean | null;
+}
+
+export class DiscreteLocker implements Locker {
+  readonly advice = 'this GPU may not support `nvidia-smi --lock-gpu-clocks`';
+
+  constructor(
+    private readonly records: RecordFolder,
+    private readonly env: NodeJS.ProcessEnv,
+  ) {}
+
+  async inspect(): Promise<Inspection> {
+    const { mhz, maxMhz, reasons } = await this.sample();
+    const isHigh = mhz !== null && maxMhz !== null && mhz >= maxMhz * LOCKED_SHARE_OF_TOP;
+    const isCapped = reasons?.some((reason) => reason === 'power_cap' || isThermal(reason));
+    return {
+      faults: isHigh || isCapped ? [] : [`the GPU clock is at ${mhz ?? 'an unknown part'} of ${maxMhz} MHz`],
+      throttledBy: reasons?.filter(isThermal) ?? [],
+      powerMode: null,
+      ceilingsMhz: { cpu: null, gpu: mhz, emc: null },
+      emc: null,
+    };
+  }
+
+  async lock(): Promise<Inspection> {
+    const { maxMhz, persistent } = await this.sample();
+    if (maxMhz === null) throw new UserError(`nvidia-smi gives no highest GPU clock; ${this.advice}`);
+    this.records.create(EARLIER_FILE, { persistent } satisfies Earlier);
+    // Without persistence the driver unloads when the GPU is unused, and forgets the lock.
+    if (persistent === false) await this.run('-pm', '1');
+    await this.run(`--lock-gpu-clocks=${maxMhz},${maxMhz}`);
+    await sleep(SETTLE_MS);
+    return this.inspect();
+  }
+
+  async hasEarlierState(): Promise<boolean> {
+    return this.records.has(EARLIER_FILE);
+  }
+
+  async restore(): Promise<void> {
+    const { failure } = await runProgram(nvidiaSmi(this.env, '--reset-gpu-clocks'), this.env);
+    if (failure) throw new UserError(`the GPU clock was not restored: nvidia-smi ${failure}`);
+    if (this.records.read<Earlier>(EARLIER_FILE)?.persistent === false) await this.run('-pm', '0');
+    this.records.remove(EARLIER_FILE);
+  }
+
+  private async sample(): Promise<GpuSample> {
+    const { sample, failure } = await queryGpu(this.env);
+    if (!sample)
+      throw new UserError(`the GPU clock cannot be read: nvidia-smi ${failure ?? 'gave no readable answer'}`);
+    return sample;
+  }
+
+  /** It exits 0 after saying that a GPU cannot do what was asked. */
+  private async run(...args: string[]): Promise<void> {
+    const { output, failure } = await runProgram(nvidiaSmi(this.env, ...args), this.env);
+    if (failure || /not supported/i.test(output)) {
+      throw new UserError(`the GPU clock was not changed: nvidia-smi ${failure ?? `said: ${lastWords(output)}`}`);
+    }
+  }
+}

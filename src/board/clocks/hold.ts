@@ -1,0 +1,102 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Backoff } from '../../backoff.js';
+import { monotonicMs } from '../../clock.js';
+import { messageOf } from '../../errors.js';
+import type { Log } from '../../log/log.js';
+import type { ClockKeeper } from './keeper.js';
+import { describeCeilings, type Inspection } from './locker.js';
+
+export const RECHECK_MS = 2000;
+
+const CHECKS_PER_SLOWEST_RETRY = 15;
+/** nvpmodel fails when it is run too early in boot. These span about a minute. */
+const MODE_ATTEMPTS = 6;
+
+/** Spaces out the attempts at something that keeps failing. */
+class Retries {
+  private readonly backoff: Backoff;
+  private dueMs = 0;
+
+  constructor(recheckMs: number) {
+    this.backoff = new Backoff(recheckMs, CHECKS_PER_SLOWEST_RETRY * recheckMs);
+  }
+
+  isDue(): boolean {
+    return monotonicMs() >= this.dueMs;
+  }
+
+  attempting(): void {
+    this.dueMs = monotonicMs() + this.backoff.nextDelayMs();
+  }
+
+  succeeded(): void {
+    this.backoff.reset();
+    this.dueMs = 0;
+  }
+}
+
+/** Locks, and locks again after drift. The power mode is set once: whoever changes it later has the last word. */
+export class Hold {
+  private readonly lockRetries: Retries;
+  private readonly modeRetries: Retries;
+  private modeAttemptsLeft = MODE_ATTEMPTS;
+  private locked: Inspection | null = null;
+  private lastComplaint: string | null = null;
+
+  constructor(
+    private readonly keeper: ClockKeeper,
+    private readonly log: Log,
+    private readonly recheckMs = RECHECK_MS,
+  ) {
+    this.lockRetries = new Retries(recheckMs);
+    this.modeRetries = new Retries(recheckMs);
+  }
+
+  /** Restores the clocks when `stop` comes, and leaves the power mode. */
+  async run(stop: AbortSignal): Promise<void> {
+    this.keeper.report({ held: true });
+    while (!stop.aborted) {
+      await this.tryPowerMode().catch((error) => this.log.error(messageOf(error)));
+      await this.check().catch((error) => this.complain('error', messageOf(error)));
+      await sleep(this.recheckMs, undefined, { signal: stop }).catch(() => {});
+    }
+    this.log.info((await this.keeper.restoreClocks()) ? 'restored the clocks' : 'left the clocks as they were found');
+  }
+
+  private async tryPowerMode(): Promise<void> {
+    if (this.modeAttemptsLeft === 0 || !this.modeRetries.isDue()) return;
+    this.modeAttemptsLeft--;
+    this.modeRetries.attempting();
+    const unmet = await this.keeper.setPowerMode();
+    if (unmet) this.log.warn(`${unmet.reason}; locking in the present mode`);
+    if (!unmet?.command || unmet.needsReboot) this.modeAttemptsLeft = 0;
+  }
+
+  private async check(): Promise<void> {
+    const now = await this.keeper.inspect();
+    this.keeper.report({ emc: now.emc });
+    const changes =
+      this.locked && now.powerMode !== this.locked.powerMode ? [`the power mode is now ${now.powerMode}`] : now.faults;
+    if (this.locked && changes.length === 0) return;
+    if (now.throttledBy.length > 0) {
+      const failure = `the board is throttled (${now.throttledBy.join(', ')}); the clocks will be locked when it has cooled`;
+      this.keeper.report({ failure });
+      this.complain('warn', failure);
+      this.locked = null;
+      return;
+    }
+    if (!this.lockRetries.isDue()) return;
+    if (this.locked) this.log.warn(`${changes.join(', and ')}; locking again`);
+    this.locked = null;
+    this.lockRetries.attempting();
+    this.locked = await this.keeper.lock();
+    this.lockRetries.succeeded();
+    this.lastComplaint = null;
+    this.log.info(`locked ${describeCeilings(this.locked)}`);
+  }
+
+  private complain(level: 'warn' | 'error', message: string): void {
+    if (message !== this.lastComplaint) this.log[level](message);
+    this.lastComplaint = message;
+  }
+}

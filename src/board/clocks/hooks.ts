@@ -1,0 +1,32 @@
+import { type ClockSettings, HOOK_NAMES, type HookName } from '../../config/settings.js';
+import { EXIT_BAD_CONFIG, UserError } from '../../errors.js';
+import type { Log } from '../../log/log.js';
+import { runProgram } from '../programs.js';
+import { findUnguarded } from './root-only.js';
+
+type Hooks = ClockSettings['hooks'];
+
+/** Hooks run as root, so whoever can set one is root. */
+export function refuseUntrustedHooks(hooks: Hooks, configFile: string, env: NodeJS.ProcessEnv): void {
+  if (HOOK_NAMES.every((name) => hooks[name] === null)) return;
+  const variable = Object.keys(env).find(
+    (name) => env[name] && /^STEADYFRAME_CLOCKS__HOOKS__(?:BEFORE|AFTER)_/i.test(name),
+  );
+  if (variable)
+    throw new UserError(`${variable}: hooks are taken only from the config file; unset it`, EXIT_BAD_CONFIG);
+  const unguarded = findUnguarded(configFile);
+  if (!unguarded) return;
+  throw new UserError(
+    `clocks.hooks run as root, but users other than root can write ${unguarded}; ` +
+      `move the config to /etc/steadyframe, or run \`sudo chown root ${unguarded} && sudo chmod go-w ${unguarded}\``,
+    EXIT_BAD_CONFIG,
+  );
+}
+
+/** A hook that fails is reported, and never keeps the clocks from being locked or restored. */
+export async function runHook(hooks: Hooks, name: HookName, env: NodeJS.ProcessEnv, log: Log): Promise<void> {
+  const command = hooks[name];
+  if (!command) return;
+  const { failure } = await runProgram(command, env, hooks.timeout_s * 1000);
+  if (failure) log.warn(`clocks.hooks.${name}: ${command[0]} ${failure}`);
+}

@@ -1,0 +1,81 @@
+import { monotonicMs } from '../../clock.js';
+import type { ClockSettings, HookName } from '../../config/settings.js';
+import { messageOf } from '../../errors.js';
+import type { Log } from '../../log/log.js';
+import type { UnmetPowerMode } from '../reading.js';
+import { runHook } from './hooks.js';
+import { type Inspection, type Locker, refuseIfThrottled, refuseUnlessLocked } from './locker.js';
+import type { ModeSwitch } from './mode-switch.js';
+import type { RecordFolder } from './record-folder.js';
+import { type LockStatus, NO_STATUS, STATUS_FILE } from './status.js';
+
+export interface KeeperOptions {
+  settings: ClockSettings;
+  locker: Locker;
+  /** Null off a Jetson. */
+  modeSwitch: ModeSwitch | null;
+  records: RecordFolder;
+  env: NodeJS.ProcessEnv;
+  log: Log;
+}
+
+/** The steps that every clock command is made of, with the hooks around them and the status that they leave. */
+export class ClockKeeper {
+  private status: LockStatus;
+
+  constructor(private readonly options: KeeperOptions) {
+    // Ceilings recorded by an earlier command still hold, and cannot be read again while the board is throttled.
+    const { ceilingsMhz, powerMode } = options.records.read<LockStatus>(STATUS_FILE) ?? NO_STATUS;
+    this.status = { ...NO_STATUS, ceilingsMhz, powerMode };
+  }
+
+  inspect(): Promise<Inspection> {
+    return this.options.locker.inspect();
+  }
+
+  /** Null when the mode in the settings is in force. */
+  async setPowerMode(): Promise<UnmetPowerMode | null> {
+    const { settings, modeSwitch } = this.options;
+    const unmetPowerMode =
+      modeSwitch && settings.power_mode !== 'keep' ? await modeSwitch.set(settings.power_mode) : null;
+    this.report({ unmetPowerMode });
+    return unmetPowerMode;
+  }
+
+  async lock(): Promise<Inspection> {
+    const { locker } = this.options;
+    try {
+      refuseIfThrottled(await locker.inspect());
+      await this.hook('before_lock');
+      const after = await locker.lock();
+      refuseUnlessLocked(after, locker);
+      this.report({ ceilingsMhz: after.ceilingsMhz, powerMode: after.powerMode, emc: after.emc, failure: null });
+      await this.hook('after_lock');
+      return after;
+    } catch (error) {
+      this.report({ failure: messageOf(error) });
+      throw error;
+    }
+  }
+
+  /** False when there was nothing to restore. */
+  async restoreClocks(): Promise<boolean> {
+    const { locker, records } = this.options;
+    records.remove(STATUS_FILE);
+    if (!(await locker.hasEarlierState())) return false;
+    await this.hook('before_restore');
+    await locker.restore();
+    await this.hook('after_restore');
+    return true;
+  }
+
+  report(changes: Partial<LockStatus>): void {
+    this.status = { ...this.status, ...changes, atMs: monotonicMs() };
+    this.options.records.write(STATUS_FILE, this.status);
+  }
+
+  private hook(name: HookName): Promise<void> {
+    const { settings, env, log } = this.options;
+    return runHook(settings.hooks, name, env, log);
+  }
+}

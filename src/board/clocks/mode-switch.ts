@@ -1,0 +1,62 @@
+import { join } from 'node:path';
+import { modeNamed, type Nvpmodel, type PowerMode } from '../jetson/nvpmodel.js';
+import type { UnmetPowerMode } from '../reading.js';
+import { RecordFolder } from './record-folder.js';
+
+/** A power mode outlasts a reboot, so the record of the one before must too. */
+const LASTING_FOLDER = 'var/lib/steadyframe-clocks';
+const EARLIER_FILE = 'earlier-power-mode.json';
+
+/** Changes the power mode, and remembers the one that the board had before the first change. */
+export class ModeSwitch {
+  private readonly records: RecordFolder;
+
+  constructor(
+    root: string,
+    private readonly nvpmodel: Nvpmodel,
+  ) {
+    this.records = new RecordFolder(join(root, LASTING_FOLDER));
+  }
+
+  /** Null once the board is in that mode. */
+  async set(name: string): Promise<UnmetPowerMode | null> {
+    const { modes, defaultId } = await this.nvpmodel.modes();
+    const wanted = modeNamed(modes, name);
+    if (!wanted) {
+      const choices =
+        modes.length > 0
+          ? `use keep or one of ${modes.map((mode) => mode.name).join(', ')}`
+          : '/etc/nvpmodel.conf lists none, so use keep';
+      return {
+        name,
+        needsReboot: false,
+        reason: `clocks.power_mode: this board has no mode "${name}"; ${choices}`,
+        command: null,
+      };
+    }
+    const current = await this.nvpmodel.current();
+    if (current?.id === wanted.id) return null;
+
+    const earlier = current ?? modes.find(({ id }) => id === defaultId);
+    this.records.prepare();
+    const isFirstChange = earlier !== undefined && this.records.create(EARLIER_FILE, earlier);
+    const unmet = await this.nvpmodel.switchTo(wanted);
+    if (unmet && isFirstChange) this.records.remove(EARLIER_FILE);
+    return unmet;
+  }
+
+  earlierMode(): PowerMode | null {
+    return this.records.read<PowerMode>(EARLIER_FILE);
+  }
+
+  /** Null once the board is in its earlier mode. */
+  async restore(): Promise<UnmetPowerMode | null> {
+    const earlier = this.earlierMode();
+    // By name, as the owner may have renumbered the modes since.
+    const unmet = earlier && (await this.set(earlier.name));
+    if (!unmet?.command) this.records.remove(EARLIER_FILE);
+    return unmet && !unmet.command
+      ? { ...unmet, reason: `the earlier power mode, ${unmet.name}, is no longer in /etc/nvpmodel.conf` }
+      : unmet;
+  }
+}

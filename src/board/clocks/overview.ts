@@ -1,0 +1,87 @@
+import { queryGpu } from '../discrete/nvidia-smi.js';
+import { discreteClocks } from '../discrete/telemetry.js';
+import { clockState } from '../jetson/clock-state.js';
+import { readFrequencies, readRailGating } from '../jetson/frequencies.js';
+import { Nvpmodel } from '../jetson/nvpmodel.js';
+import { findThermalLayout, readThermal } from '../jetson/thermal.js';
+import { detectPlatform, type Platform } from '../platform.js';
+import { CLOCK_NAMES, type ClockName, type Clocks, type Thermal } from '../reading.js';
+import { Sysfs } from '../sysfs.js';
+import { unknownPlatformReading } from '../telemetry.js';
+import { readLockStatus } from './status.js';
+
+export interface ClocksOverview {
+  platform: Platform;
+  clocks: Clocks;
+  thermal: Thermal;
+  /** The names of the board's power modes. */
+  modes: string[];
+}
+
+/** One look at the clocks, with no tegrastats and no need for root. */
+export async function readOverview(root: string, env: NodeJS.ProcessEnv): Promise<ClocksOverview> {
+  const sysfs = new Sysfs(root);
+  const [platform, status] = await Promise.all([detectPlatform(root, env), readLockStatus(sysfs)]);
+  if (platform.kind !== 'jetson') {
+    const { clocks, thermal } = unknownPlatformReading();
+    const gpu = platform.kind === 'discrete' ? (await queryGpu(env)).sample : null;
+    return { platform, clocks: gpu ? discreteClocks(gpu, status) : clocks, thermal, modes: [] };
+  }
+  const nvpmodel = new Nvpmodel(sysfs, env);
+  const [frequencies, mode, { modes }, railGating, layout] = await Promise.all([
+    readFrequencies(sysfs),
+    nvpmodel.current(),
+    nvpmodel.modes(),
+    readRailGating(sysfs),
+    findThermalLayout(sysfs),
+  ]);
+  return {
+    platform,
+    clocks: clockState(frequencies, status, mode?.name ?? null, railGating),
+    thermal: await readThermal(sysfs, layout),
+    modes: modes.map(({ name }) => name),
+  };
+}
+
+function describeClock(clocks: Clocks, name: ClockName): string | null {
+  const { mhz, minMhz, maxMhz, ceilingAtLockMhz } = clocks[name];
+  if (mhz === null) return null;
+  const range = minMhz === null ? `at most ${maxMhz}` : `range ${minMhz} to ${maxMhz}`;
+  return [`${mhz} MHz`, maxMhz !== null && range, ceilingAtLockMhz !== null && `${ceilingAtLockMhz} when locked`]
+    .filter(Boolean)
+    .join(', ');
+}
+
+function describeLock({ locked, unlocked, held }: Clocks): string {
+  const state = locked === false ? `not locked (${unlocked.join(', ').toUpperCase()})` : locked ? 'locked' : 'unknown';
+  return held ? `${state}; \`clocks hold\` is running` : state;
+}
+
+export function describeOverview({ platform, clocks, thermal, modes }: ClocksOverview): string[] {
+  const isJetson = platform.kind === 'jetson';
+  const { tightest } = thermal;
+  const board = [platform.model ?? 'Jetson', platform.family, platform.l4t && `L4T ${platform.l4t}`]
+    .filter(Boolean)
+    .join(', ');
+  const unreadable = (name: ClockName): string => (name === 'emc' ? 'unknown; only root can read it' : 'unknown');
+  const rows: [label: string, value: string | null | undefined | false][] = [
+    ['Board', isJetson ? board : 'not a Jetson'],
+    [
+      'Power mode',
+      isJetson && `${clocks.powerMode ?? 'unknown'}${modes.length > 0 ? ` (of ${modes.join(', ')})` : ''}`,
+    ],
+    ['Not set', clocks.unmetPowerMode?.reason],
+    ['Clocks', isJetson && describeLock(clocks)],
+    ['Last lock', clocks.lockFailure],
+    ...CLOCK_NAMES.map((name): [string, string | false] => [
+      name.toUpperCase(),
+      describeClock(clocks, name) ?? (isJetson && unreadable(name)),
+    ]),
+    [
+      'Heat',
+      tightest && `${tightest.name} at ${tightest.tempC.toFixed(1)} °C; it throttles at ${tightest.throttleC} °C`,
+    ],
+    ['Throttled', thermal.activeCoolers.join(', ')],
+  ];
+  return rows.flatMap(([label, value]) => (value ? `${label.padEnd(12)}${value}` : []));
+}

@@ -1,0 +1,37 @@
+import { lstatSync, realpathSync, type Stats } from 'node:fs';
+import { dirname, resolve } from 'node:path';
+import { UserError } from '../../errors.js';
+
+const WRITABLE_BY_OTHERS = 0o022;
+const STICKY = 0o1000;
+
+export function requireRoot(command: string): void {
+  if (process.geteuid?.() !== 0) throw new UserError(`changing clocks needs root; run \`sudo steadyframe ${command}\``);
+}
+
+function hasTrustedOwner({ uid }: Stats): boolean {
+  return uid === 0 || uid === process.geteuid?.();
+}
+
+/** Whether none but root, or whoever runs this, can write it. */
+export function isGuarded(path: string): boolean {
+  const stats = lstatSync(path);
+  return hasTrustedOwner(stats) && (stats.isSymbolicLink() || (stats.mode & WRITABLE_BY_OTHERS) === 0);
+}
+
+function foldersAbove(path: string): string[] {
+  return dirname(path) === path ? [] : [dirname(path), ...foldersAbove(dirname(path))];
+}
+
+/** The file, or a folder above it, through which another user could replace it. In a sticky folder they cannot. */
+export function findUnguarded(file: string): string | undefined {
+  const spellings = [resolve(file), realpathSync(file)];
+  const protectsEntries = (folder: string): boolean => {
+    const stats = lstatSync(folder);
+    return isGuarded(folder) || (hasTrustedOwner(stats) && (stats.mode & STICKY) !== 0);
+  };
+  return (
+    spellings.find((path) => !isGuarded(path)) ??
+    spellings.flatMap(foldersAbove).find((folder) => !protectsEntries(folder))
+  );
+}

@@ -1,0 +1,71 @@
+import { readFileSync, writeFileSync } from 'node:fs';
+import { UserError } from '../../errors.js';
+import { readFrequencies } from '../jetson/frequencies.js';
+import { type JetsonClocks, parseStoredSettings, type StoredSetting } from '../jetson/jetson-clocks.js';
+import type { Nvpmodel } from '../jetson/nvpmodel.js';
+import { CLOCK_NAMES, type ClockName } from '../reading.js';
+import type { Sysfs } from '../sysfs.js';
+import type { RecordFolder } from './record-folder.js';
+
+const EXCHANGE_FILE = 'jetson_clocks.conf';
+
+export interface Snapshot {
+  modeId: number | null;
+  pinned: ClockName[];
+  settings: StoredSetting[];
+}
+
+/** Takes the board's clock settings through `jetson_clocks --store`, and puts them back. */
+export class Snapshots {
+  constructor(
+    private readonly sysfs: Sysfs,
+    private readonly records: RecordFolder,
+    private readonly jetsonClocks: JetsonClocks,
+    private readonly nvpmodel: Nvpmodel,
+  ) {}
+
+  async take(): Promise<Snapshot> {
+    // The script asks before it overwrites a file.
+    this.records.remove(EXCHANGE_FILE);
+    const file = this.records.pathOf(EXCHANGE_FILE);
+    await this.jetsonClocks.run('--store', file);
+    const settings = this.records.has(EXCHANGE_FILE) ? parseStoredSettings(readFileSync(file, 'utf8')) : [];
+    if (settings.length === 0) {
+      throw new UserError(
+        `jetson_clocks stored nothing in ${file}, so a lock could not be undone; check that the folder has room`,
+      );
+    }
+    return { modeId: (await this.nvpmodel.current())?.id ?? null, pinned: await this.pinnedClocks(), settings };
+  }
+
+  async putBack({ modeId, pinned, settings }: Snapshot): Promise<void> {
+    const mode = await this.nvpmodel.current();
+    const isOtherMode = (mode?.id ?? null) !== modeId;
+    // Which cores are on belongs to the power mode.
+    const lines = settings
+      .filter(({ path }) => !(isOtherMode && path.endsWith('/online')))
+      .map(({ path, value }) => `${path}:${value}\n`);
+    this.records.remove(EXCHANGE_FILE);
+    writeFileSync(this.records.pathOf(EXCHANGE_FILE), lines.join(''), { mode: 0o600 });
+    await this.jetsonClocks.run('--restore', this.records.pathOf(EXCHANGE_FILE));
+
+    const stuckClocks = async (): Promise<ClockName[]> =>
+      (await this.pinnedClocks()).filter((name) => !pinned.includes(name));
+    // Applying the present mode again rewrites the minimums that the snapshot has from another mode, or lacks.
+    if (mode && (isOtherMode || (await stuckClocks()).length > 0)) {
+      // In some modes a clock has only one speed, so this is as far as it can be checked.
+      if (!(await this.nvpmodel.switchTo(mode)) && isOtherMode) return;
+    }
+    const stuck = await stuckClocks();
+    if (stuck.length > 0) {
+      throw new UserError(
+        `the restore did not take: still locked are ${stuck.join(', ').toUpperCase()}; try again, or reboot`,
+      );
+    }
+  }
+
+  private async pinnedClocks(): Promise<ClockName[]> {
+    const frequencies = await readFrequencies(this.sysfs);
+    return CLOCK_NAMES.filter((name) => frequencies[name].pinned);
+  }
+}

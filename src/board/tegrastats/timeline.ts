@@ -1,0 +1,40 @@
+import type { Figures } from './figures.js';
+import { Range } from './range.js';
+
+export const MAX_SPANS = 512;
+
+export interface Span {
+  /** Of its first sample. */
+  index: number;
+  elapsedS: number;
+  ranges: Partial<Record<keyof Figures, Range>>;
+}
+
+function rangeIn(span: Span, name: string): Range {
+  span.ranges[name as keyof Figures] ??= new Range();
+  return span.ranges[name as keyof Figures] as Range;
+}
+
+/** A log of any length as a few hundred spans. When they run out, neighbours are joined. */
+export class Timeline {
+  spans: Span[] = [];
+  private samples = 0;
+  private samplesPerSpan = 1;
+
+  add(figures: Figures, elapsedS: number): void {
+    if (this.samples === MAX_SPANS * this.samplesPerSpan) this.halve();
+    if (this.samples % this.samplesPerSpan === 0) this.spans.push({ index: this.samples, elapsedS, ranges: {} });
+    this.samples++;
+    const span = this.spans.at(-1) as Span;
+    for (const [name, value] of Object.entries(figures)) if (value !== null) rangeIn(span, name).add(value);
+  }
+
+  private halve(): void {
+    this.samplesPerSpan *= 2;
+    this.spans = this.spans.flatMap((span, at) => {
+      if (at % 2 === 1) return [];
+      for (const [name, range] of Object.entries(this.spans[at + 1]?.ranges ?? {})) rangeIn(span, name).include(range);
+      return span;
+    });
+  }
+}

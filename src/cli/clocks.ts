@@ -1,0 +1,59 @@
+import type { Command } from 'commander';
+import { ClockCommands } from '../board/clocks/commands.js';
+import { refuseUntrustedHooks } from '../board/clocks/hooks.js';
+import { describeOverview, readOverview } from '../board/clocks/overview.js';
+import { requireRoot } from '../board/clocks/root-only.js';
+import { withStopSignal } from '../board/clocks/stop-signals.js';
+import { detectPlatform } from '../board/platform.js';
+import { DEFAULT_CONFIG_FILE, loadSettings } from '../config/load.js';
+import { printable } from '../log/printable.js';
+import { type ConfigFlags, openContext, withConfigFlag } from './context.js';
+
+type Change = 'lock' | 'hold' | 'restore';
+
+const CHANGES: Record<Change, string> = {
+  lock: 'set the power mode and lock the clocks, once',
+  hold: 'lock, and keep the clocks locked until stopped',
+  restore: 'put the clocks and the power mode back',
+};
+
+function print(line: string): void {
+  console.log(printable(line));
+}
+
+async function changeClocks(change: Change, { config }: ConfigFlags): Promise<void> {
+  const { env } = process;
+  const { settings, log } = openContext(loadSettings({ file: config, env, needsCameras: false }));
+  const { root } = settings.platform;
+  const { kind } = await detectPlatform(root, env);
+  if (kind === 'none') return print('This is not a Jetson and has no NVIDIA GPU, so there is nothing to lock.');
+
+  const commands = new ClockCommands({ root, platform: kind, settings: settings.clocks, env, log, print });
+  const isWanted = kind === 'jetson' || settings.clocks.lock_discrete_gpu;
+  if (!isWanted && !(change === 'restore' && (await commands.hasEarlierState()))) {
+    return print(
+      "This is not a Jetson, so there is nothing to lock. To lock this GPU's clock, set clocks.lock_discrete_gpu.",
+    );
+  }
+  requireRoot(`clocks ${change}`);
+  refuseUntrustedHooks(settings.clocks.hooks, config ?? (env.STEADYFRAME_CONFIG || DEFAULT_CONFIG_FILE), env);
+  // Ctrl-C lets a lock or a restore finish, as half of either is worse than both.
+  await withStopSignal((stop) => (change === 'hold' ? commands.hold(stop) : commands[change]()));
+}
+
+async function show({ config }: ConfigFlags): Promise<void> {
+  const settings = loadSettings({ file: config, env: process.env, needsCameras: false });
+  const overview = await readOverview(settings.platform.root, process.env);
+  for (const line of describeOverview(overview)) print(line);
+  if (overview.platform.kind === 'none') print('There is nothing to lock.');
+}
+
+export function addClocksCommand(program: Command): void {
+  const clocks = program.command('clocks').description("lock a Jetson's clocks, which keeps latency flat");
+  for (const change of Object.keys(CHANGES) as Change[]) {
+    withConfigFlag(clocks.command(change))
+      .description(`${CHANGES[change]} (as root)`)
+      .action((flags: ConfigFlags) => changeClocks(change, flags));
+  }
+  withConfigFlag(clocks.command('show')).description('print the power mode, the clocks and the heat').action(show);
+}
