@@ -1,0 +1,100 @@
+#include <algorithm>
+
+#include "boxes/cpu_decoder.h"
+#include "boxes/selection.h"
+#include "random_data.h"
+
+using namespace steadyframe;
+
+namespace {
+
+const Letterbox kUnscaled{{1000, 1000}, 0, 0, 1000, 1000};
+
+std::vector<Box> decodeAll(const OutputSpec& spec, void* tensor) {
+  std::vector<Box> boxes;
+  CpuDecoder(spec, tensor).run(boxes);
+  return boxes;
+}
+
+double iou(const Box& a, const Box& b) {
+  const double shared = std::max(0.0f, std::min(a.right, b.right) - std::max(a.left, b.left)) *
+                        std::max(0.0f, std::min(a.bottom, b.bottom) - std::max(a.top, b.top));
+  return shared / ((a.right - a.left) * (a.bottom - a.top) + (b.right - b.left) * (b.bottom - b.top) - shared);
+}
+
+}  // namespace
+
+TEST("a grid row is placed by its cell and stride, on an input that is not square") {
+  // 64x32 has grids of 8x4, 4x2 and 2x1, so row 38 is column 2 of the second line at stride 16.
+  const OutputSpec spec{OutputLayout::kGridRows, Precision::kFloat32, 42, 2, {64, 32}, 0.25f};
+  std::vector<float> tensor(42 * 7);
+  const float row[] = {0.5f, 0.25f, std::log(2.0f), 0, 0.8f, 0.1f, 0.5f};
+  std::copy(std::begin(row), std::end(row), &tensor[38 * 7]);
+  const std::vector<Box> boxes = decodeAll(spec, tensor.data());
+  CHECK_THAT(boxes.size(), ==, 1u);
+  CHECK(boxes[0].label == 1 && boxes[0].top == 12 && boxes[0].bottom == 28);
+  CHECK_NEAR(boxes[0].score, 0.4f, 1e-6f);
+  CHECK_NEAR(boxes[0].left, 24, 1e-4f);
+  CHECK_NEAR(boxes[0].right, 56, 1e-4f);
+}
+
+TEST("a pixel column gives its best class, and broken values give nothing") {
+  const OutputSpec spec{OutputLayout::kPixelColumns, Precision::kFloat32, 5, 2, {64, 64}, 0.25f};
+  std::vector<float> tensor = {
+      30,   NAN,  30,       30,   30,        // Centre x.
+      20,   20,   20,       20,   20,        // Centre y.
+      10,   10,   INFINITY, -1,   10,        // Width.
+      4,    4,    4,        4,    4,         // Height.
+      0.3f, 0.9f, 0.9f,     0.9f, NAN,       // First class.
+      0.6f, 0,    0,        0,    INFINITY,  // Second class.
+  };
+  const std::vector<Box> boxes = decodeAll(spec, tensor.data());
+  CHECK_THAT(boxes.size(), ==, 1u);
+  CHECK(boxes[0].label == 1 && boxes[0].score == 0.6f);
+  CHECK(boxes[0].left == 25 && boxes[0].top == 18 && boxes[0].right == 35 && boxes[0].bottom == 22);
+}
+
+TEST("screening columns loses no box") {
+  check::Random random(1);
+  for (const Precision precision : {Precision::kFloat32, Precision::kFloat16}) {
+    const OutputSpec spec{OutputLayout::kPixelColumns, precision, 1001, 7, {64, 64}, 0.7f};
+    std::vector<uint8_t> tensor = randomOutput(random, spec);
+    const std::vector<float> values = asFloats(precision, tensor);
+    size_t expected = 0;
+    Box box;
+    for (int row = 0; row < spec.rows; ++row) expected += decodeRow(spec, values.data(), row, box);
+    CHECK(expected > 100 && expected < 900);
+    CHECK_THAT(decodeAll(spec, tensor.data()).size(), ==, expected);
+  }
+}
+
+TEST("NMS keeps exactly the boxes that no better kept box of their class overlaps, whatever their order") {
+  check::Random random(2);
+  for (int round = 0; round < 100; ++round) {
+    std::vector<Box> boxes;
+    for (int row = 0; row < 80; ++row) {
+      const float x = random.real(0, 200), y = random.real(0, 200), side = random.real(40, 120);
+      boxes.push_back({x, y, x + side, y + side, random.between(1, 20) / 20.0f, random.between(0, 2), row});
+    }
+    std::vector<Box> reversed(boxes.rbegin(), boxes.rend());
+    const std::vector<Box> kept = selectDetections(reversed, {0.45f, 1000, {}}, kUnscaled);
+    CHECK(std::is_sorted(kept.begin(), kept.end(), [](const Box& a, const Box& b) { return a.score > b.score; }));
+    for (const Box& box : boxes) {
+      const bool covered = std::any_of(kept.begin(), kept.end(), [&](const Box& other) {
+        const bool better = other.score > box.score || (other.score == box.score && other.row < box.row);
+        return better && other.label == box.label && iou(other, box) > 0.45;
+      });
+      CHECK(covered != std::any_of(kept.begin(), kept.end(), [&](const Box& other) { return other.row == box.row; }));
+    }
+  }
+}
+
+TEST("unwanted classes and boxes in the padding use up none of the limit, and the rest are clipped") {
+  std::vector<Box> boxes = {{0, 30, 10, 40, 0.9f, 0, 0},
+                            {0, 0, 10, 20, 0.8f, 1, 1},
+                            {90, 20, 110, 35, 0.7f, 1, 2},
+                            {40, 40, 50, 50, 0.6f, 1, 3}};
+  const std::vector<Box> kept = selectDetections(boxes, {0.45f, 1, {false, true}}, {{200, 100}, 0, 25, 100, 50});
+  CHECK_THAT(kept.size(), ==, 1u);
+  CHECK(kept[0].left == 180 && kept[0].top == 0 && kept[0].right == 200 && kept[0].bottom == 20);
+}

@@ -1,0 +1,194 @@
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "image/preprocessor.h"
+#include "image/row_selection.h"
+#include "random_data.h"
+
+using namespace steadyframe;
+
+namespace {
+
+using Triple = std::array<double, 3>;
+
+// Written from the formats' definitions, with none of the product's tables.
+Triple storedPixel(const FrameView& frame, int x, int y) {
+  const auto at = [&](int plane, int row, int byte) -> double {
+    return frame.planes[plane].data[row * frame.planes[plane].stride + byte];
+  };
+  switch (frame.format) {
+    case PixelFormat::kNv12:
+      return {at(0, y, x), at(1, y / 2, x / 2 * 2), at(1, y / 2, x / 2 * 2 + 1)};
+    case PixelFormat::kI420:
+      return {at(0, y, x), at(1, y / 2, x / 2), at(2, y / 2, x / 2)};
+    case PixelFormat::kYuy2:
+      return {at(0, y, 2 * x), at(0, y, x / 2 * 4 + 1), at(0, y, x / 2 * 4 + 3)};
+    case PixelFormat::kRgba:
+      return {at(0, y, 4 * x), at(0, y, 4 * x + 1), at(0, y, 4 * x + 2)};
+    default:
+      return {at(0, y, 3 * x + 2), at(0, y, 3 * x + 1), at(0, y, 3 * x)};
+  }
+}
+
+Triple uprightPixel(const FrameView& frame, int x, int y) {
+  x = std::clamp(x, 0, frame.uprightSize().width - 1);
+  y = std::clamp(y, 0, frame.uprightSize().height - 1);
+  if (frame.orientation.transposed) std::swap(x, y);
+  return storedPixel(frame, frame.orientation.flipX ? frame.size.width - 1 - x : x,
+                     frame.orientation.flipY ? frame.size.height - 1 - y : y);
+}
+
+Triple referenceRgb(const FrameView& frame, double x, double y) {
+  const int left = static_cast<int>(std::floor(x)), top = static_cast<int>(std::floor(y));
+  Triple value{};
+  for (const int across : {0, 1}) {
+    for (const int down : {0, 1}) {
+      const double weight = (1 - std::abs(left + across - x)) * (1 - std::abs(top + down - y));
+      for (int channel = 0; channel < 3; ++channel)
+        value[channel] += weight * uprightPixel(frame, left + across, top + down)[channel];
+    }
+  }
+  if (frame.format == PixelFormat::kRgba || frame.format == PixelFormat::kBgr) return value;
+  const auto [kr, kb, fullRange] = frame.colour;
+  const double luma = fullRange ? value[0] : (value[0] - 16) * 255 / 219;
+  const double chromaGain = fullRange ? 1 : 255.0 / 224;
+  const double red = luma + 2 * (1 - kr) * (value[2] - 128) * chromaGain;
+  const double blue = luma + 2 * (1 - kb) * (value[1] - 128) * chromaGain;
+  return {red, (luma - kr * red - kb * blue) / (1 - kr - kb), blue};
+}
+
+void checkAgainstReference(const FrameView& frame, const InputSpec& input, const std::vector<uint8_t>& tensor) {
+  const std::vector<float> values = asFloats(input.precision, tensor);
+  const Letterbox box = letterbox(frame.uprightSize(), input);
+  double errorSum = 0;
+  for (int y = 0; y < input.size.height; ++y) {
+    for (int x = 0; x < input.size.width; ++x) {
+      const bool inside = x >= box.left && x < box.left + box.width && y >= box.top && y < box.top + box.height;
+      const Triple rgb = inside ? referenceRgb(frame, (x - box.left + 0.5) * box.picture.width / box.width - 0.5,
+                                               (y - box.top + 0.5) * box.picture.height / box.height - 0.5)
+                                : Triple{114, 114, 114};
+      for (int plane = 0; plane < 3; ++plane) {
+        const double actual = values[(plane * input.size.height + y) * input.size.width + x] / input.pixelScale;
+        const double expected = std::clamp(rgb[input.bgr ? 2 - plane : plane], 0.0, 255.0);
+        // Weights are rounded to 1/256 on two axes; on pure noise, through the colour matrix, that can add up to this.
+        CHECK_NEAR(actual, expected, 3.0);
+        errorSum += std::abs(actual - expected);
+      }
+    }
+  }
+  CHECK_THAT(errorSum / values.size(), <, 0.3);
+}
+
+}  // namespace
+
+TEST("pre-processing matches a plain reference for any format, size, stride, colour and orientation") {
+  check::Random random(1);
+  for (int round = 0; round < 60; ++round) {
+    const InputSpec input = randomInput(random, {random.between(8, 70), random.between(8, 70)});
+    std::vector<uint8_t> tensor(input.bytes(), 0xff);
+    Preprocessor preprocessor(input, tensor.data());
+    // One tensor serves them all, as it does when cameras differ or a stream changes size.
+    for (const PixelFormat format : kAllFormats) {
+      const RandomFrame frame(random, format, {random.between(1, 150), random.between(1, 150)});
+      preprocessor.run(frame);
+      checkAgainstReference(frame, input, tensor);
+    }
+  }
+}
+
+TEST("pre-processing is right at awkward real sizes") {
+  check::Random random(2);
+  for (const Size size : {Size{406, 154}, {1920, 1081}, {1080, 1920}, {kMaxFrameSide, 2}}) {
+    const RandomFrame frame(random, PixelFormat::kNv12, size);
+    const InputSpec input = randomInput(random, {416, 416});
+    std::vector<uint8_t> tensor(input.bytes(), 0xff);
+    Preprocessor(input, tensor.data()).run(frame);
+    checkAgainstReference(frame, input, tensor);
+  }
+}
+
+TEST("a letterbox fits, keeps the aspect, and maps its corners to the picture's") {
+  check::Random random(3);
+  for (int round = 0; round < 5000; ++round) {
+    const Size picture{random.between(1, kMaxFrameSide), random.between(1, kMaxFrameSide)};
+    const InputSpec input = randomInput(random, {random.between(32, 4096), random.between(32, 4096)});
+    const Letterbox box = letterbox(picture, input);
+    const double scale = std::min(1.0 * input.size.width / picture.width, 1.0 * input.size.height / picture.height);
+    CHECK_NEAR(box.width, scale * picture.width, 1.0);
+    CHECK_NEAR(box.height, scale * picture.height, 1.0);
+    CHECK(box.left >= 0 && box.left + box.width <= input.size.width);
+    CHECK(box.top >= 0 && box.top + box.height <= input.size.height);
+    CHECK(box.pictureX(box.left) == 0 && box.pictureY(box.top) == 0);
+    CHECK_NEAR(box.pictureX(box.left + box.width / 2.0f), picture.width / 2.0f, 0.01f);
+    CHECK_NEAR(box.pictureY(box.top + box.height), picture.height, 0.01f);
+  }
+}
+
+TEST("sizes are truncated at the top left, rounded in the centre, and an odd pixel of padding goes below") {
+  const Letterbox corner = letterbox({640, 427}, {{416, 416}, Precision::kFloat32, Fit::kTopLeft});
+  CHECK(corner.top == 0 && corner.width == 416 && corner.height == 277);
+  CHECK_THAT(letterbox({640, 427}, {{416, 416}, Precision::kFloat32, Fit::kCentre}).height, ==, 278);
+  CHECK_THAT(letterbox({640, 427}, {{640, 640}, Precision::kFloat32, Fit::kCentre}).top, ==, 106);
+}
+
+TEST("each quarter turn moves the bottom left corner to the top left") {
+  check::Random random(4);
+  for (int round = 0; round < 40; ++round) {
+    const RandomFrame frame(random, PixelFormat::kBgr, {5, 3});
+    FrameView turned = frame;
+    turned.orientation = frame.orientation.turnedClockwise(90);
+    const int bottom = frame.uprightSize().height - 1;
+    CHECK(uprightPixel(turned, 0, 0) == uprightPixel(frame, 0, bottom));
+    CHECK(uprightPixel(turned, 0, 1) == uprightPixel(frame, 1, bottom));
+  }
+}
+
+TEST("a row selection holds every row that the resize reads") {
+  check::Random random(5);
+  RowSelection selection;
+  for (int round = 0; round < 300; ++round) {
+    const RandomFrame frame(random, kAllFormats[round % 5], {random.between(1, 90), random.between(1, 400)});
+    const Axis rows = planSampling(frame, randomInput(random, {64, 64})).rows;
+    selection.select(frame, rows);
+    std::vector<uint8_t> copy(selection.bytes());
+    selection.copyTables(copy.data());
+    selection.copyRows(0, selection.rowCount(), copy.data());
+    for (int plane = 0; plane < layoutOf(frame.format).planeCount; ++plane) {
+      const RowSelection::PlaneLayout& layout = selection.plane(plane);
+      const auto* const table = reinterpret_cast<const RowSelection::RowIndex*>(copy.data() + layout.tableOffset);
+      for (int sample = 0; sample < rows.samples; ++sample) {
+        for (const int pictureRow : {tapAt(rows, sample).first, tapAt(rows, sample).second}) {
+          const int row = pictureRow >> rowShiftOf(plane);
+          CHECK(memcmp(copy.data() + layout.rowsOffset + table[row] * layout.stride,
+                       frame.planes[plane].data + row * frame.planes[plane].stride,
+                       extentOf(frame.format, frame.size, plane).rowBytes) == 0);
+        }
+      }
+    }
+  }
+}
+
+TEST("shrinking 1080p NV12 to 416 pixels selects about half of the frame") {
+  check::Random random(6);
+  const RandomFrame frame(random, PixelFormat::kNv12, {1920, 1080});
+  RowSelection selection;
+  selection.select(frame, {1080, 234, false});
+  CHECK_THAT(selection.bytes(), <, 0.52 * packedBytes(frame.format, frame.size));
+}
+
+TEST("every float16 converts to its value, and back") {
+  for (uint32_t bits = 0; bits < 0x10000; ++bits) {
+    const int exponent = bits >> 10 & 31, fraction = bits & 1023;
+    const float value = toFloat(Half{static_cast<uint16_t>(bits)});
+    if (exponent == 31) {
+      CHECK(fraction ? std::isnan(value) : std::isinf(value));
+      continue;
+    }
+    const double magnitude = exponent ? std::ldexp(1024 + fraction, exponent - 25) : std::ldexp(fraction, -24);
+    CHECK_THAT(value, ==, bits >> 15 ? -magnitude : magnitude);
+    Half back;
+    store(back, value);
+    CHECK_THAT(back.bits, ==, bits);
+  }
+}
