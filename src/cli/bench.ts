@@ -2,13 +2,15 @@ import { accessSync, constants, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { type Command, Option } from 'commander';
 import { runBench } from '../bench/bench.js';
+import type { Session } from '../bench/measure.js';
 import { loadPictures, scenePictures } from '../bench/pictures.js';
 import { asChart, asText } from '../bench/present.js';
 import { verdict } from '../bench/verdict.js';
+import { readClocks } from '../board/read-clocks.js';
 import { MAX_CAMERAS, type Settings, WAKE_MODES } from '../config/settings.js';
 import { EXIT_USAGE, messageOf, UserError } from '../errors.js';
 import { type ModelFlags, numberBetween, withModelFlags } from './context.js';
-import { withLocalDetector } from './local-detector.js';
+import { type LocalDetector, withLocalDetector } from './local-detector.js';
 
 interface BenchFlags extends ModelFlags {
   gapsMs: number[];
@@ -38,16 +40,23 @@ function refuseUnusableFlags({ svg, format, pictures }: BenchFlags): void {
   }
 }
 
+export function benchSession({ detector, settings, log }: LocalDetector): Session {
+  return {
+    detector,
+    onProgress: log.info,
+    async readClocks() {
+      const { gpuMhz, cpuMhz, emcMhz } = await readClocks(settings.platform.root);
+      return { gpu_mhz: gpuMhz, cpu_mhz: cpuMhz, emc_mhz: emcMhz };
+    },
+  };
+}
+
 async function bench(flags: BenchFlags): Promise<void> {
   refuseUnusableFlags(flags);
-  await withLocalDetector(flags, { anyNetwork: true }, async ({ detector, settings, log, print }) => {
+  await withLocalDetector(flags, { anyNetwork: true }, async (local) => {
+    const { detector, settings, print } = local;
     const format = flags.format === 'bgr' ? 'BGR' : 'NV12';
-    const session = {
-      detector,
-      readClocks: async () => ({ gpu_mhz: null, cpu_mhz: null, emc_mhz: null }),
-      onProgress: log.info,
-    };
-    const report = await runBench(session, {
+    const report = await runBench(benchSession(local), {
       ...flags,
       pictures: flags.pictures ? await loadPictures(detector, flags.pictures, format) : scenePictures(detector),
       pictureSource: flags.pictures ? 'files' : 'test scene',

@@ -1,0 +1,93 @@
+// `steadyframe bench` for YOLOX, with the peers taking their turns in the same run, on the same frames.
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { availableParallelism } from 'node:os';
+import { join } from 'node:path';
+import { program } from 'commander';
+import { runBench } from '../dist/bench/bench.js';
+import { loopRun } from '../dist/bench/contenders.js';
+import { CAMERA_GAP_MS } from '../dist/bench/measure.js';
+import { loadPictures } from '../dist/bench/pictures.js';
+import { asChart, asText } from '../dist/bench/present.js';
+import { benchSession } from '../dist/cli/bench.js';
+import { withLocalDetector } from '../dist/cli/local-detector.js';
+import { median } from '../dist/statistics.js';
+import { onnxruntimeVariants } from './peers/onnxruntime.js';
+import { pythonVariants } from './peers/python.js';
+import { runScript } from './script.js';
+
+const flags = program
+  .argument('<pictures...>')
+  .requiredOption('--onnx <file>', 'YOLOX as ONNX')
+  .option('--torchscript <file>', 'the same in float16, for the GPU and the Python peers')
+  .option('--side <pixels>', 'its input size', Number, 416)
+  .option('--threads <count>', 'CPU threads, for steadyframe and its peer alike')
+  .option('--gaps-ms <list>', 'the gaps to try', (list) => list.split(',').map(Number), [0, 33, 100, 1000])
+  .option('--seconds <seconds>', 'time for each contender at each gap', Number, 8)
+  .option('--long-seconds <seconds>', 'add a long run', Number)
+  .option('--cameras <count>', 'add a run of many cameras', Number)
+  .option('--out <folder>', 'write bench.json and bench.svg there')
+  .parse()
+  .opts();
+
+/** A peer competes with whichever of its variants is fastest at a camera's pace. */
+async function fastest(remedy, variants, log) {
+  const timed = [];
+  for (const { name, run } of variants) {
+    const ms = median((await run(CAMERA_GAP_MS, 25)).map(({ totalMs }) => totalMs));
+    log.info(`${name}: ${ms.toFixed(2)} ms`);
+    timed.push({ remedy, title: name, run, ms });
+  }
+  return timed.sort((a, b) => a.ms - b.ms)[0];
+}
+
+async function choosePeers(t, pictures, log) {
+  const python = flags.torchscript ? await pythonVariants(t, flags.torchscript, flags.side, pictures) : [];
+  const threadCounts = flags.threads
+    ? [Number(flags.threads)]
+    : [1, 2, 4, 8].filter((count) => count <= availableParallelism());
+  const peers = [];
+  for (const kind of python.length > 0 ? ['plain', 'tuned'] : []) {
+    const variants = python
+      .filter(({ name }) => name.startsWith(kind))
+      .map(({ name, run }) => ({ name: `Python, ${name}`, run }));
+    peers.push(await fastest(`python_${kind}`, variants, log));
+  }
+  return [
+    ...peers,
+    await fastest(
+      'onnxruntime_node',
+      await onnxruntimeVariants(flags.onnx, flags.side, pictures.BGR, threadCounts),
+      log,
+    ),
+  ];
+}
+
+const model = {
+  model: flags.torchscript ?? flags.onnx,
+  inputSize: `${flags.side}x${flags.side}`,
+  threads: flags.threads,
+};
+await runScript((t) =>
+  withLocalDetector(model, { anyNetwork: false }, async (local) => {
+    const { detector, log, print } = local;
+    const pictures = {
+      NV12: await loadPictures(detector, program.args, 'NV12'),
+      BGR: await loadPictures(detector, program.args, 'BGR'),
+    };
+    const peers = await choosePeers(t, pictures, log);
+    const onBgr = (wake) => loopRun({ detector, pictures: pictures.BGR, busyGap: false }, 'graph', wake);
+    const report = await runBench(benchSession(local), {
+      ...flags,
+      pictures: pictures.NV12,
+      pictureSource: 'files',
+      busyGap: false,
+      wake: local.settings.latency.wake,
+      peers: (wake) => [{ remedy: 'bgr', title: 'steadyframe on BGR', run: onBgr(wake) }, ...peers],
+    });
+    await print(asText(report));
+    if (!flags.out) return;
+    mkdirSync(flags.out, { recursive: true });
+    writeFileSync(join(flags.out, 'bench.json'), JSON.stringify(report));
+    writeFileSync(join(flags.out, 'bench.svg'), asChart(report));
+  }),
+);

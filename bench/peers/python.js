@@ -1,0 +1,31 @@
+import { spawn } from 'node:child_process';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { createInterface } from 'node:readline';
+import { packagePath } from '../../dist/package.js';
+import { scratchFolder } from '../../test/support/cli.js';
+
+/** Every variant of the Python peers, as `{ name, run }`, on the same frames as ours. */
+export async function pythonVariants(t, model, side, pictures) {
+  const files = ['NV12', 'BGR'].map((format) => {
+    const file = join(scratchFolder(t), format);
+    writeFileSync(file, Buffer.concat(pictures[format].map(({ data }) => data)));
+    return file;
+  });
+  const script = packagePath('bench/peers/python_peers.py');
+  const python = spawn('python3', [script, model, side, ...files], { stdio: ['pipe', 'pipe', 'inherit'] });
+  t.teardown(() => python.kill());
+  const lines = createInterface({ input: python.stdout })[Symbol.asyncIterator]();
+  const reply = async () => {
+    const { done, value } = await lines.next();
+    if (done) throw new Error('the Python peers have failed; see above');
+    return JSON.parse(value);
+  };
+  return (await reply()).map((name) => ({
+    name,
+    run(gapMs, frames) {
+      python.stdin.write(`${JSON.stringify({ variant: name, gapMs, frames })}\n`);
+      return reply();
+    },
+  }));
+}

@@ -1,0 +1,132 @@
+"""YOLOX from frames to boxes in Python, plainly and tuned. peers.js drives it with a line of JSON a request.
+
+usage: python_peers.py MODEL.torchscript SIDE FRAMES.nv12 FRAMES.bgr
+"""
+
+import json
+import sys
+import time
+from itertools import cycle
+
+import cv2
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torchvision.ops import batched_nms
+
+WIDTH, HEIGHT = 1920, 1080
+MIN_SCORE, NMS_IOU = 0.25, 0.45
+MOST_CANDIDATES = 300
+MODEL, SIDE = sys.argv[1], int(sys.argv[2])
+SCALED = (SIDE * HEIGHT // WIDTH, SIDE)
+SHAPES = {"NV12": (HEIGHT * 3 // 2, WIDTH), "BGR": (HEIGHT, WIDTH, 3)}
+
+torch.set_grad_enabled(False)
+torch.backends.cudnn.benchmark = True
+GRID = torch.tensor(
+    [(x, y, stride) for stride in (8, 16, 32) for y in range(SIDE // stride) for x in range(SIDE // stride)],
+    dtype=torch.float32,
+    device="cuda",
+)
+
+
+def decode(output):
+    """Corners in frame pixels, scores and classes, for every row."""
+    rows = output[0].float()
+    stride = GRID[:, 2:] * (WIDTH / SIDE)
+    centres = (rows[:, :2] + GRID[:, :2]) * stride
+    halves = rows[:, 2:4].exp() * stride / 2
+    scores, classes = rows[:, 5:].max(1)
+    return torch.cat([centres - halves, centres + halves], 1), scores * rows[:, 4], classes
+
+
+def plain(pixel_format):
+    network = torch.jit.load(MODEL, "cuda").eval()
+
+    def detect(frame):
+        bgr = cv2.cvtColor(frame, cv2.COLOR_YUV2BGR_NV12) if pixel_format == "NV12" else frame
+        padded = np.full((SIDE, SIDE, 3), 114, np.uint8)
+        padded[: SCALED[0]] = cv2.resize(bgr, SCALED[::-1])
+        boxes, scores, classes = decode(network(torch.from_numpy(padded).cuda().permute(2, 0, 1)[None].half().contiguous()))
+        good = scores > MIN_SCORE
+        boxes, scores, classes = boxes[good], scores[good], classes[good]
+        return boxes[batched_nms(boxes, scores, classes, NMS_IOU)].cpu()
+
+    return detect
+
+
+def resized_on_gpu(frame, pixel_format):
+    def resize(planes):
+        return F.interpolate(planes[None].half(), SCALED, mode="bilinear")[0]
+
+    if pixel_format == "BGR":
+        return resize(frame.permute(2, 0, 1))
+    # Colour is converted after the resize, where there are twenty times fewer pixels. BT.601, limited range.
+    y = (resize(frame[None, :HEIGHT])[0] - 16) * 1.164
+    u, v = resize(frame[HEIGHT:].view(HEIGHT // 2, WIDTH // 2, 2).permute(2, 0, 1)) - 128
+    return torch.stack([y + 2.017 * u, y - 0.392 * u - 0.813 * v, y + 1.596 * v]).clamp(0, 255)
+
+
+def tuned(pixel_format, copy):
+    network = torch.jit.freeze(torch.jit.load(MODEL, "cuda").eval())
+    pinned = torch.zeros(SHAPES[pixel_format], dtype=torch.uint8).pin_memory()
+    on_gpu = pinned.cuda()
+    padded = torch.full((1, 3, SIDE, SIDE), 114, dtype=torch.half, device="cuda")
+    best = torch.zeros((MOST_CANDIDATES, 6)).pin_memory()
+
+    def on_device():
+        on_gpu.copy_(pinned, non_blocking=True)
+        padded[0, :, : SCALED[0]] = resized_on_gpu(on_gpu, pixel_format)
+        boxes, scores, classes = decode(network(padded))
+        scores, rows = scores.topk(MOST_CANDIDATES, sorted=False)
+        best.copy_(torch.cat([boxes[rows], scores[:, None], classes[rows, None]], 1), non_blocking=True)
+
+    for _ in range(5):
+        on_device()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        on_device()
+    staging, candidates = pinned.numpy(), best.numpy()
+
+    def detect(frame, _keep_alive=on_device):
+        if copy == "torch":
+            pinned.copy_(torch.from_numpy(frame))
+        else:
+            np.copyto(staging, frame)
+        graph.replay()
+        torch.cuda.synchronize()
+        good = candidates[candidates[:, 4] > MIN_SCORE]
+        good[:, 2:4] -= good[:, :2]
+        kept = cv2.dnn.NMSBoxesBatched(good[:, :4], good[:, 4], good[:, 5].astype(np.int32), MIN_SCORE, NMS_IOU)
+        return good[np.asarray(kept, int)]
+
+    return detect
+
+
+def main():
+    frames = {
+        name: cycle([frame.copy() for frame in np.fromfile(file, np.uint8).reshape(-1, *SHAPES[name])])
+        for name, file in zip(SHAPES, sys.argv[3:])
+    }
+    variants = {f"plain {name}": (name, plain(name)) for name in SHAPES}
+    for name in SHAPES:
+        variants.update({f"tuned {name}, {copy} copy": (name, tuned(name, copy)) for copy in ("numpy", "torch")})
+    for name, detect in variants.values():
+        for _ in range(40):
+            detect(next(frames[name]))
+    print(json.dumps(list(variants)), flush=True)
+
+    for line in sys.stdin:
+        request = json.loads(line)
+        name, detect = variants[request["variant"]]
+        samples = []
+        for _ in range(request["frames"]):
+            if request["gapMs"]:
+                time.sleep(request["gapMs"] / 1000)
+            start = time.perf_counter()
+            boxes = detect(next(frames[name]))
+            samples.append({"totalMs": (time.perf_counter() - start) * 1000, "detections": len(boxes)})
+        print(json.dumps(samples), flush=True)
+
+
+main()
