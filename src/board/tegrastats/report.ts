@@ -20,7 +20,9 @@ function rangeTable(summary: LogSummary): string[] {
   const rows: Row[] = [
     ['CPU load, %', summary.cpuLoadPct],
     ['GPU load, %', summary.gpuLoadPct],
-    ...CLOCK_NAMES.map((name): Row => [`${name.toUpperCase()} clock, MHz`, summary.clocks[name].range]),
+    ['Median CPU clock, MHz', summary.clocks.cpu.range],
+    ['GPU clock, MHz', summary.clocks.gpu.range],
+    ['EMC clock, MHz', summary.clocks.emc.range],
     [`RAM, MB${ramTotalMb.count > 0 ? ` of ${ramTotalMb.highest}` : ''}`, summary.ramUsedMb],
     ['Swap, MB', summary.swapUsedMb],
     ...[...summary.tempsC].map(([name, range]): Row => [`${name}, °C`, range, 1]),
