@@ -1,0 +1,10 @@
+#!/usr/bin/env bash
+# Checks format and lint of all code, tests too, and the types of the source.
+set -euo pipefail
+shopt -s globstar nullglob
+cd "$(dirname "$0")/.."
+
+npx biome ci --error-on-warnings
+npx tsc --noEmit
+clang-format --dry-run --Werror {native,test}/**/*.{h,cpp,cu}
+shellcheck -x install.sh steadyframe .ci/run {bench,scripts,test}/**/*.sh
