@@ -55,6 +55,7 @@ void JsLoop::exportTo(Napi::Env env, Napi::Object exports) {
                                       InstanceMethod("prepare", &JsLoop::prepare),
                                       InstanceMethod("addCamera", &JsLoop::addCamera),
                                       InstanceMethod("removeCamera", &JsLoop::removeCamera),
+                                      InstanceMethod("setMinInterval", &JsLoop::setMinInterval),
                                       InstanceMethod("trigger", &JsLoop::trigger),
                                       InstanceMethod("interrupt", &JsLoop::interrupt),
                                       InstanceMethod("setWakeMode", &JsLoop::setWakeMode),
@@ -111,6 +112,9 @@ Napi::Value JsLoop::addCamera(const Napi::CallbackInfo& call) {
 
 void JsLoop::removeCamera(const Napi::CallbackInfo& call) {
   loop_->removeCamera(idOf(call[0]));
+}
+void JsLoop::setMinInterval(const Napi::CallbackInfo& call) {
+  loop_->setMinInterval(idOf(call[0]), fromMs(call[1].As<Napi::Number>().DoubleValue()));
 }
 void JsLoop::trigger(const Napi::CallbackInfo& call) {
   loop_->trigger(idOf(call[0]), idOf(call[1]));

@@ -26,6 +26,7 @@ class JsLoop : public Napi::ObjectWrap<JsLoop> {
   Napi::Value prepare(const Napi::CallbackInfo& call);
   Napi::Value addCamera(const Napi::CallbackInfo& call);
   void removeCamera(const Napi::CallbackInfo& call);
+  void setMinInterval(const Napi::CallbackInfo& call);
   void trigger(const Napi::CallbackInfo& call);
   void interrupt(const Napi::CallbackInfo& call);
   void setWakeMode(const Napi::CallbackInfo& call);

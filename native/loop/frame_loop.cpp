@@ -46,6 +46,10 @@ void FrameLoop::removeCamera(CameraId camera) {
   });
 }
 
+void FrameLoop::setMinInterval(CameraId camera, Nanos interval) {
+  change([&] { scheduler_.setMinInterval(camera, interval); });
+}
+
 void FrameLoop::deliver(CameraId camera, Frame frame, Nanos arrival) {
   Frame displaced;
   change([&] { displaced = scheduler_.arrive(camera, std::move(frame), arrival); });

@@ -47,6 +47,7 @@ class FrameLoop {
 
   CameraId addCamera(CameraPolicy policy, ResultSink sink);
   void removeCamera(CameraId camera);
+  void setMinInterval(CameraId camera, Nanos interval);
   void deliver(CameraId camera, Frame frame, Nanos arrival);
   void trigger(CameraId camera, TriggerId trigger);
   void interrupt(CameraId camera);

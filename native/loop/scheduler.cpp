@@ -20,6 +20,11 @@ void Scheduler::removeCamera(CameraId id) {
   overloadedUntil_ = 0;
 }
 
+void Scheduler::setMinInterval(CameraId id, Nanos interval) {
+  Camera& camera = cameras_.at(id);
+  if (!camera.triggered) camera.gate = RateGate(interval);
+}
+
 Frame Scheduler::arrive(CameraId id, Frame frame, Nanos arrival) {
   Camera& camera = cameras_.at(id);
   const uint64_t number = camera.counters.frames++;

@@ -47,6 +47,8 @@ class Scheduler {
 
   CameraId addCamera(CameraPolicy policy);
   void removeCamera(CameraId id);
+  // Has no effect on a triggered camera.
+  void setMinInterval(CameraId id, Nanos interval);
 
   // Gives back the frame that lost its place, if any, so that the caller can release it outside its lock.
   Frame arrive(CameraId id, Frame frame, Nanos arrival);

@@ -132,6 +132,7 @@ export interface Loop {
   prepare(): Promise<string>;
   addCamera(policy: { minIntervalMs: number; triggered: boolean }): number;
   removeCamera(camera: number): void;
+  setMinInterval(camera: number, intervalMs: number): void;
   trigger(camera: number, trigger: number): void;
   interrupt(camera: number): void;
   setWakeMode(mode: WakeMode): void;

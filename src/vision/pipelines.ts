@@ -83,8 +83,9 @@ export function fileRoutes(path: string, useNvidia: boolean, after: ElementSpec[
   const source = element('filesrc', { location: path });
   if (!isPicture(path))
     return after.length > 0 ? [software([source, element('decodebin'), ...after])] : decoded(source, useNvidia);
-  // jpegparse is what reads the EXIF orientation. The second route is for all that is not a JPEG inside.
-  const jpeg = [source, element('jpegparse'), element('jpegdec', { 'idct-method': 'islow' })];
+  // jpegparse reads the EXIF orientation, and avdec_mjpeg keeps the colour detail that jpegdec discards.
+  // The second route is for all that is not a JPEG inside.
+  const jpeg = [source, element('jpegparse'), element('avdec_mjpeg')];
   return [software([...jpeg, ...after]), software([source, element('decodebin'), ...after])];
 }
 
