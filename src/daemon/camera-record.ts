@@ -1,31 +1,22 @@
 import type { CameraSettings } from '../config/settings.js';
+import type { CameraHealth } from '../health/payload.js';
+import type { WatchedCamera } from '../health/watched-camera.js';
+import type { Size } from '../model/tensors.js';
 import type { CameraState } from '../mqtt/payloads.js';
 import { round } from '../statistics.js';
 import type { CameraCounters } from '../vision/addon.js';
 import type { CameraReport, Heartbeat } from '../vision/protocol.js';
 
-export interface CameraHealth {
-  state: CameraState;
-  mode: CameraSettings['mode'];
-  /** Inferred frames a second. */
-  fps: number | null;
-  frames: number;
-  skipped: number;
-  dropped: number;
-  reconnects: number;
-  decoder: string | null;
-  error: string | null;
-}
-
 const NO_FRAMES: CameraCounters = { frames: 0, skipped: 0, dropped: 0 };
 const RATE_WINDOW_MS = 5000;
 
 /** What is known of one camera, across the lives of the vision process. */
-export class CameraRecord {
+export class CameraRecord implements WatchedCamera {
   state: CameraState = 'connecting';
   error: string | null = null;
   /** On the monotonic clock. */
   lostAtMs: number | null = null;
+  size: Size | null = null;
   private decoder: string | null = null;
   private connections = 0;
   private results = 0;
@@ -39,7 +30,10 @@ export class CameraRecord {
   /** Says whether the state changed. */
   apply(report: CameraReport, nowMs: number): boolean {
     this.error = report.state === 'lost' ? report.error : null;
-    if (report.state === 'streaming') this.decoder = report.decoder;
+    if (report.state === 'streaming') {
+      this.decoder = report.decoder;
+      this.size = { width: report.width, height: report.height };
+    }
     if (report.state === this.state) return false;
     this.state = report.state;
     this.lostAtMs = report.state === 'lost' ? nowMs : null;

@@ -1,6 +1,8 @@
+import { BoardMonitor } from '../board/monitor.js';
 import { monotonicMs } from '../clock.js';
 import type { Settings } from '../config/settings.js';
 import type { UserError } from '../errors.js';
+import type { Health } from '../health/payload.js';
 import { HealthReporter } from '../health/reporter.js';
 import type { Log } from '../log/log.js';
 import type { Redactor } from '../log/redactor.js';
@@ -30,6 +32,7 @@ export class Daemon {
   private readonly supervisor: Supervisor;
   private readonly triggers: Triggers;
   private readonly health: HealthReporter;
+  private readonly board: BoardMonitor;
 
   constructor(private readonly options: DaemonOptions) {
     const { settings, log, redactor, onFatal } = options;
@@ -62,6 +65,12 @@ export class Daemon {
       }),
       publish: (health) => this.publisher.health(health),
     });
+    this.board = new BoardMonitor({
+      root: settings.platform.root,
+      stateDir: settings.state_dir,
+      log,
+      onReading: (reading) => this.health.onReading(reading),
+    });
   }
 
   start(): void {
@@ -70,11 +79,17 @@ export class Daemon {
     for (const [name, { state }] of this.cameras) this.publisher.cameraStatus(name, state);
     this.supervisor.start();
     this.health.start();
+    this.board.start();
   }
 
   async stop(): Promise<void> {
     this.health.stop();
-    await Promise.all([this.supervisor.stop(), this.connection.stop()]);
+    await Promise.all([this.supervisor.stop(), this.connection.stop(), this.board.stop()]);
+  }
+
+  /** What the `health` topic would carry now. */
+  currentHealth(): Health {
+    return this.health.current();
   }
 
   private visionSetup(): VisionSetup {

@@ -11,12 +11,16 @@ export async function runDaemon(
   finished: Promise<void> = new Promise(() => {}),
 ): Promise<void> {
   const { settings, log } = context;
+  const stopping = new AbortController();
   const signalled = new Promise<null>((resolve) => {
     for (const signal of ['SIGTERM', 'SIGINT']) process.on(signal, () => resolve(null));
   });
   let daemon: Daemon | undefined;
   try {
-    const model = await Promise.race([locateModel(settings.model.path, settings.state_dir, log), signalled]);
+    const model = await Promise.race([
+      locateModel(settings.model.path, settings.state_dir, log, stopping.signal),
+      signalled,
+    ]);
     if (!model) return;
     const fatal = new Promise((_, onFatal) => {
       daemon = new Daemon({ ...context, model, onFatal });
@@ -26,6 +30,7 @@ export async function runDaemon(
     await Promise.race([fatal, signalled, finished]);
     log.info('stopping');
   } finally {
+    stopping.abort();
     setTimeout(() => process.exit(), EXIT_DEADLINE_MS).unref();
     await daemon?.stop();
   }

@@ -1,16 +1,8 @@
 import { monotonicMs } from '../clock.js';
-import type { CameraRecord } from '../daemon/camera-record.js';
+import type { Finding } from './payload.js';
+import type { WatchedCameras } from './watched-camera.js';
 
-export interface Finding {
-  cause: string;
-  camera: string | null;
-  since: string;
-  values: Record<string, number | null>;
-  evidence: string;
-  remedy: string;
-}
-
-export function lostCameraFindings(cameras: ReadonlyMap<string, CameraRecord>): Finding[] {
+export function lostCameraFindings(cameras: WatchedCameras): Finding[] {
   return [...cameras].flatMap(([camera, { lostAtMs, error }]) => {
     if (lostAtMs === null) return [];
     const lostForMs = monotonicMs() - lostAtMs;

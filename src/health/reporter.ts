@@ -1,41 +1,44 @@
+import { toMb } from '../board/host.js';
+import { type BoardReading, unknownBoard } from '../board/reading.js';
 import { monotonicMs } from '../clock.js';
-import type { CameraRecord } from '../daemon/camera-record.js';
 import { VERSION } from '../package.js';
 import { lostCameraFindings } from './findings.js';
-import { type Board, readHost, toMb } from './host.js';
 import { LatencyWindow, WINDOW_S } from './latency-window.js';
+import type { Health, VisionHealth } from './payload.js';
 import { healthState } from './state.js';
 import { VisionFigures } from './vision-figures.js';
+import type { WatchedCameras } from './watched-camera.js';
 
 export interface ReporterOptions {
   intervalS: number;
-  cameras: ReadonlyMap<string, CameraRecord>;
+  cameras: WatchedCameras;
   /** What the other parts of the daemon count. */
-  sections(): { vision: object; mqtt: object; commands: object };
-  publish(health: object): void;
+  sections(): Pick<Health, 'mqtt' | 'commands'> & { vision: Pick<VisionHealth, 'pid' | 'restarts' | 'last_failure'> };
+  publish(health: Health): void;
 }
 
 /** Gathers the health payload, and sends it at its interval and whenever the state changes. */
 export class HealthReporter {
   readonly vision = new VisionFigures();
   private readonly latency = new LatencyWindow();
-  private board: Board | null = null;
+  private reading: BoardReading | null = null;
   private hadResult = false;
   private timer: NodeJS.Timeout | undefined;
 
   constructor(private readonly options: ReporterOptions) {}
 
   start(): void {
-    const refresh = async (): Promise<void> => {
-      this.board = await readHost().catch(() => null);
-      this.publish();
-    };
-    this.timer = setInterval(() => void refresh(), this.options.intervalS * 1000);
-    void refresh();
+    this.timer = setInterval(() => this.publish(), this.options.intervalS * 1000);
   }
 
   stop(): void {
     clearInterval(this.timer);
+  }
+
+  onReading(reading: BoardReading): void {
+    const isFirst = !this.reading;
+    this.reading = reading;
+    if (isFirst) this.publish();
   }
 
   onResult(totalMs: number, arrivalMs: number): void {
@@ -46,14 +49,18 @@ export class HealthReporter {
   }
 
   publish(): void {
-    const { cameras, sections, publish } = this.options;
+    this.options.publish(this.current());
+  }
+
+  current(): Health {
+    const { cameras, sections } = this.options;
     const records = [...cameras.values()];
     const findings = lostCameraFindings(cameras);
     // A camera that waits for a trigger owes no result.
     const started =
       this.hadResult || records.some(({ state, settings }) => state === 'streaming' && settings.mode === 'trigger');
     const { vision, mqtt, commands } = sections();
-    publish({
+    return {
       state: healthState(
         records.map(({ state }) => state),
         findings.length,
@@ -72,8 +79,8 @@ export class HealthReporter {
       mqtt,
       commands,
       outbox: { waiting: 0, dropped: 0 },
-      clocks: { locked: null, power_mode: null },
-      board: this.board,
-    });
+      clocks: { locked: this.reading?.clocks.locked ?? null, power_mode: this.reading?.clocks.powerMode ?? null },
+      board: this.reading?.board ?? unknownBoard(),
+    };
   }
 }

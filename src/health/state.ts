@@ -1,6 +1,5 @@
 import type { CameraState } from '../mqtt/payloads.js';
-
-export type HealthState = 'starting' | 'ok' | 'degraded' | 'failing';
+import type { HealthState } from './payload.js';
 
 export function healthState(cameras: CameraState[], findings: number, started: boolean): HealthState {
   const expected = cameras.filter((state) => state !== 'ended' && state !== 'paused');

@@ -1,6 +1,7 @@
+import { toMb } from '../board/host.js';
 import { round } from '../statistics.js';
 import type { Heartbeat, VisionReady } from '../vision/protocol.js';
-import { toMb } from './host.js';
+import type { WakeHealth } from './payload.js';
 
 const COST_WINDOW_MS = 30_000;
 
@@ -31,7 +32,7 @@ export class VisionFigures {
     return last ? toMb(last.rssBytes) : null;
   }
 
-  wake(): object | null {
+  wake(): WakeHealth | null {
     if (!this.ready) return null;
     const [first, last] = [this.beats[0], this.beats.at(-1)];
     const share = (key: 'wakeMs' | 'spinMs'): number | null =>

@@ -1,0 +1,82 @@
+import type { Board } from '../board/reading.js';
+import type { Backend, CameraSettings } from '../config/settings.js';
+import type { Commands } from '../mqtt/commands.js';
+import type { CameraState } from '../mqtt/payloads.js';
+import type { PublisherCounters } from '../mqtt/publisher.js';
+import type { ModelInfo } from '../vision/detector.js';
+import type { WakeChoice } from '../vision/protocol.js';
+
+export type HealthState = 'starting' | 'ok' | 'degraded' | 'failing';
+
+export type Cause =
+  | 'clocks_unlocked'
+  | 'thermal_throttle'
+  | 'over_current'
+  | 'power_mode'
+  | 'gpu_idle'
+  | 'gpu_contention'
+  | 'cpu_contention'
+  | 'memory_pressure'
+  | 'overload'
+  | 'camera_lost'
+  | 'duplicate_device_id'
+  | 'storage'
+  | 'unexplained';
+
+export interface Finding {
+  cause: Cause;
+  camera: string | null;
+  since: string;
+  values: Record<string, number | null>;
+  evidence: string;
+  remedy: string;
+}
+
+export interface CameraHealth {
+  state: CameraState;
+  mode: CameraSettings['mode'];
+  /** Inferred frames a second. */
+  fps: number | null;
+  frames: number;
+  skipped: number;
+  dropped: number;
+  reconnects: number;
+  decoder: string | null;
+  error: string | null;
+}
+
+export type Percentiles = Record<'p50' | 'p95' | 'p99', number | null>;
+
+export interface WakeHealth extends WakeChoice {
+  wake_ups: number | null;
+  device_time_pct: number | null;
+  cpu_spin_pct: number | null;
+}
+
+export interface VisionHealth {
+  pid: number | null;
+  restarts: number;
+  last_failure: string | null;
+  runs_on: string | null;
+  dropped_results: number;
+}
+
+/** The body of the `health` topic. */
+export interface Health {
+  state: HealthState;
+  version: string;
+  backend: Backend | null;
+  model: ModelInfo | null;
+  cameras: Record<string, CameraHealth>;
+  latency_ms: { baseline: number | null } & Percentiles;
+  window_s: number;
+  wake: WakeHealth | null;
+  findings: Finding[];
+  vision: VisionHealth;
+  memory_mb: { daemon: number; vision: number | null };
+  mqtt: PublisherCounters;
+  commands: ReturnType<Commands['counters']>;
+  outbox: { waiting: number; dropped: number };
+  clocks: { locked: boolean | null; power_mode: string | null };
+  board: Board;
+}

@@ -1,0 +1,18 @@
+import type { CameraSettings } from '../config/settings.js';
+import type { Size } from '../model/tensors.js';
+import type { CameraState } from '../mqtt/payloads.js';
+import type { CameraHealth } from './payload.js';
+
+/** What health needs to know of a camera. */
+export interface WatchedCamera {
+  readonly settings: CameraSettings;
+  readonly state: CameraState;
+  readonly error: string | null;
+  /** On the monotonic clock. */
+  readonly lostAtMs: number | null;
+  /** Of its last stream. */
+  readonly size: Size | null;
+  health(): CameraHealth;
+}
+
+export type WatchedCameras = ReadonlyMap<string, WatchedCamera>;
