@@ -5,6 +5,10 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/test)
 add_executable(core_test check.cpp boxes_test.cpp image_test.cpp)
 target_link_libraries(core_test core)
 
+add_library(stand_in_backend MODULE stand_in_backend.cpp)
+set_target_properties(stand_in_backend PROPERTIES PREFIX "" OUTPUT_NAME steadyframe_tensorrt)
+target_link_libraries(stand_in_backend core)
+
 if(TARGET cuda_path)
   add_executable(cuda_test check.cpp cuda_test.cpp)
   target_link_libraries(cuda_test cuda_path)
