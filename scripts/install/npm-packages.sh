@@ -26,5 +26,22 @@ install_npm_packages() {
   # The compiler is a development dependency, which NODE_ENV=production would leave out.
   run_npm ci --include=dev --no-audit --no-fund ||
     fail "cannot install the npm packages; check the network and the error above, then run this again"
+  build_sqlite
   echo "$fingerprint" >"$NPM_STAMP"
+}
+
+# .npmrc turns install scripts off, so the one package that needs compiling is compiled here.
+build_sqlite() {
+  local package=$ROOT/node_modules/better-sqlite3 node_dir recipe options=()
+  say "compiling SQLite; this takes a few minutes, once"
+  # Without this option, node-gyp downloads the headers.
+  node_dir=$(dirname "$(dirname "$(node --print process.execPath)")")
+  if [[ -f $node_dir/include/node/common.gypi ]]; then options=(-- "--nodedir=$node_dir"); fi
+  # JetPack 5's gcc 9 knows C++20 only by its draft name, which later compilers still take.
+  recipe=$(<"$package/binding.gyp")
+  echo "${recipe//-std=c++20/-std=c++2a}" >"$package/binding.gyp"
+  # The store waits for the disk and not for SQLite, so the package's -O3 would only lengthen the build.
+  CFLAGS="-O1 ${CFLAGS-}" JOBS=max run_npm run -s build-release --prefix "$package" "${options[@]}" ||
+    fail "cannot compile better-sqlite3; it needs python3, a C++ compiler, and Node.js's headers or the network"
+  rm -rf "$package"/build/Release/{obj,obj.target,sqlite3.a}
 }

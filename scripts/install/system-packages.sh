@@ -2,7 +2,7 @@
 # The Debian and Ubuntu packages that steadyframe needs.
 
 readonly BUILD_PACKAGES=(
-  build-essential cmake pkg-config libgstreamer1.0-dev libgstreamer-plugins-base1.0-dev
+  build-essential cmake pkg-config python3 libgstreamer1.0-dev libgstreamer-plugins-base1.0-dev
   gstreamer1.0-plugins-{base,good,bad,ugly} gstreamer1.0-libav fonts-dejavu-core
 )
 readonly TEST_PACKAGES=(

@@ -63,7 +63,7 @@ async function demo(source: string | undefined, flags: DemoFlags): Promise<void>
     });
   });
   try {
-    await runDaemon(context, finished);
+    await runDaemon({ ...context, forgetful: true }, finished);
   } finally {
     await subscriber.endAsync();
     await broker.close();

@@ -9,7 +9,10 @@ import type { Redactor } from '../log/redactor.js';
 import type { ModelFile } from '../model/model-file.js';
 import { Commands } from '../mqtt/commands.js';
 import { MqttConnection } from '../mqtt/connection.js';
+import { EventSender } from '../mqtt/event-sender.js';
+import { Events } from '../mqtt/events.js';
 import { Publisher } from '../mqtt/publisher.js';
+import { Store } from '../store/store.js';
 import type { CameraReport, FromVision, VisionSetup } from '../vision/protocol.js';
 import { CameraRecord } from './camera-record.js';
 import { Supervisor } from './supervisor.js';
@@ -20,6 +23,8 @@ export interface DaemonOptions {
   model: ModelFile;
   log: Log;
   redactor: Redactor;
+  /** Stores nothing. A demo would otherwise take the events that wait for the real broker. */
+  forgetful?: boolean;
   onFatal(error: UserError): void;
 }
 
@@ -28,6 +33,8 @@ export class Daemon {
   private readonly cameras: Map<string, CameraRecord>;
   private readonly connection: MqttConnection;
   private readonly publisher: Publisher;
+  private readonly store: Store;
+  readonly events: Events;
   private readonly commands: Commands;
   private readonly supervisor: Supervisor;
   private readonly triggers: Triggers;
@@ -40,6 +47,8 @@ export class Daemon {
     this.cameras = new Map(Object.entries(settings.cameras).map(([name, camera]) => [name, new CameraRecord(camera)]));
     this.connection = new MqttConnection({ ...mqtt, redactor });
     this.publisher = new Publisher({ ...mqtt, connection: this.connection });
+    this.store = new Store({ stateDir: options.forgetful ? null : settings.state_dir, outbox: settings.outbox, log });
+    this.events = new Events({ envelopes: this.publisher.envelopes, outbox: this.store.outbox, log });
     this.supervisor = new Supervisor({
       log,
       onFatal,
@@ -62,6 +71,7 @@ export class Daemon {
         vision: this.supervisor.report(),
         mqtt: this.publisher.counters(),
         commands: this.commands.counters(),
+        outbox: this.store.outbox.counters(),
       }),
       publish: (health) => this.publisher.health(health),
     });
@@ -76,6 +86,8 @@ export class Daemon {
   start(): void {
     this.commands.start();
     this.connection.start();
+    this.store.start();
+    new EventSender(this.connection, this.store.outbox).start();
     for (const [name, { state }] of this.cameras) this.publisher.cameraStatus(name, state);
     this.supervisor.start();
     this.health.start();
@@ -85,6 +97,7 @@ export class Daemon {
   async stop(): Promise<void> {
     this.health.stop();
     await Promise.all([this.supervisor.stop(), this.connection.stop(), this.board.stop()]);
+    await this.store.stop();
   }
 
   /** What the `health` topic would carry now. */

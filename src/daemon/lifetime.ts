@@ -7,7 +7,7 @@ const EXIT_DEADLINE_MS = 4000;
 
 /** Runs the daemon until a signal comes, `finished` settles, or the model proves unusable. */
 export async function runDaemon(
-  context: Pick<DaemonOptions, 'settings' | 'log' | 'redactor'>,
+  context: Pick<DaemonOptions, 'settings' | 'log' | 'redactor' | 'forgetful'>,
   finished: Promise<void> = new Promise(() => {}),
 ): Promise<void> {
   const { settings, log } = context;

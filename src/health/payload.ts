@@ -3,6 +3,7 @@ import type { Backend, CameraSettings } from '../config/settings.js';
 import type { Commands } from '../mqtt/commands.js';
 import type { CameraState } from '../mqtt/payloads.js';
 import type { PublisherCounters } from '../mqtt/publisher.js';
+import type { OutboxCounters } from '../store/outbox.js';
 import type { ModelInfo } from '../vision/detector.js';
 import type { WakeChoice } from '../vision/protocol.js';
 
@@ -76,7 +77,7 @@ export interface Health {
   memory_mb: { daemon: number; vision: number | null };
   mqtt: PublisherCounters;
   commands: ReturnType<Commands['counters']>;
-  outbox: { waiting: number; dropped: number };
+  outbox: OutboxCounters;
   clocks: { locked: boolean | null; power_mode: string | null };
   board: Board;
 }

@@ -13,7 +13,9 @@ export interface ReporterOptions {
   intervalS: number;
   cameras: WatchedCameras;
   /** What the other parts of the daemon count. */
-  sections(): Pick<Health, 'mqtt' | 'commands'> & { vision: Pick<VisionHealth, 'pid' | 'restarts' | 'last_failure'> };
+  sections(): Pick<Health, 'mqtt' | 'commands' | 'outbox'> & {
+    vision: Pick<VisionHealth, 'pid' | 'restarts' | 'last_failure'>;
+  };
   publish(health: Health): void;
 }
 
@@ -59,7 +61,7 @@ export class HealthReporter {
     // A camera that waits for a trigger owes no result.
     const started =
       this.hadResult || records.some(({ state, settings }) => state === 'streaming' && settings.mode === 'trigger');
-    const { vision, mqtt, commands } = sections();
+    const { vision, mqtt, commands, outbox } = sections();
     return {
       state: healthState(
         records.map(({ state }) => state),
@@ -78,7 +80,7 @@ export class HealthReporter {
       memory_mb: { daemon: toMb(process.memoryUsage.rss()), vision: this.vision.rssMb() },
       mqtt,
       commands,
-      outbox: { waiting: 0, dropped: 0 },
+      outbox,
       clocks: { locked: this.reading?.clocks.locked ?? null, power_mode: this.reading?.clocks.powerMode ?? null },
       board: this.reading?.board ?? unknownBoard(),
     };

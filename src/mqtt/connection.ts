@@ -46,6 +46,11 @@ export class MqttConnection extends EventEmitter<ConnectionEvents> {
     return this.link?.open ?? false;
   }
 
+  /** True while a stop waits for the last acknowledgements. */
+  get stopping(): boolean {
+    return !this.running && this.link !== null;
+  }
+
   /** Does not wait for the broker. Throws when the settings name a file that cannot be used. */
   start(): void {
     if (this.running) return;

@@ -1,5 +1,15 @@
 export type CameraState = 'connecting' | 'streaming' | 'lost' | 'paused' | 'ended';
 
+export type EventType =
+  | 'finding_raised'
+  | 'finding_cleared'
+  | 'camera_lost'
+  | 'camera_restored'
+  | 'zone_enter'
+  | 'zone_exit'
+  | 'zone_dwell'
+  | 'line_cross';
+
 /** The fields that every JSON payload starts with. */
 export interface Envelope {
   schema: 1;

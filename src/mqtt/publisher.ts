@@ -23,7 +23,7 @@ export interface PublisherCounters {
 
 /** What the daemon publishes: each topic with its envelope and its rule for when the broker is away. */
 export class Publisher {
-  private readonly envelopes: Envelopes;
+  readonly envelopes: Envelopes;
   private readonly retained: RetainedTopics;
   private readonly replies: ReplyQueue;
   private readonly feeds = new Map<string, DetectionFeed>();

@@ -16,12 +16,17 @@ export const PINNED_VERSION = readFileSync(join(REPOSITORY, RELEASE_FILE), 'utf8
 
 const nodeScript = (version) => `
   if [[ $1 == --version ]]; then echo v${version}; exit; fi
+  if [[ $1 == --print ]]; then echo "$0"; exit; fi
   echo "node ${version} in $PWD"; printf '%s\\n' "$@"; exit "\${NODE_STATUS:-0}"`;
 
 const NPM_SCRIPT = `
+  if [[ \${3-} == build-release ]]; then
+    printf '%s\\n' "$@" >>"$MACHINE/sqlite-builds"; [[ \${NPM_FAILS-} != sqlite ]]; exit
+  fi
   echo "npm $*" >>"$MACHINE/calls"; echo "npm's chatter"
   [[ -f package-lock.json && $1 != "\${NPM_FAILS-}" ]] || exit 7
-  if [[ $1 == ci ]]; then rm -rf node_modules; mkdir node_modules; else mkdir -p dist; fi`;
+  if [[ $1 != ci ]]; then mkdir -p dist; exit; fi
+  rm -rf node_modules; mkdir -p node_modules/better-sqlite3; echo -std=c++20 >node_modules/better-sqlite3/binding.gyp`;
 
 const STAND_INS = {
   id: 'echo "$USER_ID"',

@@ -1,4 +1,4 @@
-import { rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { makeCheckout } from './checkout.js';
@@ -31,6 +31,22 @@ t.test('npm packages are installed again only when something changed', async (t)
   t.strictSame(await calls(), [NPM_CI, NPM_BUILD], 'for a new lock file');
   rmSync(join(root, 'node_modules'), { recursive: true });
   t.strictSame(await calls(), [NPM_CI, NPM_BUILD], 'when they are gone');
+});
+
+t.test('SQLite is compiled once, against the headers of the running Node.js where it has them', async (t) => {
+  const { install, machine, root } = await makeCheckout(t);
+  const builds = () => readFileSync(join(machine, 'sqlite-builds'), 'utf8');
+  const sqlite = join(root, 'node_modules/better-sqlite3');
+  const command = `run\n-s\nbuild-release\n--prefix\n${sqlite}\n`;
+  const failed = await install(['build'], { NPM_FAILS: 'sqlite' });
+  t.match(failed, { status: 1, stderr: 'cannot compile better-sqlite3' });
+  t.equal(builds(), command);
+
+  mkdirSync(join(machine, 'include/node'), { recursive: true });
+  writeFileSync(join(machine, 'include/node/common.gypi'), '');
+  for (const time of ['first', 'second']) t.equal((await install(['build'])).status, 0, `the ${time} time`);
+  t.equal(builds(), `${command}${command}--\n--nodedir=${machine}\n`);
+  t.equal(readFileSync(join(sqlite, 'binding.gyp'), 'utf8'), '-std=c++2a\n', 'in a dialect that gcc 9 knows');
 });
 
 t.test('a failed step stops the rest, and is tried again next time', async (t) => {

@@ -1,0 +1,191 @@
+import { EventEmitter } from 'node:events';
+import { monotonicMs } from '../clock.js';
+import type { Settings } from '../config/settings.js';
+import type { Changes, Contents, Cursor, NewEvent, OutboxLimits, StoredEvent } from './protocol.js';
+
+export const MAX_UNSAVED_BYTES = 2 * 1024 * 1024;
+const READ_AHEAD = 256;
+
+/** An event that waits for the broker. It stays the same object for as long as it stays in the same place. */
+export interface WaitingEvent {
+  readonly payload: string;
+  finished: boolean;
+}
+
+export interface OutboxCounters {
+  waiting: number;
+  /** Since the database was made, since a restart must not hide a loss that nobody has heard of yet. */
+  dropped: number;
+  /** Those of the waiting that are not on the disk. */
+  in_memory: number;
+}
+
+interface OutboxEvents {
+  /** `oldest` may have something new. */
+  ready: [];
+  /** There is work for the disk that should not wait. */
+  work: [];
+}
+
+/**
+ * The daemon's side of the queue of events. In order, it is: what has been read ahead from the disk, the rest of the
+ * disk, what is being saved, and what is yet to be. The last two may be sent only while the disk is failing.
+ */
+export class Outbox extends EventEmitter<OutboxEvents> {
+  private limits: OutboxLimits;
+  private readAhead: (WaitingEvent & StoredEvent)[] = [];
+  private saving: (WaitingEvent & NewEvent)[] = [];
+  private unsaved: (WaitingEvent & NewEvent)[] = [];
+  private unsavedBytes = 0;
+  private storeId: string | null = null;
+  private finishedThrough = 0;
+  private storedThrough = 0;
+  private readable = false;
+  private failing = false;
+  private readonly dropped = { stored: 0, saving: 0, unsaved: 0 };
+
+  constructor(
+    settings: Settings['outbox'],
+    private readonly nowMs: () => number = monotonicMs,
+  ) {
+    super();
+    this.limits = limitsOf(settings);
+  }
+
+  reconfigure(settings: Settings['outbox']): void {
+    this.limits = limitsOf(settings);
+  }
+
+  add(payload: string): void {
+    this.unsaved.push({ payload, addedMs: this.nowMs(), finished: false });
+    this.unsavedBytes += Buffer.byteLength(payload);
+    this.trim();
+    this.emit(this.failing ? 'ready' : 'work');
+  }
+
+  /** Counts an event that can never be sent. */
+  countDropped(): void {
+    this.dropped.unsaved++;
+  }
+
+  /** Up to `count` events that may be sent now, oldest first. They stay until `finish`. */
+  oldest(count: number): WaitingEvent[] {
+    const fromMemory = this.failing && !this.moreOnDisk;
+    const found: WaitingEvent[] = [];
+    for (const events of fromMemory ? [this.readAhead, this.saving, this.unsaved] : [this.readAhead]) {
+      for (const event of events) {
+        if (found.length === count) return found;
+        if (!event.finished) found.push(event);
+      }
+    }
+    return found;
+  }
+
+  finish(event: WaitingEvent): void {
+    event.finished = true;
+    while (this.readAhead[0]?.finished) {
+      this.finishedThrough = this.readAhead[0].position;
+      this.readAhead.shift();
+    }
+    this.trim();
+    if (this.wantsReading) this.emit('work');
+  }
+
+  counters(): OutboxCounters {
+    const unfinished = (events: WaitingEvent[]): number => events.filter(({ finished }) => !finished).length;
+    const inMemory = unfinished(this.saving) + unfinished(this.unsaved);
+    return {
+      waiting: unfinished(this.readAhead) + this.storedThrough - this.readThrough + inMemory,
+      dropped: this.dropped.stored + this.dropped.saving + this.dropped.unsaved,
+      in_memory: inMemory,
+    };
+  }
+
+  // The rest is for the store.
+
+  get wantsReading(): boolean {
+    return this.moreOnDisk && this.readAhead.length < READ_AHEAD / 2;
+  }
+
+  get wantsSaving(): boolean {
+    return this.unsaved.length > 0;
+  }
+
+  cursor(): Cursor {
+    const { storeId, finishedThrough, readThrough } = this;
+    return { storeId, acknowledgedThrough: finishedThrough, readThrough, wanted: READ_AHEAD - this.readAhead.length };
+  }
+
+  /** `settle` must follow. */
+  takeChanges(): Omit<Changes, 'records'> {
+    this.trim();
+    this.saving = this.unsaved.filter(({ finished }) => !finished);
+    [this.unsaved, this.unsavedBytes] = [[], 0];
+    [this.dropped.saving, this.dropped.unsaved] = [this.dropped.unsaved, 0];
+    return { limits: this.limits, events: this.saving, dropped: this.dropped.saving };
+  }
+
+  settle(saved: boolean): void {
+    if (saved) {
+      this.dropped.stored += this.dropped.saving;
+    } else {
+      this.unsaved = this.saving.concat(this.unsaved);
+      for (const { payload } of this.saving) this.unsavedBytes += Buffer.byteLength(payload);
+      this.dropped.unsaved += this.dropped.saving;
+    }
+    [this.saving, this.dropped.saving] = [[], 0];
+    this.failing = !saved;
+    this.trim();
+  }
+
+  /** The disk has not answered, so events should not wait for it. */
+  bypassDisk(): void {
+    this.failing = true;
+    this.trim();
+    this.emit('ready');
+  }
+
+  take(contents: Contents | null): void {
+    this.readable = contents !== null;
+    if (contents) {
+      if (contents.storeId !== this.storeId) this.changeDatabase(contents.storeId);
+      this.storedThrough = contents.storedThrough;
+      this.dropped.stored = contents.dropped;
+      this.finishedThrough = Math.max(this.finishedThrough, contents.removedThrough);
+      this.readAhead = this.readAhead
+        .concat(contents.events.map((event) => ({ ...event, finished: false })))
+        .filter(({ position }) => position > this.finishedThrough);
+    }
+    this.emit('ready');
+  }
+
+  private get readThrough(): number {
+    return this.readAhead.at(-1)?.position ?? this.finishedThrough;
+  }
+
+  private get moreOnDisk(): boolean {
+    return this.readable && this.readThrough < this.storedThrough;
+  }
+
+  /** What waited in a database that was set aside or deleted is lost. */
+  private changeDatabase(storeId: string): void {
+    const { waiting, in_memory } = this.counters();
+    this.dropped.unsaved += this.dropped.stored + waiting - in_memory;
+    [this.storeId, this.readAhead, this.finishedThrough] = [storeId, [], 0];
+  }
+
+  private trim(): void {
+    const { maxBytes, maxAgeMs } = this.limits;
+    const mostBytes = Math.min(maxBytes, MAX_UNSAVED_BYTES);
+    for (let event = this.unsaved[0]; event; event = this.unsaved[0]) {
+      if (!event.finished && this.unsavedBytes <= mostBytes && this.nowMs() - event.addedMs <= maxAgeMs) return;
+      if (!event.finished) this.dropped.unsaved++;
+      this.unsavedBytes -= Buffer.byteLength(event.payload);
+      this.unsaved.shift();
+    }
+  }
+}
+
+function limitsOf({ max_mb, max_age_h }: Settings['outbox']): OutboxLimits {
+  return { maxBytes: max_mb * 2 ** 20, maxAgeMs: max_age_h * 3_600_000 };
+}

@@ -1,0 +1,84 @@
+import type { StoredRecord } from './protocol.js';
+import type { RecordTable } from './schema.js';
+
+export const MAX_RECORDS = 256;
+export const MAX_RECORD_BYTES = 4096;
+
+/**
+ * A small table from text keys to JSON values. It is read and written in memory, so it works whatever the disk does,
+ * and changes follow to the disk. Past MAX_RECORDS, the record that was set longest ago goes.
+ */
+export class Records {
+  private values = new Map<string, string>();
+  private unsaved = new Set<string>();
+  private saving = new Set<string>();
+
+  constructor(
+    private readonly table: RecordTable,
+    private readonly onChange: () => void,
+  ) {}
+
+  /** Null when there is none. What earlier runs stored is there once `Store.opened` has resolved. */
+  get(key: string): unknown {
+    return JSON.parse(this.values.get(key) ?? 'null');
+  }
+
+  set(key: string, value: NonNullable<unknown>): void {
+    const json = JSON.stringify(value);
+    if (Buffer.byteLength(key + json) > MAX_RECORD_BYTES) {
+      throw new RangeError(`a record of ${this.table} may have ${MAX_RECORD_BYTES} bytes, its key included`);
+    }
+    if (this.values.get(key) === json) return;
+    this.values.delete(key);
+    this.values.set(key, json);
+    this.markUnsaved(key);
+    this.trim();
+  }
+
+  delete(key: string): void {
+    this.values.delete(key);
+    this.markUnsaved(key);
+  }
+
+  /** For the store: what has changed. `settle` must follow. */
+  takeChanges(): StoredRecord[] {
+    [this.saving, this.unsaved] = [this.unsaved, new Set()];
+    return [...this.saving].map((key) => ({ table: this.table, key, json: this.values.get(key) ?? null }));
+  }
+
+  settle(saved: boolean): void {
+    if (!saved) this.unsaved = new Set([...this.saving, ...this.unsaved]);
+    this.saving = new Set();
+    // While the disk is away, the keys that came and went must not pile up. Any left on it go at the next load.
+    for (const key of this.unsaved) {
+      if (this.unsaved.size > 2 * MAX_RECORDS && !this.values.has(key)) this.unsaved.delete(key);
+    }
+  }
+
+  /** For the store: a database has been opened. What is in memory is newer, and goes into it. */
+  load(records: StoredRecord[]): void {
+    const stored = new Map<string, string>();
+    for (const { table, key, json } of records) {
+      if (table === this.table && json !== null && !this.unsaved.has(key)) stored.set(key, json);
+    }
+    for (const [key, json] of this.values) {
+      if (stored.get(key) !== json) this.markUnsaved(key);
+      stored.delete(key);
+    }
+    this.values = new Map([...stored, ...this.values]);
+    this.trim();
+  }
+
+  private markUnsaved(key: string): void {
+    this.unsaved.delete(key);
+    this.unsaved.add(key);
+    this.onChange();
+  }
+
+  private trim(): void {
+    for (const key of this.values.keys()) {
+      if (this.values.size <= MAX_RECORDS) return;
+      this.delete(key);
+    }
+  }
+}

@@ -1,0 +1,146 @@
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { monotonicMs } from '../clock.js';
+import type { Settings } from '../config/settings.js';
+import type { Log } from '../log/log.js';
+import { DiskThread } from './disk-thread.js';
+import { Outbox } from './outbox.js';
+import { Records } from './records.js';
+import { stalled, type Trouble } from './trouble.js';
+
+export const STORE_FILE = 'steadyframe.db';
+const TICK_MS = 1000;
+const STALLED_AFTER_MS = 10_000;
+const STOP_DEADLINE_MS = 2000;
+
+export interface StoreOptions {
+  /** Null keeps everything in memory, and leaves the disk alone. */
+  stateDir: string | null;
+  outbox: Settings['outbox'];
+  log: Log;
+  stalledAfterMs?: number;
+}
+
+/**
+ * What outlives the daemon. Nothing here waits for the disk or throws because of it; `trouble` says what is wrong.
+ * All that is changed in one turn of the event loop, in any table, is stored in one transaction.
+ */
+export class Store {
+  readonly outbox: Outbox;
+  readonly baselines = new Records('baselines', () => {
+    if (!this.failing) this.write();
+  });
+  /** Resolves when the first try to open the database has ended, well or not. */
+  readonly opened: Promise<void>;
+  private markOpened = (): void => {};
+  private readonly tables = [this.baselines];
+  private readonly file: string | null;
+  private readonly thread: DiskThread;
+  private standing: (Trouble & { sinceMs: number }) | null = null;
+  private storeId: string | null = null;
+  private failing = false;
+  private writeWanted = false;
+  private readonly flushes: ((saved: boolean) => void)[] = [];
+  private working: Promise<void> | null = null;
+  private askedMs: number | null = null;
+  private ticker: NodeJS.Timeout | null = null;
+
+  constructor(private readonly options: StoreOptions) {
+    this.file = options.stateDir === null ? null : join(options.stateDir, STORE_FILE);
+    this.thread = new DiskThread(this.file);
+    this.outbox = new Outbox(options.outbox).on('work', () => this.work());
+    this.opened = new Promise((resolve) => {
+      this.markOpened = resolve;
+    });
+  }
+
+  /** For the `storage` finding. `sinceMs` is on the monotonic clock. */
+  get trouble(): (Trouble & { sinceMs: number }) | null {
+    return this.standing;
+  }
+
+  start(): void {
+    this.ticker ??= setInterval(() => this.tick(), TICK_MS);
+    this.tick();
+  }
+
+  /** Resolves once what has been changed so far is on the disk, with true, or has failed to get there, with false. */
+  async flush(): Promise<boolean> {
+    if (!this.ticker) return false;
+    const outcome = new Promise<boolean>((resolve) => this.flushes.push(resolve));
+    this.write();
+    return outcome;
+  }
+
+  async stop(): Promise<void> {
+    if (!this.ticker) return;
+    clearInterval(this.ticker);
+    this.ticker = null;
+    const closed = Promise.resolve(this.working).then(() => this.exchange({ write: true, close: true }));
+    await Promise.race([closed, sleep(STOP_DEADLINE_MS, null, { ref: false })]);
+    this.thread.end();
+    const lost = this.outbox.counters().in_memory;
+    if (lost > 0) this.options.log.warn(`stopping with events that were neither sent nor stored: ${lost}`);
+  }
+
+  /** Acknowledgements and expiry ride on the tick, and so do retries. With nothing to do it writes nothing. */
+  private tick(): void {
+    const { stalledAfterMs = STALLED_AFTER_MS } = this.options;
+    if (this.askedMs !== null && monotonicMs() - this.askedMs > stalledAfterMs) {
+      this.report(stalled(this.file ?? ':memory:', stalledAfterMs / 1000));
+      this.outbox.bypassDisk();
+      this.markOpened();
+    }
+    this.write();
+  }
+
+  private write(): void {
+    this.writeWanted = true;
+    this.work();
+  }
+
+  private work(): void {
+    if (this.ticker) this.working ??= this.workUntilIdle();
+  }
+
+  private async workUntilIdle(): Promise<void> {
+    // Lets the caller finish its changes, so that they share a transaction.
+    await new Promise(setImmediate);
+    while (this.ticker) {
+      const write = this.writeWanted || (this.outbox.wantsSaving && !this.failing);
+      if (!write && !this.outbox.wantsReading) break;
+      this.writeWanted = false;
+      await this.exchange({ write, close: false });
+    }
+    this.working = null;
+  }
+
+  private async exchange({ write, close }: { write: boolean; close: boolean }): Promise<void> {
+    const { outbox, tables } = this;
+    const changes = write ? { ...outbox.takeChanges(), records: tables.flatMap((table) => table.takeChanges()) } : null;
+    const flushes = write ? this.flushes.splice(0) : [];
+    this.askedMs = monotonicMs();
+    const { saved, contents, trouble } = await this.thread.ask({ cursor: outbox.cursor(), changes, close });
+    this.askedMs = null;
+
+    if (write) {
+      this.failing = !saved;
+      for (const part of [outbox, ...tables]) part.settle(saved);
+    }
+    if (contents && contents.storeId !== this.storeId) {
+      this.storeId = contents.storeId;
+      for (const table of tables) table.load(contents.records);
+    }
+    this.report(trouble);
+    this.markOpened();
+    outbox.take(contents);
+    for (const resolve of flushes) resolve(saved);
+  }
+
+  private report(trouble: Trouble | null): void {
+    const { log } = this.options;
+    if (trouble && trouble.kind !== this.standing?.kind) log.error(`${trouble.evidence} ${trouble.remedy}`);
+    if (!trouble && this.standing) log.info(`the database ${this.file} is in order again`);
+    this.standing = trouble && { ...trouble, sinceMs: this.standing?.sinceMs ?? monotonicMs() };
+  }
+}
