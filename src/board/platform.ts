@@ -50,3 +50,7 @@ export async function detectPlatform(root: string, env: NodeJS.ProcessEnv): Prom
     l4t,
   };
 }
+
+export function describeBoard({ model, family }: Platform): string {
+  return `${model ?? 'Jetson'}${family && !model?.includes(family) ? ` (${family})` : ''}`;
+}

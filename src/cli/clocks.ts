@@ -5,7 +5,7 @@ import { describeOverview, readOverview } from '../board/clocks/overview.js';
 import { requireRoot } from '../board/clocks/root-only.js';
 import { withStopSignal } from '../board/clocks/stop-signals.js';
 import { detectPlatform } from '../board/platform.js';
-import { DEFAULT_CONFIG_FILE, loadSettings } from '../config/load.js';
+import { configFileOf, loadSettings } from '../config/load.js';
 import { printable } from '../log/printable.js';
 import { type ConfigFlags, openContext, withConfigFlag } from './context.js';
 
@@ -36,7 +36,7 @@ async function changeClocks(change: Change, { config }: ConfigFlags): Promise<vo
     );
   }
   requireRoot(`clocks ${change}`);
-  refuseUntrustedHooks(settings.clocks.hooks, config ?? (env.STEADYFRAME_CONFIG || DEFAULT_CONFIG_FILE), env);
+  refuseUntrustedHooks(settings.clocks.hooks, configFileOf(config, env), env);
   // Ctrl-C lets a lock or a restore finish, as half of either is worse than both.
   await withStopSignal((stop) => (change === 'hold' ? commands.hold(stop) : commands[change]()));
 }

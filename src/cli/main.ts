@@ -7,7 +7,9 @@ import { addClocksCommand } from './clocks.js';
 import { addConfigCommand } from './config.js';
 import { addDemoCommand } from './demo.js';
 import { addDetectCommand } from './detect.js';
+import { addDoctorCommand } from './doctor.js';
 import { addRunCommand } from './run.js';
+import { addStatusCommand } from './status.js';
 import { addTegrastatsCommand } from './tegrastats.js';
 
 const program = new Command('steadyframe')
@@ -19,6 +21,8 @@ addRunCommand(program);
 addDemoCommand(program);
 addDetectCommand(program);
 addBenchCommand(program);
+addStatusCommand(program);
+addDoctorCommand(program);
 addClocksCommand(program);
 addTegrastatsCommand(program);
 addConfigCommand(program);

@@ -61,6 +61,11 @@ function noCamerasFault(file: string, fromFile: Given | null): Fault {
   };
 }
 
+/** The file that loadSettings reads, if it is there. */
+export function configFileOf(flag: string | undefined, env: NodeJS.ProcessEnv): string {
+  return flag ?? (env.STEADYFRAME_CONFIG || DEFAULT_CONFIG_FILE);
+}
+
 /** The defaults, then the file, then the environment, then the flags. Throws a UserError that lists every fault. */
 export function loadSettings(options: LoadOptions): Settings {
   const namedFile = options.file ?? (options.env.STEADYFRAME_CONFIG || undefined);

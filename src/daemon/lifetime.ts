@@ -1,5 +1,8 @@
 import { locateModel } from '../model/catalogue.js';
 import { VERSION } from '../package.js';
+import { servedFolder } from '../status/address.js';
+import { daemonStatus } from '../status/protocol.js';
+import { serveStatus } from '../status/server.js';
 import { Daemon, type DaemonOptions } from './daemon.js';
 
 /** Whatever still holds the process then, such as a child that cannot be killed, is left behind. */
@@ -16,6 +19,8 @@ export async function runDaemon(
     for (const signal of ['SIGTERM', 'SIGINT']) process.on(signal, () => resolve(null));
   });
   let daemon: Daemon | undefined;
+  const handlers = { status: () => daemonStatus(settings, daemon?.currentHealth() ?? null) };
+  void serveStatus(stopping.signal, { folder: servedFolder(settings, process.env), handlers, log });
   try {
     const model = await Promise.race([
       locateModel(settings.model.path, settings.state_dir, log, stopping.signal),

@@ -1,7 +1,7 @@
 import { join, parse } from 'node:path';
 import type { Log } from '../log/log.js';
 import { packagePath } from '../package.js';
-import { downloadOnce } from './download.js';
+import { type Download, downloadOnce } from './download.js';
 
 const TEST_SCENE = 'test-scene';
 const YOLOX_RELEASE = 'https://github.com/Megvii-BaseDetection/YOLOX/releases/download/0.1.1rc0';
@@ -34,13 +34,8 @@ export interface LocatedModel {
   file: string;
 }
 
-/** Turns `model.path` into a file, downloading a catalogue model on first use. `signal` abandons that download. */
-export async function locateModel(
-  path: string,
-  stateDir: string,
-  log: Log,
-  signal?: AbortSignal,
-): Promise<LocatedModel> {
+/** Where `model.path` lies, and for a catalogue model how to fetch it. */
+export function placeOfModel(path: string, stateDir: string): LocatedModel & { download?: Download } {
   if (path === TEST_SCENE) return { name: TEST_SCENE, file: packagePath('assets/test-scene.onnx') };
 
   const listed = YOLOX_MODELS.find((model) => model.name === path);
@@ -48,6 +43,17 @@ export async function locateModel(
 
   const { name, fileName, bytes, sha256 } = listed;
   const file = join(stateDir, 'models', fileName);
-  await downloadOnce({ name, url: `${YOLOX_RELEASE}/${fileName}`, bytes, sha256, file }, log, { signal });
-  return { name, file };
+  return { name, file, download: { name, url: `${YOLOX_RELEASE}/${fileName}`, bytes, sha256, file } };
+}
+
+/** Turns `model.path` into a file, downloading a catalogue model on first use. `signal` abandons that download. */
+export async function locateModel(
+  path: string,
+  stateDir: string,
+  log: Log,
+  signal?: AbortSignal,
+): Promise<LocatedModel> {
+  const { download, ...model } = placeOfModel(path, stateDir);
+  if (download) await downloadOnce(download, log, { signal });
+  return model;
 }

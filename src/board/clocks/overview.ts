@@ -1,10 +1,11 @@
+import { labelledLines, listed } from '../../columns.js';
 import { queryGpu } from '../discrete/nvidia-smi.js';
 import { discreteClocks } from '../discrete/telemetry.js';
 import { clockState } from '../jetson/clock-state.js';
 import { readFrequencies, readRailGating } from '../jetson/frequencies.js';
-import { Nvpmodel } from '../jetson/nvpmodel.js';
+import { Nvpmodel, type PowerMode } from '../jetson/nvpmodel.js';
 import { findThermalLayout, readThermal } from '../jetson/thermal.js';
-import { detectPlatform, type Platform } from '../platform.js';
+import { describeBoard, detectPlatform, type Platform } from '../platform.js';
 import { CLOCK_NAMES, type ClockName, type Clocks, type Thermal } from '../reading.js';
 import { Sysfs } from '../sysfs.js';
 import { unknownPlatformReading } from '../telemetry.js';
@@ -14,8 +15,7 @@ export interface ClocksOverview {
   platform: Platform;
   clocks: Clocks;
   thermal: Thermal;
-  /** The names of the board's power modes. */
-  modes: string[];
+  modes: PowerMode[];
 }
 
 /** One look at the clocks, with no tegrastats and no need for root. */
@@ -39,7 +39,7 @@ export async function readOverview(root: string, env: NodeJS.ProcessEnv): Promis
     platform,
     clocks: clockState(frequencies, status, mode?.name ?? null, railGating),
     thermal: await readThermal(sysfs, layout),
-    modes: modes.map(({ name }) => name),
+    modes,
   };
 }
 
@@ -47,9 +47,7 @@ function describeClock(clocks: Clocks, name: ClockName): string | null {
   const { mhz, minMhz, maxMhz, ceilingAtLockMhz } = clocks[name];
   if (mhz === null) return null;
   const range = minMhz === null ? `at most ${maxMhz}` : `range ${minMhz} to ${maxMhz}`;
-  return [`${mhz} MHz`, maxMhz !== null && range, ceilingAtLockMhz !== null && `${ceilingAtLockMhz} when locked`]
-    .filter(Boolean)
-    .join(', ');
+  return listed(`${mhz} MHz`, maxMhz !== null && range, ceilingAtLockMhz !== null && `${ceilingAtLockMhz} when locked`);
 }
 
 function describeLock({ locked, unlocked, held }: Clocks): string {
@@ -60,16 +58,11 @@ function describeLock({ locked, unlocked, held }: Clocks): string {
 export function describeOverview({ platform, clocks, thermal, modes }: ClocksOverview): string[] {
   const isJetson = platform.kind === 'jetson';
   const { tightest } = thermal;
-  const board = [platform.model ?? 'Jetson', platform.family, platform.l4t && `L4T ${platform.l4t}`]
-    .filter(Boolean)
-    .join(', ');
+  const names = modes.map(({ name }) => name).join(', ');
   const unreadable = (name: ClockName): string => (name === 'emc' ? 'unknown; only root can read it' : 'unknown');
-  const rows: [label: string, value: string | null | undefined | false][] = [
-    ['Board', isJetson ? board : 'not a Jetson'],
-    [
-      'Power mode',
-      isJetson && `${clocks.powerMode ?? 'unknown'}${modes.length > 0 ? ` (of ${modes.join(', ')})` : ''}`,
-    ],
+  return labelledLines([
+    ['Board', isJetson ? listed(describeBoard(platform), platform.l4t && `L4T ${platform.l4t}`) : 'not a Jetson'],
+    ['Power mode', isJetson && `${clocks.powerMode ?? 'unknown'}${names && ` (of ${names})`}`],
     ['Not set', clocks.unmetPowerMode?.reason],
     ['Clocks', isJetson && describeLock(clocks)],
     ['Last lock', clocks.lockFailure],
@@ -82,6 +75,5 @@ export function describeOverview({ platform, clocks, thermal, modes }: ClocksOve
       tightest && `${tightest.name} at ${tightest.tempC.toFixed(1)} °C; it throttles at ${tightest.throttleC} °C`,
     ],
     ['Throttled', thermal.activeCoolers.join(', ')],
-  ];
-  return rows.flatMap(([label, value]) => (value ? `${label.padEnd(12)}${value}` : []));
+  ]);
 }

@@ -1,3 +1,4 @@
+import { describeDuration } from '../../duration.js';
 import { CLOCK_NAMES } from '../reading.js';
 import type { Range } from './range.js';
 import type { LogSummary } from './summary.js';
@@ -5,14 +6,9 @@ import { likelyTrouble, percent } from './trouble.js';
 
 type Row = [label: string, range: Range, digits?: number];
 
-function duration(seconds: number): string {
-  if (seconds < 120) return `${Math.round(seconds)} s`;
-  return seconds < 7200 ? `${Math.round(seconds / 60)} min` : `${(seconds / 3600).toFixed(1)} h`;
-}
-
 function heading({ samples, elapsedS, module }: LogSummary): string {
   const count = samples === 1 ? '1 sample' : `${samples} samples`;
-  return `${count}${elapsedS > 0 ? ` over ${duration(elapsedS)}` : ''}${module ? `; the sensors suggest ${module.family}` : ''}`;
+  return `${count}${elapsedS > 0 ? ` over ${describeDuration(elapsedS)}` : ''}${module ? `; the sensors suggest ${module.family}` : ''}`;
 }
 
 function rangeTable(summary: LogSummary): string[] {
@@ -47,7 +43,7 @@ function timeAtLowClocks({ clocks, elapsedS }: LogSummary): string[] {
     const usage = clocks[name];
     if (usage.range.count === 0) return `  ${name.toUpperCase()}  not in the log`;
     const share = usage.lowShare('cool') + usage.lowShare('hot');
-    return `  ${name.toUpperCase()}  ${percent(share)}${elapsedS > 0 ? ` (${duration(share * elapsedS)})` : ''} under ${usage.lowBelowMhz} MHz`;
+    return `  ${name.toUpperCase()}  ${percent(share)}${elapsedS > 0 ? ` (${describeDuration(share * elapsedS)})` : ''} under ${usage.lowBelowMhz} MHz`;
   });
   const hint = clocks.gpu.range.count === 0 ? ['  Only `sudo tegrastats` prints the GPU and EMC clocks.'] : [];
   return ['Time at low clocks', ...lines, ...hint];

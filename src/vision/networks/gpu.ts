@@ -15,8 +15,12 @@ function attempt<T>(action: () => T, explain: (reason: string) => string): T {
   }
 }
 
+export function gpuModulePath(backend: 'tensorrt' | 'torch'): string {
+  return join(process.env.STEADYFRAME_MODULE_DIR ?? BUILD_DIR, `steadyframe_${backend}.so`);
+}
+
 export function loadOnGpu(addon: Addon, backend: 'tensorrt' | 'torch', file: string, inputSize: Size | null): Network {
-  const module = join(process.env.STEADYFRAME_MODULE_DIR ?? BUILD_DIR, `steadyframe_${backend}.so`);
+  const module = gpuModulePath(backend);
   if (!existsSync(module)) {
     throw new UserError(
       `the ${backend} back end is not built; install CUDA and ${LIBRARY_OF[backend]} and run ./install.sh build, ` +

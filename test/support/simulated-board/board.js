@@ -30,7 +30,7 @@ export class SimulatedBoard {
     this.tree.forgetCalls();
     mkdirSync(join(this.root, 'run'));
     mkdirSync(this.bin);
-    for (const tool of [...(TOOLS[profile] ?? JETSON_TOOLS), 'systemctl']) {
+    for (const tool of [...(TOOLS[profile] ?? JETSON_TOOLS), 'systemctl', 'timedatectl']) {
       const script = fileURLToPath(new URL(`tools/${tool}.js`, import.meta.url));
       // The test runner's loaders would slow every start.
       const command = [process.execPath, script, this.root].map(quoted).join(' ');
@@ -50,7 +50,7 @@ export class SimulatedBoard {
    * - killCallerAt: jetson_clocks kills its caller at 'mid-store', 'before-lock' or 'mid-lock'
    * - nvpmodelFails: as early in boot; gpuUnused: no mode needs a reboot
    * - gpuProcesses ({ pid, name, memoryMb }), gpuReasonMask, gpuLockUnsupported, noDriver: nvidia-smi
-   * - activeUnits: what `systemctl is-active` affirms
+   * - activeUnits: what `systemctl is-active` affirms; timeUnsynchronised: what timedatectl says
    */
   set(conditions) {
     this.tree.set(conditions);

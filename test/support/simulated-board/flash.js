@@ -29,6 +29,7 @@ export function flash(tree) {
   tree.write('proc/device-tree/compatible', `nvidia,simulated-carrier\0nvidia,${profile.soc}\0`);
   tree.write('proc/device-tree/model', `${profile.model}\0`);
   tree.write('etc/nv_tegra_release', `# R${release} (release), REVISION: ${revision}, BOARD: simulated`);
+  tree.write('etc/group', 'root:x:0:\nvideo:x:44:\nrender:x:104:');
   tree.write('etc/nvpmodel.conf', nvpmodelConf(profile));
 
   // A video engine shares the GPU's folder, and no lock touches it.

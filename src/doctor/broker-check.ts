@@ -1,0 +1,60 @@
+import { randomBytes } from 'node:crypto';
+import { statSync } from 'node:fs';
+import { connect } from 'mqtt';
+import { type BrokerAccess, readAccess, withOtherSpelling } from '../mqtt/access.js';
+import { type ConnectError, explainFailure, isLoginRefusal } from '../mqtt/faults.js';
+import { fingerprintsOf } from '../status/protocol.js';
+import { fail, failWith, NO_CONFIG, type Outcome, pass, type Subject } from './check.js';
+
+const CONNECT_TIMEOUT_MS = 8000;
+const CONNECTED = pass('connected, says the daemon');
+
+type Attempt = { accepted: boolean; error: ConnectError | null };
+
+/** With an id of its own and no will, and publishing nothing, so that the device's presence is untouched. */
+function logIn({ url, username, password, ca, cert, key }: BrokerAccess, deviceId: string): Promise<Attempt> {
+  const clientId = `steadyframe-${deviceId}-doctor-${randomBytes(3).toString('hex')}`;
+  const options = { clientId, protocolVersion: 4, reconnectPeriod: 0, connectTimeout: CONNECT_TIMEOUT_MS } as const;
+  const client = connect(url, { username, password, ca, cert, key, ...options });
+  const attempt: Attempt = { accepted: false, error: null };
+  client.on('connect', () => {
+    attempt.accepted = true;
+    client.end(() => {});
+    // A broker need not hang up when told goodbye.
+    client.stream.once('finish', () => client.stream.destroy());
+  });
+  client.on('error', (error) => {
+    attempt.error ??= error;
+    client.stream.destroy();
+  });
+  return new Promise((resolve) => client.once('close', () => resolve(attempt)));
+}
+
+/** Some brokers allow one connection for each user, or only the device's own id, so a second is best not made. */
+function isProvenByDaemon({ daemon, settings, configFile }: Subject): boolean {
+  if (!daemon?.health?.mqtt.connected || daemon.fingerprints.mqtt !== fingerprintsOf(settings).mqtt) return false;
+  // A changed password does not show in the fingerprint.
+  const { password_file, ca_file, cert_file, key_file } = settings.mqtt;
+  return [configFile, password_file, ca_file, cert_file, key_file].every(
+    (file) => !file || (statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? 0) < Date.now() - daemon.uptime_ms,
+  );
+}
+
+export async function checkBroker(subject: Subject): Promise<Outcome> {
+  const { settings, hasConfig, daemon } = subject;
+  if (!hasConfig) {
+    if (!daemon?.health) return NO_CONFIG;
+    const fix = 'run this as a user who may read the config, or see `journalctl -u steadyframe`';
+    return daemon.health.mqtt.connected ? CONNECTED : fail('not connected, says the daemon', fix);
+  }
+  if (isProvenByDaemon(subject)) return CONNECTED;
+  const access = readAccess(settings.mqtt);
+  let { accepted, error } = await logIn(access, settings.device_id);
+  if (isLoginRefusal(error) && access.otherSpelling !== undefined)
+    ({ accepted, error } = await logIn(withOtherSpelling(access), settings.device_id));
+  if (accepted)
+    return pass(`${access.url} accepts ${access.username === undefined ? 'anonymous clients' : 'the login'}`);
+  // The names in a certificate are as private as the broker's own.
+  const reason = explainFailure(error, access, Date.now()).replace(/(?<=another host name) \(.*\)/, '');
+  return failWith(`${access.url}: ${reason}`, "check mqtt.url and the broker's log");
+}

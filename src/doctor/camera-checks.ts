@@ -1,0 +1,62 @@
+import { listed } from '../columns.js';
+import { defaultSettings } from '../config/load.js';
+import type { CameraSettings } from '../config/settings.js';
+import type { CameraHealth } from '../health/payload.js';
+import { placeOfModel } from '../model/catalogue.js';
+import { fingerprintsOf } from '../status/protocol.js';
+import { type Check, fail, failWith, NO_CONFIG, type Outcome, pass, type Subject, skip, warn } from './check.js';
+import { runTrial } from './trial.js';
+
+/** A camera's own time-outs, for each of its routes, come well before this. */
+export const CAMERAS_TIMEOUT_MS = 90_000;
+
+const TRY_DEMO = 'try the source with `steadyframe demo SOURCE`, whose log says more';
+
+function asDaemonSeesIt({ state, fps, decoder, error }: CameraHealth, mayQuote: boolean): Outcome {
+  if (state === 'streaming') return pass(listed('streaming', fps !== null && `${fps} fps`, decoder, 'says the daemon'));
+  if (state === 'connecting') return warn('the daemon is still connecting to it', 'run this again in half a minute');
+  if (state !== 'lost') return skip(`${state}, says the daemon`);
+  return mayQuote && error ? failWith(error, TRY_DEMO) : fail('lost, says the daemon', '`steadyframe status` says why');
+}
+
+/** With the built-in model, so that a fault in the user's does not hide the cameras. */
+async function open(cameras: Record<string, CameraSettings>, stateDir: string): Promise<Map<string, Outcome>> {
+  const names = Object.keys(cameras);
+  if (names.length === 0) return new Map();
+  const modelSettings = defaultSettings({ env: { STATE_DIRECTORY: stateDir } }).model;
+  const setup = { model: placeOfModel('test-scene', stateDir), modelSettings, cameras, stateDir };
+  const trial = await runTrial(setup, CAMERAS_TIMEOUT_MS);
+  const outcomeOf = (name: string): Outcome => {
+    const report = trial.cameras.get(name);
+    if (!report) return failWith(trial.failure ?? '', TRY_DEMO);
+    if (report.state === 'streaming')
+      return pass(listed(`gives ${report.width}x${report.height} frames`, report.decoder));
+    return failWith(report.state === 'lost' ? report.error : 'it ended before its first frame', TRY_DEMO);
+  };
+  return new Map(names.map((name) => [name, outcomeOf(name)]));
+}
+
+/** A camera is exclusive, so one whose source a daemon has, under whatever name, is never opened. */
+export async function checkCameras({ settings, hasConfig, daemon, isDaemonStuck }: Subject): Promise<Check[]> {
+  const named = (name: string, outcome: Outcome): Check => ({ name: `camera ${name}`, ...outcome });
+  if (isDaemonStuck) return [{ name: 'cameras', ...skip('a daemon that does not answer may have them open') }];
+  if (!hasConfig) {
+    // Without the config there is no telling which words of an error are private.
+    const seen = Object.entries(daemon?.health?.cameras ?? {});
+    if (seen.length === 0) return [{ name: 'cameras', ...NO_CONFIG }];
+    return seen.map(([name, camera]) => named(name, asDaemonSeesIt(camera, false)));
+  }
+  const ours = fingerprintsOf(settings).cameras;
+  const theirs = daemon?.fingerprints.cameras ?? {};
+  const daemonsNameFor = (name: string): string | undefined =>
+    [name, ...Object.keys(theirs)].find((candidate) => theirs[candidate] === ours[name]);
+  const free = Object.entries(settings.cameras).filter(([name]) => daemonsNameFor(name) === undefined);
+  const opened = await open(Object.fromEntries(free), settings.state_dir);
+  return Object.keys(settings.cameras).map((name) => {
+    const seen = daemon?.health?.cameras[daemonsNameFor(name) ?? ''];
+    return named(
+      name,
+      opened.get(name) ?? (seen ? asDaemonSeesIt(seen, true) : skip('the daemon is about to open it')),
+    );
+  });
+}

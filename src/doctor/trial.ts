@@ -1,0 +1,39 @@
+import { VisionProcess } from '../daemon/vision-process.js';
+import { LOG_LEVELS, type Log } from '../log/log.js';
+import type { CameraReport, VisionReady, VisionSetup } from '../vision/protocol.js';
+
+/** What libraries print is not fit for a public post. */
+const NO_LOG = Object.fromEntries(LOG_LEVELS.map((level) => [level, (_: string) => {}])) as Log;
+
+export interface Trial {
+  ready: VisionReady | null;
+  /** The first word of each camera that gave one. */
+  cameras: Map<string, CameraReport>;
+  /** Why it ended early. */
+  failure: string | null;
+}
+
+/** Runs the daemon's own vision process until the model has loaded and each camera has said how it is. */
+export async function runTrial(setup: Omit<VisionSetup, 'wake'>, timeoutMs: number): Promise<Trial> {
+  const trial: Trial = { ready: null, cameras: new Map(), failure: null };
+  let vision: VisionProcess | undefined;
+  let timer: NodeJS.Timeout | undefined;
+  trial.failure = await new Promise<string | null>((finish) => {
+    timer = setTimeout(finish, timeoutMs, `the vision process was still at it after ${timeoutMs / 1000} s`);
+    vision = new VisionProcess({
+      // Choosing a wake-up takes long, and writes to the state folder.
+      setup: { ...setup, wake: 'off' },
+      log: NO_LOG,
+      onDown: ({ reason, exitCode }) => finish(exitCode === null ? `the vision process ${reason}` : reason),
+      onMessage(message) {
+        if (message.type === 'ready') trial.ready = message;
+        if (message.type === 'camera' && !trial.cameras.has(message.camera))
+          trial.cameras.set(message.camera, message.report);
+        if (trial.ready && trial.cameras.size === Object.keys(setup.cameras).length) finish(null);
+      },
+    });
+  });
+  clearTimeout(timer);
+  await vision?.stop();
+  return trial;
+}

@@ -1,0 +1,80 @@
+import { figuresOf } from '../board/tegrastats/figures.js';
+import { labelledLines, listed, type Row } from '../columns.js';
+import { describeDuration } from '../duration.js';
+import type { CameraHealth, Health } from '../health/payload.js';
+import type { DaemonStatus } from './protocol.js';
+
+function figure(name: string, value: number | null, unit: string, digits = 0): string | null {
+  return value === null ? null : `${name} ${value.toFixed(digits)}${unit}`.trim();
+}
+
+function camera({ state, mode, fps, frames, skipped, dropped, reconnects, decoder }: CameraHealth): string {
+  const isStreaming = state === 'streaming';
+  const counts = Object.entries({ frames, skipped, dropped, reconnects }).map(
+    ([name, count]) => count > 0 && `${name} ${count}`,
+  );
+  const pace = mode === 'trigger' ? 'waits for triggers' : figure('', fps, ' fps', 1);
+  return listed(state, isStreaming && pace, ...counts, isStreaming && decoder);
+}
+
+function latency({ latency_ms: { p50, p95, p99, baseline }, window_s }: Health): string {
+  if (p50 === null) return `no result in the last ${window_s} s`;
+  const figures = Object.entries({ p50, p95, p99 }).map(([name, ms]) => figure(name, ms, ' ms', 1));
+  return `${listed(...figures)} over ${window_s} s${baseline === null ? '' : `; baseline ${baseline.toFixed(1)} ms`}`;
+}
+
+function board({ board }: Health): string {
+  const { cpuLoadPct, cpuMhz, gpuLoadPct, gpuMhz, hottestC } = figuresOf(board);
+  const processor = (name: string, loadPct: number | null, mhz: number | null): string | false =>
+    (loadPct ?? mhz) !== null && [name, figure('', loadPct, '%'), figure('at', mhz, ' MHz')].filter(Boolean).join(' ');
+  return listed(
+    processor('CPU', cpuLoadPct, cpuMhz),
+    processor('GPU', gpuLoadPct, gpuMhz),
+    board.ram_total_mb !== null && figure('RAM', board.ram_used_mb, ` of ${board.ram_total_mb} MB`),
+    figure('', hottestC, ' °C', 1),
+  );
+}
+
+function rowsOf(health: Health): Row[] {
+  const { model, backend, vision, cameras, mqtt, outbox, clocks, findings } = health;
+  return [
+    ['Model', model ? `${model.name} on ${vision.runs_on}, through ${backend}` : 'loading'],
+    ['Latency', latency(health)],
+    ...Object.entries(cameras).map(([name, state]): Row => [`Camera ${name}`, camera(state)]),
+    [
+      'Broker',
+      listed(
+        mqtt.connected ? 'connected' : 'not connected',
+        outbox.waiting > 0 && `events waiting ${outbox.waiting}`,
+        outbox.dropped > 0 && `events dropped ${outbox.dropped}`,
+        mqtt.dropped_detections > 0 && `detections dropped ${mqtt.dropped_detections}`,
+      ),
+    ],
+    [
+      'Clocks',
+      listed(
+        clocks.locked !== null && (clocks.locked ? 'locked' : 'not locked'),
+        clocks.power_mode && `power mode ${clocks.power_mode}`,
+      ),
+    ],
+    ['Board', board(health)],
+    ['Restarts', vision.restarts > 0 && `${vision.restarts}; last because ${vision.last_failure}`],
+    ['Findings', findings.length === 0 && 'none'],
+    ...findings.flatMap(({ cause, evidence, remedy }): Row[] => [
+      ['Finding', `${cause}: ${evidence}`],
+      ['', remedy],
+    ]),
+  ];
+}
+
+export function atAGlance({ device, pid, uptime_ms, health }: DaemonStatus): string[] {
+  const life = listed(
+    health && `steadyframe ${health.version}`,
+    `pid ${pid}`,
+    `up ${describeDuration(uptime_ms / 1000)}`,
+  );
+  return [
+    `${device} is ${health?.state ?? 'starting'} (${life})`,
+    ...labelledLines(health ? rowsOf(health) : [['Model', 'being fetched']]),
+  ];
+}

@@ -1,0 +1,55 @@
+import { createHash } from 'node:crypto';
+import { maskSettings } from '../config/secrets.js';
+import type { Settings } from '../config/settings.js';
+import type { Health } from '../health/payload.js';
+
+// A client writes one line of JSON, `{"request": NAME}`, and reads one back. Any local user may ask, so no request
+// changes anything and no answer holds a secret.
+
+/** Tell which settings a daemon runs with, without showing them. Secrets are left out, as a digest can be guessed at. */
+export interface Fingerprints {
+  model: string;
+  mqtt: string;
+  /** Of each camera's source. */
+  cameras: Record<string, string>;
+}
+
+export interface DaemonStatus {
+  device: string;
+  pid: number;
+  uid: number | null;
+  uptime_ms: number;
+  state_dir: string;
+  fingerprints: Fingerprints;
+  /** Null while the model is being fetched. */
+  health: Health | null;
+}
+
+/** Each kind of request, and its answer. */
+export interface Answers {
+  status: DaemonStatus;
+}
+
+export type Reply<Answer> = { schema: 1 } & ({ ok: true; answer: Answer } | { ok: false; error: string });
+
+export function fingerprintsOf(settings: Settings): Fingerprints {
+  const { model, mqtt, cameras } = maskSettings(settings);
+  const digest = (value: unknown): string => createHash('sha256').update(JSON.stringify(value)).digest('hex');
+  return {
+    model: digest(model),
+    mqtt: digest(mqtt),
+    cameras: Object.fromEntries(Object.entries(cameras).map(([name, { source }]) => [name, digest(source)])),
+  };
+}
+
+export function daemonStatus(settings: Settings, health: Health | null): DaemonStatus {
+  return {
+    device: settings.device_id,
+    pid: process.pid,
+    uid: process.geteuid?.() ?? null,
+    uptime_ms: Math.round(process.uptime() * 1000),
+    state_dir: settings.state_dir,
+    fingerprints: fingerprintsOf(settings),
+    health,
+  };
+}
