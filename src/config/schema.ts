@@ -112,6 +112,14 @@ const mqtt = section<MqttSettings>({
     secret: 'url',
     mistakenFor: ['host', 'port', 'broker', 'server'],
   }),
+  protocol: key(
+    oneOf<MqttSettings['protocol']>('3.1.1', 5),
+    '3.1.1',
+    'The MQTT version. With 5 the broker says why it refuses a message.',
+    {
+      mistakenFor: ['version', 'protocol_version'],
+    },
+  ),
   username: key(text, null, 'The user name. It wins over one in the URL.'),
   password: key(exactText, null, 'The password, never percent-encoded. It wins over one in the URL.', {
     secret: 'password',

@@ -49,6 +49,7 @@ export interface CameraSettings {
 
 export interface MqttSettings {
   url: string;
+  protocol: '3.1.1' | 5;
   username: string | null;
   password: string | null;
   password_file: string | null;

@@ -51,6 +51,7 @@ export class Commands {
   private readonly handlers: Map<string, CommandHandler>;
   private readonly nowMs: () => number;
   private readonly unknownNames = new Set<string>();
+  private obeying = false;
   private readonly counts: CommandCounters = {
     accepted: 0,
     failed: 0,
@@ -69,9 +70,13 @@ export class Commands {
 
   start(): void {
     const { connection, settings } = this.options;
-    if (!settings.commands) return;
     connection.on('message', (message) => this.receive(message));
-    connection.subscribe(`${TOPIC_START}+`);
+    this.reconfigure(settings);
+  }
+
+  reconfigure({ commands }: MqttSettings): void {
+    if (commands && !this.obeying) this.options.connection.subscribe(`${TOPIC_START}+`);
+    this.obeying = commands;
   }
 
   counters(): CommandCounters {
@@ -79,7 +84,7 @@ export class Commands {
   }
 
   private receive({ topic, payload, retained }: IncomingMessage): void {
-    if (!topic.startsWith(TOPIC_START)) return;
+    if (!this.obeying || !topic.startsWith(TOPIC_START)) return;
     const name = topic.slice(TOPIC_START.length);
     if (retained) {
       this.ignoreRetained();

@@ -4,9 +4,10 @@ import type { MqttSettings } from '../config/settings.js';
 import type { Log } from '../log/log.js';
 import type { Redactor } from '../log/redactor.js';
 import { type BrokerAccess, readAccess, withOtherSpelling } from './access.js';
-import { explainFailure, isLoginRefusal } from './faults.js';
+import { explainFailure, explainLoss, isLoginRefusal } from './faults.js';
 import { type AcknowledgedMessage, type IncomingMessage, Link } from './link.js';
 import { Retries } from './retries.js';
+import { type DuplicateSuspicion, Takeovers } from './takeovers.js';
 
 const STOP_DEADLINE_MS = 1500;
 
@@ -31,15 +32,15 @@ interface ConnectionEvents {
  * Topics, in and out, are relative to `<topic_prefix>/<device_id>/`.
  */
 export class MqttConnection extends EventEmitter<ConnectionEvents> {
-  private readonly root: string;
   private readonly filters = new Set<string>();
   private link: Link | null = null;
   private retryTimer: NodeJS.Timeout | undefined;
   private running = false;
+  private stops = 0;
+  private takeovers = new Takeovers();
 
-  constructor(private readonly options: ConnectionOptions) {
+  constructor(private options: ConnectionOptions) {
     super();
-    this.root = `${options.settings.topic_prefix}/${options.deviceId}/`;
   }
 
   get connected(): boolean {
@@ -51,17 +52,33 @@ export class MqttConnection extends EventEmitter<ConnectionEvents> {
     return !this.running && this.link !== null;
   }
 
+  /** For the `duplicate_device_id` finding. */
+  get duplicateSuspicion(): DuplicateSuspicion | null {
+    return this.takeovers.suspicion(monotonicMs());
+  }
+
   /** Does not wait for the broker. Throws when the settings name a file that cannot be used. */
   start(): void {
     if (this.running) return;
-    const { settings, log, redactor } = this.options;
+    this.begin(readAccess(this.options.settings));
+  }
+
+  /**
+   * Says `offline` and connects anew, with other settings or with files that have changed. Subscriptions and listeners
+   * stay. When the settings name a file that cannot be used, it throws and the old connection goes on.
+   */
+  async replace({ settings, deviceId }: Pick<ConnectionOptions, 'settings' | 'deviceId'>): Promise<void> {
     const access = readAccess(settings);
-    if (settings.password_file !== null && access.password) redactor.add([access.password]);
-    this.dial(access, new Retries(access.url, log));
-    this.running = true;
+    const wasRunning = this.running;
+    const stopped = this.stop();
+    const { stops } = this;
+    await stopped;
+    this.options = { ...this.options, settings, deviceId };
+    if (wasRunning && stops === this.stops) this.begin(access);
   }
 
   async stop(): Promise<void> {
+    this.stops++;
     this.running = false;
     clearTimeout(this.retryTimer);
     const { link } = this;
@@ -94,15 +111,30 @@ export class MqttConnection extends EventEmitter<ConnectionEvents> {
     return this.options.redactor.redact(text);
   }
 
+  private get root(): string {
+    return `${this.options.settings.topic_prefix}/${this.options.deviceId}/`;
+  }
+
+  private begin(access: BrokerAccess): void {
+    const { settings, log, redactor } = this.options;
+    if (settings.password_file !== null && access.password) redactor.add([access.password]);
+    this.takeovers = new Takeovers();
+    this.dial(access, new Retries(access.url, log));
+    this.running = true;
+  }
+
   private dial(access: BrokerAccess, retries: Retries): void {
+    const refusedTopics = new Set<string>();
     let openedMs: number | null = null;
     this.link = new Link({
       access,
+      protocol: this.options.settings.protocol,
       clientId: `steadyframe-${this.options.deviceId}`,
       keepaliveS: this.options.settings.keepalive_s,
       will: { topic: `${this.root}status`, payload: 'offline' },
       onOpen: () => {
         openedMs = monotonicMs();
+        this.takeovers.opened(openedMs);
         retries.connected();
         this.announce();
       },
@@ -111,14 +143,20 @@ export class MqttConnection extends EventEmitter<ConnectionEvents> {
         this.emit('message', { ...message, topic: message.topic.slice(this.root.length) });
       },
       onRoom: () => this.emit('room'),
+      onRefused: (topic, { reason }) => {
+        if (!refusedTopics.has(topic))
+          this.options.log.warn(`the MQTT broker refuses a message on ${topic}: ${reason}`);
+        refusedTopics.add(topic);
+      },
       onClose: (error) => {
         this.link = null;
         if (openedMs !== null) this.emit('disconnect');
         if (!this.running) return;
+        this.takeovers.closed(error, monotonicMs());
         const delayMs =
           openedMs === null
             ? retries.failed(explainFailure(error, access, Date.now()))
-            : retries.lost(monotonicMs() - openedMs, error?.message.trim() || 'closed by the broker');
+            : retries.lost(monotonicMs() - openedMs, explainLoss(error));
         const nextAccess = isLoginRefusal(error) ? withOtherSpelling(access) : access;
         this.retryTimer = setTimeout(() => this.dial(nextAccess, retries), delayMs);
       },

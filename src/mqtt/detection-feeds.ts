@@ -17,6 +17,8 @@ export interface DetectionFeed {
   publish(frame: Frame): void;
   onConnect(): void;
   onRoom(): void;
+  /** Nothing is sent after this. */
+  close(): void;
 }
 
 function serialise({ envelopes, topic }: FeedOptions, { body, arrivalMs }: Frame): string {
@@ -40,6 +42,8 @@ export class LiveFeed implements DetectionFeed {
   onConnect(): void {}
 
   onRoom(): void {}
+
+  close(): void {}
 }
 
 /** `mqtt.detections: changes`. The next change may be hours away, so the latest one waits for the broker. */
@@ -65,6 +69,11 @@ export class ChangeFeed implements DetectionFeed {
 
   onRoom(): void {
     if (this.unsent !== null && this.options.connection.send(this.options.topic, this.unsent)) this.unsent = null;
+  }
+
+  close(): void {
+    clearTimeout(this.releaseTimer ?? undefined);
+    if (this.unsent !== null) this.dropped++;
   }
 
   private pass(frame: Frame | null): void {

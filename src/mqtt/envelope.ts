@@ -16,7 +16,7 @@ export class Envelopes {
   private readonly lastSeq = new Map<string, number>();
 
   constructor(
-    private readonly deviceId: string,
+    public deviceId: string,
     private readonly wallClockMs: () => number = Date.now,
   ) {}
 

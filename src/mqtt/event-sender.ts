@@ -2,12 +2,14 @@ import { monotonicMs } from '../clock.js';
 import type { Outbox, WaitingEvent } from '../store/outbox.js';
 import type { MqttConnection } from './connection.js';
 import { EVENTS_TOPIC } from './events.js';
+import type { Refusal } from './faults.js';
 import { TokenBucket } from './token-bucket.js';
 
 /** Half of the connection's window, so that states and replies always find room. */
 export const EVENT_WINDOW = 16;
 export const MAX_EVENTS_PER_S = 500;
 const PACE_PAUSE_MS = 20;
+const REFUSAL_PAUSE_MS = 2000;
 
 /** Sends the outbox in order, a small window at a time, and at a pace that leaves the link to live data. */
 export class EventSender {
@@ -38,13 +40,18 @@ export class EventSender {
         this.pauseFor(PACE_PAUSE_MS);
         return;
       }
-      const settled = (delivered: boolean): void => {
-        inFlight.delete(event);
-        if (delivered) outbox.finish(event);
-      };
+      const settled = (delivered: boolean, refusal: Refusal | null): void => this.settle(event, delivered, refusal);
       if (!connection.sendAcknowledged({ topic: EVENTS_TOPIC, payload: event.payload, retain: false, settled })) return;
       inFlight.add(event);
     }
+  }
+
+  private settle(event: WaitingEvent, delivered: boolean, refusal: Refusal | null): void {
+    this.inFlight.delete(event);
+    // An event that no try can deliver would hold up all those behind it.
+    if (refusal?.final) this.outbox.countDropped();
+    if (delivered || refusal?.final) this.outbox.finish(event);
+    else if (refusal) this.pauseFor(REFUSAL_PAUSE_MS);
   }
 
   private pauseFor(durationMs: number): void {

@@ -1,9 +1,23 @@
 import type { BrokerAccess } from './access.js';
 import { isPlausibleTime } from './envelope.js';
 
+const CONNACK_BAD_VERSION = 1;
 const CONNACK_BAD_CLIENT_ID = 2;
 const CONNACK_BAD_LOGIN = 4;
 const CONNACK_NOT_AUTHORISED = 5;
+
+// The reason codes of MQTT 5.
+const BAD_VERSION = 132;
+const BAD_CLIENT_ID = 133;
+const BAD_LOGIN = 134;
+const NOT_AUTHORISED = 135;
+const SESSION_TAKEN_OVER = 142;
+const PACKET_TOO_LARGE = 149;
+const BAD_PAYLOAD = 153;
+const NO_RETAIN = 154;
+const NO_SUCH_QOS = 155;
+
+const LOGIN_REFUSALS: unknown[] = [CONNACK_BAD_LOGIN, CONNACK_NOT_AUTHORISED, BAD_LOGIN, NOT_AUTHORISED];
 
 const NO_ANSWER = 'it does not answer; check mqtt.url, the network and any firewall';
 
@@ -11,7 +25,37 @@ const NO_ANSWER = 'it does not answer; check mqtt.url, the network and any firew
 export type ConnectError = Error & { code?: string | number };
 
 export function isLoginRefusal(error: ConnectError | null): boolean {
-  return error?.code === CONNACK_BAD_LOGIN || error?.code === CONNACK_NOT_AUTHORISED;
+  return LOGIN_REFUSALS.includes(error?.code);
+}
+
+export function mayBeTakeover(error: ConnectError | null): boolean {
+  return !error || error.code === SESSION_TAKEN_OVER || error.code === 'ECONNRESET' || error.code === 'EPIPE';
+}
+
+export function explainLoss(error: ConnectError | null): string {
+  if (error?.code === SESSION_TAKEN_OVER) return 'another device connected with the same device_id';
+  return error?.message.trim() || 'closed by the broker';
+}
+
+/** Why one message was not taken, which only MQTT 5 tells. */
+export interface Refusal {
+  reason: string;
+  /** The message itself is at fault, so sending it again is of no use. */
+  final: boolean;
+}
+
+export const TOO_LARGE: Refusal = {
+  reason: 'it is over the maximum packet size; raise that on the broker',
+  final: true,
+};
+
+/** Null when a publish failed because the connection ended. */
+export function refusalOf({ code, message }: ConnectError): Refusal | null {
+  // The client library applies the broker's limit itself, and gives that error no code.
+  if (code === PACKET_TOO_LARGE || message.includes('Maximum Packet Size')) return TOO_LARGE;
+  if (code === NOT_AUTHORISED) return { reason: "not authorised; allow it in the broker's access list", final: false };
+  if (typeof code !== 'number' && !message.startsWith('Publish refused')) return null;
+  return { reason: `${message}; check the broker's log`, final: code === BAD_PAYLOAD };
 }
 
 /** Why an attempt to connect failed, and what to do. The same fault gives the same words, so repeats can be told. */
@@ -22,7 +66,14 @@ export function explainFailure(error: ConnectError | null, access: BrokerAccess,
       : 'it refused the user name or password; check mqtt.username and mqtt.password or mqtt.password_file';
   }
   switch (error?.code) {
+    case CONNACK_BAD_VERSION:
+    case BAD_VERSION:
+      return 'it does not speak this version of MQTT; change mqtt.protocol';
+    case NO_RETAIN:
+    case NO_SUCH_QOS:
+      return 'it does not offer retained messages at QoS 1, which steadyframe needs; turn them on in the broker';
     case CONNACK_BAD_CLIENT_ID:
+    case BAD_CLIENT_ID:
       return 'it refused the client id; check which ids it allows, or change device_id';
     case 'ECONNREFUSED':
       return 'nothing is listening there; start the broker, or correct mqtt.url';

@@ -1,17 +1,20 @@
 import { Socket } from 'node:net';
-import { connect, type MqttClient } from 'mqtt';
+import { connect, ErrorWithReasonCode, type MqttClient, ReasonCodes } from 'mqtt';
+import { generate } from 'mqtt-packet';
+import type { MqttSettings } from '../config/settings.js';
 import type { BrokerAccess } from './access.js';
-import type { ConnectError } from './faults.js';
-import { encodeLivePacket } from './live-packet.js';
+import { type ConnectError, type Refusal, refusalOf, TOO_LARGE } from './faults.js';
 
 export const MAX_BACKLOG_BYTES = 256 * 1024;
 export const MAX_UNACKNOWLEDGED = 32;
+/** Under MQTT 5 the broker keeps anything larger to itself. Under 3.1.1 there is no way to ask. */
+export const MAX_INCOMING_BYTES = 64 * 1024;
 const CONNECT_TIMEOUT_MS = 10_000;
 
 export interface IncomingMessage {
   topic: string;
   payload: Buffer;
-  /** The broker had stored it before we subscribed. */
+  /** It was published with retain. MQTT 3.1.1 tells that only of what was stored before we subscribed. */
   retained: boolean;
 }
 
@@ -19,12 +22,13 @@ export interface AcknowledgedMessage {
   topic: string;
   payload: string;
   retain: boolean;
-  /** Called once: true when the broker has it, false when the connection ended first. */
-  settled?: (delivered: boolean) => void;
+  /** Called once: true when the broker has it, false when it refused or the connection ended first. */
+  settled?: (delivered: boolean, refusal: Refusal | null) => void;
 }
 
 export interface LinkOptions {
   access: BrokerAccess;
+  protocol: MqttSettings['protocol'];
   clientId: string;
   keepaliveS: number;
   will: { topic: string; payload: string };
@@ -32,6 +36,7 @@ export interface LinkOptions {
   onMessage(message: IncomingMessage): void;
   /** A send that was refused may now succeed. */
   onRoom(): void;
+  onRefused(topic: string, refusal: Refusal): void;
   onClose(error: ConnectError | null): void;
 }
 
@@ -58,8 +63,9 @@ export class Link {
       keepalive: options.keepaliveS,
       will: { topic: options.will.topic, payload: Buffer.from(options.will.payload), qos: 1, retain: true },
       connectTimeout: CONNECT_TIMEOUT_MS,
-      // 3.1.1, which is what encodeLivePacket writes.
-      protocolVersion: 4,
+      ...(options.protocol === 5
+        ? { protocolVersion: 5, properties: { maximumPacketSize: MAX_INCOMING_BYTES } }
+        : { protocolVersion: 4 }),
       reconnectPeriod: 0,
       resubscribe: false,
       queueQoSZero: false,
@@ -77,18 +83,27 @@ export class Link {
   /** QoS 0. False when the message was not taken. */
   send(topic: string, payload: string): boolean {
     if (!this.open || this.client.stream.writableLength >= MAX_BACKLOG_BYTES) return false;
-    this.client.stream.write(encodeLivePacket(topic, payload));
-    return true;
+    const { stream, options, serverProperties } = this.client;
+    // The client's own publish writes five pieces on the next tick, which makes a frame's boxes later.
+    const packet = generate({ cmd: 'publish', topic, payload, qos: 0, retain: false, dup: false }, options);
+    const fits = packet.length <= (serverProperties?.maximumPacketSize ?? Number.POSITIVE_INFINITY);
+    if (fits) stream.write(packet);
+    else this.options.onRefused(topic, TOO_LARGE);
+    return fits;
   }
 
   /** QoS 1. False when the message was not taken. */
   sendAcknowledged(message: AcknowledgedMessage): boolean {
-    if (!this.open || this.unacknowledged.size >= MAX_UNACKNOWLEDGED) return false;
+    // The client library leaves the broker's receive maximum to us.
+    const window = Math.min(MAX_UNACKNOWLEDGED, this.client.serverProperties?.receiveMaximum ?? MAX_UNACKNOWLEDGED);
+    if (!this.open || this.unacknowledged.size >= window) return false;
     this.unacknowledged.add(message);
     this.client.publish(message.topic, message.payload, { qos: 1, retain: message.retain }, (error) => {
-      if (!this.unacknowledged.delete(message)) return;
-      message.settled?.(!error);
-      if (error) return;
+      const refusal = error ? refusalOf(error) : null;
+      // Any other error ends the connection, and the close settles all that is left in one go.
+      if ((error && !refusal) || !this.unacknowledged.delete(message)) return;
+      if (refusal) this.options.onRefused(message.topic, refusal);
+      message.settled?.(!refusal, refusal);
       this.options.onRoom();
       this.endWhenIdle();
     });
@@ -96,7 +111,7 @@ export class Link {
   }
 
   subscribe(filter: string, onRefused: () => void): void {
-    this.client.subscribe(filter, { qos: 1 }, (error) => {
+    this.client.subscribe(filter, { qos: 1, rap: this.options.protocol === 5 }, (error) => {
       if (error && this.open) onRefused();
     });
   }
@@ -115,7 +130,7 @@ export class Link {
 
   private endWhenIdle(): void {
     if (!this.farewell || !this.open || this.unacknowledged.size > 0) return;
-    this.sendAcknowledged({ ...this.farewell, settled: (delivered) => delivered && this.client.end() });
+    this.sendAcknowledged({ ...this.farewell, settled: (delivered) => (delivered ? this.client.end() : this.cut()) });
     this.state = 'ending';
   }
 
@@ -131,15 +146,20 @@ export class Link {
       options.onOpen();
     });
     client.on('message', (topic, payload, { retain }) => options.onMessage({ topic, payload, retained: retain }));
-    client.on('error', (error) => {
+    const fail = (error: ConnectError): void => {
       firstError ??= error;
       this.cut();
+    };
+    client.on('error', fail);
+    client.on('disconnect', ({ reasonCode = 0 }) => {
+      const reason = ReasonCodes[reasonCode as keyof typeof ReasonCodes] || `code ${reasonCode}`;
+      fail(new ErrorWithReasonCode(`the broker said: ${reason}`, reasonCode));
     });
     client.once('close', () => {
       this.state = 'ending';
       const lost = [...this.unacknowledged];
       this.unacknowledged.clear();
-      for (const message of lost) message.settled?.(false);
+      for (const message of lost) message.settled?.(false, null);
       options.onClose(firstError);
     });
   }

@@ -3,9 +3,15 @@ import type { MqttSettings } from '../config/settings.js';
 import type { MqttConnection } from './connection.js';
 import { ChangeFeed, type DetectionFeed, LiveFeed } from './detection-feeds.js';
 import { Envelopes } from './envelope.js';
+import type { IncomingMessage } from './link.js';
 import type { CameraState, DetectionsBody } from './payloads.js';
 import { ReplyQueue } from './reply-queue.js';
 import { RetainedTopics } from './retained-topics.js';
+
+/** `status` is cleared last, because it is by `status` that a removed camera is found again. */
+const RETAINED_FOR_A_CAMERA = ['counts', 'status'];
+/** Far above any real device's. What a broker holds beyond it is cleared at a later connect. */
+const MAX_RETAINED_TOPICS = 2048;
 
 export interface PublisherOptions {
   connection: MqttConnection;
@@ -17,7 +23,7 @@ export interface PublisherCounters {
   connected: boolean;
   dropped_detections: number;
   dropped_replies: number;
-  /** Health and camera status messages that a newer one replaced before they could be sent. */
+  /** Health and camera status messages that a newer one replaced before they could be sent, or were refused. */
   dropped_states: number;
 }
 
@@ -27,8 +33,9 @@ export class Publisher {
   private readonly retained: RetainedTopics;
   private readonly replies: ReplyQueue;
   private readonly feeds = new Map<string, DetectionFeed>();
+  private droppedByClosedFeeds = 0;
 
-  constructor(private readonly options: PublisherOptions) {
+  constructor(private options: PublisherOptions) {
     const { connection, deviceId } = options;
     this.envelopes = new Envelopes(deviceId);
     this.retained = new RetainedTopics(connection);
@@ -44,6 +51,22 @@ export class Publisher {
       for (const feed of this.feeds.values()) feed.onRoom();
     });
     connection.on('disconnect', () => this.replies.flush());
+    // The broker knows best what it retains: this finds the cameras of earlier runs, whatever became of the disk.
+    connection.on('message', (message) => this.clearIfRemoved(message));
+    connection.subscribe('cameras/+/status');
+  }
+
+  /** Applies new thinning settings, or a new device id. */
+  reconfigure({ settings, deviceId }: Omit<PublisherOptions, 'connection'>): void {
+    this.options = { ...this.options, settings, deviceId };
+    this.envelopes.deviceId = deviceId;
+    for (const camera of this.feeds.keys()) this.closeFeed(camera);
+  }
+
+  /** Clears the camera's retained topics, now or when the broker is back. */
+  removeCamera(camera: string): void {
+    this.closeFeed(camera);
+    for (const leaf of RETAINED_FOR_A_CAMERA) this.retained.clear(`cameras/${camera}/${leaf}`);
   }
 
   /** `arrivalMs` is when the frame arrived, on the monotonic clock. */
@@ -68,10 +91,23 @@ export class Publisher {
   counters(): PublisherCounters {
     return {
       connected: this.options.connection.connected,
-      dropped_detections: [...this.feeds.values()].reduce((sum, feed) => sum + feed.dropped, 0),
+      dropped_detections: [...this.feeds.values()].reduce((sum, feed) => sum + feed.dropped, this.droppedByClosedFeeds),
       dropped_replies: this.replies.dropped,
       dropped_states: this.retained.dropped,
     };
+  }
+
+  private clearIfRemoved({ topic, payload, retained }: IncomingMessage): void {
+    const [, camera] = /^cameras\/([^/]+)\/status$/.exec(topic) ?? [];
+    if (camera === undefined || !retained || payload.length === 0 || this.retained.has(topic)) return;
+    if (this.retained.size < MAX_RETAINED_TOPICS) this.removeCamera(camera);
+  }
+
+  private closeFeed(camera: string): void {
+    const feed = this.feeds.get(camera);
+    feed?.close();
+    this.droppedByClosedFeeds += feed?.dropped ?? 0;
+    this.feeds.delete(camera);
   }
 
   private openFeed(camera: string): DetectionFeed {

@@ -42,8 +42,8 @@ export class Retries {
       this.log.warn(`lost the connection to the MQTT broker at ${this.url} (${reason}); reconnecting`);
     } else if (this.briefConnections === BRIEF_CONNECTIONS_TO_SUSPECT) {
       this.log.warn(
-        `the MQTT broker at ${this.url} keeps accepting and then dropping this device; ` +
-          'check that no other device has the same device_id, and that it may publish its topics',
+        `the MQTT broker at ${this.url} keeps accepting and then dropping this device (${reason}); ` +
+          "check that no other device has the same device_id, and the broker's access list and size limit",
       );
     }
     return this.nextDelayMs();

@@ -7,6 +7,7 @@ import { until } from '../support/wait.js';
 export const ROOT = 'site/cams/dock';
 
 const DEFAULT_SETTINGS = {
+  protocol: '3.1.1',
   username: null,
   password: null,
   password_file: null,
