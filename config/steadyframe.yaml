@@ -85,6 +85,12 @@ mqtt:
   # Whether to obey commands that arrive over MQTT.
   commands: true
 
+# Events wait on the disk while the broker is away. Past either limit, the oldest are dropped and counted.
+outbox:
+  max_mb: 64
+  # Counts only the hours that the machine is on.
+  max_age_h: 168
+
 # Read by `steadyframe clocks`, which runs as root. See docs/clocks.md.
 clocks:
   # Keeps a Jetson's clocks at their highest. Latency is lower and flatter; an idle board draws more power.

@@ -180,8 +180,8 @@ export const SCHEMA = section<Settings>({
   }),
   mqtt,
   outbox: section<Settings['outbox']>({
-    max_mb: key(number(0, 1_000_000), 64, 'Disk space for events while the broker is away.'),
-    max_age_h: key(number(0, 87_600), 168, 'How long such events are kept.'),
+    max_mb: key(number(0.001, 1_000_000), 64, 'The most event text that waits for the broker. The oldest goes first.'),
+    max_age_h: key(number(0.0001, 87_600), 168, 'How long an event may wait, in hours that the machine is on.'),
   }),
   home_assistant: section<Settings['home_assistant']>({
     enabled: key(yesOrNo, false, 'Announces the device to Home Assistant.'),
