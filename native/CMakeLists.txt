@@ -60,6 +60,8 @@ if(CMAKE_JS_INC)
   target_link_libraries(steadyframe PRIVATE core PkgConfig::GSTREAMER)
 endif()
 
+add_subdirectory(notify)
+
 include(CheckLanguage)
 check_language(CUDA)
 if(CMAKE_CUDA_COMPILER)

@@ -1,0 +1,35 @@
+import type { CameraState } from '../mqtt/payloads.js';
+
+/** What the supervision loop found when it checked. */
+export type Supervision =
+  | { phase: 'fetching' | 'loading' }
+  | { phase: 'running'; model: string; backend: string }
+  /** These last through the further tries, until one succeeds. */
+  | { phase: 'no_model' | 'failing'; reason: string };
+
+export interface Standing {
+  supervision: Supervision;
+  cameras: CameraState[];
+  brokerConnected: boolean;
+}
+
+/** The line that `systemctl status` shows. The installer judges a new release by its first word. */
+export function statusLine({ supervision, cameras, brokerConnected }: Standing): string {
+  switch (supervision.phase) {
+    case 'fetching':
+      return 'Fetching the model';
+    case 'no_model':
+      return `Waiting for the model: ${supervision.reason}`;
+    case 'loading':
+      return 'Loading the model';
+    case 'failing':
+      return `Failing: ${supervision.reason}`;
+    case 'running': {
+      const streaming = cameras.filter((state) => state === 'streaming').length;
+      return (
+        `Running ${supervision.model} on ${supervision.backend}; cameras streaming: ${streaming} of ${cameras.length}; ` +
+        `broker ${brokerConnected ? 'connected' : 'away'}`
+      );
+    }
+  }
+}
