@@ -7,6 +7,8 @@ readonly BUILD_PACKAGES=(
 )
 readonly TEST_PACKAGES=(
   mosquitto mosquitto-clients libgstrtspserver-1.0-dev gstreamer1.0-tools clang-format shellcheck openssl procps
+  # The units are verified, and a real datagram socket takes the daemon's notices.
+  systemd socat
   # The installer's own tests download from a local server.
   curl
 )

@@ -6,12 +6,13 @@ import type { Health } from '../health/payload.js';
 import { HealthReporter } from '../health/reporter.js';
 import type { Log } from '../log/log.js';
 import type { Redactor } from '../log/redactor.js';
-import type { ModelFile } from '../model/model-file.js';
+import { locateModel } from '../model/catalogue.js';
 import { Commands } from '../mqtt/commands.js';
 import { MqttConnection } from '../mqtt/connection.js';
 import { EventSender } from '../mqtt/event-sender.js';
 import { Events } from '../mqtt/events.js';
 import { Publisher } from '../mqtt/publisher.js';
+import type { Systemd } from '../service/systemd.js';
 import { Store } from '../store/store.js';
 import type { CameraReport, FromVision, VisionSetup } from '../vision/protocol.js';
 import { CameraRecord } from './camera-record.js';
@@ -20,7 +21,7 @@ import { Triggers } from './triggers.js';
 
 export interface DaemonOptions {
   settings: Settings;
-  model: ModelFile;
+  systemd: Systemd | null;
   log: Log;
   redactor: Redactor;
   /** Stores nothing. A demo would otherwise take the events that wait for the real broker. */
@@ -42,7 +43,7 @@ export class Daemon {
   private readonly board: BoardMonitor;
 
   constructor(private readonly options: DaemonOptions) {
-    const { settings, log, redactor, onFatal } = options;
+    const { settings, log, redactor, systemd, onFatal } = options;
     const mqtt = { settings: settings.mqtt, deviceId: settings.device_id, log };
     this.cameras = new Map(Object.entries(settings.cameras).map(([name, camera]) => [name, new CameraRecord(camera)]));
     this.connection = new MqttConnection({ ...mqtt, redactor });
@@ -53,7 +54,14 @@ export class Daemon {
       log,
       onFatal,
       redact: (text) => redactor.redact(text),
-      setup: () => this.visionSetup(),
+      setup: (signal) => this.visionSetup(signal),
+      unattended: systemd !== null,
+      onChecked: (supervision) =>
+        systemd?.checked({
+          supervision,
+          cameras: [...this.cameras.values()].map(({ state }) => state),
+          brokerConnected: this.connection.connected,
+        }),
       onMessage: (message) => this.onVisionMessage(message),
       onDown: (reason) => this.onVisionDown(reason),
     });
@@ -105,8 +113,9 @@ export class Daemon {
     return this.health.current();
   }
 
-  private visionSetup(): VisionSetup {
-    const { settings, model } = this.options;
+  private async visionSetup(signal: AbortSignal): Promise<VisionSetup> {
+    const { settings, log } = this.options;
+    const model = await locateModel(settings.model.path, settings.state_dir, log, signal);
     // A file that has been played is not played again because the vision process crashed.
     const unfinished = [...this.cameras].filter(([, { state }]) => state !== 'ended');
     return {

@@ -1,5 +1,6 @@
-import { locateModel } from '../model/catalogue.js';
 import { VERSION } from '../package.js';
+import { explainHiddenFiles } from '../service/named-files.js';
+import { connectToSystemd } from '../service/systemd.js';
 import { servedFolder } from '../status/address.js';
 import { daemonStatus } from '../status/protocol.js';
 import { serveStatus } from '../status/server.js';
@@ -13,7 +14,8 @@ export async function runDaemon(
   context: Pick<DaemonOptions, 'settings' | 'log' | 'redactor' | 'forgetful'>,
   finished: Promise<void> = new Promise(() => {}),
 ): Promise<void> {
-  const { settings, log } = context;
+  const { settings, log, redactor } = context;
+  const systemd = connectToSystemd(process.env, log, redactor);
   const stopping = new AbortController();
   const signalled = new Promise<null>((resolve) => {
     for (const signal of ['SIGTERM', 'SIGINT']) process.on(signal, () => resolve(null));
@@ -22,18 +24,19 @@ export async function runDaemon(
   const handlers = { status: () => daemonStatus(settings, daemon?.currentHealth() ?? null) };
   void serveStatus(stopping.signal, { folder: servedFolder(settings, process.env), handlers, log });
   try {
-    const model = await Promise.race([
-      locateModel(settings.model.path, settings.state_dir, log, stopping.signal),
-      signalled,
-    ]);
-    if (!model) return;
+    if (systemd) explainHiddenFiles(settings, log);
     const fatal = new Promise((_, onFatal) => {
-      daemon = new Daemon({ ...context, model, onFatal });
+      daemon = new Daemon({ ...context, systemd, onFatal });
       daemon.start();
+      systemd?.ready();
       log.info(`steadyframe ${VERSION} publishes under ${settings.mqtt.topic_prefix}/${settings.device_id}/`);
     });
     await Promise.race([fatal, signalled, finished]);
     log.info('stopping');
+    systemd?.stopping();
+  } catch (error) {
+    systemd?.stopping(error);
+    throw error;
   } finally {
     stopping.abort();
     setTimeout(() => process.exit(), EXIT_DEADLINE_MS).unref();

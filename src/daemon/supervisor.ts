@@ -1,17 +1,22 @@
 import { Backoff } from '../backoff.js';
 import { monotonicMs } from '../clock.js';
-import { UserError } from '../errors.js';
+import { EXIT_BAD_CONFIG, EXIT_FAILURE, messageOf, UserError } from '../errors.js';
 import type { Log } from '../log/log.js';
-import type { FromVision, ToVision, VisionSetup } from '../vision/protocol.js';
-import { type VisionExit, VisionProcess } from './vision-process.js';
+import type { Supervision } from '../service/status-line.js';
+import { type FromVision, HEARTBEAT_MS, type ToVision, type VisionSetup } from '../vision/protocol.js';
+import { VisionProcess } from './vision-process.js';
 
 export interface SupervisorOptions {
-  /** Asked at each start. */
-  setup(): VisionSetup;
+  /** Asked at each start. It may have to download the model. */
+  setup(signal: AbortSignal): Promise<VisionSetup>;
+  /** Nobody watches, and at boot the network, a disk or the GPU may be late: only a bad config is fatal. */
+  unattended: boolean;
   log: Log;
   redact(text: string): string;
   onMessage(message: FromVision): void;
   onDown(reason: string): void;
+  /** The vision process has been checked, or is known to be awaited. */
+  onChecked(supervision: Supervision): void;
   /** The model has never loaded and another try would not help. */
   onFatal(error: UserError): void;
 }
@@ -27,27 +32,17 @@ export class Supervisor {
   private timer: NodeJS.Timeout | undefined;
   private readySinceMs: number | null = null;
   private everReady = false;
-  private stopped = false;
+  private supervision: Supervision = { phase: 'fetching' };
+  private loop: NodeJS.Timeout | undefined;
+  private readonly stopping = new AbortController();
   private restarts = 0;
   private lastFailure: string | null = null;
 
   constructor(private readonly options: SupervisorOptions) {}
 
   start(): void {
-    if (this.stopped) return;
-    this.readySinceMs = null;
-    this.process = new VisionProcess({
-      setup: this.options.setup(),
-      log: this.options.log,
-      onMessage: (message) => {
-        if (message.type === 'ready') {
-          this.readySinceMs = monotonicMs();
-          this.everReady = true;
-        }
-        this.options.onMessage(message);
-      },
-      onDown: (exit) => this.onDown(exit),
-    });
+    this.loop = setInterval(() => this.check(), HEARTBEAT_MS);
+    this.launch();
   }
 
   send(message: ToVision): void {
@@ -59,13 +54,47 @@ export class Supervisor {
   }
 
   async stop(): Promise<void> {
-    this.stopped = true;
+    this.stopping.abort();
+    clearInterval(this.loop);
     clearTimeout(this.timer);
     await this.process?.stop();
   }
 
-  private onDown({ reason, exitCode }: VisionExit): void {
-    if (exitCode !== null && !this.everReady) {
+  private check(): void {
+    this.process?.check();
+    this.options.onChecked(this.supervision);
+  }
+
+  private launch(): void {
+    const { signal } = this.stopping;
+    if (signal.aborted) return;
+    this.readySinceMs = null;
+    void this.options.setup(signal).then(
+      (setup) => signal.aborted || this.spawn(setup),
+      (error) => signal.aborted || this.retry('no_model', messageOf(error), EXIT_FAILURE),
+    );
+  }
+
+  private spawn(setup: VisionSetup): void {
+    if (this.supervision.phase !== 'failing') this.supervision = { phase: 'loading' };
+    this.process = new VisionProcess({
+      setup,
+      log: this.options.log,
+      onMessage: (message) => {
+        if (message.type === 'ready') {
+          this.readySinceMs = monotonicMs();
+          this.everReady = true;
+          this.supervision = { phase: 'running', model: message.model.name, backend: message.backend };
+        }
+        this.options.onMessage(message);
+      },
+      onDown: ({ reason, exitCode }) =>
+        this.retry('failing', exitCode === null ? `the vision process ${reason}` : reason, exitCode),
+    });
+  }
+
+  private retry(phase: 'no_model' | 'failing', reason: string, exitCode: number | null): void {
+    if (exitCode !== null && !this.everReady && (exitCode === EXIT_BAD_CONFIG || !this.options.unattended)) {
       this.options.onFatal(new UserError(reason, exitCode));
       return;
     }
@@ -73,10 +102,11 @@ export class Supervisor {
     const delayMs = this.backoff.nextDelayMs();
     const last = this.process;
     this.process = null;
-    this.restarts++;
-    this.lastFailure = this.options.redact(exitCode === null ? `the vision process ${reason}` : reason);
-    this.options.log.error(`${this.lastFailure}; starting another in ${delayMs / 1000} s`);
+    if (last) this.restarts++;
+    this.lastFailure = this.options.redact(reason);
+    this.supervision = { phase, reason: this.lastFailure };
+    this.options.log.error(`${this.lastFailure}; ${last ? 'starting another' : 'trying again'} in ${delayMs / 1000} s`);
     this.options.onDown(this.lastFailure);
-    this.timer = setTimeout(() => void last?.exited.then(() => this.start()), delayMs);
+    this.timer = setTimeout(() => void Promise.resolve(last?.exited).then(() => this.launch()), delayMs);
   }
 }

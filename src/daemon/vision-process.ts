@@ -40,7 +40,6 @@ function workDone(pid: number | undefined): string {
 export class VisionProcess {
   readonly exited: Promise<void>;
   private readonly child: ChildProcess;
-  private readonly watch: NodeJS.Timeout;
   private hangMs: number | null = null;
   // Time is counted in checks, so that a daemon which was itself held up blames nobody.
   private ageMs = 0;
@@ -67,7 +66,6 @@ export class VisionProcess {
         resolve();
       });
     });
-    this.watch = setInterval(() => this.check(), HEARTBEAT_MS);
     this.send({ type: 'start', setup: options.setup });
   }
 
@@ -82,7 +80,6 @@ export class VisionProcess {
 
   async stop(): Promise<void> {
     this.down = true;
-    clearInterval(this.watch);
     if (this.hangMs === null) this.child.kill('SIGKILL');
     else this.send({ type: 'stop' });
     const deadline = setTimeout(() => this.child.kill('SIGKILL'), STOP_DEADLINE_MS);
@@ -103,7 +100,9 @@ export class VisionProcess {
     }
   }
 
-  private check(): void {
+  /** Call it every HEARTBEAT_MS. */
+  check(): void {
+    if (this.down) return;
     this.ageMs += HEARTBEAT_MS;
     this.silentMs += HEARTBEAT_MS;
     if (this.hangMs !== null) {
@@ -120,7 +119,6 @@ export class VisionProcess {
   private giveUp(reason: string, exitCode: number | null = null): void {
     if (this.down) return;
     this.down = true;
-    clearInterval(this.watch);
     this.child.kill('SIGKILL');
     this.options.onDown({ reason, exitCode });
   }

@@ -1,0 +1,40 @@
+import { existsSync } from 'node:fs';
+import { isAbsolute } from 'node:path';
+import type { Settings } from '../config/settings.js';
+import { parseSource } from '../config/source.js';
+import type { Log } from '../log/log.js';
+
+/** What `ProtectHome=yes` hides from the daemon. */
+export const HOME_FOLDERS = ['/home', '/root', '/run/user'];
+
+export interface NamedFile {
+  key: string[];
+  path: string;
+}
+
+export function isUnder(path: string, folders: string[]): boolean {
+  return folders.some((folder) => `${path}/`.startsWith(`${folder}/`));
+}
+
+/** Every file that the settings ask the daemon to read. */
+export function namedFiles({ model, cameras, mqtt, http }: Settings): NamedFile[] {
+  const files = Object.entries(cameras).filter(([, { source }]) => parseSource(source).kind === 'file');
+  const values: [string[], unknown][] = [
+    ...(['path', 'labels', 'check_image'] as const).map((key): [string[], unknown] => [['model', key], model[key]]),
+    ...files.map(([name, { source }]): [string[], unknown] => [['cameras', name, 'source'], source]),
+    ...Object.entries({ mqtt, http }).flatMap(([section, keys]) =>
+      Object.entries(keys)
+        .filter(([key]) => key.endsWith('_file'))
+        .map(([key, value]): [string[], unknown] => [[section, key], value]),
+    ),
+  ];
+  return values.flatMap(([key, path]) => (typeof path === 'string' && isAbsolute(path) ? [{ key, path }] : []));
+}
+
+/** Such a file is plainly there for its owner, so "no such file" alone would mislead. */
+export function explainHiddenFiles(settings: Settings, log: Log): void {
+  for (const { key, path } of namedFiles(settings)) {
+    if (isUnder(path, HOME_FOLDERS) && !existsSync(path))
+      log.error(`${key.join('.')}: the service cannot see home folders; move ${path} to /etc/steadyframe or /srv`);
+  }
+}
