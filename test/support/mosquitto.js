@@ -16,6 +16,8 @@ const HOST = '127.0.0.1';
  *
  * options.users: `{ name: password }`; anonymous clients are then refused.
  * options.tls: `{ caFile, certFile, keyFile, requireCertificate }`.
+ * options.config: more lines for the first listener, or for the whole broker.
+ * options.persistent: it keeps sessions and their messages, however many, through `shutDown` and `start`.
  *
  * `subscribe` and `publish` come in by a second, open listener, so they work whatever guards the first.
  */
@@ -57,6 +59,13 @@ export async function startMosquitto(t, options = {}) {
 
     stop: () => kill(server),
 
+    /** The orderly stop, on which a persistent broker saves what it holds. It also ends a frozen one. */
+    async shutDown() {
+      server.kill('SIGTERM');
+      server.kill('SIGCONT');
+      await once(server, 'exit');
+    },
+
     signal(name) {
       server.kill(name);
     },
@@ -89,16 +98,19 @@ export async function startMosquitto(t, options = {}) {
   return broker;
 }
 
-async function writeConfig(folder, port, openPort, { users, tls }) {
+async function writeConfig(folder, port, openPort, { users, tls, config = [], persistent = false }) {
   const lines = [
-    'per_listener_settings true',
+    // With settings for each listener, Mosquitto 2.0 queues nothing for a restored session until its client is back.
+    `per_listener_settings ${!persistent}`,
     // Started as root, it would otherwise become a user that cannot read this folder.
     `user ${userInfo().username}`,
     'log_dest stderr',
     'set_tcp_nodelay true',
     `listener ${port} ${HOST}`,
     `allow_anonymous ${!users}`,
+    ...config,
   ];
+  if (persistent) lines.push('persistence true', `persistence_location ${folder}/`, 'max_queued_messages 1000000');
   if (users) {
     const passwordFile = join(folder, 'passwords');
     await writeFile(passwordFile, '', { mode: 0o600 });

@@ -1,0 +1,41 @@
+import { monotonicMs } from '../../dist/clock.js';
+import { defaultSettings } from '../../dist/config/load.js';
+import { Redactor } from '../../dist/log/redactor.js';
+import { MqttConnection } from '../../dist/mqtt/connection.js';
+import { EventSender } from '../../dist/mqtt/event-sender.js';
+import { Events } from '../../dist/mqtt/events.js';
+import { Publisher } from '../../dist/mqtt/publisher.js';
+import { Store } from '../../dist/store/store.js';
+
+const BOX = { label: 'person', score: 0.87, box: [78.4, 238.4, 135.6, 388.8] };
+
+export const CROSSING = { camera: 'gate', line: 'door', direction: 'in', track: 17, ...BOX };
+
+/** The daemon's own connection and publisher, started, with made-up frames in place of a camera. */
+export function startSimulatedDevice({ deviceId, mqtt, log }) {
+  const settings = { ...defaultSettings({ env: {} }).mqtt, ...mqtt };
+  const connection = new MqttConnection({ settings, deviceId, log, redactor: new Redactor() });
+  const publisher = new Publisher({ connection, settings, deviceId });
+  connection.start();
+  publisher.cameraStatus('gate', 'streaming');
+  let frame = 0;
+
+  return {
+    connection,
+    publisher,
+
+    /** `sent_ms` is on the monotonic clock, which a subscriber on the same machine shares. */
+    publishFrame(boxes, atMs = monotonicMs()) {
+      const detections = Array(boxes).fill({ ...BOX, class: 0 });
+      publisher.detections({ camera: 'gate', frame: frame++, sent_ms: atMs, detections }, atMs);
+    },
+
+    /** Adds the daemon's store and events. */
+    startEvents({ stateDir, outbox, stalledAfterMs }) {
+      const store = new Store({ stateDir, outbox: { max_mb: 64, max_age_h: 168, ...outbox }, log, stalledAfterMs });
+      store.start();
+      new EventSender(connection, store.outbox).start();
+      return { store, events: new Events({ envelopes: publisher.envelopes, outbox: store.outbox, log }) };
+    },
+  };
+}
