@@ -61,6 +61,8 @@ cameras:
 latency:
   # How the GPU is woken just before a frame is due: auto, off, tiny or whole. See docs/performance.md.
   wake: auto
+  # Near the throttle point, infer on fewer frames so that the rest keep their latency. See docs/findings.md.
+  thermal_guard: true
 
 mqtt:
   # mqtt://, mqtts://, ws:// or wss://.

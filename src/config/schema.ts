@@ -171,11 +171,20 @@ export const SCHEMA = section<Settings>({
   model,
   cameras: named(camera, MAX_CAMERAS),
   latency: section<Settings['latency']>({
-    target_ms: key(wordOr('auto', number(0.01, 60_000)), 'auto', 'The latency above which health is degraded.'),
+    target_ms: key(
+      wordOr('auto', number(0.01, 60_000)),
+      'auto',
+      'The median latency above which a [finding](findings.md) is raised. `auto` judges against the baseline alone.',
+    ),
     wake: key(
       oneOf('auto', ...WAKE_MODES),
       'auto',
       'How the GPU is woken just before a frame is due; see [Performance](performance.md).',
+    ),
+    thermal_guard: key(
+      yesOrNo,
+      true,
+      'Near the throttle point, suspends wake-ups and infers on fewer frames; see [Findings](findings.md#thermal-guard).',
     ),
   }),
   mqtt,

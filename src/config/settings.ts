@@ -81,7 +81,7 @@ export interface Settings {
   state_dir: string;
   model: ModelSettings;
   cameras: Record<string, CameraSettings>;
-  latency: { target_ms: 'auto' | number; wake: 'auto' | WakeMode };
+  latency: { target_ms: 'auto' | number; wake: 'auto' | WakeMode; thermal_guard: boolean };
   mqtt: MqttSettings;
   outbox: { max_mb: number; max_age_h: number };
   home_assistant: { enabled: boolean };

@@ -22,8 +22,8 @@ export class CameraRecord implements WatchedCamera {
   private results = 0;
   private earlierLives = NO_FRAMES;
   private thisLife = NO_FRAMES;
-  /** The count of results at each recent heartbeat. */
-  private marks: { atMs: number; results: number }[] = [];
+  /** The counts of results and frames at each recent heartbeat. */
+  private marks: { atMs: number; results: number; frames: number }[] = [];
 
   constructor(readonly settings: CameraSettings) {}
 
@@ -51,7 +51,10 @@ export class CameraRecord implements WatchedCamera {
 
   onHeartbeat({ atMs }: Heartbeat, counters: CameraCounters): void {
     this.thisLife = counters;
-    this.marks = [...this.marks.filter((mark) => atMs - mark.atMs <= RATE_WINDOW_MS), { atMs, results: this.results }];
+    this.marks = [
+      ...this.marks.filter((mark) => atMs - mark.atMs <= RATE_WINDOW_MS),
+      { atMs, results: this.results, frames: counters.frames },
+    ];
   }
 
   onVisionGone(): void {
@@ -62,14 +65,26 @@ export class CameraRecord implements WatchedCamera {
   health(): CameraHealth {
     const { state, decoder, error } = this;
     const reconnects = Math.max(0, this.connections - 1);
-    return { state, mode: this.settings.mode, fps: this.fps(), ...this.totals(), reconnects, decoder, error };
+    return {
+      state,
+      mode: this.settings.mode,
+      fps: this.rateOf('results'),
+      ...this.totals(),
+      reconnects,
+      decoder,
+      error,
+    };
   }
 
-  private fps(): number | null {
+  arrivalFps(): number | null {
+    return this.rateOf('frames');
+  }
+
+  private rateOf(count: 'results' | 'frames'): number | null {
     if (this.state === 'lost' || this.state === 'ended') return 0;
     const [first, last] = [this.marks[0], this.marks.at(-1)];
     if (this.state !== 'streaming' || !first || !last || first === last) return null;
-    return round(((last.results - first.results) * 1000) / (last.atMs - first.atMs), 1);
+    return round(((last[count] - first[count]) * 1000) / (last.atMs - first.atMs), 1);
   }
 
   private totals(): CameraCounters {

@@ -2,6 +2,7 @@ import { BoardMonitor } from '../board/monitor.js';
 import { monotonicMs } from '../clock.js';
 import type { Settings } from '../config/settings.js';
 import type { UserError } from '../errors.js';
+import { duplicateId, storageTrouble } from '../health/causes/troubles.js';
 import type { Health } from '../health/payload.js';
 import { HealthReporter } from '../health/reporter.js';
 import type { Log } from '../log/log.js';
@@ -13,6 +14,7 @@ import { EventSender } from '../mqtt/event-sender.js';
 import { Events } from '../mqtt/events.js';
 import { Publisher } from '../mqtt/publisher.js';
 import type { Systemd } from '../service/systemd.js';
+import { round } from '../statistics.js';
 import { Store } from '../store/store.js';
 import type { CameraReport, FromVision, VisionSetup } from '../vision/protocol.js';
 import { CameraRecord } from './camera-record.js';
@@ -70,9 +72,15 @@ export class Daemon {
       ...mqtt,
       connection: this.connection,
       publisher: this.publisher,
-      handlers: { trigger: (request) => this.triggers.handle(request) },
+      handlers: {
+        trigger: (request) => this.triggers.handle(request),
+        reset_baseline: () => this.health.resetBaseline(),
+      },
     });
     this.health = new HealthReporter({
+      settings,
+      log,
+      store: this.store.baselines,
       intervalS: settings.health.interval_s,
       cameras: this.cameras,
       sections: () => ({
@@ -81,13 +89,19 @@ export class Daemon {
         commands: this.commands.counters(),
         outbox: this.store.outbox.counters(),
       }),
+      troubles: (reading) => [
+        ...storageTrouble(this.store.trouble, reading),
+        ...duplicateId(this.connection.duplicateSuspicion, settings.device_id),
+      ],
+      restrain: (restraint) => this.supervisor.restrain(restraint),
+      onChange: ({ type, finding }) => this.events.emit(type, { finding }),
       publish: (health) => this.publisher.health(health),
     });
     this.board = new BoardMonitor({
       root: settings.platform.root,
       stateDir: settings.state_dir,
       log,
-      onReading: (reading) => this.health.onReading(reading),
+      onReading: (reading) => void this.health.onReading(reading),
     });
   }
 
@@ -134,7 +148,7 @@ export class Daemon {
         body.frame = this.cameras.get(body.camera)?.countResult(body.frame) ?? body.frame;
         this.publisher.detections(body, arrivalMs);
         this.triggers.answer(triggers, body);
-        this.health.onResult(body.latency_ms.total, arrivalMs);
+        this.health.onResult(body, arrivalMs);
         break;
       }
       case 'heartbeat':
@@ -169,7 +183,13 @@ export class Daemon {
   /** Says whether the camera's state changed. */
   private setCamera(name: string, report: CameraReport): boolean {
     const safe = report.state === 'lost' ? { ...report, error: this.options.redactor.redact(report.error) } : report;
-    if (!this.cameras.get(name)?.apply(safe, monotonicMs())) return false;
+    const record = this.cameras.get(name);
+    const [lostAtMs, nowMs] = [record?.lostAtMs ?? null, monotonicMs()];
+    if (!record?.apply(safe, nowMs)) return false;
+    if (safe.state === 'lost') this.events.emit('camera_lost', { camera: name, error: safe.error });
+    if (safe.state === 'streaming' && lostAtMs !== null) {
+      this.events.emit('camera_restored', { camera: name, lost_s: round((nowMs - lostAtMs) / 1000, 1) });
+    }
     this.publisher.cameraStatus(name, report.state);
     if (report.state !== 'streaming') this.triggers.abandon(name, report.state);
     return true;

@@ -3,7 +3,14 @@ import { monotonicMs } from '../clock.js';
 import { EXIT_BAD_CONFIG, EXIT_FAILURE, messageOf, UserError } from '../errors.js';
 import type { Log } from '../log/log.js';
 import type { Supervision } from '../service/status-line.js';
-import { type FromVision, HEARTBEAT_MS, type ToVision, type VisionSetup } from '../vision/protocol.js';
+import {
+  type FromVision,
+  HEARTBEAT_MS,
+  NO_RESTRAINT,
+  type Restraint,
+  type ToVision,
+  type VisionSetup,
+} from '../vision/protocol.js';
 import { VisionProcess } from './vision-process.js';
 
 export interface SupervisorOptions {
@@ -35,6 +42,7 @@ export class Supervisor {
   private supervision: Supervision = { phase: 'fetching' };
   private loop: NodeJS.Timeout | undefined;
   private readonly stopping = new AbortController();
+  private restraint = NO_RESTRAINT;
   private restarts = 0;
   private lastFailure: string | null = null;
 
@@ -47,6 +55,12 @@ export class Supervisor {
 
   send(message: ToVision): void {
     this.process?.send(message);
+  }
+
+  /** Holds for every later process too. */
+  restrain(restraint: Restraint): void {
+    this.restraint = restraint;
+    this.send({ type: 'restrain', restraint });
   }
 
   report(): { pid: number | null; restarts: number; last_failure: string | null } {
@@ -91,6 +105,7 @@ export class Supervisor {
       onDown: ({ reason, exitCode }) =>
         this.retry('failing', exitCode === null ? `the vision process ${reason}` : reason, exitCode),
     });
+    this.restrain(this.restraint);
   }
 
   private retry(phase: 'no_model' | 'failing', reason: string, exitCode: number | null): void {

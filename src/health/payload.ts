@@ -48,6 +48,20 @@ export interface CameraHealth {
 
 export type Percentiles = Record<'p50' | 'p95' | 'p99', number | null>;
 
+export interface LatencyHealth extends Percentiles {
+  baseline: number | null;
+}
+
+export interface ThermalGuardHealth {
+  enabled: boolean;
+  active: boolean;
+  /** The share of its usual frames that each camera keeps. */
+  rate_pct: number;
+  wake_suspended: boolean;
+  /** Degrees left before the throttle point. */
+  headroom_c: number | null;
+}
+
 export interface WakeHealth extends WakeChoice {
   wake_ups: number | null;
   device_time_pct: number | null;
@@ -69,9 +83,12 @@ export interface Health {
   backend: Backend | null;
   model: ModelInfo | null;
   cameras: Record<string, CameraHealth>;
-  latency_ms: { baseline: number | null } & Percentiles;
+  latency_ms: LatencyHealth;
+  stages_ms: Record<'queue' | 'pre' | 'infer' | 'post', LatencyHealth>;
+  baseline_provisional: boolean | null;
   window_s: number;
   wake: WakeHealth | null;
+  thermal_guard: ThermalGuardHealth;
   findings: Finding[];
   vision: VisionHealth;
   memory_mb: { daemon: number; vision: number | null };

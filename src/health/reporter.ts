@@ -1,17 +1,18 @@
 import { toMb } from '../board/host.js';
 import { type BoardReading, unknownBoard } from '../board/reading.js';
 import { monotonicMs } from '../clock.js';
+import type { DetectionsBody } from '../mqtt/payloads.js';
 import { VERSION } from '../package.js';
-import { lostCameraFindings } from './findings.js';
-import { LatencyWindow, WINDOW_S } from './latency-window.js';
+import { WINDOW_S } from './latency-window.js';
 import type { Health, VisionHealth } from './payload.js';
+import { ProcessMeter } from './process-meter.js';
+import { StageLatencies } from './stage-latencies.js';
 import { healthState } from './state.js';
 import { VisionFigures } from './vision-figures.js';
-import type { WatchedCameras } from './watched-camera.js';
+import { Watch, type WatchOptions } from './watch.js';
 
-export interface ReporterOptions {
+export interface ReporterOptions extends WatchOptions {
   intervalS: number;
-  cameras: WatchedCameras;
   /** What the other parts of the daemon count. */
   sections(): Pick<Health, 'mqtt' | 'commands' | 'outbox'> & {
     vision: Pick<VisionHealth, 'pid' | 'restarts' | 'last_failure'>;
@@ -19,45 +20,68 @@ export interface ReporterOptions {
   publish(health: Health): void;
 }
 
-/** Gathers the health payload, and sends it at its interval and whenever the state changes. */
+/** Gathers the health payload, and sends it at its interval and whenever the state or a finding changes. */
 export class HealthReporter {
   readonly vision = new VisionFigures();
-  private readonly latency = new LatencyWindow();
+  private readonly latencies = new StageLatencies();
+  private readonly meter = new ProcessMeter();
+  private readonly watch: Watch;
   private reading: BoardReading | null = null;
   private hadResult = false;
-  private timer: NodeJS.Timeout | undefined;
+  private metering = false;
+  private timer: NodeJS.Timeout | null = null;
 
-  constructor(private readonly options: ReporterOptions) {}
+  constructor(private readonly options: ReporterOptions) {
+    this.watch = new Watch(options);
+  }
 
   start(): void {
     this.timer = setInterval(() => this.publish(), this.options.intervalS * 1000);
   }
 
   stop(): void {
-    clearInterval(this.timer);
+    clearInterval(this.timer ?? undefined);
+    this.timer = null;
   }
 
-  onReading(reading: BoardReading): void {
+  async onReading(reading: BoardReading): Promise<void> {
     const isFirst = !this.reading;
     this.reading = reading;
-    if (isFirst) this.publish();
+    // A starved daemon can be handed the next reading before it has finished with this one.
+    if (this.metering) return;
+    const { ready } = this.vision;
+    const { pid } = this.options.sections().vision;
+    this.metering = true;
+    const usage = await this.meter.read(ready && pid !== null ? { pid, threadIds: ready.threadIds } : null);
+    this.metering = false;
+    if (!this.timer) return;
+    const wakePct = this.vision.wake()?.device_time_pct ?? 0;
+    if (this.watch.observe({ reading, usage, vision: ready, wakePct }) || isFirst) this.publish();
   }
 
-  onResult(totalMs: number, arrivalMs: number): void {
-    this.latency.record(totalMs, arrivalMs);
+  onResult({ camera, latency_ms }: DetectionsBody, arrivalMs: number): void {
+    this.latencies.record(latency_ms, arrivalMs);
+    this.watch.diagnosis.onResult(camera, latency_ms, arrivalMs);
     if (this.hadResult) return;
     this.hadResult = true;
     this.publish();
   }
 
+  /** The `reset_baseline` command. */
+  async resetBaseline(): Promise<object> {
+    this.watch.diagnosis.baselines.reset();
+    return {};
+  }
+
   publish(): void {
+    this.watch.review(monotonicMs());
     this.options.publish(this.current());
   }
 
   current(): Health {
     const { cameras, sections } = this.options;
     const records = [...cameras.values()];
-    const findings = lostCameraFindings(cameras);
+    const findings = this.watch.findings.list();
     // A camera that waits for a trigger owes no result.
     const started =
       this.hadResult || records.some(({ state, settings }) => state === 'streaming' && settings.mode === 'trigger');
@@ -72,9 +96,10 @@ export class HealthReporter {
       backend: this.vision.ready?.backend ?? null,
       model: this.vision.ready?.model ?? null,
       cameras: Object.fromEntries([...cameras].map(([name, record]) => [name, record.health()])),
-      latency_ms: { baseline: null, ...this.latency.percentiles(monotonicMs()) },
+      ...this.latencies.health(this.watch.diagnosis.baselines.all(), monotonicMs()),
       window_s: WINDOW_S,
       wake: this.vision.wake(),
+      thermal_guard: this.watch.guard.health(),
       findings,
       vision: { ...vision, runs_on: this.vision.ready?.device ?? null, dropped_results: this.vision.resultsDropped() },
       memory_mb: { daemon: toMb(process.memoryUsage.rss()), vision: this.vision.rssMb() },

@@ -12,6 +12,8 @@ export interface WatchedCamera {
   readonly lostAtMs: number | null;
   /** Of its last stream. */
   readonly size: Size | null;
+  /** Frames a second that it delivers, inferred or not. */
+  arrivalFps(): number | null;
   health(): CameraHealth;
 }
 

@@ -1,9 +1,17 @@
+import { readdirSync } from 'node:fs';
 import { monotonicMs } from '../clock.js';
 import type { Log } from '../log/log.js';
 import type { Addon } from './addon.js';
 import { Camera } from './camera.js';
 import { type Detector, openDetector } from './detector.js';
-import { type FromVision, HEARTBEAT_MS, type VisionSetup, type WakeChoice } from './protocol.js';
+import {
+  type FromVision,
+  HEARTBEAT_MS,
+  NO_RESTRAINT,
+  type Restraint,
+  type VisionSetup,
+  type WakeChoice,
+} from './protocol.js';
 import { toBody } from './results.js';
 import { rememberedWake } from './wake-memory.js';
 
@@ -19,6 +27,9 @@ export interface HostOptions {
 export class VisionHost {
   private detector: Detector | null = null;
   private readonly cameras = new Map<string, Camera>();
+  private setup: VisionSetup | null = null;
+  private wake: WakeChoice | null = null;
+  private restraint = NO_RESTRAINT;
   private heartbeat: NodeJS.Timeout | undefined;
 
   constructor(private readonly options: HostOptions) {}
@@ -37,10 +48,12 @@ export class VisionHost {
       setup.wake === 'auto'
         ? await rememberedWake(detector, setup.stateDir, log)
         : { mode: setup.wake, chosen_by: 'config', measured_ms: null };
-    detector.loop.setWakeMode(wake.mode);
+    this.setup = setup;
+    this.wake = wake;
     log.info(`wake-up: ${wake.mode}, by ${wake.chosen_by}`);
     const { backend, device, model, frameMs } = detector;
-    send({ type: 'ready', backend, device, model, wake, frameMs });
+    const threadIds = readdirSync('/proc/self/task').map(Number);
+    send({ type: 'ready', backend, device, model, wake, frameMs, threadIds });
 
     for (const [name, settings] of Object.entries(setup.cameras)) {
       const camera = new Camera({
@@ -59,6 +72,7 @@ export class VisionHost {
       this.cameras.set(name, camera);
       camera.start();
     }
+    this.restrain(this.restraint);
     this.beat(detector);
     this.heartbeat = setInterval(() => this.beat(detector), HEARTBEAT_MS);
   }
@@ -66,6 +80,19 @@ export class VisionHost {
   trigger(name: string, id: number): void {
     const camera = this.cameras.get(name);
     if (camera) this.detector?.loop.trigger(camera.id, id);
+  }
+
+  /** One that comes while the model loads is kept until the cameras start. */
+  restrain(restraint: Restraint): void {
+    this.restraint = restraint;
+    const { detector, setup, wake } = this;
+    if (!detector || !setup || !wake) return;
+    detector.loop.setWakeMode(restraint.suspendWake ? 'off' : wake.mode);
+    const intervalsMs = new Map(restraint.minIntervalsMs);
+    for (const [name, { id }] of this.cameras) {
+      const maxFps = setup.cameras[name]?.max_fps ?? 'all';
+      detector.loop.setMinInterval(id, intervalsMs.get(name) ?? (maxFps === 'all' ? 0 : 1000 / maxFps));
+    }
   }
 
   /** Closes the cameras properly: an RTSP camera has few sessions, and Argus does not forgive a client that vanishes. */

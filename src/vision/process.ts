@@ -52,5 +52,6 @@ const host = new VisionHost({ addon, log: log as Log, send, fail });
 process.on('message', (message: ToVision) => {
   if (message.type === 'start') host.start(message.setup).catch(failWith);
   else if (message.type === 'trigger') host.trigger(message.camera, message.id);
+  else if (message.type === 'restrain') host.restrain(message.restraint);
   else host.stop().then(end, end);
 });

@@ -9,6 +9,15 @@ import type { ModelInfo } from './detector.js';
 
 export const HEARTBEAT_MS = 500;
 
+/** What the thermal guard holds back. */
+export interface Restraint {
+  suspendWake: boolean;
+  /** A camera that is not listed has only its `max_fps`. */
+  minIntervalsMs: [camera: string, intervalMs: number][];
+}
+
+export const NO_RESTRAINT: Restraint = { suspendWake: false, minIntervalsMs: [] };
+
 export interface VisionSetup {
   model: ModelFile;
   modelSettings: ModelSettings;
@@ -18,7 +27,10 @@ export interface VisionSetup {
 }
 
 export type ToVision =
-  { type: 'start'; setup: VisionSetup } | { type: 'trigger'; camera: string; id: number } | { type: 'stop' };
+  | { type: 'start'; setup: VisionSetup }
+  | { type: 'trigger'; camera: string; id: number }
+  | { type: 'restrain'; restraint: Restraint }
+  | { type: 'stop' };
 
 export interface WakeChoice {
   mode: WakeMode;
@@ -33,6 +45,8 @@ export interface VisionReady {
   model: ModelInfo;
   wake: WakeChoice;
   frameMs: number;
+  /** The threads that a frame passes through are among these. The cameras' come later. */
+  threadIds: number[];
 }
 
 export type CameraReport =

@@ -1,0 +1,25 @@
+import type { BoardReading } from '../../board/reading.js';
+import type { DuplicateSuspicion } from '../../mqtt/takeovers.js';
+import type { Trouble } from '../../store/trouble.js';
+import type { Suspicion } from './evidence.js';
+
+export function storageTrouble(trouble: Trouble | null, reading: BoardReading | null): Suspicion[] {
+  if (!trouble) return [];
+  const values = { disk_free_mb: reading?.disk?.freeMb ?? null, disk_total_mb: reading?.disk?.totalMb ?? null };
+  return [{ cause: 'storage', camera: null, values, evidence: trouble.evidence, remedy: trouble.remedy }];
+}
+
+export function duplicateId(suspicion: DuplicateSuspicion | null, deviceId: string): Suspicion[] {
+  if (!suspicion) return [];
+  const { takeovers } = suspicion;
+  return [
+    {
+      cause: 'duplicate_device_id',
+      camera: null,
+      values: { takeovers },
+      evidence: `The broker has accepted and then ended ${takeovers} connections in a row, as it does when two devices are both called ${deviceId}.`,
+      remedy:
+        "Give each device its own device_id; cloned cards share theirs. The broker's log has the other's address.",
+    },
+  ];
+}

@@ -1,0 +1,130 @@
+import type { BoardReading } from '../board/reading.js';
+import type { Settings } from '../config/settings.js';
+import type { StageLatency } from '../mqtt/payloads.js';
+import type { VisionReady } from '../vision/protocol.js';
+import { type BaselineStore, Baselines } from './baselines.js';
+import { type Evidence, noticedBy, type Suspicion, WINDOW_SECONDS } from './causes/evidence.js';
+import { handicapsOf, suspicionsOf } from './causes/rules.js';
+import { FrameTally } from './frame-tally.js';
+import type { Cause } from './payload.js';
+import type { ProcessUsage } from './process-meter.js';
+import { type Second, sum } from './second.js';
+import { setupKeys } from './setup-key.js';
+import { slowdownOf } from './slowdown.js';
+import type { WatchedCameras } from './watched-camera.js';
+
+export interface DiagnosisOptions {
+  settings: Pick<Settings, 'device_id' | 'clocks' | 'latency'>;
+  cameras: WatchedCameras;
+  store: BaselineStore;
+  stands(cause: Cause): boolean;
+}
+
+/** What is read about once a second. */
+export interface Observation extends Pick<Second, 'reading' | 'wakePct' | 'guarded'> {
+  vision: VisionReady | null;
+  usage: ProcessUsage | null;
+}
+
+/** How long the frames of a camera that waits for triggers still say something of the present. */
+const FRAMES_COUNT_FOR_MS = 600_000;
+const HARMLESS_RATE_SECONDS = 300;
+
+export function runsOnGpu(vision: VisionReady | null): boolean {
+  return vision !== null && vision.backend !== 'onnxruntime';
+}
+
+/** A counter that is missing from one reading, or starts again, has not risen. */
+function overCurrentEvents(before: BoardReading, now: BoardReading): number {
+  const counts = Object.entries(now.overCurrentCounts ?? {});
+  return sum(counts.map(([alarm, count]) => Math.max(0, count - (before.overCurrentCounts?.[alarm] ?? count))));
+}
+
+/** Relates latency to the state of the board. It reads no clock and no file: time is what the readings say. */
+export class Diagnosis {
+  readonly baselines: Baselines;
+  private readonly tally = new FrameTally();
+  private readonly droppedBefore = new Map<string, number>();
+  private lastReading: BoardReading | null = null;
+  private powerMode: string | null = null;
+  private recent: Second[] = [];
+  private working: Second[] = [];
+  private vision: VisionReady | null = null;
+  private fastestInferMs = Number.POSITIVE_INFINITY;
+  private harmlessOverCurrentRate = 0;
+
+  constructor(private readonly options: DiagnosisOptions) {
+    this.baselines = new Baselines(options.store);
+  }
+
+  onResult(camera: string, latency: StageLatency, arrivalMs: number): void {
+    this.tally.add(camera, latency, arrivalMs);
+  }
+
+  judge(observation: Observation): Suspicion[] {
+    const { settings, cameras, stands } = this.options;
+    const { reading, vision } = observation;
+    const second = this.closeSecond(observation);
+    if (!second) return [];
+    this.recent = [...this.recent, second].slice(-WINDOW_SECONDS);
+
+    if (vision !== this.vision) this.fastestInferMs = Number.POSITIVE_INFINITY;
+    this.vision = vision;
+    for (const { alone } of second.tallies.values()) this.fastestInferMs = Math.min(this.fastestInferMs, alone.infer);
+
+    this.powerMode = reading.clocks.powerMode ?? this.powerMode;
+    const keys = vision ? setupKeys(settings, vision, cameras) : new Map();
+    // Frames from before a change, and from the second in which it came, belong to another baseline.
+    if (this.baselines.select(keys, this.powerMode)) this.working = [];
+    else if (second.tallies.size > 0) this.learnFrom(second);
+    this.working = this.working.filter((one) => reading.atMs - one.reading.atMs < FRAMES_COUNT_FOR_MS);
+
+    const evidence: Evidence = {
+      settings,
+      vision,
+      onGpu: second.onGpu,
+      reading,
+      recent: this.recent,
+      working: this.working,
+      slowdown: slowdownOf(this.working, (camera) => this.baselines.of(camera)),
+      fastestInferMs: this.fastestInferMs,
+      acrossModes: this.baselines.acrossModes(),
+      harmlessOverCurrentRate: this.harmlessOverCurrentRate,
+      stands,
+    };
+    if (evidence.slowdown && second.tallies.size > 0 && !noticedBy(evidence, 'over_current')) {
+      const rate = (1000 * second.overCurrentEvents) / second.spanMs;
+      this.harmlessOverCurrentRate += (rate - this.harmlessOverCurrentRate) / HARMLESS_RATE_SECONDS;
+    }
+    return suspicionsOf(evidence);
+  }
+
+  private closeSecond({ vision, ...observed }: Observation): Second | null {
+    const [before, now] = [this.lastReading, observed.reading];
+    this.lastReading = now;
+    const tallies = this.tally.take();
+    const dropped = new Map<string, number>();
+    for (const [name, camera] of this.options.cameras) {
+      const total = camera.health().dropped;
+      const more = total - (this.droppedBefore.get(name) ?? 0);
+      this.droppedBefore.set(name, total);
+      if (more > 0) dropped.set(name, more);
+    }
+    if (!before) return null;
+    return {
+      ...observed,
+      spanMs: now.atMs - before.atMs,
+      onGpu: runsOnGpu(vision),
+      tallies,
+      dropped,
+      overCurrentEvents: overCurrentEvents(before, now),
+    };
+  }
+
+  private learnFrom(second: Second): void {
+    this.working = [...this.working, second].slice(-WINDOW_SECONDS);
+    const { clocks, board } = second.reading;
+    const conditions = { cpuMhz: clocks.cpu.mhz, gpuMhz: board.gpu_mhz, handicaps: handicapsOf(second) };
+    for (const [camera, { alone }] of second.tallies) this.baselines.learn(camera, { ms: alone, ...conditions });
+  }
+}

@@ -1,0 +1,65 @@
+import { readText } from '../board/sysfs.js';
+import { monotonicMs } from '../clock.js';
+
+/** What the kernel has charged to the vision process since the last reading. */
+export interface ProcessUsage {
+  /** Cores' worth of CPU time. */
+  cores: number;
+  /** The most that one of the detector's threads was ready to run but had no core. Null on a kernel without schedstat. */
+  waitedMs: number | null;
+  /** Pages that had to be fetched from swap or disk. */
+  majorFaults: number;
+}
+
+export interface MeteredProcess {
+  pid: number;
+  threadIds: number[];
+}
+
+interface Totals {
+  pid: number;
+  atMs: number;
+  cpuMs: number;
+  majorFaults: number;
+  waitedMs: (number | null)[];
+}
+
+/** USER_HZ is 100 on every Linux that Node.js runs on. */
+const MS_PER_TICK = 10;
+
+async function readWaitedMs(pid: number, threadId: number): Promise<number | null> {
+  const [, waitedNs, turns] = (await readText(`/proc/${pid}/task/${threadId}/schedstat`))?.split(' ').map(Number) ?? [];
+  // A kernel that keeps no count prints zeros.
+  return turns && waitedNs !== undefined ? waitedNs / 1e6 : null;
+}
+
+async function readTotals({ pid, threadIds }: MeteredProcess): Promise<Totals | null> {
+  const [stat, waitedMs] = await Promise.all([
+    readText(`/proc/${pid}/stat`),
+    Promise.all(threadIds.map((threadId) => readWaitedMs(pid, threadId))),
+  ]);
+  if (stat === null) return null;
+  const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
+  const cpuMs = (Number(fields[11]) + Number(fields[12])) * MS_PER_TICK;
+  return { pid, atMs: monotonicMs(), cpuMs, majorFaults: Number(fields[9]), waitedMs };
+}
+
+export class ProcessMeter {
+  private last: Totals | null = null;
+
+  async read(process: MeteredProcess | null): Promise<ProcessUsage | null> {
+    const before = this.last;
+    const now = process && (await readTotals(process));
+    this.last = now;
+    if (!now || now.pid !== before?.pid) return null;
+    const waits = now.waitedMs.flatMap((waitedMs, thread) => {
+      const earlierMs = before.waitedMs[thread] ?? null;
+      return waitedMs === null || earlierMs === null ? [] : waitedMs - earlierMs;
+    });
+    return {
+      cores: (now.cpuMs - before.cpuMs) / (now.atMs - before.atMs),
+      waitedMs: waits.length > 0 ? Math.max(...waits) : null,
+      majorFaults: now.majorFaults - before.majorFaults,
+    };
+  }
+}

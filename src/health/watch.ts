@@ -1,0 +1,56 @@
+import type { BoardReading } from '../board/reading.js';
+import type { Log } from '../log/log.js';
+import type { Restraint } from '../vision/protocol.js';
+import { lostCameras } from './causes/camera.js';
+import type { Suspicion } from './causes/evidence.js';
+import { Diagnosis, type DiagnosisOptions, type Observation, runsOnGpu } from './diagnosis.js';
+import { type FindingChange, StandingFindings } from './standing-findings.js';
+import { ThermalGuard } from './thermal-guard.js';
+
+export interface WatchOptions extends Omit<DiagnosisOptions, 'stands'> {
+  log: Log;
+  /** What other parts of the daemon know to be wrong with themselves. */
+  troubles(reading: BoardReading | null): Suspicion[];
+  restrain(restraint: Restraint): void;
+  onChange(change: FindingChange): void;
+}
+
+/** Joins the diagnosis, the findings that stand and the thermal guard. */
+export class Watch {
+  readonly findings = new StandingFindings();
+  readonly diagnosis: Diagnosis;
+  readonly guard: ThermalGuard;
+  private reading: BoardReading | null = null;
+  private diagnosed: Suspicion[] = [];
+
+  constructor(private readonly options: WatchOptions) {
+    const { settings, cameras, log, restrain } = options;
+    this.diagnosis = new Diagnosis({ ...options, stands: (cause) => this.findings.has(cause) });
+    this.guard = new ThermalGuard({ enabled: settings.latency.thermal_guard, cameras, log, apply: restrain });
+  }
+
+  /** Says whether there is news. */
+  observe(observation: Omit<Observation, 'guarded'>): boolean {
+    const { reading, vision } = observation;
+    this.reading = reading;
+    this.diagnosed = this.diagnosis.judge({ ...observation, guarded: this.guard.active });
+    const stepped = this.guard.update(reading, { onGpu: runsOnGpu(vision), wakes: vision?.wake.mode !== 'off' });
+    return this.review(reading.atMs) || stepped;
+  }
+
+  /** Takes in what needs no new reading, such as a lost camera. Says whether a finding was raised or cleared. */
+  review(nowMs: number): boolean {
+    const { cameras, troubles, log, onChange } = this.options;
+    const suspicions = [...this.diagnosed, ...lostCameras(cameras, nowMs), ...troubles(this.reading)];
+    const changes = this.findings.update(suspicions, nowMs);
+    for (const change of changes) {
+      const { cause, evidence, remedy } = change.finding;
+      onChange(change);
+      // Cameras and the store log their own news.
+      if (cause === 'camera_lost' || cause === 'storage') continue;
+      if (change.type === 'finding_raised') log.warn(`${cause}: ${evidence} ${remedy}`);
+      else log.info(`${cause} has cleared`);
+    }
+    return changes.length > 0;
+  }
+}
