@@ -40,9 +40,7 @@ def decode(output):
     return torch.cat([centres - halves, centres + halves], 1), scores * rows[:, 4], classes
 
 
-def plain(pixel_format):
-    network = torch.jit.load(MODEL, "cuda").eval()
-
+def plain(network, pixel_format):
     def detect(frame):
         bgr = cv2.cvtColor(frame, cv2.COLOR_YUV2BGR_NV12) if pixel_format == "NV12" else frame
         padded = np.full((SIDE, SIDE, 3), 114, np.uint8)
@@ -67,8 +65,7 @@ def resized_on_gpu(frame, pixel_format):
     return torch.stack([y + 2.017 * u, y - 0.392 * u - 0.813 * v, y + 1.596 * v]).clamp(0, 255)
 
 
-def tuned(pixel_format, copy):
-    network = torch.jit.freeze(torch.jit.load(MODEL, "cuda").eval())
+def tuned(network, pixel_format, copy):
     pinned = torch.zeros(SHAPES[pixel_format], dtype=torch.uint8).pin_memory()
     on_gpu = pinned.cuda()
     padded = torch.full((1, 3, SIDE, SIDE), 114, dtype=torch.half, device="cuda")
@@ -108,10 +105,14 @@ def main():
         name: cycle([frame.copy() for frame in np.fromfile(file, np.uint8).reshape(-1, *SHAPES[name])])
         for name, file in zip(SHAPES, sys.argv[3:])
     }
-    variants = {f"plain {name}": (name, plain(name)) for name in SHAPES}
+    # Each copy of the network spends many seconds compiling its kernels, so the variants share them.
+    eager = torch.jit.load(MODEL, "cuda").eval()
+    frozen = torch.jit.freeze(torch.jit.load(MODEL, "cuda").eval())
+    variants = {f"plain {name}": (name, plain(eager, name)) for name in SHAPES}
     for name in SHAPES:
-        variants.update({f"tuned {name}, {copy} copy": (name, tuned(name, copy)) for copy in ("numpy", "torch")})
-    for name, detect in variants.values():
+        variants.update({f"tuned {name}, {copy} copy": (name, tuned(frozen, name, copy)) for copy in ("numpy", "torch")})
+    for title, (name, detect) in variants.items():
+        print(f"warming up Python, {title}", file=sys.stderr, flush=True)
         for _ in range(40):
             detect(next(frames[name]))
     print(json.dumps(list(variants)), flush=True)

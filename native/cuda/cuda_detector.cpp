@@ -1,14 +1,27 @@
 #include "cuda/cuda_detector.h"
 
+#include <sched.h>
+
+#include <algorithm>
+
 namespace steadyframe {
 namespace {
 
 constexpr size_t kTinyUploadBytes = 128 << 10;
+constexpr int kMostCopyThreads = 8;
+
+// One core reads memory at a fraction of the speed at which the GPU takes it. Half of the cores stay with decoding.
+size_t copyHelpers() {
+  cpu_set_t cores;
+  CPU_ZERO(&cores);
+  sched_getaffinity(0, sizeof cores, &cores);
+  return std::clamp(CPU_COUNT(&cores) / 2, 1, kMostCopyThreads) - 1;
+}
 
 }  // namespace
 
 CudaDetector::CudaDetector(std::unique_ptr<GpuNetwork> network, const DetectorSpec& spec)
-    : spec_(spec), runner_(std::move(network)) {
+    : spec_(spec), runner_(std::move(network)), crew_(copyHelpers()) {
   if (spec.input.bytes() != runner_.tensors().inputs.at(0).bytes() ||
       spec.output.bytes() != runner_.tensors().outputs.at(0).bytes()) {
     throw std::invalid_argument("the detector's settings do not match the network's tensors");
@@ -41,12 +54,15 @@ void CudaDetector::submit(const FrameView& frame) {
 
   // A second stream lets the upload pass the other frame's network. For a lone frame the hand-over would only cost
   // time.
-  const cudaStream_t stream = underWay_ == 0 ? runner_.stream() : uploadStream_.get();
+  const bool alone = underWay_ == 0;
+  const cudaStream_t stream = alone ? runner_.stream() : uploadStream_.get();
+  if (alone) slot.clock.hostWorkDone(stream);
   slot.frame = remedy_ == Remedy::kNone ? slot.uploader.uploadPlainly(frame, stream)
-                                        : slot.uploader.upload(frame, slot.plan, stream);
-  if (underWay_ > 0) {
+                                        : slot.uploader.upload(frame, slot.plan, crew_, alone, stream);
+  if (!alone) {
     record(slot.uploaded, stream);
     checkCuda(cudaStreamWaitEvent(runner_.stream(), slot.uploaded.get(), 0), "ordering an upload");
+    slot.clock.hostWorkDone(runner_.stream());
   }
   enqueueFrom(slot);
   ++underWay_;
@@ -54,7 +70,6 @@ void CudaDetector::submit(const FrameView& frame) {
 
 void CudaDetector::enqueueFrom(Slot& slot) {
   const cudaStream_t stream = runner_.stream();
-  slot.clock.hostWorkDone(stream);
   launchPreprocess(slot.frame, slot.plan, spec_.input.precision, runner_.input(0), stream);
   slot.clock.inputReady(stream);
   runner_.launch();
@@ -79,6 +94,7 @@ void CudaDetector::collect(std::vector<Box>& candidates) {
 
 void CudaDetector::wake(WakeMode mode) {
   Slot& slot = slots_[0];
+  slot.clock.hostWorkDone(runner_.stream());
   if (mode == WakeMode::kWhole && slot.frame.planes[0].data) {
     slot.uploader.repeat(SIZE_MAX, runner_.stream());
     enqueueFrom(slot);
@@ -87,6 +103,11 @@ void CudaDetector::wake(WakeMode mode) {
     launchNothing(runner_.stream());
   }
   synchronise(runner_.stream());
+}
+
+size_t CudaDetector::standBy(Nanos until) {
+  crew_.standBy(until);
+  return crew_.helpers();
 }
 
 void CudaDetector::limitRemedies(Remedy remedy) {

@@ -20,6 +20,7 @@ class CudaDetector final : public Detector {
   void collect(std::vector<Box>& candidates) override;
   StageTimes stageTimes() override { return slots_[collected_].clock.read(); }
   void wake(WakeMode mode) override;
+  size_t standBy(Nanos until) override;
   void runBareNetwork() override { runner_.runToEnd(); }
   void limitRemedies(Remedy remedy) override;
 
@@ -42,6 +43,7 @@ class CudaDetector final : public Detector {
   NetworkRunner runner_;
   const Stream uploadStream_ = createStream();
   const DeviceMemory tally_ = allocateOnDevice(sizeof(DecodeTally));
+  Crew crew_;
   Slot slots_[kSlots];
   size_t oldest_ = 0;
   size_t underWay_ = 0;

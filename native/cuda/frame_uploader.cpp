@@ -7,6 +7,7 @@ namespace {
 
 // Each band travels to the GPU while the next is being copied into pinned memory.
 constexpr size_t kBands = 4;
+constexpr size_t kWorthSharing = 512 << 10;
 // Enough for all of a 1080p RGBA frame, so that real cameras seldom need more than the warm-up allocated.
 constexpr size_t kLeastCapacity = 8 << 20;
 
@@ -19,16 +20,23 @@ void FrameUploader::reserve(size_t bytes) {
   device_ = allocateOnDevice(capacity_);
 }
 
-DeviceFrame FrameUploader::upload(const FrameView& frame, const Sampling& plan, cudaStream_t stream) {
+DeviceFrame FrameUploader::upload(const FrameView& frame, const Sampling& plan, Crew& crew, bool urgent,
+                                  cudaStream_t stream) {
   selection_.select(frame, plan.rows);
   reserve(selection_.bytes());
+  crew.start([this](size_t part) { selection_.copyRows(firstRowOf(part), firstRowOf(part + 1), pinned_.get()); },
+             urgent && selection_.bytes() >= kWorthSharing);
   selection_.copyTables(pinned_.get());
+  // No helper may still be reading the frame when a failure unwinds.
+  const std::unique_ptr<Crew, void (*)(Crew*)> finishing(&crew, [](Crew* all) { all->finish(Crew::kParts); });
+  const size_t bands = urgent ? kBands : 1;
   size_t sent = 0;
-  for (size_t band = 0; band < kBands; ++band) {
-    const size_t end = selection_.rowCount() * (band + 1) / kBands;
-    selection_.copyRows(selection_.rowCount() * band / kBands, end, pinned_.get());
-    copyAsync(device_.get() + sent, pinned_.get() + sent, selection_.offsetOf(end) - sent, stream);
-    sent = selection_.offsetOf(end);
+  for (size_t band = 1; band <= bands; ++band) {
+    const size_t parts = Crew::kParts * band / bands;
+    crew.finish(parts);
+    const size_t end = selection_.offsetOf(firstRowOf(parts));
+    copyAsync(device_.get() + sent, pinned_.get() + sent, end - sent, stream);
+    sent = end;
   }
 
   DeviceFrame uploaded;

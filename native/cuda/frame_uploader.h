@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/crew.h"
 #include "cuda/kernels.h"
 #include "cuda/resources.h"
 
@@ -9,7 +10,8 @@ namespace steadyframe {
 class FrameUploader {
  public:
   // Sends only the rows that `plan` reads, through pinned memory. The frame is not needed once this returns.
-  DeviceFrame upload(const FrameView& frame, const Sampling& plan, cudaStream_t stream);
+  // An `urgent` frame, which an idle GPU waits for, is worth waking the crew for.
+  DeviceFrame upload(const FrameView& frame, const Sampling& plan, Crew& crew, bool urgent, cudaStream_t stream);
   // Sends the last upload's bytes again, to wake the copy engine and the link.
   void repeat(size_t atMostBytes, cudaStream_t stream);
 
@@ -19,6 +21,7 @@ class FrameUploader {
 
  private:
   void reserve(size_t bytes);
+  size_t firstRowOf(size_t part) const { return selection_.rowCount() * part / Crew::kParts; }
 
   RowSelection selection_;
   PinnedMemory pinned_;

@@ -27,15 +27,24 @@ class RowSelection {
   size_t offsetOf(size_t row) const { return row < rows_.size() ? rows_[row].offset : end_; }
 
   void copyTables(uint8_t* to) const;
+  // Several threads may copy rows at once. `to` is aligned as malloc would.
   void copyRows(size_t begin, size_t end, uint8_t* to) const;
 
  private:
   struct Row {
-    const uint8_t* source;
-    size_t offset;
+    int plane;
+    int row;
     int bytes;
+    size_t offset;
   };
 
+  void layOut(const Axis& rows);
+  const uint8_t* sourceOf(const Row& row) const {
+    return frame_.planes[row.plane].data + row.row * frame_.planes[row.plane].stride;
+  }
+
+  FrameView frame_;
+  int samples_ = 0;
   PlaneLayout planes_[kMaxPlanes];
   std::vector<RowIndex> tables_;
   std::vector<Row> rows_;

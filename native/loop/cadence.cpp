@@ -18,24 +18,28 @@ Nanos nearestMultiple(Nanos span, Nanos period) {
   return std::llround(static_cast<double>(span) / period);
 }
 
+Nanos offBeat(Nanos arrival, Nanos beat, Nanos period) {
+  return arrival - beat - nearestMultiple(arrival - beat, period) * period;
+}
+
 }  // namespace
 
-void Cadence::observe(Nanos arrival) {
-  arrivals_.add(arrival);
-  if (arrivals_.size() < kArrivalsNeeded) return;
-  period_ = estimatePeriod();
+Cadence::Rhythm Cadence::estimateRhythm() const {
+  if (arrivals_.size() < kArrivalsNeeded) return {};
+  const Nanos period = estimatePeriod();
+  const Nanos newest = arrivals_.back(0);
 
   Recent<kPhaseWindow> offsets;
   for (size_t age = 0; age < std::min(kPhaseWindow, arrivals_.size()); ++age) {
-    offsets.add(offBeat(arrivals_.back(age), arrival));
+    offsets.add(offBeat(arrivals_.back(age), newest, period));
   }
-  lastBeat_ = arrival + offsets.median();
+  const Nanos lastBeat = newest + offsets.median();
 
   Recent<kJitterWindow> errors;
   for (size_t age = 0; age < std::min(kJitterWindow, arrivals_.size()); ++age) {
-    errors.add(std::abs(offBeat(arrivals_.back(age), lastBeat_)));
+    errors.add(std::abs(offBeat(arrivals_.back(age), lastBeat, period)));
   }
-  margin_ = kLeastMargin + errors.quantile(0.9) * 3 / 2;
+  return {period, lastBeat, kLeastMargin + errors.quantile(0.9) * 3 / 2};
 }
 
 Nanos Cadence::estimatePeriod() const {
@@ -57,14 +61,11 @@ Nanos Cadence::estimatePeriod() const {
   return frames > 0 ? std::max(span / frames, kMicrosecond) : rough;
 }
 
-Nanos Cadence::offBeat(Nanos arrival, Nanos beat) const {
-  return arrival - beat - nearestMultiple(arrival - beat, period_) * period_;
-}
-
 std::optional<Expected> Cadence::next(Nanos now, Nanos notBefore) const {
-  if (period_ == 0 || now > lastBeat_ + kStallPeriods * period_ + margin_) return std::nullopt;
-  const Nanos from = std::max({now - margin_, notBefore, lastBeat_});
-  return Expected{lastBeat_ + ((from - lastBeat_) / period_ + 1) * period_, margin_};
+  const auto [period, lastBeat, margin] = rhythm();
+  if (period == 0 || now > lastBeat + kStallPeriods * period + margin) return std::nullopt;
+  const Nanos from = std::max({now - margin, notBefore, lastBeat});
+  return Expected{lastBeat + ((from - lastBeat) / period + 1) * period, margin};
 }
 
 }  // namespace steadyframe

@@ -19,22 +19,31 @@ struct Expected {
 // a dropped frame or one late frame hardly moves it, while a new rate or phase takes over within a few frames.
 class Cadence {
  public:
-  void observe(Nanos arrival);
+  // Only notes the arrival, as the frame is waiting. The sums are done when somebody asks.
+  void observe(Nanos arrival) {
+    arrivals_.add(arrival);
+    rhythm_.reset();
+  }
 
   // 0 until it is known.
-  Nanos period() const { return period_; }
+  Nanos period() const { return rhythm().period; }
 
   // The first frame that is due from `notBefore` on and is not yet overdue. None while the camera is new or stalled.
   std::optional<Expected> next(Nanos now, Nanos notBefore) const;
 
  private:
+  struct Rhythm {
+    Nanos period = 0;
+    Nanos lastBeat = 0;  // When the newest frame would have come without jitter.
+    Nanos margin = 0;
+  };
+
+  const Rhythm& rhythm() const { return rhythm_ ? *rhythm_ : rhythm_.emplace(estimateRhythm()); }
+  Rhythm estimateRhythm() const;
   Nanos estimatePeriod() const;
-  Nanos offBeat(Nanos arrival, Nanos beat) const;
 
   Recent<33> arrivals_;
-  Nanos period_ = 0;
-  Nanos lastBeat_ = 0;  // When the newest frame would have come without jitter.
-  Nanos margin_ = 0;
+  mutable std::optional<Rhythm> rhythm_;
 };
 
 }  // namespace steadyframe

@@ -50,6 +50,9 @@ class Detector {
   virtual void wake(WakeMode mode) = 0;
   virtual void runBareNetwork() = 0;
   virtual void limitRemedies(Remedy) {}
+
+  // A frame is expected before this moment. Gives how many threads of its own the detector keeps running for it.
+  virtual size_t standBy(Nanos) { return 0; }
 };
 
 }  // namespace steadyframe

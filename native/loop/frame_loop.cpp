@@ -196,9 +196,10 @@ void FrameLoop::rest(Doorbell::Ticket ticket) {
   }
   busySince_ = kNever;
   if (rest.kind == Rest::kSleep) return news_.sleep(ticket, rest.until);
+  const Nanos cores = 1 + (rest.kind == Rest::kStandBy ? detector_->standBy(rest.until) : 0);
   news_.spin(ticket, rest.until);
   lock.lock();
-  stats_.spinTime += monotonicNow() - start;
+  stats_.spinTime += cores * (monotonicNow() - start);
 }
 
 }  // namespace steadyframe

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/clock.h"
+#include "loop/cadence.h"
 
 namespace steadyframe {
 
@@ -15,11 +15,11 @@ class RateGate {
 
   Nanos opensAt() const { return opensAt_; }
 
-  // `period` is the camera's, or 0 while it is unknown.
-  bool admit(Nanos arrival, Nanos period) {
+  bool admit(Nanos arrival, const Cadence& camera) {
     if (interval_ == 0) return true;
     if (arrival < opensAt_) return false;
-    const Nanos step = period > 0 ? std::min(period, interval_) : interval_;
+    const Nanos period = camera.period();
+    const Nanos step = period > 0 ? std::min(period, interval_) : interval_ / 4;
     // A stall earns no burst afterwards.
     ideal_ = (arrival - ideal_ > step ? arrival : ideal_) + interval_;
     const Nanos steps = std::max<Nanos>(1, std::llround(static_cast<double>(ideal_ - arrival) / step));

@@ -30,7 +30,7 @@ Frame Scheduler::arrive(CameraId id, Frame frame, Nanos arrival) {
   const uint64_t number = camera.counters.frames++;
   camera.streaming = true;
   camera.cadence.observe(arrival);
-  if (camera.triggered ? camera.armed.empty() : !camera.gate.admit(arrival, camera.cadence.period())) {
+  if (camera.triggered ? camera.armed.empty() : !camera.gate.admit(arrival, camera.cadence)) {
     ++camera.counters.skipped;
     return frame;
   }

@@ -5,6 +5,9 @@ namespace {
 
 // A device that worked this shortly before the wake-up would start is still awake.
 constexpr Nanos kStillAwake = kMillisecond;
+// Several cores are kept running only for a frame whose moment is known this well.
+constexpr Nanos kWidestStandBy = kMillisecond;
+constexpr Nanos kThreadStart = 200 * kMicrosecond;
 
 }  // namespace
 
@@ -21,7 +24,9 @@ Rest WakePlanner::plan(Nanos now, WakeMode mode, const Outlook& outlook) const {
   const Nanos spinFrom = std::max(next.earliest() - kLead, next.due - allowance);
   const Nanos spinUntil = std::min(next.latest(), next.due + allowance);
   if (now < spinFrom) return {Rest::kSleep, spinFrom};
-  return now < spinUntil ? Rest{Rest::kSpin, spinUntil} : Rest{Rest::kSleep, next.latest()};
+  if (now >= spinUntil) return {Rest::kSleep, next.latest()};
+  const Nanos standByFrom = next.margin <= kWidestStandBy ? next.earliest() - kThreadStart : kNever;
+  return now < standByFrom ? Rest{Rest::kSpin, std::min(standByFrom, spinUntil)} : Rest{Rest::kStandBy, spinUntil};
 }
 
 std::optional<Rest> WakePlanner::planWake(Nanos now, WakeMode mode, const Expected& next) const {

@@ -6,8 +6,9 @@
 namespace steadyframe {
 
 // What the loop does while no frame waits. Sleeping and spinning end early when one arrives.
+// To stand by is to spin with the detector's own threads running too.
 struct Rest {
-  enum Kind { kSleep, kSpin, kWake } kind;
+  enum Kind { kSleep, kSpin, kStandBy, kWake } kind;
   Nanos until = kNever;
   WakeMode mode = WakeMode::kOff;
 };

@@ -25,7 +25,7 @@ export async function runBench(session: Session, plan: BenchPlan): Promise<Bench
   const { pictures, longSeconds, cameras } = plan;
   const replay: Replay = { detector, pictures, busyGap: plan.busyGap };
   if (plan.wake === 'auto') onProgress('choosing the wake-up, as the daemon does');
-  const wake = plan.wake === 'auto' ? (await measureWake(detector)).mode : plan.wake;
+  const wake = plan.wake === 'auto' ? (await measureWake(detector)).choice.mode : plan.wake;
 
   const contenders = [...remedyLadder(replay, wake), ...(plan.peers?.(wake) ?? [])];
   const { floor, rows } = await measureGaps(session, contenders, plan.gapsMs, plan.seconds);

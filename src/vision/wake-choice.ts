@@ -13,20 +13,28 @@ const RUNS_PER_GAP = 12;
 const TIME_ALLOWED_MS = 2500;
 const FEWEST_ROUNDS = 7;
 const LEAST_GAIN = 0.03;
+const LEAST_WINS = 0.75;
+const WIDEST_SPREAD = 1.25;
 /** The loop needs this many arrivals to learn a rhythm. */
 export const LEAD_IN: ReplayStep = { remedy: 'graph', wake: 'off', frames: 3 };
 
-/** A costlier mode has to beat the one in hand by a clear margin, and in most of its trials. */
+/** A costlier mode has to beat the one in hand by a clear margin, and in most rounds. */
 export function cheapestThatHelps(trials: WakeTrials): WakeMode {
   return WAKE_MODES.reduce((best, mode) => {
     const [ours, theirs] = [trials[mode] ?? [], trials[best] ?? []];
-    const helps = median(ours) < median(theirs) * (1 - LEAST_GAIN) && quantile(ours, 0.75) < quantile(theirs, 0.25);
+    const wins = ours.filter((ms, turn) => ms < (theirs[turn] ?? 0)).length;
+    const helps = median(ours) < median(theirs) * (1 - LEAST_GAIN) && wins >= ours.length * LEAST_WINS;
     return helps ? mode : best;
   });
 }
 
+/** Other work, such as a system that is still booting, can hide what a wake-up gains. */
+export function wasDisturbed(trials: WakeTrials): boolean {
+  return Object.values(trials).some((times) => quantile(times, 0.75) > quantile(times, 0.25) * WIDEST_SPREAD);
+}
+
 /** Tries the modes in turn, frame by frame, so that a drift in the machine's speed touches all alike. */
-export async function measureWake({ addon, loop, frameMs }: Detector): Promise<WakeChoice> {
+export async function measureWake({ addon, loop, frameMs }: Detector): Promise<{ choice: WakeChoice; disturbed: boolean }> {
   const wholeFits = frameMs * RUNS_PER_GAP <= LONGEST_GAP_MS;
   const modes = WAKE_MODES.filter((mode) => wholeFits || mode !== 'whole');
   const gapMs = wholeFits ? Math.max(GAP_MS, frameMs * RUNS_PER_GAP) : GAP_MS;
@@ -41,10 +49,12 @@ export async function measureWake({ addon, loop, frameMs }: Detector): Promise<W
   });
 
   const totals = record.samples.slice(LEAD_IN.frames).map((sample) => sample.totalMs);
-  const trials = modes.map((mode, turn) => [mode, totals.filter((_, index) => index % modes.length === turn)] as const);
+  const trials = Object.fromEntries(
+    modes.map((mode, turn) => [mode, totals.filter((_, index) => index % modes.length === turn)]),
+  );
+  const measured_ms = Object.fromEntries(Object.entries(trials).map(([mode, times]) => [mode, round(median(times), 3)]));
   return {
-    mode: cheapestThatHelps(Object.fromEntries(trials)),
-    chosen_by: 'measurement',
-    measured_ms: Object.fromEntries(trials.map(([mode, times]) => [mode, round(median(times), 3)])),
+    choice: { mode: cheapestThatHelps(trials), chosen_by: 'measurement', measured_ms },
+    disturbed: wasDisturbed(trials),
   };
 }

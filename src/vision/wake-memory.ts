@@ -33,8 +33,12 @@ export async function rememberedWake(detector: Detector, stateDir: string, log: 
   const known = choices.find((choice) => choice.setup === setup);
   if (known) return { mode: known.mode, chosen_by: 'memory', measured_ms: known.measured_ms ?? null };
 
-  log.info('measuring which wake-up helps on this device; this takes a few seconds, once');
-  const choice = await measureWake(detector);
+  log.info('measuring which wake-up helps on this device; this takes a few seconds');
+  const { choice, disturbed } = await measureWake(detector);
+  if (disturbed) {
+    log.info('the machine was busy meanwhile, so the wake-up will be measured again at the next start');
+    return choice;
+  }
   choices.push({ setup, mode: choice.mode, measured_ms: choice.measured_ms });
   try {
     mkdirSync(stateDir, { recursive: true });

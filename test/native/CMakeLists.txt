@@ -2,7 +2,8 @@
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/test)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/test)
 
-add_executable(core_test check.cpp boxes_test.cpp image_test.cpp)
+add_executable(core_test check.cpp base_test.cpp boxes_test.cpp frame_loop_test.cpp image_test.cpp schedule_test.cpp
+  wake_test.cpp)
 target_link_libraries(core_test core)
 
 add_library(stand_in_backend MODULE stand_in_backend.cpp)

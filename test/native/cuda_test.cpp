@@ -104,6 +104,7 @@ TEST("the pre-processing kernel agrees with the CPU for every format, through bo
   check::Random random(1);
   const Stream stream = createStream();
   FrameUploader uploader;
+  Crew crew(3);
   for (const PixelFormat format : kAllFormats) {
     for (const Size size : {Size{1920, 1080}, {406, 154}, {1919, 1081}, {333, 777}, {1, 1}, {7, 3}, {4096, 2160}}) {
       const RandomFrame frame(random, format, size);
@@ -112,8 +113,8 @@ TEST("the pre-processing kernel agrees with the CPU for every format, through bo
         const Sampling plan = planSampling(frame, input);
         const DeviceMemory tensor = allocateOnDevice(input.bytes());
         checkCuda(cudaMemsetAsync(tensor.get(), 0xff, input.bytes(), stream.get()), "poisoning");
-        const DeviceFrame uploaded =
-            plainly ? uploader.uploadPlainly(frame, stream.get()) : uploader.upload(frame, plan, stream.get());
+        const DeviceFrame uploaded = plainly ? uploader.uploadPlainly(frame, stream.get())
+                                             : uploader.upload(frame, plan, crew, random.flip(), stream.get());
         launchPreprocess(uploaded, plan, input.precision, tensor.get(), stream.get());
 
         const auto actual = asFloats(input.precision, download(tensor.get(), input.bytes(), stream.get()));

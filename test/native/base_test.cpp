@@ -1,0 +1,50 @@
+#include <numeric>
+
+#include "base/bounded_queue.h"
+#include "base/crew.h"
+#include "check.h"
+
+using namespace steadyframe;
+
+TEST("a bounded queue keeps the newest items in order, and counts the rest") {
+  check::Random random(1);
+  for (int round = 0; round < 200; ++round) {
+    const int capacity = random.between(1, 20);
+    BoundedQueue<int> queue(capacity);
+    uint64_t lost = 0;
+    for (int burst = 0; burst < 5; ++burst) {
+      const int pushed = random.between(0, 40);
+      for (int item = 0; item < pushed; ++item) queue.push(item);
+      std::deque<int> expected(std::min(pushed, capacity));
+      std::iota(expected.begin(), expected.end(), pushed - static_cast<int>(expected.size()));
+      lost += pushed - expected.size();
+      CHECK(queue.drain() == expected);
+      CHECK_THAT(queue.dropped(), ==, lost);
+    }
+  }
+}
+
+TEST("a crew does each part once, and finishes the parts that it is asked for, with any number of helpers") {
+  check::Random random(2);
+  for (const size_t helpers : {0, 1, 5}) {
+    Crew crew(helpers);
+    int done[Crew::kParts] = {};
+    for (int job = 1; job <= 200; ++job) {
+      if (random.flip()) crew.standBy(monotonicNow() + random.between(0, 100) * kMicrosecond);
+      crew.start([&](size_t part) { ++done[part]; }, random.flip());
+      for (const size_t parts : {static_cast<size_t>(random.between(0, Crew::kParts)), Crew::kParts}) {
+        crew.finish(parts);
+        for (size_t part = 0; part < parts; ++part) CHECK_THAT(done[part], ==, job);
+      }
+    }
+  }
+}
+
+TEST("helpers that are called take part") {
+  Crew crew(1);
+  std::atomic<size_t> done{0};
+  crew.start([&](size_t) { ++done; }, true);
+  const Nanos deadline = monotonicNow() + 60 * kSecond;
+  while (done < Crew::kParts && monotonicNow() < deadline) std::this_thread::yield();
+  CHECK_THAT(done.load(), ==, Crew::kParts);
+}

@@ -1,0 +1,164 @@
+#include "simulation.h"
+
+using namespace steadyframe;
+
+namespace {
+
+constexpr uint32_t kSeeds = 10;
+
+// The share of the frames from this moment on that came when the cadence expected one.
+double shareForeseen(const std::vector<Nanos>& arrivals, Nanos from) {
+  Cadence cadence;
+  double foreseen = 0, all = 0;
+  for (const Nanos arrival : arrivals) {
+    const std::optional<Expected> next = cadence.next(arrival, 0);
+    all += arrival >= from;
+    foreseen += arrival >= from && next && arrival >= next->earliest() && arrival <= next->latest();
+    cadence.observe(arrival);
+  }
+  return foreseen / all;
+}
+
+Cadence cadenceAfter(const std::vector<Nanos>& arrivals) {
+  Cadence cadence;
+  for (const Nanos arrival : arrivals) cadence.observe(arrival);
+  return cadence;
+}
+
+}  // namespace
+
+TEST("the cadence foresees frames through jitter and losses, within a margin that follows the jitter") {
+  for (uint32_t seed = 0; seed < kSeeds; ++seed) {
+    check::Random random(seed);
+    for (const Nanos jitter : {Nanos{0}, kMillisecond, 4 * kMillisecond}) {
+      const auto arrivals = arrivalsOf(random, {{30, kSecond, 20 * kSecond, jitter, 0.05}});
+      CHECK_THAT(shareForeseen(arrivals, 2 * kSecond), >, 0.97);
+      const Expected next = cadenceAfter(arrivals).next(arrivals.back(), 0).value();
+      CHECK_THAT(next.margin, <, 300 * kMicrosecond + 3 * jitter);
+    }
+  }
+}
+
+TEST("the cadence tells 29.97 from 30, and does not drift in an hour") {
+  for (const double fps : {30.0, 30000.0 / 1001}) {
+    check::Random random(1);
+    const auto arrivals = arrivalsOf(random, {{fps, kSecond, 3600 * kSecond, 100 * kMicrosecond}});
+    CHECK_NEAR(cadenceAfter(arrivals).period(), periodOf(fps), 10 * kMicrosecond);
+    CHECK_THAT(shareForeseen(arrivals, 2 * kSecond), >, 0.999);
+  }
+}
+
+TEST("nothing is expected of a new or a stalled camera, and its new phase is learnt within half a second") {
+  CHECK(!cadenceAfter({kSecond, 2 * kSecond}).next(2 * kSecond, 0));
+  for (uint32_t seed = 0; seed < kSeeds; ++seed) {
+    check::Random random(seed);
+    const Stream before{30, kSecond, 5 * kSecond, 200 * kMicrosecond};
+    CHECK(!cadenceAfter(arrivalsOf(random, {before})).next(7 * kSecond, 0));
+    const Stream after{30, 9 * kSecond + random.between(0, 33) * kMillisecond, 5 * kSecond, before.jitter};
+    CHECK_THAT(shareForeseen(arrivalsOf(random, {before, after}), after.from + kSecond / 2), >, 0.98);
+  }
+}
+
+TEST("the cadence follows a change of rate, up or down") {
+  check::Random random(1);
+  for (const double first : {5, 15, 25, 30, 60}) {
+    for (const double second : {5, 15, 25, 30, 60}) {
+      const Stream after{second, 6 * kSecond, 20 * kSecond, 200 * kMicrosecond};
+      const auto arrivals = arrivalsOf(random, {{first, kSecond, 5 * kSecond, after.jitter}, after});
+      CHECK_NEAR(cadenceAfter(arrivals).period(), periodOf(second), 50 * kMicrosecond);
+      CHECK_THAT(shareForeseen(arrivals, after.from + 35 * periodOf(second)), >, 0.98);
+    }
+  }
+}
+
+TEST("max_fps gives its rate whatever the camera's, and the frames left out are skipped, not dropped") {
+  check::Random random(1);
+  for (const double fps : {25.0, 30000.0 / 1001, 30.0, 60.0}) {
+    for (const double limit : {1, 7, 10, 15, 24, 30, 100}) {
+      const auto arrivals = arrivalsOf(random, {{fps, kSecond, 60 * kSecond, 2 * kMillisecond}});
+      const Simulation run({{arrivals, {periodOf(limit)}}}, kMillisecond, WakeMode::kOff);
+      CHECK_NEAR(run.served.size() / 60.0, std::min(fps, limit), 0.01 * limit + 0.05);
+      CHECK_THAT(run.scheduler.counters(0).skipped, ==, arrivals.size() - run.served.size());
+    }
+  }
+}
+
+TEST("a stall earns a limited camera no burst") {
+  check::Random random(1);
+  const auto arrivals = arrivalsOf(random, {{30, kSecond, 2 * kSecond}, {30, 10 * kSecond, 2 * kSecond}});
+  const Simulation run({{arrivals, {periodOf(5)}}}, kMillisecond, WakeMode::kOff);
+  for (size_t index = 1; index < run.served.size(); ++index) {
+    CHECK_THAT(run.served[index].arrival - run.served[index - 1].arrival, >, 160 * kMillisecond);
+  }
+}
+
+TEST("a rate limit can be set and lifted while the camera runs") {
+  Scheduler scheduler;
+  const CameraId camera = scheduler.addCamera({});
+  Nanos now = kSecond;
+  for (const int limit : {10, 30, 5}) {
+    scheduler.setMinInterval(camera, limit == 30 ? 0 : periodOf(limit));
+    int taken = 0;
+    for (int frame = 0; frame < 30; ++frame) {
+      scheduler.arrive(camera, std::make_shared<FrameView>(), now += periodOf(30));
+      taken += scheduler.take().has_value();
+    }
+    CHECK_NEAR(taken, limit, 1);
+  }
+}
+
+TEST("under overload cameras get equal turns, frames stay young, and every frame is accounted for") {
+  for (uint32_t seed = 0; seed < kSeeds; ++seed) {
+    check::Random random(seed);
+    std::vector<SimulatedCamera> cameras(random.between(2, 16));
+    for (SimulatedCamera& camera : cameras) {
+      const Nanos from = kSecond + random.between(0, 33) * kMillisecond;
+      camera.arrivals = arrivalsOf(random, {{random.real(25, 60), from, 20 * kSecond, kMillisecond}});
+    }
+    const Nanos service = 30 * kMillisecond;
+    const Simulation run(cameras, service, WakeMode::kWhole);
+    for (CameraId camera = 0; camera < cameras.size(); ++camera) {
+      CHECK_NEAR(static_cast<int>(run.servedOf(camera)), static_cast<int>(run.servedOf(0)), 2);
+      CHECK_THAT(run.scheduler.counters(camera).dropped + run.servedOf(camera), ==, cameras[camera].arrivals.size());
+    }
+    for (const Simulation::Served& frame : run.served) {
+      if (frame.arrival < 20 * kSecond) CHECK_THAT(frame.wait, <, periodOf(25) + 2 * kMillisecond);
+    }
+  }
+}
+
+TEST("a slow camera loses nothing to a fast one that overloads the detector") {
+  check::Random random(1);
+  const Simulation run({{arrivalsOf(random, {{120}})}, {arrivalsOf(random, {{5}})}}, 20 * kMillisecond, WakeMode::kOff);
+  CHECK_THAT(run.scheduler.counters(0).dropped, >, 1000u);
+  CHECK_THAT(run.scheduler.counters(1).dropped, ==, 0u);
+}
+
+TEST("a trigger is answered by the first frame after it, which no newer frame displaces") {
+  Scheduler scheduler;
+  const CameraId camera = scheduler.addCamera({0, true});
+  const auto arrive = [&](Nanos at) { scheduler.arrive(camera, std::make_shared<FrameView>(), at); };
+  arrive(1);
+  scheduler.trigger(camera, 7);
+  scheduler.trigger(camera, 8);
+  CHECK(!scheduler.take());
+  arrive(2);
+  arrive(3);
+  for (TriggerId trigger = 9; trigger <= 10; ++trigger) {
+    scheduler.trigger(camera, trigger);
+    arrive(trigger);
+  }
+  const Job first = scheduler.take().value();
+  CHECK(first.arrival == 2 && first.triggers == std::vector<TriggerId>({7, 8}));
+  CHECK_THAT(scheduler.take().value().arrival, ==, 9);
+  CHECK(!scheduler.take());
+  CHECK(scheduler.counters(camera).skipped == 2 && scheduler.counters(camera).dropped == 1);
+}
+
+TEST("a frame that waits when its stream breaks is never inferred") {
+  Scheduler scheduler;
+  const CameraId camera = scheduler.addCamera({});
+  scheduler.arrive(camera, std::make_shared<FrameView>(), 1);
+  scheduler.interrupt(camera);
+  CHECK(!scheduler.take());
+}

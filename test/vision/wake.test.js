@@ -1,0 +1,75 @@
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import t from 'tap';
+import { cheapestThatHelps } from '../../dist/vision/wake-choice.js';
+import { rememberedWake } from '../../dist/vision/wake-memory.js';
+import { scratchFolder, startDaemon } from '../support/cli.js';
+import { startMosquitto } from '../support/mosquitto.js';
+import { standInBackend } from '../support/stand-in-backend.js';
+import { until } from '../support/wait.js';
+
+const around = (ms) => [0, 1, -1, 2, -2, 1, -1, 0].map((step) => ms + step * 0.002);
+
+t.test('the cheapest mode that helps is chosen, and off wins a tie', async (t) => {
+  const choose = (off, tiny, whole) => cheapestThatHelps({ off: around(off), tiny: around(tiny), whole: around(whole) });
+  t.equal(choose(1, 1, 1), 'off');
+  t.equal(choose(1, 0.98, 0.98), 'off', 'a gain too small to pay for');
+  t.equal(choose(1, 0.8, 0.79), 'tiny');
+  t.equal(choose(1, 0.9, 0.8), 'whole');
+  t.equal(choose(1, 1.1, 0.8), 'whole');
+  t.equal(cheapestThatHelps({ off: around(1), tiny: around(1) }), 'off', 'a mode that was not tried');
+  t.equal(cheapestThatHelps({ off: [1, 2, 2, 1, 2, 1, 2], tiny: [2, 1, 1, 2, 1, 2, 1] }), 'off', 'luck');
+  t.equal(cheapestThatHelps({ off: [1, 2, 3, 4], tiny: [0.8, 1.6, 2.4, 3.2] }), 'tiny', 'a drifting machine');
+});
+
+/** A detector whose frames take the time that `timeOf` gives for their wake-up. */
+function scriptedDetector(timeOf, { sha256 = 'a', frameMs = 1 } = {}) {
+  const replayGaps = async (_, { steps }) => ({
+    samples: steps.flatMap(({ wake, frames }) => Array.from({ length: frames }, () => ({ totalMs: timeOf(wake) }))),
+  });
+  return { addon: { scenePicture() {} }, loop: { replayGaps }, model: { sha256 }, frameMs };
+}
+
+t.test('the choice is remembered for each model', async (t) => {
+  const folder = scratchFolder(t);
+  const warnings = [];
+  const log = { info() {}, warn: (line) => warnings.push(line) };
+  const helped = (wake) => (wake === 'whole' ? 1 : 2);
+  const choose = (timeOf, options, stateDir = folder) => rememberedWake(scriptedDetector(timeOf, options), stateDir, log);
+  const file = join(folder, 'wake.json');
+
+  let turn = 0;
+  await choose(() => 1 + (turn++ % 4));
+  t.notOk(existsSync(file), 'not when the machine was busy');
+
+  const measured = { mode: 'whole', chosen_by: 'measurement', measured_ms: { off: 2, tiny: 2, whole: 1 } };
+  t.same(await choose(helped), measured);
+  t.match(await choose(() => 1, { sha256: 'b' }), { mode: 'off', chosen_by: 'measurement' });
+  t.same(await choose(() => 1), { ...measured, chosen_by: 'memory' });
+  t.same((await choose(helped, { sha256: 'c', frameMs: 50 })).measured_ms, { off: 2, tiny: 2 }, 'whole costs too much');
+
+  writeFileSync(file, readFileSync(file).subarray(0, 50));
+  t.same(await choose(helped), measured, 'a damaged file is measured again');
+  t.same(await choose(helped, {}, join(file, 'below')), measured, 'a folder that cannot be written costs a warning');
+  t.match(warnings, [/make state_dir writable/]);
+});
+
+t.test('the daemon wakes a simulated GPU, publishes the cost, and sends one message for each frame', async (t) => {
+  const gpu = standInBackend(t, { networkMs: 1 });
+  const config = { model: { path: gpu.model }, latency: { wake: 'whole' }, cameras: { a: { source: 'test://', fps: 10 } } };
+  const daemon = await startDaemon(t, await startMosquitto(t), config, gpu.env);
+  const wake = await until('wake-ups', () => daemon.health()?.wake?.wake_ups > 10 && daemon.health().wake);
+  t.match(wake, { mode: 'whole', chosen_by: 'config' });
+  t.ok(wake.device_time_pct > 0 && wake.cpu_spin_pct > 0);
+  const frames = daemon.detections('a').map(({ frame }) => frame);
+  t.same(frames, [...new Set(frames)]);
+});
+
+t.test('with auto, the daemon measures every mode', async (t) => {
+  const gpu = standInBackend(t, { networkMs: 1, dozeMs: 3 });
+  const config = { model: { path: gpu.model }, latency: { wake: 'auto' }, cameras: { a: { source: 'test://' } } };
+  const daemon = await startDaemon(t, await startMosquitto(t), config, gpu.env);
+  const wake = await until('the choice', () => daemon.health()?.wake);
+  t.match(wake, { chosen_by: 'measurement', measured_ms: { off: Number, tiny: Number, whole: Number } });
+  t.ok(wake.measured_ms.off >= 4, 'off found the simulated GPU dozing');
+});
