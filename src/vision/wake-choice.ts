@@ -34,7 +34,11 @@ export function wasDisturbed(trials: WakeTrials): boolean {
 }
 
 /** Tries the modes in turn, frame by frame, so that a drift in the machine's speed touches all alike. */
-export async function measureWake({ addon, loop, frameMs }: Detector): Promise<{ choice: WakeChoice; disturbed: boolean }> {
+export async function measureWake({
+  addon,
+  loop,
+  frameMs,
+}: Detector): Promise<{ choice: WakeChoice; disturbed: boolean }> {
   const wholeFits = frameMs * RUNS_PER_GAP <= LONGEST_GAP_MS;
   const modes = WAKE_MODES.filter((mode) => wholeFits || mode !== 'whole');
   const gapMs = wholeFits ? Math.max(GAP_MS, frameMs * RUNS_PER_GAP) : GAP_MS;
@@ -52,7 +56,9 @@ export async function measureWake({ addon, loop, frameMs }: Detector): Promise<{
   const trials = Object.fromEntries(
     modes.map((mode, turn) => [mode, totals.filter((_, index) => index % modes.length === turn)]),
   );
-  const measured_ms = Object.fromEntries(Object.entries(trials).map(([mode, times]) => [mode, round(median(times), 3)]));
+  const measured_ms = Object.fromEntries(
+    Object.entries(trials).map(([mode, times]) => [mode, round(median(times), 3)]),
+  );
   return {
     choice: { mode: cheapestThatHelps(trials), chosen_by: 'measurement', measured_ms },
     disturbed: wasDisturbed(trials),

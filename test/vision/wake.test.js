@@ -11,7 +11,8 @@ import { until } from '../support/wait.js';
 const around = (ms) => [0, 1, -1, 2, -2, 1, -1, 0].map((step) => ms + step * 0.002);
 
 t.test('the cheapest mode that helps is chosen, and off wins a tie', async (t) => {
-  const choose = (off, tiny, whole) => cheapestThatHelps({ off: around(off), tiny: around(tiny), whole: around(whole) });
+  const choose = (off, tiny, whole) =>
+    cheapestThatHelps({ off: around(off), tiny: around(tiny), whole: around(whole) });
   t.equal(choose(1, 1, 1), 'off');
   t.equal(choose(1, 0.98, 0.98), 'off', 'a gain too small to pay for');
   t.equal(choose(1, 0.8, 0.79), 'tiny');
@@ -35,7 +36,8 @@ t.test('the choice is remembered for each model', async (t) => {
   const warnings = [];
   const log = { info() {}, warn: (line) => warnings.push(line) };
   const helped = (wake) => (wake === 'whole' ? 1 : 2);
-  const choose = (timeOf, options, stateDir = folder) => rememberedWake(scriptedDetector(timeOf, options), stateDir, log);
+  const choose = (timeOf, options, stateDir = folder) =>
+    rememberedWake(scriptedDetector(timeOf, options), stateDir, log);
   const file = join(folder, 'wake.json');
 
   let turn = 0;
@@ -56,7 +58,11 @@ t.test('the choice is remembered for each model', async (t) => {
 
 t.test('the daemon wakes a simulated GPU, publishes the cost, and sends one message for each frame', async (t) => {
   const gpu = standInBackend(t, { networkMs: 1 });
-  const config = { model: { path: gpu.model }, latency: { wake: 'whole' }, cameras: { a: { source: 'test://', fps: 10 } } };
+  const config = {
+    model: { path: gpu.model },
+    latency: { wake: 'whole' },
+    cameras: { a: { source: 'test://', fps: 10 } },
+  };
   const daemon = await startDaemon(t, await startMosquitto(t), config, gpu.env);
   const wake = await until('wake-ups', () => daemon.health()?.wake?.wake_ups > 10 && daemon.health().wake);
   t.match(wake, { mode: 'whole', chosen_by: 'config' });
