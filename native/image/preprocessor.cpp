@@ -7,6 +7,7 @@ namespace steadyframe {
 namespace {
 
 constexpr int kCacheLine = 64;
+constexpr int kPieces = 8;
 // The last column's unused second tap lies up to one step past the end of the row.
 constexpr int kRowSlack = 4;
 
@@ -22,6 +23,18 @@ void gatherPairs(const uint16_t* __restrict row, const int32_t* __restrict offse
     for (int x = 0; x < count; ++x) memcpy(&pairs[x], row + offsets[x], sizeof(uint32_t));
   } else {
     for (int x = 0; x < count; ++x) pairs[x] = row[offsets[x]] | static_cast<uint32_t>(row[offsets[x] + step]) << 16;
+  }
+}
+
+// The same for two channels that alternate, as NV12's colour does: each load serves both.
+void gatherAlternating(const uint16_t* __restrict row, const int32_t* __restrict offsets, uint32_t* __restrict first,
+                       uint32_t* __restrict second, int count) {
+  for (int x = 0; x < count; ++x) {
+    uint32_t left, right;
+    memcpy(&left, row + offsets[x], sizeof left);
+    memcpy(&right, row + offsets[x] + 2, sizeof right);
+    first[x] = (left & 0xffff) | right << 16;
+    second[x] = left >> 16 | (right & 0xffff0000);
   }
 }
 
@@ -81,19 +94,40 @@ void Preprocessor::planColumns(const Sampling& plan) {
 void Preprocessor::gatherRow(const FrameView& frame, const Sampling& plan, int row) {
   const Tap tap = tapAt(plan.rows, row);
   const Tap next = tapAt(plan.rows, std::min(row + 1, plan.rows.samples - 1));
-  for (int plane = 0; plane < kMaxPlanes && rowBytes_[plane] > 0; ++plane) {
-    blendRows(rowOf(frame, plane, tap.first), rowOf(frame, plane, tap.second), static_cast<uint16_t>(tap.weight),
-              blended_[plane].data(), rowBytes_[plane]);
-    // The frame is not in cache, and the hardware cannot foresee the jump to the next pair of rows.
-    const uint8_t* const ahead[] = {rowOf(frame, plane, next.first), rowOf(frame, plane, next.second)};
-    for (int byte = 0; byte < rowBytes_[plane]; byte += kCacheLine) {
-      for (const uint8_t* start : ahead) __builtin_prefetch(start + byte);
-    }
+  const uint8_t* ahead[2 * kMaxPlanes];
+  int planes = 0;
+  for (; planes < kMaxPlanes && rowBytes_[planes] > 0; ++planes) {
+    blendRows(rowOf(frame, planes, tap.first), rowOf(frame, planes, tap.second), static_cast<uint16_t>(tap.weight),
+              blended_[planes].data(), rowBytes_[planes]);
+    ahead[2 * planes] = rowOf(frame, planes, next.first);
+    ahead[2 * planes + 1] = rowOf(frame, planes, next.second);
   }
-  for (int index = 0; index < 3; ++index) {
+
+  // The frame is not in cache, and the hardware cannot foresee the jump to the next pair of rows. Asking for them a
+  // little at a time hides the wait behind the gathering; asking at once would stall.
+  const int count = plan.columns.samples;
+  int fetched[kMaxPlanes] = {};
+  for (int piece = 0; piece < kPieces; ++piece) {
+    for (int plane = 0; plane < planes; ++plane) {
+      for (int& byte = fetched[plane]; byte < rowBytes_[plane] * (piece + 1) / kPieces; byte += kCacheLine) {
+        __builtin_prefetch(ahead[2 * plane] + byte);
+        __builtin_prefetch(ahead[2 * plane + 1] + byte);
+      }
+    }
+    gatherColumns(frame.format, plan, count * piece / kPieces, count * (piece + 1) / kPieces);
+  }
+}
+
+void Preprocessor::gatherColumns(PixelFormat format, const Sampling& plan, int begin, int end) {
+  const bool alternating = format == PixelFormat::kNv12;
+  for (int index = 0; index < (alternating ? 1 : 3); ++index) {
     const Channel& channel = plan.channels[index];
-    gatherPairs(blended_[channel.plane].data(), taps_[index].offsets.data(), channel.step, taps_[index].pairs.data(),
-                plan.columns.samples);
+    gatherPairs(blended_[channel.plane].data(), taps_[index].offsets.data() + begin, channel.step,
+                taps_[index].pairs.data() + begin, end - begin);
+  }
+  if (alternating) {
+    gatherAlternating(blended_[1].data(), taps_[1].offsets.data() + begin, taps_[1].pairs.data() + begin,
+                      taps_[2].pairs.data() + begin, end - begin);
   }
 }
 

@@ -23,6 +23,7 @@ class Preprocessor {
 
   void planColumns(const Sampling& plan);
   void gatherRow(const FrameView& frame, const Sampling& plan, int row);
+  void gatherColumns(PixelFormat format, const Sampling& plan, int begin, int end);
   template <class Element>
   void fill(const FrameView& frame, const Sampling& plan, Element* tensor);
 
