@@ -1,0 +1,21 @@
+// Times YOLOX-nano in onnxruntime-node on one thread, with nothing else in the process. Prints the times as JSON.
+// usage: bare-network.js MODEL SECONDS GAP_MS
+import { setTimeout as sleep } from 'node:timers/promises';
+
+process.env.ORT_DISABLE_TELEMETRY = '1';
+const { InferenceSession, Tensor } = await import('onnxruntime-node');
+const [model, seconds, gapMs] = process.argv.slice(2);
+const session = await InferenceSession.create(model, { intraOpNumThreads: 1 });
+const [{ name, shape }] = session.inputMetadata;
+const pixels = Float32Array.from({ length: shape.reduce((count, side) => count * side) }, () => 255 * Math.random());
+const feeds = { [name]: new Tensor('float32', pixels, shape) };
+
+const WARM_UP_RUNS = 10;
+const times = [];
+for (const end = performance.now() + seconds * 1000; performance.now() < end; ) {
+  if (gapMs > 0) await sleep(Number(gapMs));
+  const start = performance.now();
+  await session.run(feeds);
+  times.push(performance.now() - start);
+}
+console.log(JSON.stringify(times.slice(WARM_UP_RUNS)));
