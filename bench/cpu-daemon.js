@@ -1,7 +1,7 @@
 // The daemon on one CPU thread behind 1080p H.264 cameras: what it adds to the network, and what it holds.
 import { execFile, spawn } from 'node:child_process';
 import { readFileSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { program } from 'commander';
@@ -23,7 +23,7 @@ const flags = program
   .option('--cameras <counts>', 'numbers of cameras to compare', (list) => list.split(',').map(Number), [1, 4, 10])
   .parse()
   .opts();
-const [model, video] = program.args;
+const [model, video] = program.args.map((file) => resolve(file));
 
 const SETTLE_MS = 6000;
 const TICKS_PER_SECOND = 100;
@@ -32,12 +32,20 @@ const TELL_START = 'console.log(performance.timeOrigin + performance.now() - pro
 
 async function encodeCamera(t) {
   const file = join(scratchFolder(t), 'camera.mkv');
+  // Through a raw file, which forgets the video's own rate.
+  const raw = [`location=${file}.i420`];
   await gstLaunch(
     'filesrc',
     [`location=${video}`],
-    `! decodebin ! videoconvert ! identity eos-after=${4 * flags.fps + 1} ! videoscale add-borders=false`,
-    `! video/x-raw,format=I420,width=1920,height=1080 ! rawvideoparse format=i420 width=1920 height=1080`,
-    `framerate=${flags.fps}/1 ! x264enc speed-preset=ultrafast tune=zerolatency key-int-max=${flags.fps} bitrate=4000`,
+    `! decodebin ! videoconvert ! identity eos-after=${2 * flags.fps + 1} ! videoscale add-borders=false`,
+    '! video/x-raw,format=I420,width=1920,height=1080 ! filesink',
+    raw,
+  );
+  await gstLaunch(
+    'filesrc',
+    raw,
+    `! rawvideoparse format=i420 width=1920 height=1080 framerate=${flags.fps}/1`,
+    `! x264enc speed-preset=ultrafast tune=zerolatency key-int-max=${flags.fps} bitrate=4000`,
     '! h264parse ! matroskamux ! filesink',
     [`location=${file}`],
   );
@@ -72,7 +80,8 @@ async function measureDaemon(t, broker, cameras) {
     NODE_OPTIONS: `--import=data:text/javascript,${encodeURIComponent(TELL_START)}`,
   });
   const streaming = () => daemon.stderr.match(/is streaming/g)?.length >= Object.keys(cameras).length;
-  await until('the cameras', streaming);
+  await until('the cameras', () => streaming() || daemon.child.exitCode !== null);
+  if (!streaming()) throw new Error(daemon.stderr);
   const { pid } = daemon.child;
   const children = readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8').trim().split(' ');
   const visionPid = children.find((child) => readFileSync(`/proc/${child}/cmdline`, 'utf8').includes('vision'));
