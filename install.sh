@@ -15,17 +15,38 @@ source "$ROOT/scripts/install/node-release.sh"
 source "$ROOT/scripts/install/node.sh"
 # shellcheck source=scripts/install/npm-packages.sh
 source "$ROOT/scripts/install/npm-packages.sh"
+# shellcheck source=scripts/install/layout.sh
+source "$ROOT/scripts/install/layout.sh"
+# shellcheck source=scripts/install/platform.sh
+source "$ROOT/scripts/install/platform.sh"
+# shellcheck source=scripts/install/package.sh
+source "$ROOT/scripts/install/package.sh"
+# shellcheck source=scripts/install/releases.sh
+source "$ROOT/scripts/install/releases.sh"
+# shellcheck source=scripts/install/configure.sh
+source "$ROOT/scripts/install/configure.sh"
+# shellcheck source=scripts/install/broker.sh
+source "$ROOT/scripts/install/broker.sh"
+# shellcheck source=scripts/install/service.sh
+source "$ROOT/scripts/install/service.sh"
 
 usage() {
   cat <<USAGE
-Usage: ./install.sh COMMAND
+Usage: sudo ./install.sh [--config FILE]    Install or upgrade the service
+       sudo ./install.sh rollback           Go back to the release before
+       sudo ./install.sh doctor [--json]    Run "steadyframe doctor" inside the service's sandbox
+       sudo ./install.sh uninstall [--purge]
+                                            Remove the service; --purge also its config and data
+       ./install.sh COMMAND
 
-  build         Build steadyframe; afterwards run it as ./steadyframe
-  demo [ARGS]   Build, then run "steadyframe demo ARGS"
-  test          Build, then run lint, type check and tests
-  --help        Show this text
+  build                Build steadyframe; afterwards run it as ./steadyframe
+  demo [ARGS]          Build, then run "steadyframe demo ARGS"
+  test                 Build, then run lint, type check and tests
+  package              Build, then gather a release in build/package
+  bundle [--model M]   Pack that and a model (default: $DEFAULT_MODEL) for like boards without internet
+  --help               Show this text
 
-Each command first installs what is missing: system packages with apt (through
+A build first installs what is missing: system packages with apt (through
 sudo, unless you are root), Node.js $NODE_VERSION into .tools/ where the system's is
 missing or too old, and the npm packages.
 
@@ -42,7 +63,8 @@ bad_usage() {
 
 # Installs what is missing, the given system packages included, and builds.
 build() {
-  [[ $(uname -s) == Linux ]] || fail "steadyframe runs on Linux only, and this is $(uname -s)"
+  check_platform
+  ! is_release || fail "this is a built release, without sources; install it with: sudo $0"
   if node_download_needed; then
     install_system_packages "$@" "${DOWNLOAD_PACKAGES[@]}"
     download_node
@@ -55,8 +77,27 @@ build() {
   run_npm run -s build || fail "the build failed; the first error above says why"
 } </dev/null >&2
 
+package() {
+  NODE_MUST_TRAVEL=true build "${BUILD_PACKAGES[@]}"
+  make_package
+}
+
+# Gives the value of the one option that a command takes. only_option NAME DEFAULT ARGS...
+only_option() {
+  local name=$1 value=$2
+  shift 2
+  if (($# == 1)) && [[ $1 == "$name"=?* ]]; then
+    value=${1#*=}
+  elif (($# == 2)) && [[ $1 == "$name" && -n $2 ]]; then
+    value=$2
+  elif (($# > 0)); then
+    bad_usage "expected $name and its value, not: $*"
+  fi
+  printf '%s' "$value"
+}
+
 main() {
-  local command=${1-}
+  local command=${1-} value
   case $command in
     build)
       (($# == 1)) || bad_usage "build takes no arguments"
@@ -73,8 +114,33 @@ main() {
       say "running the tests"
       run_npm test
       ;;
+    package)
+      (($# == 1)) || bad_usage "package takes no arguments"
+      package
+      ;;
+    bundle)
+      value=$(only_option --model "$DEFAULT_MODEL" "${@:2}")
+      package
+      make_bundle "$value"
+      ;;
+    '' | --config | --config=*)
+      value=$(only_option --config '' "$@")
+      install_service "$value"
+      ;;
+    rollback)
+      (($# == 1)) || bad_usage "rollback takes no arguments"
+      roll_back
+      ;;
+    doctor)
+      require_root doctor
+      require_installed
+      run_doctor "${@:2}"
+      ;;
+    uninstall)
+      [[ $* == uninstall || $* == 'uninstall --purge' ]] || bad_usage "uninstall takes only --purge"
+      uninstall_service "${2-}"
+      ;;
     --help | -h | help) usage ;;
-    '') bad_usage "a command is needed" ;;
     *) bad_usage "unknown command: $command" ;;
   esac
 }

@@ -14,11 +14,18 @@ node_is_recent() {
   ((major > 22 || (major == 22 && minor >= 9) || (major == 20 && minor >= 17)))
 }
 
+# A distribution's node is a stub around libraries that its next update replaces, so a copy of it is worth nothing.
+node_stands_alone() {
+  local libraries
+  libraries=$(ldd "$(node -p process.execPath)" 2>/dev/null) || true
+  ! grep -qE 'lib(node|uv|ssl|icu)' <<<"$libraries"
+}
+
 node_download_needed() {
   if [[ -e $DOWNLOADED_NODE ]]; then
     [[ $("$DOWNLOADED_NODE/bin/node" --version 2>/dev/null) != "v$NODE_VERSION" ]]
   else
-    ! { node_is_recent && command -v npm >/dev/null; }
+    ! { node_is_recent && command -v npm >/dev/null && { ! ${NODE_MUST_TRAVEL:-false} || node_stands_alone; }; }
   fi
 }
 

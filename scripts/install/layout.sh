@@ -1,0 +1,18 @@
+# shellcheck shell=bash disable=SC2034 # read by the other parts of install.sh
+# Where the service lives. The units name these places too.
+
+readonly SYSTEM=
+readonly HOME_OF_RELEASES=$SYSTEM/opt/steadyframe
+readonly RELEASES=$HOME_OF_RELEASES/releases
+readonly CURRENT=$HOME_OF_RELEASES/current
+readonly PREVIOUS=$HOME_OF_RELEASES/previous
+readonly COMMAND_LINK=$SYSTEM/usr/local/bin/steadyframe
+readonly CONFIG_FOLDER=$SYSTEM/etc/steadyframe
+readonly CONFIG=$CONFIG_FOLDER/config.yaml
+readonly STATE_FOLDER=$SYSTEM/var/lib/steadyframe
+readonly UNIT_FOLDER=$SYSTEM/etc/systemd/system
+readonly UNITS=(steadyframe.service steadyframe-clocks.service)
+readonly ACCOUNT=steadyframe
+
+# The folder under which the board is read, as `platform.root` is.
+readonly BOARD=${STEADYFRAME_PLATFORM__ROOT:-$SYSTEM}

@@ -1,0 +1,124 @@
+# shellcheck shell=bash disable=SC2153 # the capitals are from layout.sh
+# Puts releases under /opt, switches between them, and judges the one that was switched to.
+
+# Marks a release that has been seen to work, and so is worth going back to.
+readonly PROVEN=.proven
+# In polls, a second apart. The daemon itself gives a model 300 s to load.
+readonly STEADY_POLLS=5 FAILING_POLLS=10 FETCHING_POLLS=60 MOST_POLLS=330
+
+# Replaces a file in one step. put_file MODE FROM TO [GROUP]
+put_file() {
+  install -m 600 -- "$2" "$3.new"
+  chgrp "${4:-root}" "$3.new"
+  chmod "$1" "$3.new"
+  sync "$3.new"
+  mv -T "$3.new" "$3"
+}
+
+# Points a link in one step, or removes it if there is no target.
+point() {
+  if [[ -z $2 ]]; then rm -f "$1"; else ln -sfn "$2" "$1.new" && mv -T "$1.new" "$1"; fi
+}
+
+target_of() {
+  if [[ -d $1 ]]; then readlink "$1"; fi
+}
+
+# Root will run this copy, so it is root's alone and holds no link that leads back to somebody's files.
+stage_release() {
+  install -d -m 755 -o "$EUID" "$HOME_OF_RELEASES" "$RELEASES"
+  STAGED=$(mktemp -d "$RELEASES/$(manifest_value "$1" version)-XXXXXX")
+  cp -R --dereference "$1"/* "$STAGED" || fail "cannot copy the release to $RELEASES; is the disk full?"
+  chmod -R u+w,a+rX,go-w,ug-s "$STAGED"
+  sync --file-system "$STAGED"
+}
+
+remove_unused_releases() {
+  local release
+  for release in "$RELEASES"/*; do
+    [[ $release -ef $CURRENT || $release -ef $PREVIOUS ]] || rm -rf "$release"
+  done
+}
+
+# activate RELEASE [CONFIG]
+activate() {
+  local unit
+  point "$CURRENT" "$1"
+  if [[ -n ${2-} ]]; then put_file 640 "$2" "$CONFIG" "$ACCOUNT"; fi
+  for unit in "${UNITS[@]}"; do put_file 644 "$1/systemd/$unit" "$UNIT_FOLDER/$unit"; done
+  mkdir -p "${COMMAND_LINK%/*}"
+  point "$COMMAND_LINK" "$CURRENT/steadyframe"
+  systemctl daemon-reload
+  systemctl --quiet enable steadyframe.service
+  sync "$HOME_OF_RELEASES" "$UNIT_FOLDER" "$CONFIG_FOLDER"
+  systemctl stop "${UNITS[@]}"
+}
+
+daemon_property() {
+  systemctl show --value --property "$1" steadyframe.service
+}
+
+# systemd's "ready" only means that the daemon supervises. A release works once its vision process keeps running with
+# the model loaded. A camera, a broker or a download that is away says nothing about the release. Sets STATUS.
+starts_and_works() {
+  STATUS='it did not start'
+  systemctl start steadyframe.service || return 1
+  local pid poll steady=0 failing=0
+  pid=$(daemon_property MainPID)
+  for ((poll = 0; poll < MOST_POLLS; poll++)); do
+    STATUS=$(daemon_property StatusText)
+    if [[ $pid == 0 || $(daemon_property MainPID) != "$pid" ]]; then
+      [[ $STATUS == Stopped* ]] || STATUS='it ended soon after it started'
+      return 1
+    fi
+    case $STATUS in
+      Running* | Waiting*) ((++steady < STEADY_POLLS)) || return 0 ;;
+      Fetching*) ((poll < FETCHING_POLLS)) || return 0 ;;
+      Failing*)
+        steady=0
+        ((++failing < FAILING_POLLS)) || return 1
+        ;;
+    esac
+    sleep 1
+  done
+  return 1
+}
+
+# switch_to RELEASE [CONFIG]. From the switch until the verdict, any way out of the installer leads to undo_switch.
+switch_to() {
+  local release=$1 config=${2-}
+  EARLIER_PREVIOUS=$(target_of "$PREVIOUS")
+  EARLIER_CONFIG=''
+  if [[ -n $config && -e $CONFIG ]]; then
+    EARLIER_CONFIG=$CONFIG.previous
+    put_file 640 "$CONFIG" "$EARLIER_CONFIG" "$ACCOUNT"
+  fi
+  # After a power cut in the middle of an upgrade, the current release is not the last good one.
+  FALLBACK=$EARLIER_PREVIOUS
+  if [[ -e $CURRENT/$PROVEN ]]; then FALLBACK=$(target_of "$CURRENT"); fi
+  point "$PREVIOUS" "$FALLBACK"
+
+  say "starting release ${release##*/}"
+  activate "$release" "$config"
+  if ! starts_and_works; then
+    journalctl --no-pager --output cat --lines 15 --unit steadyframe.service >&2 || true
+    [[ -n $FALLBACK ]] ||
+      fail "the service is installed, but does not work ($STATUS); mend that, then: sudo systemctl restart steadyframe"
+    fail "release ${release##*/} did not become ready ($STATUS)"
+  fi
+  FALLBACK=''
+  touch "$release/$PROVEN"
+  say "$STATUS"
+}
+
+undo_switch() {
+  [[ -n ${FALLBACK-} ]] || return 0
+  activate "$FALLBACK" "$EARLIER_CONFIG"
+  [[ $EARLIER_PREVIOUS != "$FALLBACK" ]] || EARLIER_PREVIOUS=''
+  point "$PREVIOUS" "$EARLIER_PREVIOUS"
+  if systemctl start steadyframe.service; then
+    say "rolled back to release ${FALLBACK##*/}${EARLIER_CONFIG:+ and its config}, which is running"
+  else
+    say "rolled back to release ${FALLBACK##*/}, which does not start either; see: journalctl -u steadyframe"
+  fi
+}

@@ -1,0 +1,69 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { defaultSettings } from '../../config/load.js';
+import { EXIT_FAILURE, messageOf, UserError } from '../../errors.js';
+import { createLog } from '../../log/logger.js';
+import { Redactor } from '../../log/redactor.js';
+import { CATALOGUE_NAMES, locateModel } from '../../model/catalogue.js';
+import { fingerprintModel } from '../../model/model-file.js';
+import { loadAddon } from '../../vision/addon.js';
+import { loadNotifyAddon } from '../notifier.js';
+import { adoptConfig, checkConfig } from './adopt-config.js';
+import { findCameras, firstConfig } from './first-config.js';
+import { subscriptionFor } from './subscription.js';
+
+// The steps of install.sh that need the product's own code. Each prints its results as words that end in NUL.
+
+const { env } = process;
+const redactor = new Redactor();
+
+const STEPS: Record<string, (...args: string[]) => Promise<string[]>> = {
+  async 'load-addons'() {
+    loadNotifyAddon();
+    loadAddon();
+    return [];
+  },
+
+  async cameras() {
+    const cameras = await findCameras(defaultSettings({ env }).platform.root);
+    return cameras.flatMap(({ source, name }) => [source, name]);
+  },
+
+  async model(model = '') {
+    const { state_dir } = defaultSettings({ env });
+    const { file } = await locateModel(model, state_dir, createLog({ level: 'info', redactor }));
+    await fingerprintModel(file);
+    return [file, CATALOGUE_NAMES.includes(model) ? 'catalogue' : 'file'];
+  },
+
+  async 'first-config'(draft = '', source = '', model = '') {
+    writeFileSync(draft, firstConfig(source, model));
+    return [];
+  },
+
+  async 'adopt-config'(draft = '', file = '', configFolder = '', gid = '') {
+    const serviceGid = gid === '' ? null : Number(gid);
+    const { config, copies } = await adoptConfig(file, {
+      home: env.HOME,
+      filesFolder: join(configFolder, 'files'),
+      serviceGid,
+    });
+    writeFileSync(draft, config);
+    return copies.flatMap(({ from, to }) => [from, to]);
+  },
+
+  async 'check-config'(file = '') {
+    const { localPort, topics, command } = subscriptionFor(checkConfig(file, env));
+    return [localPort ?? '', topics, command];
+  },
+};
+
+try {
+  const [name = '', ...args] = process.argv.slice(2);
+  const step = STEPS[name];
+  if (!step) throw new Error(`there is no step "${name}"`);
+  for (const word of await step(...args)) process.stdout.write(`${word}\0`);
+} catch (error) {
+  process.stderr.write(`${redactor.redact(messageOf(error))}\n`);
+  process.exitCode = error instanceof UserError ? error.exitCode : EXIT_FAILURE;
+}
