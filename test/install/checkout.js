@@ -8,9 +8,12 @@ import { dirname, join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { fileURLToPath } from 'node:url';
 
-const REPOSITORY = fileURLToPath(new URL('../..', import.meta.url));
+export const REPOSITORY = fileURLToPath(new URL('../..', import.meta.url));
 const RELEASE_FILE = 'scripts/install/node-release.sh';
-const REAL_TOOLS = 'bash cat curl dirname env grep gzip mkdir mktemp mv readlink rm sha256sum tar'.split(' ');
+const LAYOUT_FILE = 'scripts/install/layout.sh';
+const REAL_TOOLS =
+  `awk bash cat chmod cp curl cut dirname env flock grep gzip install ln mkdir mktemp mv readlink rm sed
+  sha256sum sort tar touch`.split(/\s+/);
 
 export const PINNED_VERSION = readFileSync(join(REPOSITORY, RELEASE_FILE), 'utf8').match(/NODE_VERSION=(\S+)/)[1];
 
@@ -46,19 +49,20 @@ const STAND_INS = {
   npm: NPM_SCRIPT,
 };
 
-function writeProgram(file, script) {
+export function writeProgram(file, script) {
   mkdirSync(dirname(file), { recursive: true });
   writeFileSync(file, `#!/usr/bin/env bash\n${script}\n`, { mode: 0o755 });
 }
 
 /**
  * The real installer in a folder of its own, on a made-up machine. PATH holds only stand-ins and a few harmless tools,
- * and the Node.js mirror is on loopback, so nothing can reach the real system or the network.
+ * its / is the folder `system`, and the Node.js mirror is on loopback, so nothing can reach the real system or the network.
  */
 export async function makeCheckout(t, { node = '20.17.0', absent = [], without = [] } = {}) {
   const machine = mkdtempSync(join(tmpdir(), 'steadyframe-install-'));
   const root = join(machine, 'my checkout');
   const bin = join(machine, 'bin');
+  const system = join(machine, 'the system');
   const mirror = { archive: null, requests: [] };
   const server = createServer((request, response) => {
     mirror.requests.push(request.url);
@@ -74,6 +78,10 @@ export async function makeCheckout(t, { node = '20.17.0', absent = [], without =
   for (const path of ['install.sh', 'steadyframe', 'scripts/install']) {
     cpSync(join(REPOSITORY, path), join(root, path), { recursive: true });
   }
+  const layout = readFileSync(join(root, LAYOUT_FILE), 'utf8');
+  const [before, after] = layout.split('readonly SYSTEM=\n');
+  if (after === undefined) throw new Error(`${LAYOUT_FILE} has changed, and would lead to the real system`);
+  writeFileSync(join(root, LAYOUT_FILE), `${before}readonly SYSTEM='${system}'\n${after}`);
   writeFileSync(join(root, 'package-lock.json'), '{}');
   writeFileSync(join(machine, 'installed'), '');
   for (const [name, script] of Object.entries(STAND_INS)) writeProgram(join(bin, name), script);
@@ -105,6 +113,7 @@ export async function makeCheckout(t, { node = '20.17.0', absent = [], without =
 
   return {
     machine,
+    system,
     root,
     mirror,
     run,

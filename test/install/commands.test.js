@@ -11,7 +11,15 @@ t.test('usage', async (t) => {
   const help = await install(['--help']);
   t.match(help, { status: 0, stdout: /demo \[ARGS\]/ });
 
-  for (const args of [[], ['biuld'], ['build', 'now'], ['test', 'now']]) {
+  for (const args of [
+    ['biuld'],
+    ['build', 'now'],
+    ['test', 'now'],
+    ['--config'],
+    ['--config', ''],
+    ['bundle', 'x'],
+    ['uninstall', '--prge'],
+  ]) {
     const { status, stdout, stderr, calls } = await install(args);
     t.strictSame({ status, stdout, calls }, { status: 2, stdout: '', calls: [] }, `"${args.join(' ')}" does nothing`);
     t.match(stderr, 'Usage:');

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { createReadStream, existsSync, readFileSync, realpathSync, statSync } from 'node:fs';
-import { basename, dirname, isAbsolute, join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import { findUnguarded } from '../../board/clocks/root-only.js';
 import { loadSettings } from '../../config/load.js';
 import { HOOK_NAMES, type Settings } from '../../config/settings.js';
@@ -66,22 +66,21 @@ async function placeFor({ key, path }: NamedFile, { filesFolder, serviceGid }: A
   return join(filesFolder, hash.digest('hex').slice(0, 12), basename(path));
 }
 
-function refuseUnsafeHooks({ clocks }: Settings): void {
-  for (const name of HOOK_NAMES) {
+function hookEdits({ clocks }: Settings): Edit[] {
+  return HOOK_NAMES.flatMap((name) => {
     const program = clocks.hooks[name]?.[0];
-    if (!program?.includes('/')) continue;
+    if (!program?.includes('/')) return [];
     const key = ['clocks', 'hooks', name];
-    if (!isAbsolute(program) || !existsSync(program))
-      refuse(key, `${program} is not the absolute path of a program; install it in /usr/local/bin`);
+    if (!existsSync(program)) refuse(key, `there is no program ${program}; install it in /usr/local/bin`);
     const unguarded = findUnguarded(program);
     if (unguarded) refuse(key, `it would run as root, but others can write ${unguarded}; install it in /usr/local/bin`);
-  }
+    return [{ key: [...key, '0'], text: program }];
+  });
 }
 
 /** Makes a config mean in /etc/steadyframe, and inside the sandbox, what it means where it lies. Writes nothing. */
 export async function adoptConfig(file: string, options: AdoptOptions): Promise<Adopted> {
   const settings = checkConfig(file, { HOME: options.home, STATE_DIRECTORY: STATE_FOLDER });
-  refuseUnsafeHooks(settings);
   if (!isUnder(settings.state_dir, [STATE_FOLDER])) {
     refuse(
       ['state_dir'],
@@ -89,7 +88,8 @@ export async function adoptConfig(file: string, options: AdoptOptions): Promise<
     );
   }
   const { root } = settings.platform;
-  const edits: Edit[] = root === '/' ? [] : [{ key: ['platform', 'root'], text: root }];
+  const edits = hookEdits(settings);
+  if (root !== '/') edits.push({ key: ['platform', 'root'], text: root });
   const copies = new Map<string, string>();
   for (const named of namedFiles(settings)) {
     const place = await placeFor(named, options);

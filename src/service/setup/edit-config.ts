@@ -1,33 +1,39 @@
-import { isAlias, isMap, isScalar, parseDocument } from 'yaml';
-import { EXIT_BAD_CONFIG, UserError } from '../../errors.js';
+import { type Document, isAlias, isMap, isScalar, isSeq, parseDocument } from 'yaml';
 
 export interface Edit {
+  /** Names of sections, and places in lists. */
   key: string[];
   /** What to replace: the key's value, or its own name. */
   part?: 'value' | 'key';
   text: string;
 }
 
-/** Replaces single words of a config and leaves every other byte, so comments stay and JSON stays JSON. */
+/** Follows aliases and merges, as the config's reader does. */
+function findNode(document: Document, given: unknown, key: string[], part: 'value' | 'key'): unknown {
+  const node = isAlias(given) ? given.resolve(document) : given;
+  const [name, ...rest] = key;
+  if (name === undefined) return node;
+  if (isSeq(node)) return findNode(document, node.items[Number(name)], rest, part);
+  if (!isMap(node)) return undefined;
+  const pair = node.items.find((item) => String(item.key) === name);
+  if (pair) return findNode(document, rest.length === 0 ? pair[part] : pair.value, rest, part);
+  const merged = node.get('<<', true);
+  return (isSeq(merged) ? merged.items : [merged]).map((map) => findNode(document, map, key, part)).find(Boolean);
+}
+
+/** Replaces single words of a valid config and leaves every other byte, so comments stay and JSON stays JSON. */
 export function editConfig(config: string, edits: Edit[]): string {
   const document = parseDocument(config, { schema: 'failsafe' });
-  const resolved = (node: unknown): unknown => (isAlias(node) ? node.resolve(document) : node);
   const spans = new Map<number, { end: number; text: string }>();
   for (const { key, part = 'value', text } of edits) {
-    const found = key.reduce<unknown>((map, name, depth) => {
-      const pair = isMap(map) ? map.items.find((item) => String(item.key) === name) : undefined;
-      return resolved(pair?.[depth === key.length - 1 ? part : 'value']);
-    }, document.contents);
-    if (!isScalar(found) || !found.range)
-      throw new UserError(`${key.join('.')} cannot be rewritten; write the key out in full`, EXIT_BAD_CONFIG);
+    const found = findNode(document, document.contents, key, part);
+    if (!isScalar(found) || !found.range) throw new Error(`${key.join('.')} is not in the config`);
     const [start, end] = found.range;
     // A block scalar's range takes in its last line break.
     spans.set(start, { end: start + config.slice(start, end).trimEnd().length, text });
   }
-  return [...spans]
-    .sort(([first], [second]) => second - first)
-    .reduce(
-      (edited, [start, { end, text }]) => edited.slice(0, start) + JSON.stringify(text) + edited.slice(end),
-      config,
-    );
+  let edited = config;
+  for (const [start, { end, text }] of [...spans].sort(([first], [second]) => second - first))
+    edited = edited.slice(0, start) + JSON.stringify(text) + edited.slice(end);
+  return edited;
 }

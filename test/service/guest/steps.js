@@ -1,0 +1,159 @@
+import assert from 'node:assert/strict';
+import { cutPowerUnderEvents } from './power-cut.js';
+
+const CHECKOUT = "'/home/pat/my checkout'";
+const BUNDLE = "'/home/pat/my bundle'";
+const CONFIG = '/etc/steadyframe/config.yaml';
+
+const release = (guest) => guest.run('readlink /opt/steadyframe/current');
+const clocksPid = (guest) => guest.run('property steadyframe-clocks MainPID');
+const boardBecomes = (guest, state) => guest.run(`wait_for '[[ $(board state) == "${state}" ]]'`);
+
+async function expectDetections(guest, device = '+') {
+  const topic = `steadyframe/${device}/cameras/test/detections`;
+  const { detections } = JSON.parse(await guest.run(`mosquitto_sub -t ${topic} -C 1 -W 120`));
+  assert.ok(detections.length > 0, 'the subscriber got boxes');
+}
+
+async function install(guest, folder, args = '', expectedStatus = 0) {
+  const { status, output } = await guest.attempt(`pat_sudo ${folder} ./install.sh ${args}`);
+  console.log(output.replace(/^/gm, '  | '));
+  assert.equal(status, expectedStatus);
+  return output;
+}
+
+/** Each step starts from what the one before left, and leaves the service running, until it is uninstalled. */
+export const STEPS = {
+  async install(guest) {
+    const output = await install(guest, CHECKOUT);
+    assert.match(output, /^pass +config/m, 'the doctor ran');
+    assert.match(output, /^mosquitto_sub -v -h localhost -p 1883 -t 'steadyframe\/guest/m);
+    await expectDetections(guest);
+    assert.equal(await guest.run(`find ${CHECKOUT} ! -user pat`), '', 'the caller did the building');
+    assert.equal(await guest.run("ss -Hltn sport = 1883 | awk '{ print $4 }'"), '127.0.0.1:1883');
+  },
+
+  async ready(guest) {
+    assert.equal(await guest.run('property steadyframe ActiveState'), 'active');
+    assert.match(await guest.run('property steadyframe StatusText'), /^Running test-scene.*1 of 1; broker connected/);
+    await boardBecomes(guest, '25W locked');
+    assert.match(await guest.run('runuser -u pat -- env -i /usr/local/bin/steadyframe status'), /streaming/);
+    assert.equal(await guest.run('id -Gn steadyframe'), 'steadyframe video render');
+    assert.equal(await guest.run(`stat -c '%U:%G %a' ${CONFIG}`), 'root:steadyframe 640');
+    assert.equal(await guest.run('find /{opt,etc}/steadyframe ! -type l \\( ! -user root -o -perm /022 \\)'), '');
+    const argus = `/usr/local/lib/guest/node -e "net.connect('/tmp/argus_socket').pipe(process.stdout)"`;
+    const pid = await guest.run('property steadyframe MainPID');
+    assert.equal(await guest.run(`nsenter --target ${pid} --mount runuser -u steadyframe -- ${argus}`), 'argus');
+    assert.match(await guest.run('journalctl -u steadyframe -p info..info -o cat'), /^steadyframe \S+ publishes/m);
+    console.log(await guest.run('systemd-analyze security | grep ^steadyframe'));
+  },
+
+  async watchdog(guest) {
+    const holder = await clocksPid(guest);
+    await guest.run(
+      `kill -STOP $(property steadyframe MainPID); wait_for '[[ $(property steadyframe NRestarts) == 1 ]]'`,
+    );
+    assert.match(await guest.run('journalctl -u steadyframe'), /Watchdog timeout/);
+    await expectDetections(guest);
+    assert.equal(await clocksPid(guest), holder, 'the lock was held throughout');
+    assert.equal(await guest.run('board state'), '25W locked');
+  },
+
+  async 'broker-away'(guest) {
+    const pid = await guest.run('property steadyframe MainPID');
+    assert.match(await guest.run('systemctl stop mosquitto; sleep 35; property steadyframe StatusText'), /broker away/);
+    assert.equal(await guest.run('systemctl start mosquitto; property steadyframe MainPID'), pid);
+  },
+
+  async 'stop-and-failed-lock'(guest) {
+    await guest.run('systemctl stop steadyframe');
+    await boardBecomes(guest, '25W free');
+    await guest.run(`wait_for '[[ $(property steadyframe-clocks ActiveState) == inactive ]]'
+      printf '[Service]\\nExecStartPre=/bin/false\\n' >/etc/systemd/system/steadyframe-clocks.service.d/broken.conf
+      systemctl daemon-reload; systemctl start steadyframe`);
+    await expectDetections(guest);
+    assert.equal(await guest.run('board state'), '25W free');
+    await guest.run('rm /etc/systemd/system/steadyframe-clocks.service.d/broken.conf; systemctl daemon-reload');
+    await boardBecomes(guest, '25W locked');
+  },
+
+  async 'bad-config'(guest) {
+    await guest.attempt(`echo 'camreas: {}' >>${CONFIG}; systemctl restart steadyframe`);
+    const facts = 'sleep 8; for name in ActiveState ExecMainStatus NRestarts; do property steadyframe $name; done';
+    assert.equal(await guest.run(facts), 'failed\n78\n0');
+    assert.match(await guest.run('journalctl -u steadyframe -p err -o cat'), /camreas/);
+    await boardBecomes(guest, '25W free');
+    await guest.run(`sed -i '$d' ${CONFIG}; systemctl start steadyframe`);
+  },
+
+  async reboot(guest) {
+    await guest.shutDown();
+    await guest.boot();
+    await expectDetections(guest);
+    await boardBecomes(guest, '25W locked');
+    const at = async (unit, moment) => Number(await guest.run(`property ${unit} ${moment}TimestampMonotonic`));
+    assert.ok((await at('steadyframe-clocks', 'InactiveExit')) >= (await at('nvpmodel', 'InactiveEnter')));
+    assert.ok((await at('steadyframe', 'InactiveExit')) >= (await at('nvargus-daemon', 'ActiveEnter')));
+    assert.equal(await guest.run("journalctl -b -u nvpmodel | grep -c 'Starting'"), '1');
+  },
+
+  async upgrade(guest) {
+    await guest.run(`runuser -u pat -- mkdir -p ${BUNDLE} '/home/pat/my site'
+      runuser -u pat -- tar -xzf /srv/bundle.tar.gz -C ${BUNDLE} --strip-components=1
+      cp ${BUNDLE}/assets/test-scene.onnx '/home/pat/my site/my model.onnx'
+      echo kept >/var/lib/steadyframe/data
+      printf '%s\\n' 'device_id: dock' 'model: { path: my model.onnx }' 'cameras: { test: { source: test:// } }' \
+        'clocks: { power_mode: MAXN_SUPER }' >'/home/pat/my site/site.yaml'`);
+    const before = await release(guest);
+    await install(guest, BUNDLE, "--config '../my site/site.yaml'");
+    assert.notEqual(await release(guest), before);
+    assert.equal(await guest.run('readlink /opt/steadyframe/previous'), before);
+    await expectDetections(guest, 'dock');
+    await boardBecomes(guest, 'MAXN_SUPER locked');
+    assert.equal(await guest.run('cat /var/lib/steadyframe/data'), 'kept');
+  },
+
+  async rollback(guest) {
+    const before = await release(guest);
+    const binding = `${BUNDLE}/node_modules/onnxruntime-node/dist/binding.js`;
+    await guest.run(`mv ${binding} /srv/binding.js; echo "process.kill(process.pid, 'SIGSEGV')" >${binding}`);
+    const output = await install(guest, BUNDLE, '', 1).finally(() => guest.run(`mv /srv/binding.js ${binding}`));
+    assert.match(output, /did not become ready \(Failing.*rolled back/s);
+    assert.equal(await release(guest), before);
+    assert.equal(await guest.run('ls /opt/steadyframe/releases | wc -l'), '2');
+    await expectDetections(guest, 'dock');
+  },
+
+  async uninstall(guest) {
+    await install(guest, '/opt/steadyframe/current', 'uninstall');
+    assert.equal(await guest.run('board state'), '25W free');
+    const left = 'ls -d /opt/steady* /usr/local/bin/steady* /etc/systemd/system/{,*/}steady*.service 2>/dev/null';
+    assert.equal(await guest.run(`${left} || pgrep -a -u steadyframe || true`), '');
+    await guest.run(`grep dock ${CONFIG} /dev/null; grep kept /var/lib/steadyframe/data`);
+  },
+
+  async purge(guest) {
+    // The simulation's drop-ins go with the rest, and the next step needs them.
+    await guest.run('cp -r /etc/systemd/system/steadyframe*.d /srv/');
+    await install(guest, BUNDLE, 'uninstall --purge');
+    assert.equal(
+      await guest.run("getent passwd steadyframe || find /etc /var /opt -name 'steadyframe*' ! -name '*.conf'"),
+      '',
+    );
+    await guest.run('mv /srv/steadyframe*.d /etc/systemd/system/');
+  },
+
+  async bundle(guest) {
+    await guest.run('rm -f /usr/bin/{cc,c++,gcc*,g++*,make,cmake} /usr/local/bin/{node,npm,npx}');
+    await install(guest, BUNDLE);
+    await expectDetections(guest);
+    const model = await guest.run(`sed -n 's/^model=//p' ${BUNDLE}/release.txt`);
+    const status =
+      await guest.run(`sed -i 's|path: "test-scene"|path: ${model}|; s/mode: continuous/mode: trigger/' ${CONFIG}
+      systemctl restart steadyframe; wait_for '[[ $(property steadyframe StatusText) == Running* ]]'
+      property steadyframe StatusText`);
+    console.log(`  the bundled model, with no network: ${status}`);
+  },
+
+  'power-cut': cutPowerUnderEvents,
+};
