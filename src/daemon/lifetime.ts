@@ -5,6 +5,7 @@ import { servedFolder } from '../status/address.js';
 import { daemonStatus } from '../status/protocol.js';
 import { serveStatus } from '../status/server.js';
 import { Daemon, type DaemonOptions } from './daemon.js';
+import { keepHeapSmall } from './heap.js';
 
 /** Whatever still holds the process then, such as a child that cannot be killed, is left behind. */
 const EXIT_DEADLINE_MS = 4000;
@@ -14,6 +15,7 @@ export async function runDaemon(
   context: Pick<DaemonOptions, 'settings' | 'log' | 'redactor' | 'forgetful'>,
   finished: Promise<void> = new Promise(() => {}),
 ): Promise<void> {
+  keepHeapSmall();
   const { settings, log, redactor } = context;
   const systemd = connectToSystemd(process.env, log, redactor);
   const stopping = new AbortController();

@@ -9,8 +9,6 @@ const CLOCK_SAVE_INTERVAL_MS = 600_000;
 const SPARE_PAGES_KEPT = 64;
 
 const PRAGMAS = [
-  // Only a new database takes this, and only before the journal mode is set.
-  'auto_vacuum = INCREMENTAL',
   'journal_mode = WAL',
   // Anything less lets a power cut undo a commit.
   'synchronous = FULL',
@@ -54,7 +52,9 @@ export class StoreDatabase {
     sqlite.pragma('locking_mode = EXCLUSIVE');
     const format = formatOf(sqlite);
     if (format > STORE_FORMAT) throw new NewerFormatError(`format ${format}; this release knows ${STORE_FORMAT}`);
-    for (const pragma of format === 0 ? PRAGMAS : PRAGMAS.slice(1)) sqlite.pragma(pragma);
+    // Only a new database takes this, and only before the journal mode is set.
+    if (format === 0) sqlite.pragma('auto_vacuum = INCREMENTAL');
+    for (const pragma of PRAGMAS) sqlite.pragma(pragma);
     if (sqlite.pragma('quick_check(1)', { simple: true }) !== 'ok') throw corruption();
     try {
       migrate(sqlite);
@@ -101,12 +101,15 @@ export class StoreDatabase {
     const { id, removed_through, stored_through, dropped } = this.summary();
     const known = cursor.storeId === id;
     const next = this.statement('SELECT position, payload FROM outbox WHERE position > ? ORDER BY position LIMIT ?');
+    const readThrough = Math.max(removed_through, known ? cursor.readThrough : 0);
+    const events = next.all(readThrough, cursor.wanted) as StoredEvent[];
     return {
       storeId: id,
       removedThrough: removed_through,
-      storedThrough: stored_through,
+      // Rows that were deleted by hand must not be waited for.
+      storedThrough: events.length < cursor.wanted ? (events.at(-1)?.position ?? readThrough) : stored_through,
       dropped,
-      events: next.all(known ? cursor.readThrough : 0, cursor.wanted) as StoredEvent[],
+      events,
       records: known ? [] : this.allRecords(),
     };
   }
@@ -123,7 +126,8 @@ export class StoreDatabase {
     const position = Math.min(wantedPosition, summary.stored_through);
     if (position <= summary.removed_through) return;
     const bytes = this.statement('SELECT total(octet_length(payload)) FROM outbox WHERE position <= ?').pluck();
-    summary.outbox_bytes -= bytes.get(position) as number;
+    const emptied = position === summary.stored_through;
+    summary.outbox_bytes = emptied ? 0 : summary.outbox_bytes - (bytes.get(position) as number);
     summary.removed_through = position;
     this.statement('DELETE FROM outbox WHERE position <= ?').run(position);
   }

@@ -67,9 +67,12 @@ export function troubleOf(error: unknown, file: string): Trouble {
       remedy: 'Stop that program. Two daemons on one machine each need a state_dir of their own.',
     };
   }
+  const notBuilt = code === 'ERR_DLOPEN_FAILED' || messageOf(error).includes('bindings file');
   return {
     kind: 'failing',
     evidence: `The database ${file} cannot be used: ${messageOf(error).split('\n', 1)[0]}.`,
-    remedy: 'Check that state_dir is a folder on a sound disk, and look for disk errors in dmesg.',
+    remedy: notBuilt
+      ? 'SQLite is not built for this Node.js; run ./install.sh build.'
+      : 'Check that state_dir is a folder on a sound disk, and look for disk errors in dmesg.',
   };
 }

@@ -8,7 +8,7 @@ import { startMosquitto } from '../support/mosquitto.js';
 import { freePort } from '../support/ports.js';
 import { until } from '../support/wait.js';
 import { makeCa } from './certificates.js';
-import { connectDevice, makeDevice } from './device.js';
+import { connectDevice, makeDevice, ROOT, received } from './device.js';
 
 const PASSWORD = 'p@ss#w%rd 1';
 const LOOKS_ENCODED = 'abc%41def';
@@ -115,5 +115,17 @@ t.test('files that cannot be used are a bad config', async (t) => {
   for (const [settings, message] of cases) {
     const { connection } = makeDevice(t, { url: `mqtts://${address}`, ...settings });
     t.throws(() => connection.start(), { message, exitCode: EXIT_BAD_CONFIG });
+  }
+});
+
+t.test('WebSockets, plain and with TLS', async (t) => {
+  for (const [scheme, tls] of [['ws'], ['wss', server]]) {
+    const broker = await startMosquitto(t, { tls, config: ['protocol websockets', 'socket_domain ipv4'] });
+    const url = `${scheme}://127.0.0.1:${broker.port}`;
+    const subscriber = await broker.subscribe(`${ROOT}/live`);
+    const { connection } = await connectDevice(t, { url, ca_file: tls ? ca.caFile : null });
+    connection.send('live', scheme);
+    t.equal((await received(subscriber, 1))[0].text, scheme);
+    if (tls) t.match(await firstWarning(t, { url }), 'unknown CA');
   }
 });

@@ -60,3 +60,12 @@ t.test('a disk that hangs holds up no detection, and events only until it is cal
   t.strictSame({ ...checker.verdict().faults, missing: checker.state.dropped }, NO_FAULTS);
   t.match(writer.log.join('\n'), /has not answered.*\n.*in order again/);
 });
+
+t.test('no event is sent, or called stored, before its sync has ended', async (t) => {
+  const { disk, checker, more } = await setUp(t, { 'stalled-after-ms': 600_000 });
+  disk.hang();
+  await more('events', () => checker.state.made);
+  const { made } = checker.state;
+  for (let round = 0; round < 3; round++) await more('events', () => checker.state.made);
+  t.ok(checker.arrived.size < made + 10 && checker.stored.size < made + 10);
+});

@@ -65,6 +65,18 @@ t.test('what changes in one turn is stored together or not at all', async (t) =>
   t.match(store.lines.warn, [/neither sent nor stored: 1$/]);
 });
 
+t.test('an outbox that somebody has emptied by hand is not waited for', async (t) => {
+  const folder = scratchFolder(t);
+  const first = await open(t, folder);
+  for (const payload of ['a', 'b']) first.outbox.add(payload);
+  await first.stop();
+  new Sqlite(join(folder, STORE_FILE)).exec('DELETE FROM outbox').close();
+  const { outbox } = await open(t, folder);
+  t.strictSame([outbox.counters().waiting, outbox.wantsReading], [0, false]);
+  outbox.add('c');
+  t.equal((await until('the next event', () => outbox.oldest(1)[0])).payload, 'c');
+});
+
 t.test('what was set while there was no disk is stored when there is one, and the fault is logged once', async (t) => {
   const folder = join(scratchFolder(t), 'state');
   writeFileSync(folder, '');

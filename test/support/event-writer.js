@@ -4,6 +4,7 @@
 // event-checker.js reads those lines, and judges what reaches the broker.
 import { parseArgs } from 'node:util';
 import { monotonicMs } from '../../dist/clock.js';
+import { keepHeapSmall } from '../../dist/daemon/heap.js';
 import { createLog } from '../../dist/log/logger.js';
 import { Redactor } from '../../dist/log/redactor.js';
 import { CROSSING, startSimulatedDevice } from './simulated-device.js';
@@ -36,6 +37,7 @@ function repeat(perS, count, action) {
   if (perS > 0) step();
 }
 
+keepHeapSmall();
 const device = startSimulatedDevice({
   deviceId: flags['device-id'],
   mqtt: { url: flags.url, protocol: flags.protocol === '5' ? 5 : '3.1.1', keepalive_s: 600 },
