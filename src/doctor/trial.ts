@@ -1,6 +1,6 @@
 import { VisionProcess } from '../daemon/vision-process.js';
 import { LOG_LEVELS, type Log } from '../log/log.js';
-import type { CameraReport, VisionReady, VisionSetup } from '../vision/protocol.js';
+import { type CameraReport, HEARTBEAT_MS, type VisionReady, type VisionSetup } from '../vision/protocol.js';
 
 /** What libraries print is not fit for a public post. */
 const NO_LOG = Object.fromEntries(LOG_LEVELS.map((level) => [level, (_: string) => {}])) as Log;
@@ -18,6 +18,7 @@ export async function runTrial(setup: Omit<VisionSetup, 'wake'>, timeoutMs: numb
   const trial: Trial = { ready: null, cameras: new Map(), failure: null };
   let vision: VisionProcess | undefined;
   let timer: NodeJS.Timeout | undefined;
+  const watch = setInterval(() => vision?.check(), HEARTBEAT_MS);
   trial.failure = await new Promise<string | null>((finish) => {
     timer = setTimeout(finish, timeoutMs, `the vision process was still at it after ${timeoutMs / 1000} s`);
     vision = new VisionProcess({
@@ -34,6 +35,7 @@ export async function runTrial(setup: Omit<VisionSetup, 'wake'>, timeoutMs: numb
     });
   });
   clearTimeout(timer);
+  clearInterval(watch);
   await vision?.stop();
   return trial;
 }

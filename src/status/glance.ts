@@ -17,10 +17,11 @@ function camera({ state, mode, fps, frames, skipped, dropped, reconnects, decode
   return listed(state, isStreaming && pace, ...counts, isStreaming && decoder);
 }
 
-function latency({ latency_ms: { p50, p95, p99, baseline }, window_s }: Health): string {
+function latency({ latency_ms: { p50, p95, p99, baseline }, baseline_provisional, window_s }: Health): string {
   if (p50 === null) return `no result in the last ${window_s} s`;
   const figures = Object.entries({ p50, p95, p99 }).map(([name, ms]) => figure(name, ms, ' ms', 1));
-  return `${listed(...figures)} over ${window_s} s${baseline === null ? '' : `; baseline ${baseline.toFixed(1)} ms`}`;
+  const best = figure(baseline_provisional ? 'provisional baseline' : 'baseline', baseline, ' ms', 1);
+  return `${listed(...figures)} over ${window_s} s${best ? `; ${best}` : ''}`;
 }
 
 function board({ board }: Health): string {
@@ -36,7 +37,7 @@ function board({ board }: Health): string {
 }
 
 function rowsOf(health: Health): Row[] {
-  const { model, backend, vision, cameras, mqtt, outbox, clocks, findings } = health;
+  const { model, backend, vision, cameras, mqtt, outbox, clocks, thermal_guard: guard, findings } = health;
   return [
     ['Model', model ? `${model.name} on ${vision.runs_on}, through ${backend}` : 'loading'],
     ['Latency', latency(health)],
@@ -58,6 +59,10 @@ function rowsOf(health: Health): Row[] {
       ),
     ],
     ['Board', board(health)],
+    [
+      'Heat guard',
+      guard.active && listed(`infers on ${guard.rate_pct}% of the usual frames`, guard.wake_suspended && 'no wake-ups'),
+    ],
     ['Restarts', vision.restarts > 0 && `${vision.restarts}; last because ${vision.last_failure}`],
     ['Findings', findings.length === 0 && 'none'],
     ...findings.flatMap(({ cause, evidence, remedy }): Row[] => [
