@@ -3,15 +3,17 @@ import type { Figures } from './figures.js';
 import type { LogSummary } from './summary.js';
 import type { Span } from './timeline.js';
 
-function timeAxis(elapsedS: number): { xTitle: string; xOf(span: Span): number } {
+/** Samples come at a steady pace, which may be faster than their timestamps can tell. */
+function timeAxis({ elapsedS, samples }: LogSummary): { xTitle: string; xOf(span: Span): number } {
   if (elapsedS === 0) return { xTitle: 'sample', xOf: ({ index }) => index };
   const [xTitle, unitS] = elapsedS > 7200 ? ['hours', 3600] : elapsedS > 300 ? ['minutes', 60] : ['seconds', 1];
-  return { xTitle, xOf: (span) => span.elapsedS / unitS };
+  return { xTitle, xOf: ({ index }) => (index / (samples - 1)) * (elapsedS / unitS) };
 }
 
 /** Where a point stands for many samples, heat and memory show their peak, and the rest their mean. */
-export function chartOf({ timeline, elapsedS, module }: LogSummary, title: string): string {
-  const { xTitle, xOf } = timeAxis(elapsedS);
+export function chartOf(summary: LogSummary, title: string): string {
+  const { timeline, module } = summary;
+  const { xTitle, xOf } = timeAxis(summary);
   const series = (name: string, figure: keyof Figures, statistic: 'mean' | 'highest' = 'mean'): Series[] => {
     const points: Series['points'] = timeline.spans.map((span) => [
       xOf(span),

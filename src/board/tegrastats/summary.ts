@@ -93,7 +93,7 @@ export class LogSummary {
     if ((figures.gpuLoadPct ?? 0) >= BUSY_PCT) this.counts.gpuBusy++;
     if (board.ram_total_mb && (100 * (board.ram_used_mb ?? 0)) / board.ram_total_mb >= FULL_RAM_PCT)
       this.counts.ramFull++;
-    this.timeline.add(figures, this.elapsedS);
+    this.timeline.add(figures);
   }
 
   private advanceTo(timeMs: number | null): void {

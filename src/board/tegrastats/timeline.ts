@@ -6,7 +6,6 @@ export const MAX_SPANS = 512;
 export interface Span {
   /** Of its first sample. */
   index: number;
-  elapsedS: number;
   ranges: Partial<Record<keyof Figures, Range>>;
 }
 
@@ -21,9 +20,9 @@ export class Timeline {
   private samples = 0;
   private samplesPerSpan = 1;
 
-  add(figures: Figures, elapsedS: number): void {
+  add(figures: Figures): void {
     if (this.samples === MAX_SPANS * this.samplesPerSpan) this.halve();
-    if (this.samples % this.samplesPerSpan === 0) this.spans.push({ index: this.samples, elapsedS, ranges: {} });
+    if (this.samples % this.samplesPerSpan === 0) this.spans.push({ index: this.samples, ranges: {} });
     this.samples++;
     const span = this.spans.at(-1) as Span;
     for (const [name, value] of Object.entries(figures)) if (value !== null) rangeIn(span, name).add(value);
