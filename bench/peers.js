@@ -8,7 +8,7 @@ import { loopRun } from '../dist/bench/contenders.js';
 import { CAMERA_GAP_MS } from '../dist/bench/measure.js';
 import { loadPictures } from '../dist/bench/pictures.js';
 import { asChart, asText } from '../dist/bench/present.js';
-import { benchSession } from '../dist/cli/bench.js';
+import { benchSession } from '../dist/cli/bench-run.js';
 import { withLocalDetector } from '../dist/cli/local-detector.js';
 import { median } from '../dist/statistics.js';
 import { onnxruntimeVariants } from './peers/onnxruntime.js';

@@ -3,9 +3,9 @@ import { printable } from '../log/printable.js';
 import type { BenchReport, Cell, Spread } from './report.js';
 import { verdict } from './verdict.js';
 
-const gapName = (gapMs: number): string => (gapMs === 0 ? 'back to back' : `${gapMs} ms gap`);
+export const gapName = (gapMs: number): string => (gapMs === 0 ? 'back to back' : `${gapMs} ms gap`);
 
-function heading({ model, device, backend, pictures }: BenchReport): string {
+export function heading({ model, device, backend, pictures }: BenchReport): string {
   const fed = pictures
     ? `${pictures.height}p ${pictures.format} frames (${pictures.source}) to boxes`
     : 'the network with its copies alone';

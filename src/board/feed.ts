@@ -6,6 +6,13 @@ import { LineSplitter } from './lines.js';
 import { describeExit, findProgram, lastWords } from './programs.js';
 
 const LONGEST_RETRY_MS = 30_000;
+/** Each becomes the next program, so there is still one child. */
+const WRAPPERS: FeedOptions['command'][] = [
+  // A program with nothing to print would never notice that the daemon was killed.
+  ['setpriv', '--pdeathsig', 'KILL'],
+  // Some releases hold their output back in a pipe.
+  ['stdbuf', '-oL'],
+];
 
 export interface FeedOptions {
   command: [program: string, ...args: string[]];
@@ -40,12 +47,13 @@ export class Feed {
       this.startLater('is not on PATH');
       return;
     }
-    // Some releases hold their output back in a pipe. stdbuf becomes the program, so there is still one child.
-    const stdbuf = findProgram('stdbuf', env);
+    const [first = program, ...rest] = [
+      ...WRAPPERS.filter(([wrapper]) => findProgram(wrapper, env)).flat(),
+      program,
+      ...args,
+    ];
     try {
-      this.watch(
-        spawn(stdbuf ?? program, stdbuf ? ['-oL', program, ...args] : args, { env, stdio: ['ignore', 'pipe', 'pipe'] }),
-      );
+      this.watch(spawn(first, rest, { env, stdio: ['ignore', 'pipe', 'pipe'] }));
     } catch (error) {
       // spawn throws when memory or descriptors run out, which is when the board most needs watching.
       this.startLater(`cannot be run (${(error as NodeJS.ErrnoException).code})`);

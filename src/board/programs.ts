@@ -57,7 +57,7 @@ export function runProgram(
   env: NodeJS.ProcessEnv,
   timeoutMs = DEFAULT_TIMEOUT_MS,
 ): Promise<ProgramResult> {
-  return new Promise((resolve) => {
+  return new Promise<ProgramResult>((resolve, reject) => {
     const child = spawn(program, args, { env, detached: true, stdio: ['ignore', 'pipe', 'pipe'] });
     let output = '';
     let timer = setTimeout(() => {
@@ -79,14 +79,19 @@ export function runProgram(
         output = (output + text).slice(-MAX_OUTPUT_LENGTH);
       });
     }
-    child.on('error', ({ code }: NodeJS.ErrnoException) =>
-      finish(code === 'ENOENT' ? 'was not found; install it, or add its folder to PATH' : `cannot be run (${code})`),
-    );
+    child.on('error', (error) => {
+      clearTimeout(timer);
+      reject(error);
+    });
     child.on('exit', (status, signal) => {
       // A process that it left in the background may keep the pipes open.
       clearTimeout(timer);
       timer = setTimeout(() => setImmediate(finishWith, status, signal), OUTPUT_GRACE_MS);
     });
     child.on('close', finishWith);
-  });
+    // spawn throws some of its errors, and emits the others.
+  }).catch(({ code }: NodeJS.ErrnoException) => ({
+    output: '',
+    failure: code === 'ENOENT' ? 'was not found; install it, or add its folder to PATH' : `cannot be run (${code})`,
+  }));
 }

@@ -1,29 +1,19 @@
 import { accessSync, constants, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { type Command, Option } from 'commander';
-import { runBench } from '../bench/bench.js';
-import type { Session } from '../bench/measure.js';
-import { loadPictures, scenePictures } from '../bench/pictures.js';
+import { compareRuns, comparisonAsChart, comparisonAsText } from '../bench/clock-comparison.js';
 import { asChart, asText } from '../bench/present.js';
 import { verdict } from '../bench/verdict.js';
-import { readClocks } from '../board/read-clocks.js';
-import { MAX_CAMERAS, type Settings, WAKE_MODES } from '../config/settings.js';
+import { STOP_SERVICE } from '../board/clocks/claim.js';
+import { refuseUnlessComparable, withClocksCompared } from '../board/clocks/compare.js';
+import { loadSettings } from '../config/load.js';
+import { MAX_CAMERAS, WAKE_MODES } from '../config/settings.js';
 import { EXIT_USAGE, messageOf, UserError } from '../errors.js';
-import { type ModelFlags, numberBetween, withModelFlags } from './context.js';
-import { type LocalDetector, withLocalDetector } from './local-detector.js';
-
-interface BenchFlags extends ModelFlags {
-  gapsMs: number[];
-  gapKind: 'sleep' | 'busy';
-  seconds: number;
-  longSeconds?: number;
-  cameras?: number;
-  pictures?: string[];
-  format: 'nv12' | 'bgr';
-  wake?: Settings['latency']['wake'];
-  json?: boolean;
-  svg?: string;
-}
+import { searchedFolders } from '../status/address.js';
+import { findDaemon } from '../status/client.js';
+import { type BenchFlags, measure, measureApart } from './bench-run.js';
+import { modelOverrides, numberBetween, openContext, withModelFlags } from './context.js';
+import { withLocalDetector } from './local-detector.js';
 
 function gapList(text: string): number[] {
   return [...new Set(text.split(',').map(numberBetween(0, 60_000)))].sort((a, b) => a - b);
@@ -40,30 +30,34 @@ function refuseUnusableFlags({ svg, format, pictures }: BenchFlags): void {
   }
 }
 
-export function benchSession({ detector, settings, log }: LocalDetector): Session {
-  return {
-    detector,
-    onProgress: log.info,
-    async readClocks() {
-      const { gpuMhz, cpuMhz, emcMhz } = await readClocks(settings.platform.root);
-      return { gpu_mhz: gpuMhz, cpu_mhz: cpuMhz, emc_mhz: emcMhz };
-    },
-  };
+async function compareClocks(flags: BenchFlags): Promise<void> {
+  const { env } = process;
+  const settings = loadSettings({ file: flags.config, env, needsCameras: false, overrides: modelOverrides(flags) });
+  const { log } = openContext(settings);
+  const { root } = settings.platform;
+  await refuseUnlessComparable(root, env);
+  const daemon = await findDaemon(searchedFolders(settings, env));
+  if (daemon) {
+    throw new UserError(
+      `a daemon is running, and would spoil the comparison; stop it with \`sudo kill ${daemon.pid}\`, ` +
+        `or, if it is the service, with \`${STOP_SERVICE}\``,
+    );
+  }
+  const runs = await withClocksCompared({ root, log, env }, (phase, stop) => {
+    log.info(`measuring with the clocks ${phase}`);
+    return measureApart(flags, stop);
+  });
+  const comparison = compareRuns(runs);
+  console.log(flags.json ? JSON.stringify(comparison) : comparisonAsText(comparison));
+  if (flags.svg !== undefined) writeFileSync(flags.svg, comparisonAsChart(comparison));
 }
 
 async function bench(flags: BenchFlags): Promise<void> {
   refuseUnusableFlags(flags);
+  if (flags.compareClocks) return compareClocks(flags);
   await withLocalDetector(flags, { anyNetwork: true }, async (local) => {
-    const { detector, settings, print } = local;
-    const format = flags.format === 'bgr' ? 'BGR' : 'NV12';
-    const report = await runBench(benchSession(local), {
-      ...flags,
-      pictures: flags.pictures ? await loadPictures(detector, flags.pictures, format) : scenePictures(detector),
-      pictureSource: flags.pictures ? 'files' : 'test scene',
-      busyGap: flags.gapKind === 'busy',
-      wake: flags.wake ?? settings.latency.wake,
-    });
-    await print(flags.json ? JSON.stringify({ ...report, verdict: verdict(report) }) : asText(report));
+    const report = await measure(local, flags);
+    await local.print(flags.json ? JSON.stringify({ ...report, verdict: verdict(report) }) : asText(report));
     if (flags.svg !== undefined) writeFileSync(flags.svg, asChart(report));
   });
 }
@@ -83,6 +77,7 @@ export function addBenchCommand(program: Command): void {
     .option('--pictures <files...>', 'pictures or videos to use as frames (default: the test scene)')
     .addOption(new Option('--format <format>', 'how the frames lie in memory').choices(['nv12', 'bgr']).default('nv12'))
     .addOption(new Option('--wake <mode>', 'the wake-up (default: latency.wake)').choices(['auto', ...WAKE_MODES]))
+    .option('--compare-clocks', 'on a Jetson, as root: run unlocked and then locked, and restore the clocks')
     .option('--json', 'print the report as JSON')
     .option('--svg <file>', 'write a chart')
     .action(bench);

@@ -5,6 +5,7 @@ import { describeOverview, readOverview } from '../board/clocks/overview.js';
 import { requireRoot } from '../board/clocks/root-only.js';
 import { withStopSignal } from '../board/clocks/stop-signals.js';
 import { detectPlatform } from '../board/platform.js';
+import { attemptSettings } from '../config/attempt.js';
 import { configFileOf, loadSettings } from '../config/load.js';
 import { printable } from '../log/printable.js';
 import { type ConfigFlags, openContext, withConfigFlag } from './context.js';
@@ -42,7 +43,9 @@ async function changeClocks(change: Change, { config }: ConfigFlags): Promise<vo
 }
 
 async function show({ config }: ConfigFlags): Promise<void> {
-  const settings = loadSettings({ file: config, env: process.env, needsCameras: false });
+  // The service's config is closed to most users, and only platform.root is needed of it.
+  const { settings, fault } = attemptSettings({ file: config, env: process.env, needsCameras: false });
+  if (fault && config !== undefined) throw fault;
   const overview = await readOverview(settings.platform.root, process.env);
   for (const line of describeOverview(overview)) print(line);
   if (overview.platform.kind === 'none') print('There is nothing to lock.');

@@ -1,34 +1,13 @@
-import { spawn, spawnSync } from 'node:child_process';
-import { once } from 'node:events';
 import { chownSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { withClocksCompared } from '../../dist/board/clocks/compare.js';
-import { packagePath } from '../../dist/package.js';
 import { runCli, startCli } from '../support/cli.js';
 import { JETSONS, simulatedBoard } from '../support/simulated-board/board.js';
+import { NOBODY, needsOrdinaryUser, needsRoot, runAsOrdinaryUser } from '../support/users.js';
 import { until } from '../support/wait.js';
-import { clockCommands, needsRoot, recordingLog, startHold } from './rig.js';
+import { clockCommands, envOf } from './rig.js';
 
-const NOBODY = 65534;
-
-// The test runner's loaders catch signals, and write where only its own user may.
-const envOf = ({ env }) => ({
-  NODE_OPTIONS: '',
-  PATH: env.PATH,
-  STEADYFRAME_PLATFORM__ROOT: env.STEADYFRAME_PLATFORM__ROOT,
-});
 const clocks = (t, board, ...args) => runCli(t, ['clocks', ...args], envOf(board));
-const compare = (board, measure) =>
-  withClocksCompared({ root: board.root, env: board.env, log: recordingLog() }, measure);
-
-function asOrdinaryUser(board, command) {
-  return spawnSync(process.execPath, [packagePath('bin/steadyframe.js'), 'clocks', command], {
-    env: { ...envOf(board), STEADYFRAME_CONFIG: '/dev/null', HOME: board.folder },
-    encoding: 'utf8',
-    ...(process.geteuid() === 0 && { uid: NOBODY, gid: NOBODY }),
-  });
-}
 
 t.test('off a Jetson there is nothing to lock', async (t) => {
   for (const profile of ['none', 'discrete']) {
@@ -39,13 +18,16 @@ t.test('off a Jetson there is nothing to lock', async (t) => {
   }
 });
 
-t.test('an ordinary user may look, but not lock', async (t) => {
+t.test('an ordinary user may look, even when the config is closed, but not lock', needsOrdinaryUser, async (t) => {
   const board = simulatedBoard(t);
-  const shown = asOrdinaryUser(board, 'show');
-  if (/Cannot find module|EACCES/.test(`${shown.error}${shown.stderr}`))
-    return t.pass('as another user', { skip: 'only root can reach this checkout' });
+  const closed = join(board.folder, 'config.yaml');
+  writeFileSync(closed, '', { mode: 0 });
+  const shown = await runAsOrdinaryUser(['clocks', 'show'], { ...envOf(board), STEADYFRAME_CONFIG: closed });
   t.match(shown.stdout, /Power mode +25W \(of 15W, 25W, MAXN_SUPER, 7W\)\nClocks +not locked \(CPU, GPU, EMC\)/);
-  t.match(asOrdinaryUser(board, 'lock'), { status: 1, stderr: /needs root; run `sudo steadyframe clocks lock`/ });
+  t.match(await runAsOrdinaryUser(['clocks', 'lock'], envOf(board)), {
+    status: 1,
+    stderr: /needs root; run `sudo steadyframe clocks lock`/,
+  });
   t.strictSame(board.tree.calls, []);
 });
 
@@ -92,64 +74,4 @@ t.test("hooks in another user's file are refused before anything runs", needsRoo
   chownSync(file, 0, 0);
   t.equal((await clocks(t, board, 'lock', '--config', file)).status, 0);
   t.strictSame(board.callsOf('nvpmodel'), ['-q']);
-});
-
-t.test('a comparison measures unlocked, then locked, and leaves what it found', needsRoot, async (t) => {
-  const board = simulatedBoard(t);
-  const unlocked = board.state();
-  const measure = async (phase) => [phase, board.isLocked()];
-  const expected = { unlocked: ['unlocked', false], locked: ['locked', true] };
-  t.strictSame(await compare(board, measure), expected);
-  t.strictSame(board.state(), unlocked);
-
-  await clockCommands(board, { max_fan: true }).lock();
-  const locked = board.state();
-  t.strictSame(await compare(board, measure), expected);
-  t.strictSame(board.state(), locked);
-  await t.rejects(
-    compare(board, () => Promise.reject(new Error('no model'))),
-    /no model/,
-  );
-  t.strictSame(board.state(), locked, 'after a failure too');
-  await clockCommands(board).restore();
-  t.strictSame(board.state(), unlocked);
-});
-
-t.test('a comparison restores on Ctrl-C', needsRoot, async (t) => {
-  const board = simulatedBoard(t);
-  const before = board.state();
-  const script = `
-    const { withClocksCompared } = await import(process.argv[1]);
-    await withClocksCompared({ root: process.argv[2], log: { info() {} } }, async (phase) => {
-      if (phase === 'locked') await new Promise(() => setInterval(() => console.log(phase), 20));
-    });`;
-  const args = ['--input-type=module', '-e', script, packagePath('dist/board/clocks/compare.js'), board.root];
-  const child = spawn(process.execPath, args, { env: envOf(board) });
-  t.teardown(() => child.kill('SIGKILL'));
-  await once(child.stdout, 'data');
-  t.ok(board.isLocked());
-  child.kill('SIGINT');
-  t.strictSame(await once(child, 'exit'), [null, 'SIGINT']);
-  t.strictSame(board.state(), before);
-});
-
-t.test('a comparison refuses beside the service, hold, or a foreign lock', needsRoot, async (t) => {
-  const board = simulatedBoard(t);
-  const refused = () => compare(board, () => t.fail('it measured'));
-  board.set({ activeUnits: ['steadyframe.service'] });
-  await t.rejects(refused(), /steadyframe.service is running.*sudo systemctl stop steadyframe/);
-  board.set({ activeUnits: undefined });
-  const hold = startHold(t, board);
-  await hold.log.saw(/locked CPU/);
-  await t.rejects(refused(), /clocks hold` is running/);
-  await hold.stop();
-  board.lock();
-  await t.rejects(refused(), /something else locked the clocks/);
-});
-
-t.test('a comparison needs a Jetson', async (t) => {
-  await t.rejects(
-    compare(simulatedBoard(t, 'discrete'), () => t.fail('it measured')),
-    /needs a Jetson/,
-  );
 });

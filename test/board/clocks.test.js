@@ -229,12 +229,16 @@ t.test('a hook that hangs is killed with its children, and a failed one stops no
   const hooks = {
     before_lock: ['sh', '-c', 'sleep 600 & echo $! > "$0"; wait', pidFile],
     after_lock: ['no-such-hook'],
+    before_restore: [join(pidFile, 'not-a-folder')],
     timeout_s: 1,
   };
   const commands = clockCommands(board, { hooks });
   await commands.lock();
   t.ok(board.isLocked());
   t.match(commands.log.lines, [/before_lock: sh did not finish in 1 s/, /after_lock: no-such-hook was not found/]);
+  await commands.restore();
+  t.notOk(board.isLocked());
+  t.match(commands.log.lines.at(-1), /before_restore: .* cannot be run \(ENOTDIR\)/);
   await until("the hook's child to end", async () => !(await readProcess(Number(readFileSync(pidFile, 'utf8')))));
 });
 

@@ -1,11 +1,14 @@
-import { execFileSync } from 'node:child_process';
+import { execFileSync, spawn } from 'node:child_process';
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
+import { readProcess } from '../../dist/board/processes.js';
 import { readClocks } from '../../dist/board/read-clocks.js';
 import { otherGpuProcesses } from '../../dist/board/reading.js';
+import { packagePath } from '../../dist/package.js';
 import { JETSONS, PROFILES, simulatedBoard } from '../support/simulated-board/board.js';
-import { clockCommands, isRunning, startHold, startMonitor } from './rig.js';
+import { until } from '../support/wait.js';
+import { clockCommands, envOf, isRunning, startHold, startMonitor } from './rig.js';
 
 const hasTegrastats = ({ board }) => board.cpus[0].load_pct === 5 && board.ram_used_mb === 2000;
 
@@ -137,6 +140,20 @@ t.test('a discrete GPU', async (t) => {
   board.set({ gpuProcesses: [] });
   await reading('the processes to go', ({ gpuProcesses }) => gpuProcesses?.length === 0);
   t.hasStrict(await readClocks(board.root, board.env), { gpuMhz: 900, emcMhz: 2619 });
+});
+
+t.test('a child with nothing to print does not outlive a monitor that is killed', async (t) => {
+  const board = simulatedBoard(t, 'discrete');
+  const script = `
+    const { BoardMonitor } = await import(process.argv[1]);
+    new BoardMonitor({ root: process.argv[2], stateDir: '/', log: console, onReading() {} }).start();`;
+  const args = ['--input-type=module', '-e', script, packagePath('dist/board/monitor.js'), board.root];
+  const parent = spawn(process.execPath, args, { env: envOf(board), stdio: 'ignore' });
+  t.teardown(() => parent.kill('SIGKILL'));
+  const isProcessList = ({ args }) => args.some((arg) => arg.startsWith('--query-compute-apps'));
+  const { pid } = await until('nvidia-smi', () => board.tree.calls.find(isProcessList));
+  parent.kill('SIGKILL');
+  await t.resolves(until('it to end', async () => !(await readProcess(pid))));
 });
 
 t.test('a machine with neither', async (t) => {

@@ -3,9 +3,10 @@ import { BoardMonitor } from '../../dist/board/monitor.js';
 import { defaultSettings } from '../../dist/config/load.js';
 import { until } from '../support/wait.js';
 
-export const needsRoot = process.geteuid() === 0 ? {} : { skip: 'needs root' };
-
 const FAST_MS = 50;
+
+/** For a command that must see this board and no other. */
+export const envOf = ({ env }) => ({ PATH: env.PATH, STEADYFRAME_PLATFORM__ROOT: env.STEADYFRAME_PLATFORM__ROOT });
 
 export function recordingLog() {
   const lines = [];

@@ -1,4 +1,3 @@
-import { once } from 'node:events';
 import { join } from 'node:path';
 import { UserError } from '../../errors.js';
 import type { Log } from '../../log/log.js';
@@ -22,10 +21,14 @@ export type Measure<T> = (phase: ClocksPhase, stop: AbortSignal) => Promise<T>;
 export interface CompareOptions {
   root: string;
   log: Log;
-  env?: NodeJS.ProcessEnv;
+  env: NodeJS.ProcessEnv;
 }
 
-async function refuseBesideService(env: NodeJS.ProcessEnv): Promise<void> {
+export async function refuseUnlessComparable(root: string, env: NodeJS.ProcessEnv): Promise<void> {
+  if ((await detectPlatform(root, env)).kind !== 'jetson') {
+    throw new UserError('--compare-clocks needs a Jetson, and this machine is not one; leave the flag out');
+  }
+  requireRoot(COMMAND);
   for (const unit of UNITS) {
     const { failure } = await runProgram(['systemctl', 'is-active', '--quiet', unit], env);
     if (!failure)
@@ -47,10 +50,9 @@ async function compare<T>(
       'something else locked the clocks, so their unlocked state is unknown; undo that lock, or reboot',
     );
   }
-  const interrupted = once(stop, 'abort');
   const measureIn = async (phase: ClocksPhase): Promise<T> => {
     stop.throwIfAborted();
-    return Promise.race([measure(phase, stop), interrupted.then(() => Promise.reject(stop.reason))]);
+    return measure(phase, stop).finally(() => stop.throwIfAborted());
   };
   const found = await locker.snapshots.take();
   try {
@@ -58,7 +60,11 @@ async function compare<T>(
     const unlocked = await measureIn('unlocked');
     refuseIfThrottled(await locker.inspect());
     refuseUnlessLocked(await locker.lock(), locker);
-    return { unlocked, locked: await measureIn('locked') };
+    const locked = await measureIn('locked');
+    const { throttledBy, faults } = await locker.inspect();
+    const doubts = [...faults, ...throttledBy.map((cooler) => `${cooler} was throttling`)];
+    if (doubts.length > 0) log.warn(`the locked figures are in doubt: by the end, ${doubts.join(', and ')}`);
+    return { unlocked, locked };
   } finally {
     await locker.snapshots.putBack(found);
     if (!earlier) locker.forgetEarlierState();
@@ -68,17 +74,12 @@ async function compare<T>(
 
 /**
  * Measures with the clocks unlocked and then locked, in the present power mode and without hooks, and puts back what
- * it found. After Ctrl-C it does not wait for `measure`: it restores the clocks, and lets the signal end the process.
+ * it found. Ctrl-C stops `measure`; the clocks are restored, and then the signal ends the process.
  */
 export async function withClocksCompared<T>(
-  { root, log, env = process.env }: CompareOptions,
+  { root, log, env }: CompareOptions,
   measure: Measure<T>,
 ): Promise<Record<ClocksPhase, T>> {
-  if ((await detectPlatform(root, env)).kind !== 'jetson') {
-    throw new UserError('--compare-clocks needs a Jetson, and this machine is not one; leave the flag out');
-  }
-  requireRoot(COMMAND);
-  await refuseBesideService(env);
   const records = new RecordFolder(join(root, RUN_FOLDER));
   const locker = new JetsonLocker(new Sysfs(root), records, env, false);
   try {

@@ -4,6 +4,8 @@ import { messageOf, UserError } from '../../errors.js';
 import { isGuarded } from './root-only.js';
 import { parseRecord } from './status.js';
 
+const FORMAT = 1;
+
 /** A folder that everybody can read and only root can write. Each record appears whole or not at all. */
 export class RecordFolder {
   constructor(readonly path: string) {}
@@ -33,12 +35,12 @@ export class RecordFolder {
     return this.has(name) ? parseRecord<T>(readFileSync(this.pathOf(name), 'utf8')) : null;
   }
 
-  write(name: string, record: unknown): void {
+  write(name: string, record: object): void {
     renameSync(this.draft(record), this.pathOf(name));
   }
 
   /** False if there is one already. */
-  create(name: string, record: unknown): boolean {
+  create(name: string, record: object): boolean {
     const draft = this.draft(record);
     try {
       linkSync(draft, this.pathOf(name));
@@ -55,10 +57,10 @@ export class RecordFolder {
     rmSync(this.pathOf(name), { force: true });
   }
 
-  private draft(record: unknown): string {
+  private draft(record: object): string {
     const draft = this.pathOf(`draft-${process.pid}`);
     try {
-      writeFileSync(draft, JSON.stringify(record), { mode: 0o644 });
+      writeFileSync(draft, JSON.stringify({ format: FORMAT, ...record }), { mode: 0o644, flush: true });
       chmodSync(draft, 0o644);
     } catch (error) {
       throw new UserError(

@@ -8,11 +8,14 @@ import type { Sysfs } from '../sysfs.js';
 import type { RecordFolder } from './record-folder.js';
 
 const EXCHANGE_FILE = 'jetson_clocks.conf';
+/** On L4T 35 each store notes here whether nvfancontrol runs, and a restore starts or stops it to match. */
+const FAN_FILE = '.jetsonclocks_fan.txt';
 
 export interface Snapshot {
   modeId: number | null;
   pinned: ClockName[];
   settings: StoredSetting[];
+  fanService: string | null;
 }
 
 /** Takes the board's clock settings through `jetson_clocks --store`, and puts them back. */
@@ -35,10 +38,16 @@ export class Snapshots {
         `jetson_clocks stored nothing in ${file}, so a lock could not be undone; check that the folder has room`,
       );
     }
-    return { modeId: (await this.nvpmodel.current())?.id ?? null, pinned: await this.pinnedClocks(), settings };
+    const fanService = this.records.has(FAN_FILE) ? readFileSync(this.records.pathOf(FAN_FILE), 'utf8') : null;
+    return {
+      modeId: (await this.nvpmodel.current())?.id ?? null,
+      pinned: await this.pinnedClocks(),
+      settings,
+      fanService,
+    };
   }
 
-  async putBack({ modeId, pinned, settings }: Snapshot): Promise<void> {
+  async putBack({ modeId, pinned, settings, fanService }: Snapshot): Promise<void> {
     const mode = await this.nvpmodel.current();
     const isOtherMode = (mode?.id ?? null) !== modeId;
     // Which cores are on belongs to the power mode.
@@ -47,6 +56,7 @@ export class Snapshots {
       .map(({ path, value }) => `${path}:${value}\n`);
     this.records.remove(EXCHANGE_FILE);
     writeFileSync(this.records.pathOf(EXCHANGE_FILE), lines.join(''), { mode: 0o600 });
+    if (fanService) writeFileSync(this.records.pathOf(FAN_FILE), fanService, { mode: 0o600 });
     await this.jetsonClocks.run('--restore', this.records.pathOf(EXCHANGE_FILE));
 
     const stuckClocks = async (): Promise<ClockName[]> =>

@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { flash } from './flash.js';
-import { EMC, FAN, Kernel, OVER_CURRENT } from './kernel.js';
+import { EMC, FAN, FAN_SERVICE, Kernel, OVER_CURRENT } from './kernel.js';
 import { PROFILES } from './profiles.js';
 import { Tree } from './tree.js';
 
@@ -161,6 +161,7 @@ export class SimulatedBoard {
       idleStatesOff: tree.number(`${kernel.cores[0]}/cpuidle/state1/disable`) === 1,
       railGating: tree.read(kernel.railGating.path) === String(kernel.railGating.on),
       fanPwm: tree.number(FAN),
+      fanService: tree.read(FAN_SERVICE),
       reboots: tree.conditions.reboots ?? 0,
     };
   }

@@ -5,6 +5,8 @@ import { PROFILES } from './profiles.js';
 
 export const EMC = 'sys/kernel/debug/bpmp/debug/clk/emc';
 export const FAN = 'sys/class/hwmon/hwmon0/pwm1';
+/** Whether nvfancontrol runs. */
+export const FAN_SERVICE = 'simulation/nvfancontrol';
 export const RAILS = 'sys/class/hwmon/hwmon3';
 export const OVER_CURRENT = 'sys/class/hwmon/hwmon2';
 
@@ -116,5 +118,6 @@ export class Kernel {
     tree.write(`${EMC}/max_rate`, profile.emcMhz * HZ);
     this.store(`${EMC}/mrq_rate_locked`, 0);
     tree.write(FAN, 80);
+    tree.write(FAN_SERVICE, 'active');
   }
 }

@@ -1,6 +1,6 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { EMC, FAN, Kernel } from '../kernel.js';
+import { EMC, FAN, FAN_SERVICE, Kernel } from '../kernel.js';
 import { ask, quit, say, standIn } from './stand-in.js';
 
 const { tree, args } = standIn('jetson_clocks');
@@ -8,6 +8,7 @@ const kernel = new Kernel(tree);
 const { notRoot, killCallerAt } = tree.conditions;
 const [release] = kernel.profile.l4t;
 const idleStates = kernel.cores.flatMap((core) => [0, 1].map((state) => `${core}/cpuidle/state${state}/disable`));
+const fanFile = () => join(process.env.HOME, '.jetsonclocks_fan.txt');
 
 /** As in the real script, a write that fails does not change the exit status. */
 function write(path, value) {
@@ -31,6 +32,7 @@ function lock() {
   write(kernel.railGating.path, kernel.railGating.off);
   write(`${EMC}/mrq_rate_locked`, 1);
   if (args.includes('--fan')) write(FAN, 255);
+  if (args.includes('--fan') && release === 35) tree.write(FAN_SERVICE, 'inactive');
   if (release >= 38) say('Persistence mode is on.', 'All done.');
 }
 
@@ -48,12 +50,13 @@ function store(file) {
   writeFileSync(file, lines[0]);
   crashPoint('mid-store');
   writeFileSync(file, lines.join(''));
-  if (release === 35) writeFileSync(join(process.env.HOME, '.jetsonclocks_fan.txt'), 'active\n');
+  if (release === 35) writeFileSync(fanFile(), tree.read(FAN_SERVICE));
 }
 
 function restore(file) {
   if (!existsSync(file)) quit(1, `Error: there is no ${file} to restore from`);
   for (const [, path, value] of readFileSync(file, 'utf8').matchAll(/^\/(.+):(.*)$/gm)) write(path, value);
+  if (release === 35) tree.write(FAN_SERVICE, readFileSync(fanFile(), 'utf8'));
 }
 
 function show() {

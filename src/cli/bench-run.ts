@@ -1,0 +1,75 @@
+import { fork } from 'node:child_process';
+import { once } from 'node:events';
+import { runBench } from '../bench/bench.js';
+import type { Session } from '../bench/measure.js';
+import { loadPictures, scenePictures } from '../bench/pictures.js';
+import type { BenchReport } from '../bench/report.js';
+import { describeExit } from '../board/programs.js';
+import { readClocks } from '../board/read-clocks.js';
+import type { Settings } from '../config/settings.js';
+import { UserError } from '../errors.js';
+import { packagePath } from '../package.js';
+import type { ModelFlags } from './context.js';
+import type { LocalDetector } from './local-detector.js';
+
+export interface BenchFlags extends ModelFlags {
+  gapsMs: number[];
+  gapKind: 'sleep' | 'busy';
+  seconds: number;
+  longSeconds?: number;
+  cameras?: number;
+  pictures?: string[];
+  format: 'nv12' | 'bgr';
+  wake?: Settings['latency']['wake'];
+  compareClocks?: boolean;
+  json?: boolean;
+  svg?: string;
+}
+
+export type PhaseOutcome = { report: BenchReport } | { error: string; exitCode: number };
+
+export function benchSession({ detector, settings, log }: LocalDetector): Session {
+  return {
+    detector,
+    onProgress: log.info,
+    async readClocks() {
+      const { gpuMhz, cpuMhz, emcMhz } = await readClocks(settings.platform.root);
+      return { gpu_mhz: gpuMhz, cpu_mhz: cpuMhz, emc_mhz: emcMhz };
+    },
+  };
+}
+
+export async function measure(local: LocalDetector, flags: BenchFlags): Promise<BenchReport> {
+  const { detector, settings } = local;
+  const format = flags.format === 'bgr' ? 'BGR' : 'NV12';
+  return runBench(benchSession(local), {
+    ...flags,
+    pictures: flags.pictures ? await loadPictures(detector, flags.pictures, format) : scenePictures(detector),
+    pictureSource: flags.pictures ? 'files' : 'test scene',
+    busyGap: flags.gapKind === 'busy',
+    wake: flags.wake ?? settings.latency.wake,
+  });
+}
+
+/** In a process of its own, so that a crash in a driver cannot keep this one from restoring the clocks. */
+export async function measureApart(flags: BenchFlags, stop: AbortSignal): Promise<BenchReport> {
+  // In its own process group, which leaves Ctrl-C to this process.
+  const child = fork(packagePath('dist/cli/bench-phase.js'), {
+    execArgv: [],
+    detached: true,
+    stdio: ['ignore', 2, 2, 'ipc'],
+    signal: stop,
+    killSignal: 'SIGKILL',
+  });
+  let outcome: PhaseOutcome | undefined;
+  child.once('message', (message: PhaseOutcome) => {
+    outcome = message;
+    child.kill('SIGKILL');
+  });
+  child.send(flags, () => {});
+  const [status, signal] = await once(child, 'close');
+  if (!outcome)
+    throw new UserError(`the measuring process ${describeExit(status, signal)}; try \`steadyframe doctor\``);
+  if ('error' in outcome) throw new UserError(outcome.error, outcome.exitCode);
+  return outcome.report;
+}
