@@ -53,7 +53,8 @@ if(CMAKE_JS_INC)
     capture/gst_frame.cpp
     capture/picture_writer.cpp
     capture/pipeline.cpp
-    capture/scene_source.cpp)
+    capture/scene_source.cpp
+    capture/truncation.cpp)
   set_target_properties(steadyframe PROPERTIES PREFIX "" SUFFIX ".node")
   target_include_directories(steadyframe SYSTEM PRIVATE ${CMAKE_JS_INC})
   target_compile_definitions(steadyframe PRIVATE

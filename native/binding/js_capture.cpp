@@ -17,12 +17,13 @@ Napi::Value newEvent(Napi::Env env, const CaptureEvent& event) {
   if (event.type == CaptureEvent::kStreaming) {
     object.set("width", event.size.width).set("height", event.size.height).set("decoder", event.decoder);
   }
+  if (event.type == CaptureEvent::kEnded || event.fault) object.set("sourceGaveData", event.sourceGaveData);
+  if (event.shareLeft) object.set("shareLeft", *event.shareLeft);
   if (event.fault) {
     object.set("kind", event.fault->kind)
         .set("message", event.fault->what())
         .set("element", event.fault->element)
-        .set("detail", event.fault->detail)
-        .set("sourceGaveData", event.sourceGaveData);
+        .set("detail", event.fault->detail);
   }
   return object.done();
 }
@@ -78,6 +79,9 @@ Napi::Value JsCapture::lastPicture(const Napi::CallbackInfo&) {
 
 void JsCapture::stop(const Napi::CallbackInfo&) {
   if (capture_) capture_->stop();
+  // The garbage collector does not know the frame's size, and would let hundreds pile up.
+  const std::lock_guard lock(mutex_);
+  lastFrame_.reset();
 }
 
 }  // namespace steadyframe::binding

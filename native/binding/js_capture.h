@@ -19,7 +19,7 @@ class JsCapture : public Napi::ObjectWrap<JsCapture> {
 
   Napi::ThreadSafeFunction onEvent_;
   std::mutex mutex_;
-  Frame lastFrame_;  // Kept only in lock step, where no live camera is waiting for the buffer.
+  Frame lastFrame_;  // Kept until `stop`, and only in lock step, where no live camera is waiting for the buffer.
   std::optional<Capture> capture_;
 };
 

@@ -46,7 +46,7 @@ void Capture::run() {
   std::optional<CaptureEvent> ending;
   try {
     play(pipeline.emplace(withSink(spec_.pipeline)));
-    if (!stopping_) ending.emplace(CaptureEvent{CaptureEvent::kEnded});
+    if (!stopping_) ending.emplace(CaptureEvent{CaptureEvent::kEnded}).shareLeft = pipeline->shareLeft();
   } catch (const PipelineFault& fault) {
     ending.emplace(CaptureEvent{CaptureEvent::kFailed, {}, {}, fault});
   }
@@ -112,27 +112,36 @@ void Capture::onSinkEvent(GstEvent* event) {
 }
 
 GstFlowReturn Capture::onSample(GstElement* appsink) {
-  if (spec_.lockStep) awaitPermit();
-  const Nanos arrival = monotonicNow();
+  Nanos arrival = monotonicNow();
   const GstPtr<GstSample> sample(gst_app_sink_pull_sample(GST_APP_SINK(appsink)));
-  const std::lock_guard lock(mutex_);
-  if (!sample || stopping_) return GST_FLOW_FLUSHING;
+  if (!sample) return GST_FLOW_FLUSHING;
   // A gap is a frame that some element made up to fill time.
   if (GST_BUFFER_FLAG_IS_SET(gst_sample_get_buffer(sample.get()), GST_BUFFER_FLAG_GAP) && !spec_.lockStep) {
     return GST_FLOW_OK;
   }
   try {
     Frame frame = mapSample(sample.get(), tagged_.turnedClockwise(spec_.rotateDegrees));
-    if (!std::exchange(announced_, true)) {
-      onEvent_({CaptureEvent::kStreaming, frame->uprightSize(), pipeline_->decoder()});
+    const bool first = !std::exchange(announced_, true);
+    if (first) announce(*frame);
+    if (first || spec_.lockStep) {
+      awaitPermit();
+      arrival = monotonicNow();
     }
+    const std::lock_guard lock(mutex_);
+    if (stopping_) return GST_FLOW_FLUSHING;
     deadline_ = arrival + spec_.silenceTimeout;
     onFrame_(std::move(frame), arrival);
     return GST_FLOW_OK;
   } catch (const PipelineFault& fault) {
+    const std::lock_guard lock(mutex_);
     frameFault_ = fault;
     return GST_FLOW_FLUSHING;
   }
+}
+
+void Capture::announce(const FrameView& frame) {
+  const std::lock_guard lock(mutex_);
+  if (!stopping_) onEvent_({CaptureEvent::kStreaming, frame.uprightSize(), pipeline_->decoder()});
 }
 
 void Capture::awaitPermit() {

@@ -16,7 +16,8 @@ struct CaptureSpec {
   int rotateDegrees = 0;
   Nanos firstFrameTimeout = 0;
   Nanos silenceTimeout = 0;
-  // Each frame waits for `permitFrame`, rather than for its time, so that none is lost.
+  // Each frame waits for `permitFrame`, rather than for its time, so that none is lost. Otherwise only the first
+  // waits, so that no result can overtake the news that the camera is streaming.
   bool lockStep = false;
 };
 
@@ -27,6 +28,7 @@ struct CaptureEvent {
   std::string decoder{};
   std::optional<PipelineFault> fault{};
   bool sourceGaveData = false;
+  std::optional<double> shareLeft{};  // Of a video that was cut short.
 };
 
 // One life of a camera's pipeline, on a thread of its own. Whether to build another is the caller's decision.
@@ -48,6 +50,7 @@ class Capture {
   void connectSink(GstElement* appsink);
   void onSinkEvent(GstEvent* event);
   GstFlowReturn onSample(GstElement* appsink);
+  void announce(const FrameView& frame);
   void awaitPermit();
 
   const CaptureSpec spec_;

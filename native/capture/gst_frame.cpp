@@ -59,9 +59,7 @@ Frame mapSample(GstSample* sample, Orientation orientation) {
   if (!caps || !gst_video_info_from_caps(&info, caps) || info.width < 1 || info.height < 1) {
     throw PipelineFault("negotiation", "frames arrive without a size and format");
   }
-  if (info.width > kMaxFrameSide || info.height > kMaxFrameSide) {
-    throw PipelineFault("too_large", std::to_string(info.width) + "x" + std::to_string(info.height));
-  }
+  if (const auto fault = sizeFault({info.width, info.height})) throw *fault;
   const auto frame = std::make_shared<MappedFrame>(info, gst_sample_get_buffer(sample));
   frame->format = formatOf(info);
   frame->size = {info.width, info.height};

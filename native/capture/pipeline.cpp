@@ -57,6 +57,11 @@ bool hasElement(const std::string& factory) {
   return GstPtr<GstElementFactory>(gst_element_factory_find(factory.c_str())) != nullptr;
 }
 
+std::optional<PipelineFault> sizeFault(Size size) {
+  if (size.width <= kMaxFrameSide && size.height <= kMaxFrameSide) return std::nullopt;
+  return PipelineFault("too_large", std::to_string(size.width) + "x" + std::to_string(size.height));
+}
+
 Pipeline::Pipeline(PipelineSpec spec) : spec_(std::move(spec)) {
   startGStreamer();
   if (spec_.launch.empty()) {
@@ -115,6 +120,7 @@ void Pipeline::onPadAdded(GstElement* from, GstPad* pad) {
 void Pipeline::onElementAdded(GstElement* element) {
   const std::string factory = factoryNameOf(GST_OBJECT(element));
   if (const auto found = spec_.tuning.find(factory); found != spec_.tuning.end()) setProperties(element, found->second);
+  if (spec_.launch.empty() && spec_.elements.front().factory == "filesrc") truncation_.watch(element);
 
   if (factory == "decodebin") {
     const auto select = +[](GstElement*, GstPad*, GstCaps*, GstElementFactory* offered, Pipeline* self) {
@@ -130,10 +136,34 @@ void Pipeline::onElementAdded(GstElement* element) {
     return;
   }
   const char* const category = gst_element_get_metadata(element, GST_ELEMENT_METADATA_KLASS);
-  if (category && strstr(category, "Decoder")) {
+  if (category && strstr(category, "Decoder") && !strstr(category, "Bin")) {
+    guardDecoder(element);
     const std::lock_guard lock(mutex_);
     decoder_ = factory;
   }
+}
+
+// A small file can describe a picture of gigabytes, so a size that the parser has read is refused before decoding.
+void Pipeline::guardDecoder(GstElement* decoder) {
+  const GstPtr<GstPad> pad(gst_element_get_static_pad(decoder, "sink"));
+  if (!pad) return;
+  const auto inspect =
+      +[](GstPad*, GstPadProbeInfo* info, gpointer self) { return static_cast<Pipeline*>(self)->onDecoderInput(info); };
+  gst_pad_add_probe(pad.get(), GST_PAD_PROBE_TYPE_DATA_DOWNSTREAM, inspect, this, nullptr);
+}
+
+GstPadProbeReturn Pipeline::onDecoderInput(GstPadProbeInfo* info) {
+  const std::lock_guard lock(mutex_);
+  if (!(info->type & GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM)) return refusal_ ? GST_PAD_PROBE_DROP : GST_PAD_PROBE_OK;
+  if (GST_EVENT_TYPE(GST_PAD_PROBE_INFO_EVENT(info)) == GST_EVENT_CAPS && !refusal_) {
+    GstCaps* caps;
+    gst_event_parse_caps(GST_PAD_PROBE_INFO_EVENT(info), &caps);
+    Size size;
+    gst_structure_get_int(gst_caps_get_structure(caps, 0), "width", &size.width);
+    gst_structure_get_int(gst_caps_get_structure(caps, 0), "height", &size.height);
+    refusal_ = sizeFault(size);
+  }
+  return GST_PAD_PROBE_OK;
 }
 
 // Whether anything left the source tells a camera that is away from a decoder that does not work.
@@ -158,6 +188,7 @@ bool Pipeline::poll(GstClockTime timeout) {
   // Messages of other types are discarded on the way, so the bus cannot fill.
   const auto wanted = static_cast<GstMessageType>(GST_MESSAGE_ERROR | GST_MESSAGE_EOS);
   const GstPtr<GstMessage> message(gst_bus_timed_pop_filtered(bus_.get(), timeout, wanted));
+  if (const std::lock_guard lock(mutex_); refusal_) throw *refusal_;
   if (message && GST_MESSAGE_TYPE(message.get()) == GST_MESSAGE_ERROR) throw faultOf(message.get());
   return message != nullptr;
 }

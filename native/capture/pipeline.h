@@ -7,6 +7,8 @@
 #include <vector>
 
 #include "capture/gst_handles.h"
+#include "capture/truncation.h"
+#include "image/frame.h"
 
 namespace steadyframe {
 
@@ -37,6 +39,9 @@ struct PipelineFault : std::runtime_error {
   std::string detail;
 };
 
+// Set when frames of this size are more than the frame loop takes.
+std::optional<PipelineFault> sizeFault(Size size);
+
 // A chain of elements, linked as their pads appear. Only video is followed. Failures are PipelineFaults.
 class Pipeline {
  public:
@@ -53,11 +58,14 @@ class Pipeline {
 
   bool sourceGaveData() const { return sourceGaveData_; }
   std::string decoder() const;
+  std::optional<double> shareLeft() const { return truncation_.shareLeft(pipeline_.get()); }
 
  private:
   void parseLaunch();
   void append(const ElementSpec& spec);
   void watchSource();
+  void guardDecoder(GstElement* decoder);
+  GstPadProbeReturn onDecoderInput(GstPadProbeInfo* info);
   void onElementAdded(GstElement* element);
   void onPadAdded(GstElement* from, GstPad* pad);
 
@@ -66,6 +74,8 @@ class Pipeline {
   std::atomic<bool> sourceGaveData_{false};
   mutable std::mutex mutex_;
   std::string decoder_;
+  std::optional<PipelineFault> refusal_;
+  TruncationWatch truncation_;
   GstPtr<GstElement> pipeline_;
   GstPtr<GstBus> bus_;
 };

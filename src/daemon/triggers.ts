@@ -1,5 +1,6 @@
 import { UserError } from '../errors.js';
 import type { DetectionsBody } from '../mqtt/payloads.js';
+import { silenceLimitMs } from '../vision/pipelines.js';
 import type { CameraRecord } from './camera-record.js';
 
 interface Waiting {
@@ -30,7 +31,7 @@ export class Triggers {
     this.arm(camera, id);
     return new Promise((resolve, reject) => {
       const late = new UserError(`camera ${camera} gave no result in time; the detector is overloaded`);
-      const deadline = setTimeout(() => this.take(id)?.reject(late), record.settings.timeout_s * 1000 + EXTRA_WAIT_MS);
+      const deadline = setTimeout(() => this.take(id)?.reject(late), silenceLimitMs(record.settings) + EXTRA_WAIT_MS);
       this.waiting.set(id, { camera, resolve, reject, deadline: deadline.unref() });
     });
   }

@@ -38,8 +38,9 @@ function fit(family: Family, shape: number[], size: Size, declared: boolean): { 
   const read = readShape(family.layout, shape);
   if (!read || read.classes > MAX_CLASSES) return null;
   if (read.rows === gridCells(size)) return declared || shape[2] !== AMBIGUOUS_ROW_LENGTH ? read : null;
-  // Boxes in pixels need no grid, so heads with other strides work too.
-  return declared && family.layout === 'pixel_columns' && shape[2] !== AMBIGUOUS_ROW_LENGTH ? read : null;
+  // Boxes in pixels need no grid, so heads with other strides work too, unless the "classes" are plainly the grid.
+  const isRowPerBox = shape[2] === AMBIGUOUS_ROW_LENGTH || (shape[1] ?? 0) % gridCells(size) === 0;
+  return declared && family.layout === 'pixel_columns' && !isRowPerBox ? read : null;
 }
 
 export function recognise(file: string, network: NetworkInfo, metadata: Map<string, string>, wanted: string): Contract {

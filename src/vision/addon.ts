@@ -27,7 +27,7 @@ export interface CaptureSpec {
   rotateDeg: number;
   firstFrameTimeoutMs: number;
   silenceTimeoutMs: number;
-  /** Each frame waits for `permitFrame` instead of its time. */
+  /** Each frame waits for `permitFrame` instead of its time. Otherwise only the first does. */
   lockStep: boolean;
 }
 
@@ -51,7 +51,8 @@ export interface CaptureFault {
 export type CaptureEvent =
   | ({ type: 'streaming'; decoder: string } & Size)
   | ({ type: 'failed' } & CaptureFault)
-  | { type: 'ended' }
+  /** `shareLeft`: how much there was of a video that is shorter than its header says. */
+  | { type: 'ended'; sourceGaveData: boolean; shareLeft?: number }
   | { type: 'closed' };
 
 /** A packed copy of a frame, as stored; the flags say how it stands upright. */

@@ -4,8 +4,8 @@ import type { CameraSettings } from '../config/settings.js';
 import { parseSource, type Source } from '../config/source.js';
 import type { Log } from '../log/log.js';
 import type { Addon, Capture, CaptureEvent, CaptureFault, Loop } from './addon.js';
-import { anotherRouteMayWork, explainFault } from './capture-faults.js';
-import { nvidiaDecodes, type Route, routesFor } from './pipelines.js';
+import { anotherRouteMayWork, explainFault, explainTruncation, faultOfEnd } from './capture-faults.js';
+import { nvidiaDecodes, type Route, routesFor, silenceLimitMs } from './pipelines.js';
 import type { CameraReport } from './protocol.js';
 
 export interface CameraOptions {
@@ -17,7 +17,20 @@ export interface CameraOptions {
   onReport(report: CameraReport): void;
   /** GStreamer or a driver does not return, so only a new process can free the camera. */
   onStuck(): void;
+  /** The delays between rebuilds. A soak test has no time for the usual ones. */
+  backoff?: Backoff;
 }
+
+/** One try at opening the source. */
+interface Attempt {
+  route: Route;
+  /** What to try if this route does not work. */
+  others: Route[];
+  /** Why the hardware route before this one was given up, if it was. */
+  skipped: string | null;
+}
+
+type Event<Type> = CaptureEvent & { type: Type };
 
 const FIRST_RETRY_MS = 250;
 const LONGEST_RETRY_MS = 5000;
@@ -26,21 +39,29 @@ const STEADY_AFTER_MS = 10_000;
 /** A network stream shows nothing until its next key frame, and a CSI sensor is slow to start. */
 const SLOW_START_MS = 10_000;
 const STUCK_AFTER_MS = 30_000;
+/** A file of one frame would otherwise loop as fast as pipelines can be built. */
+const SHORTEST_LOOP_MS = 100;
+/** Time for a file's last frame to have its turn. */
+const LAST_FRAME_MS = 2000;
 
 /** Keeps one camera's pipeline alive: rebuilds it after an error, an end or silence, for ever. */
 export class Camera {
   readonly id: number;
   private source: Source;
-  private readonly backoff = new Backoff(FIRST_RETRY_MS, LONGEST_RETRY_MS);
+  private readonly backoff: Backoff;
   private capture: Capture | null = null;
   private timer: NodeJS.Timeout | undefined;
   private afterClose: () => void = () => {};
+  private stopped: Promise<void> | null = null;
   private streamingSinceMs: number | null = null;
+  private triedBothPasswords = false;
+  private toldOfTruncation = false;
   private lastNews = '';
 
   constructor(private readonly options: CameraOptions) {
     const { settings, loop } = options;
     this.source = parseSource(settings.source);
+    this.backoff = options.backoff ?? new Backoff(FIRST_RETRY_MS, LONGEST_RETRY_MS);
     this.id = loop.addCamera({
       minIntervalMs: settings.max_fps === 'all' ? 0 : 1000 / settings.max_fps,
       triggered: settings.mode === 'trigger',
@@ -48,25 +69,25 @@ export class Camera {
   }
 
   start(): void {
-    this.open(routesFor(this.source, this.options.settings, this.options.addon.hasElement), null);
+    this.tryRoutes(routesFor(this.source, this.options.settings, this.options.addon.hasElement), null);
   }
 
+  /** Settles when the pipeline is down. The camera cannot be started again. */
   stop(): Promise<void> {
-    clearTimeout(this.timer);
-    return new Promise((resolve) => {
+    this.stopped ??= new Promise((resolve) => {
+      clearTimeout(this.timer);
       this.afterClose = resolve;
-      const capture = this.capture;
-      this.capture = null;
-      if (capture) capture.stop();
-      else resolve();
+      if (!this.capture) return resolve();
+      this.after(STUCK_AFTER_MS, this.options.onStuck);
+      this.capture.stop();
     });
+    return this.stopped;
   }
 
-  /** `skipped` is why the hardware route was given up, if it was. */
-  private open([route, ...others]: Route[], skipped: string | null): void {
-    if (!route) return;
+  private tryRoutes([route, ...others]: Route[], skipped: string | null): void {
+    if (!route || this.stopped) return;
     const { addon, loop, settings } = this.options;
-    const silenceTimeoutMs = settings.timeout_s * 1000;
+    const silenceTimeoutMs = silenceLimitMs(settings);
     const firstFrameTimeoutMs = silenceTimeoutMs + SLOW_START_MS;
     const spec = {
       pipeline: route.pipeline,
@@ -77,62 +98,74 @@ export class Camera {
     };
     this.streamingSinceMs = null;
     this.after(firstFrameTimeoutMs + STUCK_AFTER_MS, this.options.onStuck);
-    this.capture = new addon.Capture(spec, loop, this.id, (event) => {
-      if (event.type === 'closed') {
-        clearTimeout(this.timer);
-        this.capture = null;
-        this.afterClose();
-      } else if (!this.capture) {
-        return;
-      } else if (event.type === 'streaming') {
-        this.onStreaming(event, route, skipped);
-      } else {
-        this.after(STUCK_AFTER_MS, this.options.onStuck);
-        this.afterClose = event.type === 'ended' ? this.onEnded() : this.onFault(event, route, others, skipped);
-      }
-    });
+    this.capture = new addon.Capture(spec, loop, this.id, (event) => this.onEvent(event, { route, others, skipped }));
   }
 
-  private onStreaming(event: CaptureEvent & { type: 'streaming' }, route: Route, skipped: string | null): void {
-    const { width, height, decoder } = event;
+  private onEvent(event: CaptureEvent, attempt: Attempt): void {
+    if (event.type === 'closed') {
+      clearTimeout(this.timer);
+      this.capture = null;
+      this.afterClose();
+    } else if (this.stopped) {
+      return;
+    } else if (event.type === 'streaming') {
+      this.onStreaming(event, attempt);
+    } else {
+      this.after(STUCK_AFTER_MS, this.options.onStuck);
+      this.afterClose = event.type === 'ended' ? this.onEnded(event, attempt) : this.onFault(event, attempt);
+    }
+  }
+
+  private onStreaming({ width, height, decoder }: Event<'streaming'>, attempt: Attempt): void {
     clearTimeout(this.timer);
     this.streamingSinceMs = monotonicMs();
-    const inSoftware = decoder !== '' && !decoder.startsWith('nv');
-    const how = inSoftware
-      ? `, decoded in software by ${decoder} (${this.whySoftware(route, skipped)})`
-      : decoder && `, decoded by ${decoder}`;
-    this.tell(skipped ? 'warn' : 'info', `is streaming at ${width}x${height}${how}`);
+    this.triedBothPasswords = false;
+    this.tell(attempt.skipped ? 'warn' : 'info', `is streaming at ${width}x${height}${this.how(decoder, attempt)}`);
     this.options.onReport({ state: 'streaming', width, height, decoder: decoder || null });
+    this.capture?.permitFrame();
   }
 
-  private whySoftware(route: Route, skipped: string | null): string {
-    if (skipped) return `NVIDIA's elements failed: ${skipped}`;
-    if (this.options.settings.decoder === 'software') return 'as configured';
-    return route.hardware || nvidiaDecodes(this.options.addon.hasElement)
-      ? "NVIDIA's decoder does not take this source"
-      : "NVIDIA's elements are not installed";
+  private how(decoder: string, { skipped }: Attempt): string {
+    if (decoder.startsWith('nv')) return `, decoded by ${decoder}`;
+    const work = decoder === '' ? 'converted in software' : `decoded in software by ${decoder}`;
+    if (skipped) return `, ${work} (NVIDIA's elements failed: ${skipped})`;
+    if (decoder === '') return '';
+    if (this.options.settings.decoder === 'software') return `, ${work} (as configured)`;
+    return nvidiaDecodes(this.options.addon.hasElement)
+      ? `, ${work} (NVIDIA's decoder does not take this source)`
+      : `, ${work} (NVIDIA's elements are not installed)`;
   }
 
   // These two report the news at once, and give what to do once the pipeline is down.
 
-  private onEnded(): () => void {
-    if (this.source.kind !== 'file' || this.streamingSinceMs === null) return this.lose('its stream ended');
-    if (this.options.settings.loop) return () => this.start();
+  private onEnded({ sourceGaveData, shareLeft }: Event<'ended'>, attempt: Attempt): () => void {
+    const { name, settings, loop, log } = this.options;
+    const sinceMs = this.streamingSinceMs;
+    if (sinceMs === null) return this.onFault(faultOfEnd('the stream ended with no frame', sourceGaveData), attempt);
+    if (this.source.kind !== 'file') return this.onFault(faultOfEnd('the stream ended', sourceGaveData), attempt);
+    if (shareLeft && !this.toldOfTruncation) log.warn(`camera ${name}: ${explainTruncation(shareLeft)}`);
+    this.toldOfTruncation = shareLeft !== undefined;
+    if (settings.loop)
+      return () => this.after(Math.max(0, sinceMs + SHORTEST_LOOP_MS - monotonicMs()), () => this.start());
     this.tell('info', 'has reached the end of its file');
     this.options.onReport({ state: 'ended' });
-    return () => {};
+    // While the loop expects this camera's next frame at any moment, it holds back the wake-ups of the others.
+    return () => this.after(LAST_FRAME_MS, () => loop.interrupt(this.id));
   }
 
-  private onFault(fault: CaptureFault, route: Route, others: Route[], skipped: string | null): () => void {
+  private onFault(fault: CaptureFault, { route, others }: Attempt): () => void {
     if (this.streamingSinceMs === null && others.length > 0 && anotherRouteMayWork(fault)) {
-      return () => this.open(others, route.hardware ? fault.message : skipped);
+      return () => this.tryRoutes(others, route.hardware ? fault.message.replace(/\.$/, '') : null);
     }
-    const reason = explainFault(this.source, fault);
-    // A password such as a%41 may have been meant as typed. The two readings take turns.
+    // A password such as a%41 may have been meant as typed, and only the camera knows.
     if (fault.kind === 'unauthorised' && this.source.kind === 'rtsp' && this.source.rawPassword) {
       this.source = { ...this.source, password: this.source.rawPassword, rawPassword: this.source.password ?? '' };
+      if (!this.triedBothPasswords) {
+        this.triedBothPasswords = true;
+        return () => this.start();
+      }
     }
-    return this.lose(reason);
+    return this.lose(explainFault(this.source, fault));
   }
 
   private lose(error: string): () => void {

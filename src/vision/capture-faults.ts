@@ -5,6 +5,15 @@ import type { CaptureFault } from './addon.js';
 
 const ARGUS_FIX = 'check the ribbon cable and the sensor number, or run: sudo systemctl restart nvargus-daemon';
 
+/** An end that came too soon, or from a source that should have none. */
+export function faultOfEnd(message: string, sourceGaveData: boolean): CaptureFault {
+  return { kind: 'stream', message, element: '', detail: '', sourceGaveData };
+}
+
+export function explainTruncation(shareLeft: number): string {
+  return `the video stops at ${Math.floor(shareLeft * 100)}% of its stated length; check that the file is whole`;
+}
+
 /** Whether another decoder or format could do better, as against a source that is simply not there. */
 export function anotherRouteMayWork(fault: CaptureFault): boolean {
   if (fault.kind === 'too_large' || fault.kind === 'unauthorised' || fault.kind === 'bad_pipeline') return false;
@@ -26,7 +35,9 @@ function explainUsb(device: string, fault: CaptureFault): string {
   if (/No space left|allocate required memory/i.test(fault.message + fault.detail)) {
     return 'the USB bus has too little bandwidth left; set format: mjpeg, lower width, height or fps, or use another port';
   }
-  if (fault.kind === 'unauthorised') return `no permission to open ${device}; add this user to the video group`;
+  if (fault.kind === 'unauthorised' || fault.detail.includes('Permission denied')) {
+    return `no permission to open ${device}; add this user to the video group`;
+  }
   if (fault.kind === 'negotiation') {
     return `the camera does not offer this format, width, height and fps; list its modes with v4l2-ctl --list-formats-ext -d ${device}`;
   }
@@ -36,7 +47,21 @@ function explainUsb(device: string, fault: CaptureFault): string {
 function explainRtsp(fault: CaptureFault): string {
   if (fault.kind === 'unauthorised') return 'the camera refused the user name or password; correct them in its source';
   if (fault.kind === 'not_found') return 'the camera has no stream at this path; correct the path in its source';
-  return `${inGStreamersWords(fault)}; check the camera's power, address and network`;
+  if (fault.message.includes('transport protocols')) {
+    return 'the camera offers no video over this transport; set transport to the other of tcp and udp';
+  }
+  if (fault.kind === 'silence' && fault.sourceGaveData) {
+    return `${fault.message}; check the camera's power and network, or raise timeout_s`;
+  }
+  const cause = /(?:Failed to|Could not) connect/.test(fault.detail) ? 'no connection' : inGStreamersWords(fault);
+  return `${cause}; check the camera's power, address and network`;
+}
+
+function explainFile(fault: CaptureFault): string {
+  if (fault.kind === 'not_found') return 'there is no such file; check the path';
+  if (fault.kind === 'resource') return `${inGStreamersWords(fault)}; check the path and its permissions`;
+  if (fault.detail.includes('not-linked')) return 'it holds no picture or video; check that it is the right file';
+  return `it cannot be read as a picture or a video (${fault.message.replace(/\.$/, '')}); check that the file is whole`;
 }
 
 /** One line with the cause and the fix. */
@@ -57,8 +82,7 @@ export function explainFault(source: Source, fault: CaptureFault): string {
     case 'csi':
       return `${inGStreamersWords(fault)}; ${ARGUS_FIX}`;
     case 'file':
-      if (fault.kind === 'not_found') return 'there is no such file; check the path';
-      return `it cannot be read as a picture or a video (${fault.message.replace(/\.$/, '')}); check that the file is whole`;
+      return explainFile(fault);
     case 'gst':
       return `${inGStreamersWords(fault)}; try the pipeline in gst-launch-1.0, followed by "! fakesink"`;
     case 'test':

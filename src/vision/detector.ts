@@ -89,6 +89,8 @@ export async function openDetector(options: DetectorOptions): Promise<Detector> 
   const { addon, model, settings, log } = options;
   const sha256 = await fingerprintModel(model.file);
   const { backend, reason } = chooseBackend(model.file, settings.backend);
+  // GStreamer's first start scans every plug-in. That can take long enough to pass for a hang once the model is up.
+  addon.hasElement('decodebin');
   const wantedSize = parseSize(settings.input_size);
   const network =
     backend === 'onnxruntime'

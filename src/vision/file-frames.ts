@@ -1,9 +1,9 @@
 import { EventEmitter, on } from 'node:events';
 import { UserError } from '../errors.js';
 import type { CaptureEvent, CaptureFault, ElementSpec, NativeResult, Picture } from './addon.js';
-import { anotherRouteMayWork, explainFault } from './capture-faults.js';
+import { anotherRouteMayWork, explainFault, explainTruncation, faultOfEnd } from './capture-faults.js';
 import type { Detector } from './detector.js';
-import { fileRoutes, nvidiaDecodes, type Route } from './pipelines.js';
+import { fileRoutes, isPicture, nvidiaDecodes, type Route } from './pipelines.js';
 
 export interface FileFrame {
   result: NativeResult;
@@ -11,20 +11,15 @@ export interface FileFrame {
   picture(): Picture;
 }
 
-const TIMEOUT_MS = 30_000;
-const NO_PICTURE: CaptureFault = {
-  kind: 'stream',
-  message: 'it holds no picture',
-  element: '',
-  detail: '',
-  sourceGaveData: true,
-};
+const TIMEOUT_MS = 20_000;
 
-/** Gives the fault that ended the route, if one did, and how many frames came first. */
-async function* play(
-  detector: Detector,
-  route: Route,
-): AsyncGenerator<FileFrame, { frames: number; fault: CaptureFault | null }> {
+interface Ending {
+  frames: number;
+  fault: CaptureFault | null;
+  shareLeft?: number;
+}
+
+async function* play(detector: Detector, route: Route, mostFrames: number): AsyncGenerator<FileFrame, Ending> {
   const { addon, loop, listeners } = detector;
   const camera = loop.addCamera({ minIntervalMs: 0, triggered: false });
   const emitter = new EventEmitter();
@@ -41,22 +36,23 @@ async function* play(
     emitter.emit('news', event);
   });
 
-  let frames = 0;
-  let fault: CaptureFault | null = null;
+  const ending: Ending = { frames: 0, fault: null };
   let closed = false;
   const next = async () => (await news.next()).value[0];
   try {
     capture.permitFrame();
-    while (!closed || frames < loop.counters(camera).frames) {
+    while (!closed || ending.frames < loop.counters(camera).frames) {
       const item = await next();
-      if (item.type === 'failed') fault = item;
+      if (item.type === 'failed') ending.fault = item;
+      if (item.type === 'ended') ending.shareLeft = item.shareLeft;
       if (item.type === 'closed') closed = true;
       if (item.type !== 'result') continue;
-      frames++;
       yield { result: item.result, picture: () => capture.lastPicture() };
+      if (++ending.frames === mostFrames) return { frames: mostFrames, fault: null };
       capture.permitFrame();
     }
-    return { frames, fault: fault ?? (frames === 0 ? NO_PICTURE : null) };
+    if (ending.frames === 0) ending.fault ??= faultOfEnd('it holds no whole picture', true);
+    return ending;
   } finally {
     capture.stop();
     while (!closed) closed = (await next()).type === 'closed';
@@ -72,8 +68,11 @@ export async function* framesOfFile(
   convert: ElementSpec[] = [],
 ): AsyncGenerator<FileFrame> {
   const routes = fileRoutes(path, nvidiaDecodes(detector.addon.hasElement), convert);
+  // Phones append gain maps, previews and clips to a photo.
+  const mostFrames = isPicture(path) ? 1 : Number.POSITIVE_INFINITY;
   for (const route of routes) {
-    const { frames, fault } = yield* play(detector, route);
+    const { frames, fault, shareLeft } = yield* play(detector, route, mostFrames);
+    if (shareLeft && !fault) throw new UserError(`${path}: ${explainTruncation(shareLeft)}`);
     if (!fault) return;
     if (frames > 0 || route === routes.at(-1) || !anotherRouteMayWork(fault)) {
       throw new UserError(`${path}: ${explainFault({ kind: 'file', path }, fault)}`);

@@ -11,8 +11,10 @@ export interface Route {
 
 export type HasElement = (factory: string) => boolean;
 
-const PICTURE_EXTENSIONS = ['.jpg', '.jpeg', '.png', '.bmp', '.webp', '.tif', '.tiff'];
+const PICTURE_EXTENSIONS = ['.jpg', '.jpeg', '.jfif', '.png', '.bmp', '.webp', '.tif', '.tiff', '.ppm', '.pgm'];
+const MAX_PICTURE_BYTES = 512 * 1024 * 1024;
 const NVIDIA_DECODERS = ['nvv4l2decoder', 'nvjpegdec'];
+const FRAME_CAPS = 'video/x-raw,format={NV12,I420,YUY2,RGBA,BGR}';
 const SCENE = { width: 640, height: 480, fps: 30 };
 const PICTURE_FPS = 10;
 
@@ -86,7 +88,9 @@ export function fileRoutes(path: string, useNvidia: boolean, after: ElementSpec[
   // jpegparse reads the EXIF orientation, and avdec_mjpeg keeps the colour detail that jpegdec discards.
   // The second route is for all that is not a JPEG inside.
   const jpeg = [source, element('jpegparse'), element('avdec_mjpeg')];
-  return [software([...jpeg, ...after]), software([source, element('decodebin'), ...after])];
+  // The BMP and TIFF decoders need the file in one piece, which the queue keeps decodebin from cutting up.
+  const whole = [element('filesrc', { location: path, blocksize: MAX_PICTURE_BYTES }), element('queue')];
+  return [software([...jpeg, ...after]), software([...whole, element('decodebin'), ...after])];
 }
 
 function rtspRoutes(source: Source & { kind: 'rtsp' }, camera: CameraSettings, useNvidia: boolean): Route[] {
@@ -117,6 +121,11 @@ function usbRoutes(device: string, camera: CameraSettings, useNvidia: boolean): 
   return routes;
 }
 
+/** How long a camera may go without a frame. One that was asked to be slow is not lost for obeying. */
+export function silenceLimitMs({ timeout_s, fps }: CameraSettings): number {
+  return 1000 * Math.max(timeout_s, fps === 'auto' ? 0 : 2 / fps);
+}
+
 export function routesFor(source: Source, camera: CameraSettings, hasElement: HasElement): Route[] {
   const useNvidia = camera.decoder === 'auto' && nvidiaDecodes(hasElement);
   switch (source.kind) {
@@ -130,7 +139,9 @@ export function routesFor(source: Source, camera: CameraSettings, hasElement: Ha
     }
     case 'file': {
       const rate = capsFilter(`video/x-raw,framerate=${frameRate(orDefault(camera.fps, PICTURE_FPS))}`);
-      return fileRoutes(source.path, useNvidia, isPicture(source.path) ? [element('imagefreeze'), rate] : []);
+      // Converted first, and so only once.
+      const repeat = [element('videoconvert'), capsFilter(FRAME_CAPS), element('imagefreeze'), rate];
+      return fileRoutes(source.path, useNvidia, isPicture(source.path) ? repeat : []);
     }
     case 'test': {
       const scene = {
@@ -144,7 +155,8 @@ export function routesFor(source: Source, camera: CameraSettings, hasElement: Ha
       // Pipelines written for OpenCV end in an appsink of their own.
       const launch = source.pipeline.replace(/!\s*appsink\b[^!]*$/, '');
       // The user's text decides where frames lie; nvvidconv is needed only when they end in NVMM.
-      return [software([], { launch }), ...(hasElement('nvvidconv') ? [hardware([], { launch })] : [])];
+      const rest = { launch, avoid: useNvidia ? [] : NVIDIA_DECODERS };
+      return [software([], rest), ...(hasElement('nvvidconv') ? [hardware([], rest)] : [])];
     }
   }
 }

@@ -1,3 +1,11 @@
 pkg_check_modules(RTSP_SERVER REQUIRED IMPORTED_TARGET gstreamer-rtsp-server-1.0 gstreamer-app-1.0)
 add_executable(rtsp_server rtsp_server.cpp)
 target_link_libraries(rtsp_server PkgConfig::RTSP_SERVER)
+
+# In a folder of its own, for GST_PLUGIN_PATH.
+add_library(gstnvidiastandins MODULE nvidia_argus.cpp nvidia_filters.cpp nvidia_plugin.cpp)
+set_target_properties(gstnvidiastandins PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/test/nvidia)
+target_link_libraries(gstnvidiastandins core PkgConfig::GSTREAMER)
+
+add_library(usb_camera MODULE usb_camera.cpp)
+target_link_libraries(usb_camera ${CMAKE_DL_LIBS})

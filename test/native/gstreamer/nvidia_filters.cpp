@@ -1,0 +1,196 @@
+// nvv4l2decoder and nvvidconv. Each passes its stream through software elements that the pipeline cannot see.
+// Their faults: decoder_closed (no device), decoder_error, decoder_stall, converter_error.
+#include "nvidia_plugin.h"
+
+namespace stand_in {
+namespace {
+
+struct Filter {
+  GstElement parent;
+  GstPad *sink, *source;
+  GstElement* software;
+  GstPad *toSoftware, *fromSoftware;
+  bool decodes, mjpeg, nvmmIn, nvmmOut;
+};
+
+GstElementClass* elementClass;
+
+Filter& filterOf(gpointer element) {
+  return *static_cast<Filter*>(element);
+}
+
+bool isNvmm(const GstCaps* caps) {
+  return gst_caps_features_contains(gst_caps_get_features(caps, 0), kNvmm);
+}
+
+GstEvent* capsEventIn(bool nvmm, GstEvent* event) {
+  GstCaps* caps;
+  gst_event_parse_caps(event, &caps);
+  caps = gst_caps_copy(caps);
+  gst_event_unref(event);
+  gst_caps_set_features(caps, 0, nvmm ? gst_caps_features_new(kNvmm, nullptr) : nullptr);
+  event = gst_event_new_caps(caps);
+  gst_caps_unref(caps);
+  return event;
+}
+
+// Empty when the stream cannot be taken.
+std::string chooseSoftware(Filter& filter, const GstCaps* input) {
+  if (filter.decodes) {
+    const std::string media = gst_structure_get_name(gst_caps_get_structure(input, 0));
+    if (media == "image/jpeg" && !filter.mjpeg) return "";
+    filter.nvmmOut = true;
+    const std::string decoder = media == "image/jpeg" ? "jpegdec" : "avdec_" + media.substr(media.size() - 4);
+    return decoder + " ! videoconvert ! capsfilter caps=video/x-raw,format=NV12";
+  }
+  GstCaps* wanted = gst_pad_get_allowed_caps(filter.source);
+  std::string software;
+  if (!gst_caps_is_empty(wanted)) {
+    wanted = gst_caps_fixate(wanted);
+    filter.nvmmOut = isNvmm(wanted);
+    software = "videoconvert ! capsfilter caps=video/x-raw,format=";
+    software += gst_structure_get_string(gst_caps_get_structure(wanted, 0), "format");
+  }
+  gst_caps_unref(wanted);
+  return software;
+}
+
+void linkToEnd(GstElement* software, const char* end, GstPad* ours) {
+  GstPad* const theirs = gst_element_get_static_pad(software, end);
+  GST_PAD_IS_SRC(ours) ? gst_pad_link(ours, theirs) : gst_pad_link(theirs, ours);
+  gst_object_unref(theirs);
+}
+
+gboolean onInputEvent(GstPad*, GstObject* element, GstEvent* event) {
+  Filter& filter = filterOf(element);
+  if (GST_EVENT_TYPE(event) == GST_EVENT_CAPS) {
+    GstCaps* caps;
+    gst_event_parse_caps(event, &caps);
+    filter.nvmmIn = isNvmm(caps);
+    if (const std::string text = filter.software ? "" : chooseSoftware(filter, caps); !text.empty()) {
+      filter.software = GST_ELEMENT(gst_object_ref_sink(gst_parse_bin_from_description(text.c_str(), TRUE, nullptr)));
+      linkToEnd(filter.software, "sink", filter.toSoftware);
+      linkToEnd(filter.software, "src", filter.fromSoftware);
+      gst_element_set_state(filter.software, GST_STATE_PLAYING);
+    }
+    event = capsEventIn(false, event);
+  }
+  const bool bypass = GST_EVENT_TYPE(event) == GST_EVENT_EOS && (!filter.software || hasFault("decoder_stall"));
+  return gst_pad_push_event(bypass ? filter.source : filter.toSoftware, event);
+}
+
+GstFlowReturn onInput(GstPad*, GstObject* element, GstBuffer* buffer) {
+  Filter& filter = filterOf(element);
+  const bool stalls = filter.decodes && hasFault("decoder_stall");
+  const bool fails = hasFault(filter.decodes ? "decoder_error" : "converter_error");
+  if (filter.software && !stalls && !fails) {
+    return gst_pad_push(filter.toSoftware, filter.nvmmIn ? invert(buffer) : buffer);
+  }
+  gst_buffer_unref(buffer);
+  if (!filter.software) return GST_FLOW_NOT_NEGOTIATED;
+  if (stalls) return GST_FLOW_OK;
+  if (filter.decodes) GST_ELEMENT_ERROR(element, RESOURCE, FAILED, ("Failed to process frame."), (nullptr));
+  // nvvidconv leaves it to the source to post an error.
+  return GST_FLOW_ERROR;
+}
+
+gboolean onOutputEvent(GstPad* pad, GstObject*, GstEvent* event) {
+  Filter& filter = filterOf(gst_pad_get_element_private(pad));
+  if (GST_EVENT_TYPE(event) == GST_EVENT_CAPS) event = capsEventIn(filter.nvmmOut, event);
+  return gst_pad_push_event(filter.source, event);
+}
+
+GstFlowReturn onOutput(GstPad* pad, GstObject*, GstBuffer* buffer) {
+  Filter& filter = filterOf(gst_pad_get_element_private(pad));
+  return gst_pad_push(filter.source, filter.nvmmOut ? invert(buffer) : buffer);
+}
+
+GstStateChangeReturn changeState(GstElement* element, GstStateChange change) {
+  if (change == GST_STATE_CHANGE_NULL_TO_READY && filterOf(element).decodes && hasFault("decoder_closed")) {
+    GST_ELEMENT_ERROR(element, RESOURCE, NOT_FOUND, ("Cannot identify device '/dev/nvhost-nvdec'."), (nullptr));
+    return GST_STATE_CHANGE_FAILURE;
+  }
+  return elementClass->change_state(element, change);
+}
+
+void finalise(GObject* element) {
+  const Filter& filter = filterOf(element);
+  if (filter.software) {
+    gst_element_set_state(filter.software, GST_STATE_NULL);
+    gst_object_unref(filter.software);
+  }
+  gst_object_unref(filter.toSoftware);
+  gst_object_unref(filter.fromSoftware);
+  G_OBJECT_CLASS(elementClass)->finalize(element);
+}
+
+void initialise(GTypeInstance* element, gpointer type) {
+  Filter& filter = filterOf(element);
+  filter.decodes = g_object_class_find_property(G_OBJECT_CLASS(type), "mjpeg") != nullptr;
+  const auto addPad = [&](const char* name) {
+    GstPad* const pad =
+        gst_pad_new_from_template(gst_element_class_get_pad_template(GST_ELEMENT_CLASS(type), name), name);
+    // Input is accepted by its template, whatever further fields it has.
+    GST_PAD_SET_ACCEPT_INTERSECT(pad);
+    gst_element_add_pad(GST_ELEMENT(element), pad);
+    return pad;
+  };
+  filter.sink = addPad("sink");
+  filter.source = addPad("src");
+  gst_pad_set_event_function(filter.sink, onInputEvent);
+  gst_pad_set_chain_function(filter.sink, onInput);
+
+  filter.toSoftware = GST_PAD(gst_object_ref_sink(gst_pad_new(nullptr, GST_PAD_SRC)));
+  filter.fromSoftware = GST_PAD(gst_object_ref_sink(gst_pad_new(nullptr, GST_PAD_SINK)));
+  gst_pad_set_element_private(filter.fromSoftware, element);
+  gst_pad_set_event_function(filter.fromSoftware, onOutputEvent);
+  gst_pad_set_chain_function(filter.fromSoftware, onOutput);
+  gst_pad_set_active(filter.toSoftware, TRUE);
+  gst_pad_set_active(filter.fromSoftware, TRUE);
+}
+
+void initialiseFilterClass(gpointer type) {
+  elementClass = GST_ELEMENT_CLASS(g_type_class_peek_parent(type));
+  GST_ELEMENT_CLASS(type)->change_state = changeState;
+  G_OBJECT_CLASS(type)->finalize = finalise;
+}
+
+// enable-max-performance is left out, as on the back end that has no such property.
+void initialiseDecoderClass(gpointer type, gpointer) {
+  initialiseFilterClass(type);
+  describe(type, "Codec/Decoder/Video",
+           "video/x-h264,stream-format=byte-stream,alignment=au;video/x-h265,stream-format=byte-stream,alignment=au;"
+           "image/jpeg",
+           "video/x-raw(memory:NVMM),format=NV12");
+  G_OBJECT_CLASS(type)->set_property = [](GObject* decoder, guint, const GValue* value, GParamSpec*) {
+    filterOf(decoder).mjpeg = g_value_get_boolean(value);
+  };
+  g_object_class_install_property(G_OBJECT_CLASS(type), 1,
+                                  g_param_spec_boolean("mjpeg", nullptr, nullptr, FALSE, G_PARAM_WRITABLE));
+}
+
+// It has no 24-bit formats.
+void initialiseConverterClass(gpointer type, gpointer) {
+  initialiseFilterClass(type);
+  const char* const caps =
+      "video/x-raw(memory:NVMM),format={I420,NV12,YUY2,UYVY,RGBA,BGRx};video/"
+      "x-raw,format={I420,NV12,YUY2,UYVY,RGBA,BGRx}";
+  describe(type, "Filter/Converter/Video", caps, caps);
+}
+
+GType filterType(const char* name, GClassInitFunc initialiseClass) {
+  return g_type_register_static_simple(GST_TYPE_ELEMENT, name, sizeof(GstElementClass), initialiseClass, sizeof(Filter),
+                                       initialise, GTypeFlags{});
+}
+
+}  // namespace
+
+GType decoderType() {
+  return filterType("StandInDecoder", initialiseDecoderClass);
+}
+
+GType converterType() {
+  return filterType("StandInConverter", initialiseConverterClass);
+}
+
+}  // namespace stand_in
