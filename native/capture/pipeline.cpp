@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 namespace steadyframe {
 namespace {
@@ -48,6 +49,26 @@ PipelineFault faultOf(GstMessage* message) {
   const GstPtr<gchar> owner(rawDetail);
   const char* const detail = rawDetail ? rawDetail : "";
   return {kindOf(*error, detail), error->message, factoryNameOf(GST_MESSAGE_SRC(message)), detail};
+}
+
+// After lost packets a decoder patches frames together until the next key frame, and objects smear or stand still.
+// Only the H.264 depayloader can wait for one by itself, and only from GStreamer 1.20.
+void skipDamagedFrames(GstElement* decoder) {
+  struct Stream {
+    bool started = false;
+    bool damaged = false;
+  };
+  const auto sift = +[](GstPad*, GstPadProbeInfo* info, gpointer state) {
+    Stream& stream = *static_cast<Stream*>(state);
+    const GstBuffer* const frame = GST_PAD_PROBE_INFO_BUFFER(info);
+    if (std::exchange(stream.started, true) && GST_BUFFER_IS_DISCONT(frame)) stream.damaged = true;
+    if (!GST_BUFFER_FLAG_IS_SET(frame, GST_BUFFER_FLAG_DELTA_UNIT)) stream.damaged = false;
+    return stream.damaged ? GST_PAD_PROBE_DROP : GST_PAD_PROBE_OK;
+  };
+  const GstPtr<GstPad> pad(gst_element_get_static_pad(decoder, "sink"));
+  if (!pad) return;
+  gst_pad_add_probe(pad.get(), GST_PAD_PROBE_TYPE_BUFFER, sift, new Stream,
+                    [](gpointer state) { delete static_cast<Stream*>(state); });
 }
 
 }  // namespace
@@ -97,6 +118,9 @@ void Pipeline::append(const ElementSpec& spec) {
   setProperties(element, spec.properties);
   gst_bin_add(GST_BIN(pipeline_.get()), element);
   chain_.push_back(element);
+  if (g_str_equal(GST_OBJECT_NAME(element), "backlog")) {
+    g_signal_connect(element, "overrun", G_CALLBACK(+[](GstElement*, Pipeline* self) { self->onOverrun(); }), this);
+  }
   if (chain_.size() == 1) return;
 
   GstElement* const previous = chain_[chain_.size() - 2];
@@ -110,6 +134,15 @@ void Pipeline::append(const ElementSpec& spec) {
   }
 }
 
+bool Pipeline::readsFrom(const char* source) const {
+  return spec_.launch.empty() && spec_.elements.front().factory == source;
+}
+
+void Pipeline::onOverrun() {
+  const std::lock_guard lock(mutex_);
+  refusal_.emplace("backlog", "decoding fell behind");
+}
+
 void Pipeline::onPadAdded(GstElement* from, GstPad* pad) {
   const GstPtr<GstCaps> caps(gst_pad_query_caps(pad, nullptr));
   GstElement* const next = *(std::find(chain_.begin(), chain_.end(), from) + 1);
@@ -120,7 +153,7 @@ void Pipeline::onPadAdded(GstElement* from, GstPad* pad) {
 void Pipeline::onElementAdded(GstElement* element) {
   const std::string factory = factoryNameOf(GST_OBJECT(element));
   if (const auto found = spec_.tuning.find(factory); found != spec_.tuning.end()) setProperties(element, found->second);
-  if (spec_.launch.empty() && spec_.elements.front().factory == "filesrc") truncation_.watch(element);
+  if (readsFrom("filesrc")) truncation_.watch(element);
 
   if (factory == "decodebin") {
     const auto select = +[](GstElement*, GstPad*, GstCaps*, GstElementFactory* offered, Pipeline* self) {
@@ -136,8 +169,12 @@ void Pipeline::onElementAdded(GstElement* element) {
     return;
   }
   const char* const category = gst_element_get_metadata(element, GST_ELEMENT_METADATA_KLASS);
+  // decodebin discards errors while it starts an element. A demuxer's own thread can fail in just that moment, and
+  // the pipeline would wait in vain, so it reports past decodebin.
+  if (category && strstr(category, "Demux") && readsFrom("filesrc")) gst_element_set_bus(element, bus_.get());
   if (category && strstr(category, "Decoder") && !strstr(category, "Bin")) {
     guardDecoder(element);
+    if (readsFrom("rtspsrc")) skipDamagedFrames(element);
     const std::lock_guard lock(mutex_);
     decoder_ = factory;
   }

@@ -22,6 +22,7 @@ struct ElementSpec {
 struct PipelineSpec {
   // The user's own pipeline text, which then feeds `elements`. Nothing else is ever parsed.
   std::string launch;
+  // A queue named "backlog" among them is never meant to fill, and fails the pipeline if it does.
   std::vector<ElementSpec> elements;
   // Properties for whatever elements of these factories appear, where they have them.
   std::map<std::string, Properties> tuning;
@@ -67,6 +68,8 @@ class Pipeline {
   void guardDecoder(GstElement* decoder);
   GstPadProbeReturn onDecoderInput(GstPadProbeInfo* info);
   void onElementAdded(GstElement* element);
+  bool readsFrom(const char* source) const;
+  void onOverrun();
   void onPadAdded(GstElement* from, GstPad* pad);
 
   const PipelineSpec spec_;

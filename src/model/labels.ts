@@ -11,7 +11,9 @@ function readLabelFile(file: string): string[] {
     const stats = statSync(file);
     if (!stats.isFile() || stats.size > MAX_LABEL_FILE_BYTES) throw new Error('it must be a file of at most 1 MiB');
     const text = new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(file));
+    if (text.includes('\0')) throw new Error('it is not text');
     return text
+      .normalize()
       .split(/[\r\n]+/)
       .map((line) => line.trim())
       .filter((line) => line !== '');

@@ -41,6 +41,7 @@ export interface CaptureFault {
     | 'stream'
     | 'bad_pipeline'
     | 'too_large'
+    | 'backlog'
     | 'silence';
   message: string;
   element: string;

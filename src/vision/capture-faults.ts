@@ -18,7 +18,8 @@ export function explainTruncation(shareLeft: number): string {
 export function anotherRouteMayWork(fault: CaptureFault): boolean {
   if (fault.kind === 'too_large' || fault.kind === 'unauthorised' || fault.kind === 'bad_pipeline') return false;
   const decoderFailed = fault.element.startsWith('nv');
-  return fault.sourceGaveData || decoderFailed || fault.kind === 'negotiation' || fault.kind === 'missing_plugin';
+  const formatsDiffer = fault.kind === 'negotiation' || fault.detail.includes('not-linked');
+  return fault.sourceGaveData || decoderFailed || formatsDiffer || fault.kind === 'missing_plugin';
 }
 
 /** GStreamer's detail starts with a line that names its own source file. */
@@ -28,6 +29,11 @@ function inGStreamersWords({ message, detail }: CaptureFault): string {
     .map((part) => part.replace(/\.$/, ''))
     .filter(Boolean)
     .join(': ');
+}
+
+/** For a web page or an archive too, GStreamer says that a plug-in is missing. */
+function lacksOnlyNonVideo({ detail }: CaptureFault): boolean {
+  return detail.includes('Missing decoder') && !/\((?:video|image)\/|media=\(string\)video/.test(detail);
 }
 
 function explainUsb(device: string, fault: CaptureFault): string {
@@ -47,6 +53,9 @@ function explainUsb(device: string, fault: CaptureFault): string {
 function explainRtsp(fault: CaptureFault): string {
   if (fault.kind === 'unauthorised') return 'the camera refused the user name or password; correct them in its source';
   if (fault.kind === 'not_found') return 'the camera has no stream at this path; correct the path in its source';
+  if (fault.kind === 'backlog') {
+    return "decoding on this device cannot keep up with the stream; use the camera's smaller stream, or lower its rate";
+  }
   if (fault.message.includes('transport protocols')) {
     return 'the camera offers no video over this transport; set transport to the other of tcp and udp';
   }
@@ -60,7 +69,9 @@ function explainRtsp(fault: CaptureFault): string {
 function explainFile(fault: CaptureFault): string {
   if (fault.kind === 'not_found') return 'there is no such file; check the path';
   if (fault.kind === 'resource') return `${inGStreamersWords(fault)}; check the path and its permissions`;
-  if (fault.detail.includes('not-linked')) return 'it holds no picture or video; check that it is the right file';
+  if (fault.detail.includes('not-linked') || lacksOnlyNonVideo(fault)) {
+    return 'it holds no picture or video; check that it is the right file';
+  }
   return `it cannot be read as a picture or a video (${fault.message.replace(/\.$/, '')}); check that the file is whole`;
 }
 
@@ -69,7 +80,7 @@ export function explainFault(source: Source, fault: CaptureFault): string {
   if (fault.kind === 'too_large') {
     return `its frames are ${fault.message}, above the limit of ${MAX_FRAME_SIDE} pixels a side; use a smaller size`;
   }
-  if (fault.kind === 'missing_plugin') {
+  if (fault.kind === 'missing_plugin' && !lacksOnlyNonVideo(fault)) {
     return source.kind === 'csi'
       ? `${fault.message}; CSI cameras need a Jetson with nvidia-l4t-gstreamer installed`
       : `${inGStreamersWords(fault)}; run ./install.sh build, which installs the GStreamer plug-ins`;

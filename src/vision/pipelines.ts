@@ -13,6 +13,7 @@ export type HasElement = (factory: string) => boolean;
 
 const PICTURE_EXTENSIONS = ['.jpg', '.jpeg', '.jfif', '.png', '.bmp', '.webp', '.tif', '.tiff', '.ppm', '.pgm'];
 const MAX_PICTURE_BYTES = 512 * 1024 * 1024;
+const MAX_BACKLOG_BYTES = 32 * 1024 * 1024;
 const NVIDIA_DECODERS = ['nvv4l2decoder', 'nvjpegdec'];
 const FRAME_CAPS = 'video/x-raw,format={NV12,I420,YUY2,RGBA,BGR}';
 const SCENE = { width: 640, height: 480, fps: 30 };
@@ -75,8 +76,8 @@ export function nvidiaDecodes(hasElement: HasElement): boolean {
 }
 
 /** decodebin ranks nvv4l2decoder first, so with it this is depayloader, parser, nvv4l2decoder, for H.264 and H.265. */
-function decoded(source: ElementSpec, useNvidia: boolean): Route[] {
-  const chain = [source, element('decodebin')];
+function decoded(source: ElementSpec[], useNvidia: boolean): Route[] {
+  const chain = [...source, element('decodebin')];
   return useNvidia ? [hardware(chain), software(chain)] : [software(chain)];
 }
 
@@ -84,7 +85,7 @@ function decoded(source: ElementSpec, useNvidia: boolean): Route[] {
 export function fileRoutes(path: string, useNvidia: boolean, after: ElementSpec[] = []): Route[] {
   const source = element('filesrc', { location: path });
   if (!isPicture(path))
-    return after.length > 0 ? [software([source, element('decodebin'), ...after])] : decoded(source, useNvidia);
+    return after.length > 0 ? [software([source, element('decodebin'), ...after])] : decoded([source], useNvidia);
   // jpegparse reads the EXIF orientation, and avdec_mjpeg keeps the colour detail that jpegdec discards.
   // The second route is for all that is not a JPEG inside.
   const jpeg = [source, element('jpegparse'), element('avdec_mjpeg')];
@@ -98,11 +99,17 @@ function rtspRoutes(source: Source & { kind: 'rtsp' }, camera: CameraSettings, u
     location: source.url,
     protocols: camera.transport,
     latency: camera.jitter_buffer_ms,
-    // TCP loses nothing, and dropping part of a large frame that is merely slow would damage all frames up to the next key frame.
-    'drop-on-latency': camera.transport === 'udp',
     ...(source.username === null ? {} : { 'user-id': source.username, 'user-pw': source.password ?? '' }),
   });
-  return decoded(rtspsrc, useNvidia);
+  // Dropping packets that are merely late would damage every frame up to the next key frame. They wait here instead,
+  // and a decoder that stays behind is a fault, so frames cannot grow old unnoticed.
+  const backlog = element('queue', {
+    name: 'backlog',
+    'max-size-time': Math.round(silenceLimitMs(camera) * 1e6),
+    'max-size-bytes': MAX_BACKLOG_BYTES,
+    'max-size-buffers': 0,
+  });
+  return decoded([rtspsrc, backlog], useNvidia);
 }
 
 function usbRoutes(device: string, camera: CameraSettings, useNvidia: boolean): Route[] {

@@ -7,9 +7,10 @@ import { scratchFolder } from './cli.js';
 
 const run = promisify(execFile);
 
-/** As cameras encode: no B-frames, and a key frame every second. */
+/** As cameras encode: no B-frames, one slice a frame, and a key frame every second. */
 const ENCODERS = {
-  h264: (fps) => `x264enc speed-preset=ultrafast tune=zerolatency key-int-max=${fps} bitrate=4000 ! h264parse`,
+  h264: (fps) =>
+    `x264enc speed-preset=ultrafast tune=zerolatency threads=1 key-int-max=${fps} bitrate=4000 ! h264parse`,
   h265: (fps) => `x265enc speed-preset=ultrafast tune=zerolatency key-int-max=${fps} bitrate=4000 ! h265parse`,
 };
 
@@ -54,5 +55,11 @@ export async function encodeClip(t, options = {}) {
     await encode(...parts);
     rmSync(raw);
   }
+  return file;
+}
+
+/** Writes the scene as it is after one second, through these elements, and gives the file's path. */
+export async function writeScenePicture(t, file, size = { width: 320, height: 240 }, elements = 'jpegenc quality=95') {
+  await gstLaunch(...sceneSource(t, size, [1]).parts, `! videoconvert ! ${elements} ! filesink`, [`location=${file}`]);
   return file;
 }

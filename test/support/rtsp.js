@@ -11,15 +11,15 @@ import { until } from './wait.js';
  * options.file: an H.264 or H.265 file in a container, served in a loop as it is. Without it a clip is encoded first,
  * from the options of `encodeClip` (codec, width, height, fps, seconds, video, pattern): by default the test scene.
  * options.user and options.password: others are then refused. `url` holds neither.
- * options.transport: `tcp` or `udp`, to offer only that. options.sound: adds a sound track.
+ * options.transport: `tcp` or `udp`, to offer only that. options.sound: adds a sound track. options.lossy: loses packets.
  */
 export async function startRtspServer(t, options = {}) {
-  const { user, password, transport, sound } = options;
+  const { user, password, transport, sound, lossy } = options;
   const file = options.file ?? (await encodeClip(t, options));
   const port = await freePort();
-  const flags = Object.entries({ port, user, password, transport })
-    .filter(([, value]) => value !== undefined)
-    .map(([name, value]) => `--${name}=${value}`);
+  const flags = Object.entries({ port, user, password, transport, sound, lossy })
+    .filter(([, value]) => value)
+    .map(([name, value]) => (value === true ? `--${name}` : `--${name}=${value}`));
   let child = null;
 
   const server = {
@@ -28,7 +28,7 @@ export async function startRtspServer(t, options = {}) {
     file,
 
     async start() {
-      child = spawn(packagePath('build/test/rtsp_server'), [...flags, ...(sound ? ['--sound'] : []), file]);
+      child = spawn(packagePath('build/test/rtsp_server'), [...flags, file]);
       await once(child, 'spawn');
       let output = '';
       for (const stream of [child.stdout, child.stderr]) {

@@ -1,5 +1,5 @@
 // nvv4l2decoder and nvvidconv. Each passes its stream through software elements that the pipeline cannot see.
-// Their faults: decoder_closed (no device), decoder_error, decoder_stall, converter_error.
+// Their faults: decoder_closed (no device), decoder_error, decoder_stall, decoder_slow, converter_error.
 #include "nvidia_plugin.h"
 
 namespace stand_in {
@@ -83,6 +83,7 @@ GstFlowReturn onInput(GstPad*, GstObject* element, GstBuffer* buffer) {
   Filter& filter = filterOf(element);
   const bool stalls = filter.decodes && hasFault("decoder_stall");
   const bool fails = hasFault(filter.decodes ? "decoder_error" : "converter_error");
+  if (filter.decodes && hasFault("decoder_slow")) g_usleep(G_USEC_PER_SEC / 3);
   if (filter.software && !stalls && !fails) {
     return gst_pad_push(filter.toSoftware, filter.nvmmIn ? invert(buffer) : buffer);
   }

@@ -5,6 +5,7 @@
 #include <sys/prctl.h>
 
 #include <algorithm>
+#include <atomic>
 #include <csignal>
 #include <string>
 #include <vector>
@@ -62,6 +63,19 @@ void sendNextFrame(GstAppSrc* source, guint, gpointer state) {
   gst_app_src_push_buffer(source, frame);
 }
 
+// Out of step with the key frames, so that every kind of packet is lost in time.
+GstPadProbeReturn loseSome(GstPad*, GstPadProbeInfo*, gpointer) {
+  static std::atomic<int> packets;
+  return ++packets % 23 == 0 ? GST_PAD_PROBE_DROP : GST_PAD_PROBE_OK;
+}
+
+void makeLossy(GstRTSPMediaFactory*, GstRTSPMedia* media) {
+  GstPad* const packets = gst_rtsp_stream_get_srcpad(gst_rtsp_media_get_stream(media, 0));
+  const auto types = static_cast<GstPadProbeType>(GST_PAD_PROBE_TYPE_BUFFER | GST_PAD_PROBE_TYPE_BUFFER_LIST);
+  gst_pad_add_probe(packets, types, loseSome, nullptr, nullptr);
+  gst_object_unref(packets);
+}
+
 void startPlayback(GstRTSPMediaFactory*, GstRTSPMedia* media, const Clip* clip) {
   GstElement* const bin = gst_rtsp_media_get_element(media);
   GstElement* const source = gst_bin_get_by_name(GST_BIN(bin), "clip");
@@ -107,13 +121,14 @@ void requirePassword(GstRTSPServer* server, GstRTSPMediaFactory* camera, const c
 int main(int argc, char** argv) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   gchar *port = nullptr, *user = nullptr, *password = nullptr, *transport = nullptr;
-  gboolean withSound = FALSE;
+  gboolean withSound = FALSE, lossy = FALSE;
   const GOptionEntry entries[] = {
       {"port", 0, 0, G_OPTION_ARG_STRING, &port, "Serve rtsp://127.0.0.1:PORT/stream", "PORT"},
       {"user", 0, 0, G_OPTION_ARG_FILENAME, &user, "Admit only this user", "NAME"},
       {"password", 0, 0, G_OPTION_ARG_FILENAME, &password, "The user's password", "TEXT"},
       {"transport", 0, 0, G_OPTION_ARG_STRING, &transport, "Offer only this transport", "tcp|udp"},
       {"sound", 0, 0, G_OPTION_ARG_NONE, &withSound, "Add a sound track", nullptr},
+      {"lossy", 0, 0, G_OPTION_ARG_NONE, &lossy, "Lose some packets", nullptr},
       {}};
   GOptionContext* const options = g_option_context_new("FILE");
   g_option_context_add_main_entries(options, entries, nullptr);
@@ -131,6 +146,7 @@ int main(int argc, char** argv) {
     const bool udp = g_str_equal(transport, "udp");
     gst_rtsp_media_factory_set_protocols(camera, udp ? GST_RTSP_LOWER_TRANS_UDP : GST_RTSP_LOWER_TRANS_TCP);
   }
+  if (lossy) g_signal_connect(camera, "media-configure", G_CALLBACK(makeLossy), nullptr);
   if (user) requirePassword(server, camera, user, password);
   gst_rtsp_mount_points_add_factory(gst_rtsp_server_get_mount_points(server), "/stream", camera);
   if (gst_rtsp_server_attach(server, nullptr) == 0) fail(std::string("cannot listen on port ") + port);

@@ -1,0 +1,32 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { OnnxGraph, TYPES } from '../../scripts/onnx-writer.js';
+import { scratchFolder } from '../support/cli.js';
+
+export function saveModel(t, bytes, name = 'model.onnx') {
+  const file = join(scratchFolder(t), name);
+  writeFileSync(file, bytes);
+  return file;
+}
+
+/**
+ * A "detector" in YOLOv8's layout whose three scores are the mean red, green and blue of its input, from 0 to 1.
+ * `side` may be a name, which leaves the size open.
+ */
+export function colourMeter({ type = 'float32', side = 32, metadata = {} } = {}) {
+  const graph = new OnnxGraph();
+  const pixels = graph.op('Cast', [graph.input('images', [1, 3, side, side], type)], { to: TYPES.float32 });
+  const means = graph.op('ReduceMean', [graph.op('ReduceMean', [pixels], { axes: [3], keepdims: 0 })], { axes: [2] });
+  const scores = graph.op('Mul', [means, graph.constant([1, 0, 0, 0, 1, 0, 0, 0, 1], [1, 3, 3])]);
+  const boxes = graph.constant(Array(12).fill(16), [1, 4, 3]);
+  const output = graph.op('Cast', [graph.op('Concat', [boxes, scores], { axis: 1 })], { to: TYPES[type] });
+  graph.output('output0', output, [1, 7, 3], type);
+  return graph.encode({ steadyframe_family: 'yolov8', ...metadata });
+}
+
+/** A network that is no detector. */
+export function classifier(operator = 'GlobalAveragePool') {
+  const graph = new OnnxGraph();
+  graph.output('scores', graph.op(operator, [graph.input('images', [1, 3, 32, 32])]), [1, 3, 1, 1]);
+  return graph.encode();
+}

@@ -1,0 +1,48 @@
+// Sets up the stand-ins of test/native/gstreamer. Each gives an `env` for the command that is to see it.
+import { execFile } from 'node:child_process';
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+import { packagePath } from '../../dist/package.js';
+import { loadAddon } from '../../dist/vision/addon.js';
+import { scratchFolder } from './cli.js';
+import { writeScenePicture } from './clips.js';
+
+export const needsNoNvidia = loadAddon().hasElement('nvvidconv')
+  ? { skip: "NVIDIA's real elements are installed, and have the stand-ins' names" }
+  : {};
+
+/** The word in `faultFile` sets how the elements fail, and can change while they run. */
+export async function standInNvidia(t, fault = '') {
+  const faultFile = join(scratchFolder(t), 'fault');
+  writeFileSync(faultFile, fault);
+  const env = {
+    GST_PLUGIN_PATH: packagePath('build/test/nvidia'),
+    // The user's own list of plug-ins stays as it is.
+    GST_REGISTRY: packagePath('build/test/nvidia-registry.bin'),
+    STAND_IN_NVIDIA_FAULT: faultFile,
+  };
+  await promisify(execFile)('gst-inspect-1.0', ['nvvidconv'], { env: { ...process.env, ...env } });
+  return { env, faultFile };
+}
+
+const USB_FRAMES = { YUYV: 'video/x-raw,format=YUY2,colorimetry=bt601', MJPG: 'jpegenc' };
+
+export function standInUsb(t) {
+  const root = scratchFolder(t);
+  return {
+    root,
+    env: { LD_PRELOAD: packagePath('build/test/libusb_camera.so'), STAND_IN_USB: root },
+    device: (name) => `/dev/v4l/by-id/stand-in-${name}`,
+
+    /** `traits` are formats (YUYV, MJPG), which show the scene after one second, and faults. */
+    async plugIn(name, ...traits) {
+      mkdirSync(join(root, name));
+      for (const trait of traits) {
+        const file = join(root, name, trait);
+        if (trait in USB_FRAMES) await writeScenePicture(t, file, undefined, USB_FRAMES[trait]);
+        else writeFileSync(file, '');
+      }
+    },
+  };
+}

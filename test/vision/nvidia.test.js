@@ -1,0 +1,116 @@
+// The hardware routes, against the stand-in elements of test/native/gstreamer.
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import t from 'tap';
+import { cameraError, cameraStates, logLines, nextDetections, untilState } from '../support/cameras.js';
+import { detect, scratchFolder, startDaemon } from '../support/cli.js';
+import { encodeClip, gstLaunch, sceneSource } from '../support/clips.js';
+import { startMosquitto } from '../support/mosquitto.js';
+import { startRtspServer } from '../support/rtsp.js';
+import { showsEarlyScene, showsScene } from '../support/scene.js';
+import { needsNoNvidia, standInNvidia } from '../support/stand-in-cameras.js';
+
+const clip = await encodeClip(t, { seconds: 1 });
+const FELL_BACK = /warn .* decoded in software by avdec_h264 \(NVIDIA's elements failed: .+\)/;
+
+async function startJetson(t, cameras, fault) {
+  const nvidia = await standInNvidia(t, fault);
+  return Object.assign(await startDaemon(t, await startMosquitto(t), { cameras }, nvidia.env), nvidia);
+}
+
+async function streams(t, daemon, camera, logged) {
+  await logLines(daemon, camera, logged);
+  const [first] =
+    daemon.detections(camera).length > 0 ? daemon.detections(camera) : await nextDetections(daemon, camera, 1);
+  t.ok(showsEarlyScene(first), camera);
+  t.same(cameraStates(daemon, camera).slice(0, 2), ['connecting', 'streaming']);
+}
+
+t.jobs = 3;
+
+t.test('a decoder that stalls is given up after the time-out', needsNoNvidia, async (t) => {
+  const { url } = await startRtspServer(t, { file: clip });
+  const daemon = await startJetson(t, { rtsp: { source: url, timeout_s: 1 }, file: { source: clip } }, 'decoder_stall');
+  await streams(t, daemon, 'file', FELL_BACK);
+  await streams(t, daemon, 'rtsp', FELL_BACK);
+});
+
+t.test('each source takes its hardware route', needsNoNvidia, async (t) => {
+  const h264 = await startRtspServer(t, { file: clip });
+  const h265 = await startRtspServer(t, { codec: 'h265', seconds: 1 });
+  const vp8 = join(scratchFolder(t), 'vp8.webm');
+  const scene = sceneSource(t, { width: 320, height: 240 }, [0, 1]).parts;
+  await gstLaunch(...scene, '! videoconvert ! vp8enc ! webmmux ! filesink', [`location=${vp8}`]);
+  const argus = 'gst://nvarguscamerasrc ! video/x-raw(memory:NVMM),width=320,height=240,framerate=5/1';
+  const daemon = await startJetson(t, {
+    h264: { source: h264.url },
+    h265: { source: h265.url },
+    file: { source: clip },
+    vp8: { source: vp8 },
+    software: { source: h264.url, decoder: 'software' },
+    csi: { source: 'csi://0', width: 640, height: 360, fps: 5 },
+    nvmm: { source: argus },
+    opencv: {
+      source: `${argus} ! nvvidconv ! video/x-raw,format=BGRx ! videoconvert ! video/x-raw,format=BGR ! appsink`,
+    },
+    uri: { source: `gst://uridecodebin uri=${h264.url}` },
+  });
+  for (const name of ['h264', 'h265', 'file', 'uri'])
+    await streams(t, daemon, name, /info .* decoded by nvv4l2decoder/);
+  await streams(t, daemon, 'vp8', /in software by vp8dec \(NVIDIA's decoder does not take this source\)/);
+  await streams(t, daemon, 'software', /in software by avdec_h264 \(as configured\)/);
+  await streams(t, daemon, 'csi', /info .* at 640x360$/);
+  for (const name of ['nvmm', 'opencv']) await streams(t, daemon, name, /info .* at 320x240$/);
+});
+
+for (const [fault, logged] of [
+  ['decoder_error', FELL_BACK],
+  ['converter_error', FELL_BACK],
+  ['decoder_closed', /decoded in software by avdec_h264/],
+]) {
+  t.test(`${fault} falls back to software, and says so`, needsNoNvidia, async (t) => {
+    const { url } = await startRtspServer(t, { file: clip });
+    const daemon = await startJetson(t, { rtsp: { source: url }, file: { source: clip } }, fault);
+    for (const name of ['rtsp', 'file']) await streams(t, daemon, name, logged);
+    const payloads = await detect(t, ['--model', 'test-scene', clip], daemon.env);
+    t.equal(payloads.filter((payload) => showsScene(payload, payload.frame / 10)).length, 10, 'detect does too');
+  });
+}
+
+t.test('a decoder that cannot keep up is reported, so that frames do not grow ever older', needsNoNvidia, async (t) => {
+  const { url } = await startRtspServer(t, { file: clip });
+  const daemon = await startJetson(t, { gate: { source: url, timeout_s: 2 } }, 'decoder_slow');
+  t.ok(await logLines(daemon, 'gate', /is lost: decoding on this device cannot keep up/));
+});
+
+t.test('a camera that is away is not blamed on the decoder', needsNoNvidia, async (t) => {
+  const server = await startRtspServer(t, { file: clip });
+  await server.stop();
+  const daemon = await startJetson(t, { gate: { source: server.url } });
+  t.match(await cameraError(daemon, 'gate'), /^no connection/);
+  await server.start();
+  await logLines(daemon, 'gate', /decoded by nvv4l2decoder/);
+});
+
+t.test('whatever ails Argus, the error names the remedy and the camera comes back', needsNoNvidia, async (t) => {
+  const mode = { width: 320, height: 240, fps: 10, timeout_s: 1 };
+  const daemon = await startJetson(t, { csi: { source: 'csi://0', ...mode } }, 'argus_down');
+  for (const [fault, cause] of [
+    ['argus_down', 'ended with no frame'],
+    ['argus_error', 'TIMEOUT'],
+    ['argus_silent', 'no frame came in time'],
+  ]) {
+    writeFileSync(daemon.faultFile, fault);
+    await logLines(daemon, 'csi', new RegExp(`is lost: .*${cause}.*sudo systemctl restart nvargus-daemon`));
+    await untilState(daemon, 'csi', 'lost');
+    writeFileSync(daemon.faultFile, '');
+    await untilState(daemon, 'csi', 'streaming');
+    await nextDetections(daemon, 'csi', 1);
+  }
+  t.match(daemon.stderr, 'vision: Error generated. Failed to create CaptureSession', 'what Argus prints is logged');
+});
+
+t.test('without the elements, a CSI camera says what it needs', needsNoNvidia, async (t) => {
+  const daemon = await startDaemon(t, await startMosquitto(t), { cameras: { csi: { source: 'csi://0' } } });
+  t.match(await cameraError(daemon, 'csi'), 'CSI cameras need a Jetson with nvidia-l4t-gstreamer');
+});
