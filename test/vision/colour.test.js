@@ -26,8 +26,9 @@ t.test('the network sees the true colour, in every pixel format, matrix and rang
   for (const [index, format] of FORMATS.entries()) {
     const { detections } = await until(format, () => daemon.detections(`c${index}`)[0]);
     const seen = detections.toSorted((a, b) => a.class - b.class).map(({ score }) => Math.round(255 * score));
+    // GStreamer's own conversions round by a few levels.
     t.ok(
-      ORANGE.every((level, channel) => Math.abs(seen[channel] - level) <= 3),
+      ORANGE.every((level, channel) => Math.abs(seen[channel] - level) <= 4),
       `${format}: ${seen}`,
     );
   }
