@@ -87,6 +87,6 @@ export const clocksUnlocked: Rule = (evidence) => {
       clocks.gpu.mhz !== null &&
       clocks.gpu.ceilingAtLockMhz === null,
   );
-  const facts = 'clocks.lock_discrete_gpu is set, but the GPU has not been locked';
+  const facts = 'The GPU has not been locked, although clocks.lock_discrete_gpu is set';
   return neverLocked && found(neverLocked, facts, lockRemedy(evidence));
 };

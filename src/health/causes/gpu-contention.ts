@@ -70,7 +70,7 @@ export const gpuContention: Rule = (evidence) => {
   const company = names.length > 0 ? `, and it also runs ${names.join(', ')}` : '';
   const finder = reading.platform === 'jetson' ? 'sudo cat /sys/kernel/debug/nvmap/iovmm/clients' : 'nvidia-smi';
   return suspect(evidence, 'gpu_contention', {
-    facts: `The GPU is ${Math.round(loadPct)}% busy, of which our frames account for ${ourPct}%${company}`,
+    facts: `The GPU is ${Math.round(loadPct)}% busy, of which our frames need ${ourPct}%${company}`,
     values: {
       gpu_load_pct: rounded(loadPct),
       own_load_pct: ourPct,

@@ -1,8 +1,9 @@
 import type { Cause } from '../payload.js';
 import { count, type Second, typical } from '../second.js';
 import { clockValues, gpuMhzOf, hasFallen } from './clock-figures.js';
-import { lockRemedy } from './clocks.js';
+import { isUnlocked, lockRemedy } from './clocks.js';
 import { type Evidence, inMs, leniencyFor, MAJORITY, noticedBy, type Rule, rounded, suspect } from './evidence.js';
+import { isThrottled } from './heat.js';
 import { isPowerLimited } from './over-current.js';
 
 /** Governors raise the clock from about 60% load. */
@@ -20,6 +21,8 @@ function clockHasSunk(evidence: Evidence): string | null {
   const slowdown = noticedBy(evidence, 'gpu_idle');
   const mhz = typical(evidence.working, gpuMhzOf);
   if (!slowdown || !hasFallen(mhz, slowdown.baselineGpuMhz)) return null;
+  // Too brief for a finding of their own, these are still the likelier reason.
+  if (evidence.working.some((second) => isUnlocked(second) || isThrottled(second))) return null;
   return mhz === 0
     ? 'The GPU is powered down between frames'
     : `The GPU has so little to do that its clock has sunk from ${slowdown.baselineGpuMhz} to ${mhz} MHz`;
