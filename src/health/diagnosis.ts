@@ -28,6 +28,7 @@ export interface Observation extends Pick<Second, 'reading' | 'wakePct' | 'guard
 
 /** How long the frames of a camera that waits for triggers still say something of the present. */
 const FRAMES_COUNT_FOR_MS = 600_000;
+const HISTORY_SECONDS = 30;
 const HARMLESS_RATE_SECONDS = 300;
 
 export function runsOnGpu(vision: VisionReady | null): boolean {
@@ -48,7 +49,7 @@ export class Diagnosis {
   private lastReading: BoardReading | null = null;
   private powerMode: string | null = null;
   private recent: Second[] = [];
-  private working: Second[] = [];
+  private history: Second[] = [];
   private vision: VisionReady | null = null;
   private fastestInferMs = Number.POSITIVE_INFINITY;
   private harmlessOverCurrentRate = 0;
@@ -75,18 +76,20 @@ export class Diagnosis {
     this.powerMode = reading.clocks.powerMode ?? this.powerMode;
     const keys = vision ? setupKeys(settings, vision, cameras) : new Map();
     // Frames from before a change, and from the second in which it came, belong to another baseline.
-    if (this.baselines.select(keys, this.powerMode)) this.working = [];
+    if (this.baselines.select(keys, this.powerMode)) this.history = [];
     else if (second.tallies.size > 0) this.learnFrom(second);
-    this.working = this.working.filter((one) => reading.atMs - one.reading.atMs < FRAMES_COUNT_FOR_MS);
+    this.history = this.history.filter((one) => reading.atMs - one.reading.atMs < FRAMES_COUNT_FOR_MS);
 
+    const working = this.history.slice(-WINDOW_SECONDS);
     const evidence: Evidence = {
       settings,
       vision,
       onGpu: second.onGpu,
       reading,
       recent: this.recent,
-      working: this.working,
-      slowdown: slowdownOf(this.working, (camera) => this.baselines.of(camera)),
+      working,
+      history: this.history,
+      slowdown: slowdownOf(working, (camera) => this.baselines.of(camera)),
       fastestInferMs: this.fastestInferMs,
       acrossModes: this.baselines.acrossModes(),
       harmlessOverCurrentRate: this.harmlessOverCurrentRate,
@@ -122,7 +125,7 @@ export class Diagnosis {
   }
 
   private learnFrom(second: Second): void {
-    this.working = [...this.working, second].slice(-WINDOW_SECONDS);
+    this.history = [...this.history, second].slice(-HISTORY_SECONDS);
     const { clocks, board } = second.reading;
     const conditions = { cpuMhz: clocks.cpu.mhz, gpuMhz: board.gpu_mhz, handicaps: handicapsOf(second) };
     for (const [camera, { alone }] of second.tallies) this.baselines.learn(camera, { ms: alone, ...conditions });

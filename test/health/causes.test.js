@@ -132,6 +132,14 @@ const FAULTS = [
     /need \d+%; latency/,
   ],
   ['gpu_contention', 'a container lists nothing', 'discrete', { otherGpuPct: 99, networkMs: 3.2 }, /100% busy/],
+  [
+    'gpu_contention',
+    'the load is read in glimpses',
+    'jetson',
+    { otherGpuPct: 100, networkMs: 11 },
+    /99% busy/,
+    { now: { glimpses: true } },
+  ],
   ['cpu_contention', 'a GPU back end', 'jetson', STARVED, /waits 6.02 ms a frame.*5.7 cores/],
   ['cpu_contention', 'one rival on our core', 'jetson', { otherCores: 1, waitMs: 4 }, /waits 4.02 ms/],
   [

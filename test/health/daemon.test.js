@@ -11,7 +11,10 @@ const standing = (daemon, cause) => daemon.health().findings.find((finding) => f
 async function namedThenCleared(t, daemon, cause, mend) {
   const event = (type) => until(`${type} ${cause}`, () => findingEvents(daemon, type, cause)[0]);
   const { finding } = await event('finding_raised');
-  t.match(await until(`${cause} in health`, () => standing(daemon, cause)), { since: finding.since, camera: finding.camera });
+  t.match(await until(`${cause} in health`, () => standing(daemon, cause)), {
+    since: finding.since,
+    camera: finding.camera,
+  });
   t.not(daemon.health().state, 'ok');
   mend();
   await event('finding_cleared');
@@ -19,7 +22,7 @@ async function namedThenCleared(t, daemon, cause, mend) {
   return finding;
 }
 
-t.jobs = 4;
+t.jobs = 3;
 
 for (const cause of ['gpu_contention', 'overload', 'storage']) {
   t.test(`${cause} is named, then cleared`, async (t) => {
@@ -27,7 +30,6 @@ for (const cause of ['gpu_contention', 'overload', 'storage']) {
     const { broker, daemon } = await startSettled(t, rig);
     rig.inject(broker);
     await namedThenCleared(t, daemon, cause, rig.mend);
-    await stopDaemon(daemon);
   });
 }
 
@@ -55,7 +57,6 @@ t.test('heat is named, and the guard outlives the vision process', async (t) => 
   });
   t.match(finding.values, { gpu_c: 99.5, throttle_c: 99 });
   await until('the new process to leave frames out', () => skipped() > before + 5);
-  await stopDaemon(daemon);
 });
 
 t.test('a camera is lost and restored', async (t) => {
@@ -70,7 +71,6 @@ t.test('a camera is lost and restored', async (t) => {
       { type: 'camera_restored', camera: 'paced', lost_s: Number },
     ],
   );
-  await stopDaemon(daemon);
 });
 
 t.test('the baseline outlives the daemon, until it is reset', async (t) => {
@@ -86,5 +86,4 @@ t.test('the baseline outlives the daemon, until it is reset', async (t) => {
   await broker.publish('steadyframe/rig/commands/reset_baseline', '{}');
   t.match(await until('the reply', () => daemon.payloads('replies/reset_baseline')[0]), { ok: true });
   await until('a baseline of the slower network', () => inferMs() >= 45);
-  await stopDaemon(daemon);
 });

@@ -192,11 +192,11 @@ export function findingEvents(daemon, type, cause) {
 export async function startSettled(t, { config, env }, deadlineMs) {
   const broker = await startMosquitto(t);
   const daemon = await startDaemon(t, broker, config, env);
-  const settled = () => {
-    if (daemon.child.exitCode !== null) throw new Error(`the daemon has exited: ${daemon.stderr}`);
-    return daemon.health()?.latency_ms.baseline;
-  };
-  await until('a baseline', settled, deadlineMs);
+  t.teardown(() => stopDaemon(daemon));
+  await until('a baseline', () => daemon.health()?.latency_ms.baseline || daemon.child.exitCode, deadlineMs).catch(
+    () => {},
+  );
+  if (!daemon.health()?.latency_ms.baseline) throw new Error(`the daemon reached no baseline:\n${daemon.stderr}`);
   return { broker, daemon };
 }
 

@@ -26,6 +26,8 @@ const COMMON = {
   memoryPressurePct: 0,
   majorFaults: 0,
   otherGpuPct: 0,
+  /** Whether a reading of the GPU's load is a glimpse, idle or full, instead of a mean. */
+  glimpses: false,
   tempC: 55,
   throttled: false,
 };
@@ -252,7 +254,8 @@ export class Simulation {
     };
     if (platform === 'none') return reading;
 
-    const gpuLoadPct = Math.round(Math.min(100, Math.max(0, ownGpuPct + now.otherGpuPct)));
+    const meanPct = Math.round(Math.min(100, Math.max(0, ownGpuPct + now.otherGpuPct)));
+    const gpuLoadPct = now.glimpses ? 99 * Number(100 * this.random() < meanPct) : meanPct;
     Object.assign(reading.board, { gpu_load_pct: gpuLoadPct, gpu_mhz: now.gpuMhz, temps_c: { gpu: now.tempC } });
     clocks.gpu = { mhz: now.gpuMhz, minMhz: null, maxMhz: now.gpuMaxMhz, ceilingAtLockMhz: now.ceilingMhz ?? null };
     clocks.lockFailure = now.lockFailure ?? null;

@@ -3,7 +3,8 @@ import { StageLatencies } from '../../dist/health/stage-latencies.js';
 
 t.test('each stage has its own percentiles, of the last half minute', async (t) => {
   const latencies = new StageLatencies();
-  for (let infer = 1; infer <= 100; infer++) latencies.record({ total: infer + 3, queue: 0, pre: 2, infer, post: 1 }, 100 * infer);
+  for (let infer = 1; infer <= 100; infer++)
+    latencies.record({ total: infer + 3, queue: 0, pre: 2, infer, post: 1 }, 100 * infer);
   const { latency_ms, stages_ms, baseline_provisional } = latencies.health([], 10_000);
   const near = (actual, wanted) => t.ok(Math.abs(actual / wanted - 1) < 0.01, `${actual} is near ${wanted}`);
   near(latency_ms.p50, 53);

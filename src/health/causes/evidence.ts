@@ -23,6 +23,8 @@ export interface Evidence {
   recent: Second[];
   /** The last few seconds that had a result: the same ones, unless frames are rare. */
   working: Second[];
+  /** As `working`, but back to half a minute's worth. */
+  history: Second[];
   slowdown: Slowdown | null;
   /** The network's best second since the vision process warmed up. */
   fastestInferMs: number;

@@ -1,5 +1,5 @@
 import { otherGpuProcesses } from '../../board/reading.js';
-import { busyMsOf, count, framesOf, type Second, typical } from '../second.js';
+import { count, framesOf, type Second, typical } from '../second.js';
 import { gpuMhzOf, hasFallen } from './clock-figures.js';
 import {
   type Evidence,
@@ -11,56 +11,58 @@ import {
   rounded,
   suspect,
 } from './evidence.js';
+import { gpuLoad, gpuLoadOf, ownGpuPct } from './gpu-load.js';
 import { isThrottled } from './heat.js';
 import { hasOverCurrent } from './over-current.js';
 
 /** Above what a desktop, and the noise of a load that is sampled, come to. */
 const FOREIGN_PCT = 30;
 const HEAVY_FOREIGN_PCT = 50;
-const SATURATED_PCT = 90;
 const MOST_NAMES = 3;
 
-function loadOf({ reading, onGpu }: Second): number | null {
-  return onGpu ? reading.board.gpu_load_pct : null;
-}
-
-function loadBeyond(second: Second, ourMs: number): number | null {
-  const loadPct = loadOf(second);
-  return loadPct === null ? null : Math.max(0, loadPct - second.wakePct - (100 * ourMs) / second.spanMs);
-}
-
-/** The load that our frames cannot account for, even if the GPU was ours for all of their time. */
-export function foreignGpuPct(second: Second): number | null {
-  return loadBeyond(second, busyMsOf(second));
+function foreignPctIn(second: Second): number {
+  return (gpuLoadOf(second) ?? 0) - ownGpuPct(second);
 }
 
 export function isGpuShared(second: Second): boolean {
-  return (foreignGpuPct(second) ?? 0) >= HEAVY_FOREIGN_PCT;
+  return foreignPctIn(second) >= HEAVY_FOREIGN_PCT;
+}
+
+/** With no slowdown to back it, the load has to be there in every reading. */
+function hasAlwaysBeenShared(evidence: Evidence, foreignPct: number): boolean {
+  if (!isInBaseline(evidence, 'gpu_contention')) return false;
+  const leniency = leniencyFor(evidence, 'gpu_contention');
+  return (
+    foreignPct >= HEAVY_FOREIGN_PCT * leniency &&
+    (evidence.stands('gpu_contention') || evidence.working.every(isGpuShared))
+  );
 }
 
 /**
  * Frames that wait for their turn on a full GPU can fill all of our time, and hide the other's share. With the clock
  * unchanged they need no more of the GPU than they did at the baseline, and the rest is not ours.
  */
-function foreignPctOfFullGpu({ working, slowdown }: Evidence): number | null {
+function ownPctOfFullGpu({ working, slowdown }: Evidence): number | null {
   const mhz = typical(working, gpuMhzOf);
-  if (!slowdown || mhz === null || (typical(working, loadOf) ?? 0) < SATURATED_PCT) return null;
   const isCut = count(working, (second) => isThrottled(second) || hasOverCurrent(second)) >= MAJORITY;
-  if (isCut || hasFallen(mhz, slowdown.baselineGpuMhz)) return null;
-  return typical(working, (second) => loadBeyond(second, framesOf(second) * slowdown.baseline.total));
+  if (!slowdown || mhz === null || isCut || hasFallen(mhz, slowdown.baselineGpuMhz)) return null;
+  return typical(
+    working,
+    (second) => second.wakePct + (100 * framesOf(second) * slowdown.baseline.total) / second.spanMs,
+  );
 }
 
 export const gpuContention: Rule = (evidence) => {
   const { working, reading } = evidence;
-  const leniency = leniencyFor(evidence, 'gpu_contention');
-  const measuredPct = typical(working, foreignGpuPct) ?? 0;
-  const foreignPct = Math.max(measuredPct, foreignPctOfFullGpu(evidence) ?? 0);
-  const slows = noticedBy(evidence, 'gpu_contention') && foreignPct >= FOREIGN_PCT * leniency;
-  const alwaysHas = isInBaseline(evidence, 'gpu_contention') && measuredPct >= HEAVY_FOREIGN_PCT * leniency;
-  if (!slows && !alwaysHas) return null;
+  const load = gpuLoad(evidence);
+  if (!load) return null;
+  const loadPct = load.pct;
+  const measuredPct = typical(working, ownGpuPct) ?? 0;
+  const ourPct = Math.round((load.isFull ? ownPctOfFullGpu(evidence) : null) ?? measuredPct);
+  const slows =
+    noticedBy(evidence, 'gpu_contention') && loadPct - ourPct >= FOREIGN_PCT * leniencyFor(evidence, 'gpu_contention');
+  if (!slows && !hasAlwaysBeenShared(evidence, loadPct - measuredPct)) return null;
 
-  const loadPct = typical(working, loadOf) ?? 0;
-  const ourPct = Math.max(0, Math.round(loadPct - foreignPct));
   const listed = reading.gpuProcesses ?? [];
   const others = otherGpuProcesses(reading, true);
   // In a container the ids are the host's, and there is no telling which process is ours.

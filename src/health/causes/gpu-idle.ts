@@ -3,6 +3,7 @@ import { count, type Second, typical } from '../second.js';
 import { clockValues, gpuMhzOf, hasFallen } from './clock-figures.js';
 import { isUnlocked, lockRemedy } from './clocks.js';
 import { type Evidence, inMs, leniencyFor, MAJORITY, noticedBy, type Rule, rounded, suspect } from './evidence.js';
+import { gpuLoad } from './gpu-load.js';
 import { isThrottled } from './heat.js';
 import { isPowerLimited } from './over-current.js';
 
@@ -51,7 +52,7 @@ export const gpuIdle: Rule = (evidence, others) => {
   if (!onGpu || RIVAL_CAUSES.some((cause) => others.includes(cause) || evidence.stands(cause))) return null;
   // The guard lets the GPU idle on purpose.
   if (working.some(({ guarded }) => guarded)) return null;
-  const loadPct = typical(working, ({ reading }) => reading.board.gpu_load_pct);
+  const loadPct = rounded(gpuLoad(evidence)?.pct);
   if ((loadPct ?? 0) >= LIGHT_LOAD_PCT || count(working, isHeldDown) >= MAJORITY) return null;
   const facts = clockHasSunk(evidence) ?? (others.length > 0 ? null : gapsCost(evidence));
   if (!facts) return null;
