@@ -50,6 +50,14 @@ function judge(gaps: GapComparison[]): string[] {
     ];
   }
   if (best.speed_up < NOTABLE) return [`Locking makes no clear difference here: at best, ${change(best)}.`, clocks];
+  // A governor slows every frame that follows a gap. Noise picks some.
+  const unmoved = gaps.find(({ gap_ms, speed_up }) => gap_ms > 0 && speed_up < NOTABLE);
+  if (unmoved) {
+    return [
+      `The result is mixed: ${change(best)}, but ${change(unmoved)}.`,
+      'Stop other work, and measure again with more --seconds.',
+    ];
+  }
   const advice = rose.length > 0 ? 'Keep clocks.lock on.' : 'Other load may be the cause, so measure again.';
   return [`The locked run was up to ${best.speed_up.toFixed(2)}x as fast: ${change(best)}.`, `${clocks} ${advice}`];
 }

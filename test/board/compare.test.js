@@ -129,6 +129,7 @@ t.test('the verdict says what the figures show, and no more', async (t) => {
     [[2, 2], 918, /up to 5.00x as fast: after a gap of 33 ms .* GPU from 306 to 918 MHz. Keep clocks.lock on/],
     [[2, 2], 306, /No clock was seen to rise. Other load may be the cause/],
     [[3, 9.5], 918, /no clear difference/],
+    [[2, 10], 918, /mixed: back to back .*, but after a gap of 33 ms/],
     [[4, 4], 918, /was slower: back to back a frame takes 4.00 ms locked and 3.00 ms unlocked/],
   ];
   for (const [lockedMs, lockedMhz, words] of cases) t.match(compared(lockedMs, lockedMhz).verdict.join(' '), words);
