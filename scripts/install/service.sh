@@ -38,7 +38,9 @@ end_changes() {
 
 # Root installs the system's packages, and whoever called sudo builds, so that the checkout stays theirs.
 package_as_caller() {
-  install_system_packages "${BUILD_PACKAGES[@]}" "${DOWNLOAD_PACKAGES[@]}" </dev/null >&2
+  local packages=("${BUILD_PACKAGES[@]}")
+  if NODE_MUST_TRAVEL=true node_download_needed; then packages+=("${DOWNLOAD_PACKAGES[@]}"); fi
+  install_system_packages "${packages[@]}" </dev/null >&2
   if [[ ${SUDO_USER:-root} != root ]] && runuser -u "$SUDO_USER" -- test -w "$ROOT"; then
     runuser -u "$SUDO_USER" -- "$ROOT/install.sh" package 9>&-
   else
@@ -64,7 +66,12 @@ install_service() {
     refuse_config "$given_config"
   fi
   begin_changes
-  if is_release; then check_bundle_fits; else package_as_caller && release=$PACKAGE || exit; fi
+  if is_release; then
+    check_bundle_fits
+  else
+    package_as_caller
+    release=$PACKAGE
+  fi
   draft_config "$release" "$given_config"
 
   stage_release "$release"
