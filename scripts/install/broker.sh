@@ -22,7 +22,8 @@ provide_broker() {
   # This comes first, because Mosquitto 1.6 starts with its package and would listen on every interface.
   mkdir -p "${BROKER_CONFIG%/*}"
   printf '%s\n' "# Written by steadyframe's installer." "listener $port 127.0.0.1" 'allow_anonymous true' >"$BROKER_CONFIG"
-  if ! command -v apt-get >/dev/null || ! (install_system_packages mosquitto mosquitto-clients) </dev/null >&2 ||
+  if ! command -v apt-get >/dev/null ||
+    ! (BROKER_IS_WANTED=true install_system_packages mosquitto mosquitto-clients) </dev/null >&2 ||
     ! systemctl --quiet enable mosquitto.service || ! systemctl restart mosquitto.service; then
     say "warning: there is no broker; install Mosquitto, or set mqtt.url in $CONFIG"
   fi

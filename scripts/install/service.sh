@@ -78,12 +78,14 @@ install_service() {
   run_step "$STAGED" load-addons || fail "this release cannot run here, so the service was left as it was"
   make_account
   install_named_files
+  guard_config
+  run_step "$STAGED" refuse-unguarded "$STAGED" "$CONFIG" ||
+    fail "they could then run anything as root, so the service was left as it was"
   seed_models "$STAGED"
   run_step "$STAGED" check-config "${DRAFT:-$CONFIG}" || refuse_config "${given_config:-$CONFIG}"
   local local_port=${RESULTS[0]} topics=${RESULTS[1]} subscribe=${RESULTS[2]}
   # With an old config, a broker that is away is somebody's own and will be back.
   if [[ -n $DRAFT && -n $local_port ]]; then provide_broker "$local_port"; fi
-  guard_config
   switch_to "$STAGED" "$DRAFT"
 
   run_doctor >&2 || say "the service runs, but the doctor found faults; check again with: sudo $CURRENT/install.sh doctor"
@@ -94,7 +96,7 @@ install_service() {
 
 # A config that was put there by hand: root obeys it, and it may hold passwords.
 guard_config() {
-  [[ -e $CONFIG ]] || return 0
+  [[ -f $CONFIG && ! -L $CONFIG ]] || return 0
   chown "root:$ACCOUNT" "$CONFIG"
   chmod 640 "$CONFIG"
 }

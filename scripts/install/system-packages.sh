@@ -33,7 +33,9 @@ install_system_packages() {
   local installed=true
   # --no-remove: a conflict must never cost a Jetson its NVIDIA packages.
   run_apt install --yes --no-install-recommends --no-remove "${missing[@]}" || installed=false
-  if [[ " ${missing[*]} " == *" mosquitto "* && -z $(missing_packages mosquitto) ]]; then switch_off_system_broker; fi
+  if [[ -z ${BROKER_IS_WANTED-} && " ${missing[*]} " == *" mosquitto "* && -z $(missing_packages mosquitto) ]]; then
+    switch_off_system_broker
+  fi
   $installed ||
     fail "apt failed (on Ubuntu it needs the universe repository); mend that, or run: sudo apt-get install ${missing[*]}"
 }

@@ -63,6 +63,8 @@ export async function makeCheckout(t, { node = '20.17.0', absent = [], without =
   const root = join(machine, 'my checkout');
   const bin = join(machine, 'bin');
   const system = join(machine, 'the system');
+  // The installer refuses a system that a group can write, as it could under some users' umask.
+  mkdirSync(join(system, 'etc'), { recursive: true, mode: 0o755 });
   const mirror = { archive: null, requests: [] };
   const server = createServer((request, response) => {
     mirror.requests.push(request.url);

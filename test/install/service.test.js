@@ -88,6 +88,14 @@ t.test('a bad config, or an addon that does not load, is refused before the serv
   t.match(await install(), { status: 78, calls: { length: 0 } }, 'the installed config counts too');
 });
 
+t.test('a place that others can write is refused, as root would run what is there', async (t) => {
+  const { install, system, state } = await installedBundle(t);
+  const before = state();
+  chmodSync(join(system, 'opt'), 0o777);
+  t.match(await install(), { status: 1, stderr: `users other than root can write ${system}/opt;` });
+  t.strictSame(state(), before);
+});
+
 t.test('an interrupted upgrade goes back, and after a killed one the last good release is still known', async (t) => {
   const { install, root, state } = await installedBundle(t);
   const before = state();

@@ -1,5 +1,6 @@
-import { writeFileSync } from 'node:fs';
+import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { findUnguarded } from '../../board/clocks/root-only.js';
 import { defaultSettings } from '../../config/load.js';
 import { EXIT_FAILURE, messageOf, UserError } from '../../errors.js';
 import { createLog } from '../../log/logger.js';
@@ -22,6 +23,15 @@ const STEPS: Record<string, (...args: string[]) => Promise<string[]>> = {
     loadNotifyAddon();
     loadAddon();
     return [];
+  },
+
+  async 'refuse-unguarded'(...paths) {
+    const unguarded = paths
+      .filter((path) => existsSync(path))
+      .map(findUnguarded)
+      .find(Boolean);
+    if (!unguarded) return [];
+    throw new UserError(`users other than root can write ${unguarded}; give it to root, and run chmod go-w on it`);
   },
 
   async cameras() {
