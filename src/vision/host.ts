@@ -1,4 +1,4 @@
-import { readdirSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { monotonicMs } from '../clock.js';
 import type { Log } from '../log/log.js';
 import type { Addon } from './addon.js';
@@ -21,6 +21,21 @@ export interface HostOptions {
   send(message: FromVision): void;
   /** Ends the process, so that the daemon starts another. */
   fail(message: string): void;
+}
+
+/** On a GPU a frame needs only the loop's thread. On the CPU it may need any that exists before the cameras do. */
+function detectorThreadIds({ backend }: Detector): number[] {
+  const isLoop = (id: string): boolean => {
+    try {
+      return readFileSync(`/proc/self/task/${id}/comm`, 'utf8') === 'frame-loop\n';
+    } catch {
+      // The thread has ended since it was listed.
+      return false;
+    }
+  };
+  return readdirSync('/proc/self/task')
+    .filter((id) => backend === 'onnxruntime' || isLoop(id))
+    .map(Number);
 }
 
 /** All that the vision process does: one detector, its cameras, and reports to the daemon. */
@@ -52,8 +67,7 @@ export class VisionHost {
     this.wake = wake;
     log.info(`wake-up: ${wake.mode}, by ${wake.chosen_by}`);
     const { backend, device, model, frameMs } = detector;
-    const threadIds = readdirSync('/proc/self/task').map(Number);
-    send({ type: 'ready', backend, device, model, wake, frameMs, threadIds });
+    send({ type: 'ready', backend, device, model, wake, frameMs, threadIds: detectorThreadIds(detector) });
 
     for (const [name, settings] of Object.entries(setup.cameras)) {
       const camera = new Camera({

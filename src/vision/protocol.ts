@@ -45,7 +45,7 @@ export interface VisionReady {
   model: ModelInfo;
   wake: WakeChoice;
   frameMs: number;
-  /** The threads that a frame passes through are among these. The cameras' come later. */
+  /** The threads whose wait for a core delays a frame. */
   threadIds: number[];
 }
 

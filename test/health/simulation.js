@@ -16,6 +16,8 @@ const COMMON = {
   waitMs: 0,
   /** The spread of a frame's time, as a share of it. */
   jitter: 0.02,
+  /** And outside it. */
+  idleWaitMs: 0.02,
   schedstat: true,
   cores: 6,
   ownCores: 0.3,
@@ -189,8 +191,8 @@ export class Simulation {
     for (const [name, { frames, skipped, dropped }] of Object.entries(this.feeds)) {
       this.cameras.get(name).onHeartbeat({ atMs: endMs }, { frames, skipped, dropped });
     }
-    const { schedstat, waitMs, ownCores, majorFaults } = this.now;
-    const usage = { cores: ownCores, waitedMs: schedstat ? (waitMs + 0.02) * done.frames : null, majorFaults };
+    const { schedstat, waitMs, idleWaitMs, ownCores, majorFaults } = this.now;
+    const usage = { cores: ownCores, waitedMs: schedstat ? (waitMs + idleWaitMs) * done.frames : null, majorFaults };
     this.watch.observe({ reading: this.#reading(done.gpuMs / 10), usage, vision: this.vision, wakePct: 0 });
   }
 

@@ -1,4 +1,4 @@
-import { busyMsOf, framesOf, type Second, typical } from '../second.js';
+import { busyMsOf, framesOf, type Second, sum, typical } from '../second.js';
 import { type Evidence, inMs, isInBaseline, leniencyFor, noticedBy, type Rule, rounded, suspect } from './evidence.js';
 
 const FOREIGN_CORES = 0.5;
@@ -12,7 +12,10 @@ const LEAST_WAIT_MS = 0.3;
 
 function waitPerFrameMs(second: Second): number | null {
   const waitedMs = second.usage?.waitedMs ?? null;
-  return waitedMs === null || framesOf(second) === 0 ? null : waitedMs / framesOf(second);
+  if (waitedMs === null || framesOf(second) === 0) return null;
+  // A thread also waits between frames, and while the GPU works, which delays no result.
+  const onGpuMs = second.onGpu ? sum([...second.tallies.values()].map(({ frames, alone }) => frames * alone.infer)) : 0;
+  return Math.min(waitedMs, Math.max(0, busyMsOf(second) - onGpuMs)) / framesOf(second);
 }
 
 function foreignCores({ reading, usage }: Second): number | null {
@@ -63,7 +66,7 @@ export const cpuContention: Rule = (evidence) => {
 
   const loadPct = typical(working, ({ reading }) => reading.cpuLoadPct);
   const ours = typical(working, ({ usage }) => usage?.cores) ?? 0;
-  const shares = `other programs use ${rounded(others, 1)} cores and the vision process ${rounded(ours, 1)}`;
+  const shares = `other programs use ${rounded(others, 1)} cores and the vision process ${rounded(ours, 2)}`;
   return suspect(evidence, 'cpu_contention', {
     facts:
       waitMs === null
@@ -73,7 +76,7 @@ export const cpuContention: Rule = (evidence) => {
       wait_ms: rounded(waitMs, 2),
       cpu_load_pct: loadPct,
       other_cores: rounded(others, 1),
-      own_cores: rounded(ours, 1),
+      own_cores: rounded(ours, 2),
     },
     remedy:
       others >= FOREIGN_CORES
