@@ -64,6 +64,8 @@ t.test('beside a daemon', async (t) => {
   const mqtt = { url: broker.url, username: 'alice', password: 'right-horse' };
   const device = await deviceWith(t, { mqtt });
   device.board.lock();
+  // Whoever runs the tests need not be in the board's groups.
+  rmSync(join(device.board.root, 'etc/group'));
   const daemon = device.start(['run'], { RUNTIME_DIRECTORY: join(device.board.root, 'run/steadyframe') });
   await until('results', async () => {
     const now = await device.status();
