@@ -17,7 +17,7 @@ const people = ({ detections }) => detections.filter(({ label }) => label === 'p
 t.jobs = 2;
 
 for (const model of ['yolov8n_int8', 'yolox_nano']) {
-  t.test(`${model} is within 0.01 mAP of the reference`, needsShared, async (t) => {
+  t.test(`${model} is within 0.01 mAP of the reference`, { ...needsShared }, async (t) => {
     const labels = reference('images/annotations.json');
     const photos = labels.images.map(({ file_name }) => sharedPath(`vision/images/${file_name}`));
     const flags = ['--model', sharedPath(`vision/models/${model}.onnx`), '--min-score', '0.001', '--nms-iou', '0.65'];
@@ -27,7 +27,7 @@ for (const model of ['yolov8n_int8', 'yolox_nano']) {
   });
 }
 
-t.test('every frame of a real video agrees with the reference', needsVideo, async (t) => {
+t.test('every frame of a real video agrees with the reference', { ...needsVideo }, async (t) => {
   const expected = reference('expected/yolox_nano.vtest.json');
   const payloads = await detect(t, ['--model', YOLOX, VIDEO]);
   t.equal(payloads.length, expected.persons_per_frame.length);
@@ -39,7 +39,7 @@ t.test('every frame of a real video agrees with the reference', needsVideo, asyn
   t.ok(share >= 0.9, `${share.toFixed(3)} of the boxes match`);
 });
 
-t.test('the same video goes from an RTSP server to a subscriber, before and after an outage', needsVideo, async (t) => {
+t.test('the same video goes from an RTSP server to a subscriber, before and after an outage', { ...needsVideo }, async (t) => {
   const server = await startRtspServer(t, { video: VIDEO, seconds: 2 });
   const config = { model: { path: YOLOX }, cameras: { campus: { source: server.url } } };
   const daemon = await startDaemon(t, await startMosquitto(t), config);

@@ -8,6 +8,7 @@ import { loadAddon } from '../../dist/vision/addon.js';
 import { scratchFolder } from './cli.js';
 import { writeScenePicture } from './clips.js';
 
+/** Give each test a copy: tap keeps its results in the options, and tests that run side by side would mix them. */
 export const needsNoNvidia = loadAddon().hasElement('nvvidconv')
   ? { skip: "NVIDIA's real elements are installed, and have the stand-ins' names" }
   : {};

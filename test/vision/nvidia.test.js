@@ -28,14 +28,14 @@ async function streams(t, daemon, camera, logged) {
 
 t.jobs = 3;
 
-t.test('a decoder that stalls is given up after the time-out', needsNoNvidia, async (t) => {
+t.test('a decoder that stalls is given up after the time-out', { ...needsNoNvidia }, async (t) => {
   const { url } = await startRtspServer(t, { file: clip });
   const daemon = await startJetson(t, { rtsp: { source: url, timeout_s: 1 }, file: { source: clip } }, 'decoder_stall');
   await streams(t, daemon, 'file', FELL_BACK);
   await streams(t, daemon, 'rtsp', FELL_BACK);
 });
 
-t.test('each source takes its hardware route', needsNoNvidia, async (t) => {
+t.test('each source takes its hardware route', { ...needsNoNvidia }, async (t) => {
   const h264 = await startRtspServer(t, { file: clip });
   const h265 = await startRtspServer(t, { codec: 'h265', seconds: 1 });
   const vp8 = join(scratchFolder(t), 'vp8.webm');
@@ -68,7 +68,7 @@ for (const [fault, logged] of [
   ['converter_error', FELL_BACK],
   ['decoder_closed', /decoded in software by avdec_h264/],
 ]) {
-  t.test(`${fault} falls back to software, and says so`, needsNoNvidia, async (t) => {
+  t.test(`${fault} falls back to software, and says so`, { ...needsNoNvidia }, async (t) => {
     const { url } = await startRtspServer(t, { file: clip });
     const daemon = await startJetson(t, { rtsp: { source: url }, file: { source: clip } }, fault);
     for (const name of ['rtsp', 'file']) await streams(t, daemon, name, logged);
@@ -77,13 +77,13 @@ for (const [fault, logged] of [
   });
 }
 
-t.test('a decoder that cannot keep up is reported, so that frames do not grow ever older', needsNoNvidia, async (t) => {
+t.test('a decoder that cannot keep up is reported, so that frames do not grow ever older', { ...needsNoNvidia }, async (t) => {
   const { url } = await startRtspServer(t, { file: clip });
   const daemon = await startJetson(t, { gate: { source: url, timeout_s: 2 } }, 'decoder_slow');
   t.ok(await logLines(daemon, 'gate', /is lost: decoding on this device cannot keep up/));
 });
 
-t.test('a camera that is away is not blamed on the decoder', needsNoNvidia, async (t) => {
+t.test('a camera that is away is not blamed on the decoder', { ...needsNoNvidia }, async (t) => {
   const server = await startRtspServer(t, { file: clip });
   await server.stop();
   const daemon = await startJetson(t, { gate: { source: server.url } });
@@ -92,7 +92,7 @@ t.test('a camera that is away is not blamed on the decoder', needsNoNvidia, asyn
   await logLines(daemon, 'gate', /decoded by nvv4l2decoder/);
 });
 
-t.test('whatever ails Argus, the error names the remedy and the camera comes back', needsNoNvidia, async (t) => {
+t.test('whatever ails Argus, the error names the remedy and the camera comes back', { ...needsNoNvidia }, async (t) => {
   const mode = { width: 320, height: 240, fps: 10, timeout_s: 1 };
   const daemon = await startJetson(t, { csi: { source: 'csi://0', ...mode } }, 'argus_down');
   for (const [fault, cause] of [
@@ -110,7 +110,7 @@ t.test('whatever ails Argus, the error names the remedy and the camera comes bac
   t.match(daemon.stderr, 'vision: Error generated. Failed to create CaptureSession', 'what Argus prints is logged');
 });
 
-t.test('without the elements, a CSI camera says what it needs', needsNoNvidia, async (t) => {
+t.test('without the elements, a CSI camera says what it needs', { ...needsNoNvidia }, async (t) => {
   const daemon = await startDaemon(t, await startMosquitto(t), { cameras: { csi: { source: 'csi://0' } } });
   t.match(await cameraError(daemon, 'csi'), 'CSI cameras need a Jetson with nvidia-l4t-gstreamer');
 });

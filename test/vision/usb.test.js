@@ -68,7 +68,7 @@ for (const [fault, mjpeg, raw] of [
   ['decoder_closed', /warn .* by jpegdec \(NVIDIA's elements failed: Cannot identify device/, /info .* at 320x240$/],
   ['converter_error', /warn .* by jpegdec \(NVIDIA's elements failed/, /warn .* converted in software \(NVIDIA's/],
 ]) {
-  t.test(`with NVIDIA's elements${fault && `, and ${fault}`}`, needsNoNvidia, async (t) => {
+  t.test(`with NVIDIA's elements${fault && `, and ${fault}`}`, { ...needsNoNvidia }, async (t) => {
     const cameras = { mjpeg: camera('both', { decoder: 'auto' }), raw: camera('raw', { decoder: 'auto' }) };
     const env = { ...usb.env, ...(await standInNvidia(t, fault)).env };
     const daemon = await startDaemon(t, await startMosquitto(t), { cameras }, env);
