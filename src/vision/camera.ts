@@ -52,10 +52,13 @@ export class Camera {
   private capture: Capture | null = null;
   private timer: NodeJS.Timeout | undefined;
   private afterClose: () => void = () => {};
+  private afterStop: () => void = () => {};
   private stopped: Promise<void> | null = null;
   private streamingSinceMs: number | null = null;
   private triedBothPasswords = false;
   private toldOfTruncation = false;
+  private hasStreamed = false;
+  private wasLost = false;
   private lastNews = '';
 
   constructor(private readonly options: CameraOptions) {
@@ -76,7 +79,7 @@ export class Camera {
   stop(): Promise<void> {
     this.stopped ??= new Promise((resolve) => {
       clearTimeout(this.timer);
-      this.afterClose = resolve;
+      this.afterStop = resolve;
       if (!this.capture) return resolve();
       this.after(STUCK_AFTER_MS, this.options.onStuck);
       this.capture.stop();
@@ -105,7 +108,8 @@ export class Camera {
     if (event.type === 'closed') {
       clearTimeout(this.timer);
       this.capture = null;
-      this.afterClose();
+      if (this.stopped) this.afterStop();
+      else this.afterClose();
     } else if (this.stopped) {
       return;
     } else if (event.type === 'streaming') {
@@ -120,7 +124,10 @@ export class Camera {
     clearTimeout(this.timer);
     this.streamingSinceMs = monotonicMs();
     this.triedBothPasswords = false;
-    this.tell(attempt.skipped ? 'warn' : 'info', `is streaming at ${width}x${height}${this.how(decoder, attempt)}`);
+    // In the same words as at the start, the log would take a return for a repeat and hold it back.
+    const news = `is streaming${this.wasLost ? ' again' : ''} at ${width}x${height}${this.how(decoder, attempt)}`;
+    this.tell(attempt.skipped ? 'warn' : 'info', news);
+    this.hasStreamed = true;
     this.options.onReport({ state: 'streaming', width, height, decoder: decoder || null });
     this.capture?.permitFrame();
   }
@@ -170,6 +177,7 @@ export class Camera {
 
   private lose(error: string): () => void {
     if (this.streamingSinceMs !== null && monotonicMs() - this.streamingSinceMs > STEADY_AFTER_MS) this.backoff.reset();
+    this.wasLost = this.hasStreamed;
     this.options.loop.interrupt(this.id);
     this.tell('warn', `is lost: ${error}`);
     this.options.onReport({ state: 'lost', error });

@@ -39,17 +39,21 @@ t.test('every frame of a real video agrees with the reference', { ...needsVideo 
   t.ok(share >= 0.9, `${share.toFixed(3)} of the boxes match`);
 });
 
-t.test('the same video goes from an RTSP server to a subscriber, before and after an outage', { ...needsVideo }, async (t) => {
-  const server = await startRtspServer(t, { video: VIDEO, seconds: 2 });
-  const config = { model: { path: YOLOX }, cameras: { campus: { source: server.url } } };
-  const daemon = await startDaemon(t, await startMosquitto(t), config);
-  // Encoding it again moves some boxes across the threshold.
-  const counts = reference('expected/yolox_nano.vtest.json').persons_per_frame.slice(0, 20);
-  const isPlausible = (payload) =>
-    people(payload) >= Math.min(...counts) - 1 && people(payload) <= Math.max(...counts) + 1;
-  t.ok((await nextDetections(daemon, 'campus', 5)).every(isPlausible));
-  await server.stop();
-  await untilState(daemon, 'campus', 'lost');
-  await server.start();
-  t.ok((await nextDetections(daemon, 'campus', 5)).every(isPlausible));
-});
+t.test(
+  'the same video goes from an RTSP server to a subscriber, before and after an outage',
+  { ...needsVideo },
+  async (t) => {
+    const server = await startRtspServer(t, { video: VIDEO, seconds: 2 });
+    const config = { model: { path: YOLOX }, cameras: { campus: { source: server.url } } };
+    const daemon = await startDaemon(t, await startMosquitto(t), config);
+    // Encoding it again moves some boxes across the threshold.
+    const counts = reference('expected/yolox_nano.vtest.json').persons_per_frame.slice(0, 20);
+    const isPlausible = (payload) =>
+      people(payload) >= Math.min(...counts) - 1 && people(payload) <= Math.max(...counts) + 1;
+    t.ok((await nextDetections(daemon, 'campus', 5)).every(isPlausible));
+    await server.stop();
+    await untilState(daemon, 'campus', 'lost');
+    await server.start();
+    t.ok((await nextDetections(daemon, 'campus', 5)).every(isPlausible));
+  },
+);

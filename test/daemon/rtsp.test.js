@@ -57,6 +57,7 @@ t.test('H.264 and H.265, over TCP and UDP', async (t) => {
 
       await forEach((_, server) => server[end]());
       await allShowTheScene(t);
+      await forEach((name) => logLines(daemon, name, /is streaming again/));
       await forEach((name) => t.same(story(daemon, name).slice(-2), ['streaming', 'detections']));
     });
   }

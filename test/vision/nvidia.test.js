@@ -77,11 +77,15 @@ for (const [fault, logged] of [
   });
 }
 
-t.test('a decoder that cannot keep up is reported, so that frames do not grow ever older', { ...needsNoNvidia }, async (t) => {
-  const { url } = await startRtspServer(t, { file: clip });
-  const daemon = await startJetson(t, { gate: { source: url, timeout_s: 2 } }, 'decoder_slow');
-  t.ok(await logLines(daemon, 'gate', /is lost: decoding on this device cannot keep up/));
-});
+t.test(
+  'a decoder that cannot keep up is reported, so that frames do not grow ever older',
+  { ...needsNoNvidia },
+  async (t) => {
+    const { url } = await startRtspServer(t, { file: clip });
+    const daemon = await startJetson(t, { gate: { source: url, timeout_s: 2 } }, 'decoder_slow');
+    t.ok(await logLines(daemon, 'gate', /is lost: decoding on this device cannot keep up/));
+  },
+);
 
 t.test('a camera that is away is not blamed on the decoder', { ...needsNoNvidia }, async (t) => {
   const server = await startRtspServer(t, { file: clip });
