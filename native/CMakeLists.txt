@@ -49,6 +49,7 @@ if(CMAKE_JS_INC)
     binding/js_network.cpp
     binding/pictures.cpp
     binding/specs.cpp
+    capture/backlog.cpp
     capture/capture.cpp
     capture/gst_frame.cpp
     capture/picture_writer.cpp

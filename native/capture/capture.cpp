@@ -76,6 +76,7 @@ void Capture::play(Pipeline& pipeline) {
     const std::lock_guard lock(mutex_);
     if (frameFault_) throw *frameFault_;
     if (!ended && monotonicNow() > deadline_) throw PipelineFault("silence", "no frame came in time");
+    if (pipeline.backlog() > spec_.silenceTimeout) throw PipelineFault("backlog", "decoding fell behind");
   }
 }
 

@@ -118,9 +118,7 @@ void Pipeline::append(const ElementSpec& spec) {
   setProperties(element, spec.properties);
   gst_bin_add(GST_BIN(pipeline_.get()), element);
   chain_.push_back(element);
-  if (g_str_equal(GST_OBJECT_NAME(element), "backlog")) {
-    g_signal_connect(element, "overrun", G_CALLBACK(+[](GstElement*, Pipeline* self) { self->onOverrun(); }), this);
-  }
+  if (spec.factory == "queue" && readsFrom("rtspsrc")) backlog_.watch(element);
   if (chain_.size() == 1) return;
 
   GstElement* const previous = chain_[chain_.size() - 2];
@@ -136,11 +134,6 @@ void Pipeline::append(const ElementSpec& spec) {
 
 bool Pipeline::readsFrom(const char* source) const {
   return spec_.launch.empty() && spec_.elements.front().factory == source;
-}
-
-void Pipeline::onOverrun() {
-  const std::lock_guard lock(mutex_);
-  refusal_.emplace("backlog", "decoding fell behind");
 }
 
 void Pipeline::onPadAdded(GstElement* from, GstPad* pad) {

@@ -6,6 +6,7 @@
 #include <stdexcept>
 #include <vector>
 
+#include "capture/backlog.h"
 #include "capture/gst_handles.h"
 #include "capture/truncation.h"
 #include "image/frame.h"
@@ -22,7 +23,6 @@ struct ElementSpec {
 struct PipelineSpec {
   // The user's own pipeline text, which then feeds `elements`. Nothing else is ever parsed.
   std::string launch;
-  // A queue named "backlog" among them is never meant to fill, and fails the pipeline if it does.
   std::vector<ElementSpec> elements;
   // Properties for whatever elements of these factories appear, where they have them.
   std::map<std::string, Properties> tuning;
@@ -59,6 +59,8 @@ class Pipeline {
 
   bool sourceGaveData() const { return sourceGaveData_; }
   std::string decoder() const;
+  // How far decoding is behind a network source.
+  Nanos backlog() const { return backlog_.wait(); }
   std::optional<double> shareLeft() const { return truncation_.shareLeft(pipeline_.get()); }
 
  private:
@@ -69,7 +71,6 @@ class Pipeline {
   GstPadProbeReturn onDecoderInput(GstPadProbeInfo* info);
   void onElementAdded(GstElement* element);
   bool readsFrom(const char* source) const;
-  void onOverrun();
   void onPadAdded(GstElement* from, GstPad* pad);
 
   const PipelineSpec spec_;
@@ -78,6 +79,7 @@ class Pipeline {
   mutable std::mutex mutex_;
   std::string decoder_;
   std::optional<PipelineFault> refusal_;
+  BacklogWatch backlog_;
   TruncationWatch truncation_;
   GstPtr<GstElement> pipeline_;
   GstPtr<GstBus> bus_;

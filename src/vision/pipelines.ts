@@ -103,12 +103,7 @@ function rtspRoutes(source: Source & { kind: 'rtsp' }, camera: CameraSettings, u
   });
   // Dropping packets that are merely late would damage every frame up to the next key frame. They wait here instead,
   // and a decoder that stays behind is a fault, so frames cannot grow old unnoticed.
-  const backlog = element('queue', {
-    name: 'backlog',
-    'max-size-time': Math.round(silenceLimitMs(camera) * 1e6),
-    'max-size-bytes': MAX_BACKLOG_BYTES,
-    'max-size-buffers': 0,
-  });
+  const backlog = element('queue', { 'max-size-bytes': MAX_BACKLOG_BYTES, 'max-size-buffers': 0, 'max-size-time': 0 });
   return decoded([rtspsrc, backlog], useNvidia);
 }
 

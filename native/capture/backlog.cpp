@@ -1,0 +1,31 @@
+#include "capture/backlog.h"
+
+#include <algorithm>
+
+namespace steadyframe {
+
+void BacklogWatch::watch(GstElement* queue) {
+  const auto enter = +[](GstPad*, GstPadProbeInfo*, gpointer self) {
+    BacklogWatch& watch = *static_cast<BacklogWatch*>(self);
+    ++watch.entered_;
+    if (watch.timedSince_ == kNever) {
+      watch.timed_ = watch.entered_;
+      watch.timedSince_ = monotonicNow();
+    }
+    return GST_PAD_PROBE_OK;
+  };
+  const auto leave = +[](GstPad*, GstPadProbeInfo*, gpointer self) {
+    BacklogWatch& watch = *static_cast<BacklogWatch*>(self);
+    if (++watch.left_ == watch.timed_) watch.timedSince_ = kNever;
+    return GST_PAD_PROBE_OK;
+  };
+  const auto data = static_cast<GstPadProbeType>(GST_PAD_PROBE_TYPE_BUFFER | GST_PAD_PROBE_TYPE_BUFFER_LIST);
+  gst_pad_add_probe(GstPtr<GstPad>(gst_element_get_static_pad(queue, "sink")).get(), data, enter, this, nullptr);
+  gst_pad_add_probe(GstPtr<GstPad>(gst_element_get_static_pad(queue, "src")).get(), data, leave, this, nullptr);
+}
+
+Nanos BacklogWatch::wait() const {
+  return std::max<Nanos>(0, monotonicNow() - timedSince_);
+}
+
+}  // namespace steadyframe

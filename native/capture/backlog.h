@@ -1,0 +1,26 @@
+#pragma once
+
+#include <atomic>
+
+#include "base/clock.h"
+#include "capture/gst_handles.h"
+
+namespace steadyframe {
+
+// Times the way through a queue, one packet at a time. Timestamps cannot tell: a camera's clock drifts and jumps, and
+// some open with a burst of stored video. It outlives the pipeline.
+class BacklogWatch {
+ public:
+  void watch(GstElement* queue);
+
+  // How long the packet that is being timed has waited.
+  Nanos wait() const;
+
+ private:
+  uint64_t entered_ = 0;
+  uint64_t left_ = 0;
+  std::atomic<uint64_t> timed_{0};
+  std::atomic<Nanos> timedSince_{kNever};
+};
+
+}  // namespace steadyframe
