@@ -23,6 +23,7 @@ const flags = program
   .option('--threads <count>', 'CPU threads, for steadyframe and its peer alike')
   .option('--gaps-ms <list>', 'the gaps to try', (list) => list.split(',').map(Number), [0, 33, 100, 1000])
   .option('--seconds <seconds>', 'time for each contender at each gap', Number, 8)
+  .option('--rotation <count>', "frames in rotation; a server's cache can hold a hundred", Number, 256)
   .option('--long-seconds <seconds>', 'add a long run', Number)
   .option('--cameras <count>', 'add a run of many cameras', Number)
   .option('--out <folder>', 'write bench.json and bench.svg there')
@@ -71,8 +72,8 @@ await runScript((t) =>
   withLocalDetector(model, { anyNetwork: false }, async (local) => {
     const { detector, log, print } = local;
     const pictures = {
-      NV12: await loadPictures(detector, program.args, 'NV12'),
-      BGR: await loadPictures(detector, program.args, 'BGR'),
+      NV12: await loadPictures(detector, program.args, 'NV12', flags.rotation),
+      BGR: await loadPictures(detector, program.args, 'BGR', flags.rotation),
     };
     const peers = await choosePeers(t, pictures, log);
     const onBgr = (wake) => loopRun({ detector, pictures: pictures.BGR, busyGap: false }, 'graph', wake);

@@ -1,5 +1,5 @@
 import { spawn } from 'node:child_process';
-import { writeFileSync } from 'node:fs';
+import { appendFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { packagePath } from '../../dist/package.js';
@@ -9,7 +9,7 @@ import { scratchFolder } from '../../test/support/cli.js';
 export async function pythonVariants(t, model, side, pictures) {
   const files = ['NV12', 'BGR'].map((format) => {
     const file = join(scratchFolder(t), format);
-    writeFileSync(file, Buffer.concat(pictures[format].map(({ data }) => data)));
+    for (const { data } of pictures[format]) appendFileSync(file, data);
     return file;
   });
   const script = packagePath('bench/peers/python_peers.py');

@@ -38,6 +38,10 @@ template <class Element>
 SF_SHARED void pickClass(const Element* scores, int classes, size_t stride, Box& box) {
   box.score = 0;
   box.label = 0;
+#ifdef __CUDA_ARCH__
+  // A GPU thread waits for each load unless several are under way.
+#pragma unroll 16
+#endif
   for (int label = 0; label < classes; ++label) {
     const float score = toFloat(scores[label * stride]);
     if (score > box.score) {

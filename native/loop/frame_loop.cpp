@@ -9,6 +9,7 @@ namespace {
 // Waking from sleep is slow and uneven, so the last stretch of the network's run is waited for on a running core.
 constexpr Nanos kSpinBeforeDone = 1500 * kMicrosecond;
 constexpr Nanos kPollWhenLate = 200 * kMicrosecond;
+constexpr size_t kRehearsedBoxes = 64;
 
 }  // namespace
 
@@ -136,7 +137,14 @@ bool FrameLoop::submitNext() {
   if (!job) return false;
   detector_->submit(*job->frame);
   submitted_.push_back({std::move(*job), monotonicNow()});
+  if (spec_ && submitted_.size() == 1 && !detector_->oldestIsDone()) rehearseSelection();
   return true;
+}
+
+// After a gap this code has left the cache. Running it on old boxes while the device works brings it back for free.
+void FrameLoop::rehearseSelection() {
+  candidates_.resize(std::min(candidates_.size(), kRehearsedBoxes));
+  selectDetections(candidates_, spec_->selection, letterbox(spec_->input.size, spec_->input));
 }
 
 void FrameLoop::finishOldest() {

@@ -71,6 +71,7 @@ class FrameLoop {
   void step();
   bool runTask();
   bool submitNext();
+  void rehearseSelection();
   void finishOldest();
   void awaitOldest(Doorbell::Ticket ticket);
   void rest(Doorbell::Ticket ticket);

@@ -4,12 +4,17 @@ import { framesOfFile } from '../vision/file-frames.js';
 import { capsFilter, element } from '../vision/pipelines.js';
 
 export const BENCH_SIZE = { width: 1920, height: 1080 };
-/** More than a processor's cache holds. */
+/** More than the cache of any but a server's processor holds. */
 export const ROTATION = 32;
 const MOST_PICTURES = 64;
 
 /** Frames from pictures or videos, stretched to 1080p, each in ordinary memory of its own. */
-export async function loadPictures(detector: Detector, files: string[], format: Picture['format']): Promise<Picture[]> {
+export async function loadPictures(
+  detector: Detector,
+  files: string[],
+  format: Picture['format'],
+  rotation = ROTATION,
+): Promise<Picture[]> {
   const colour = format === 'NV12' ? ',colorimetry=bt601' : '';
   const convert = [
     element('videoscale', { 'add-borders': false }),
@@ -28,7 +33,7 @@ export async function loadPictures(detector: Detector, files: string[], format: 
     }
   }
   for (const original of pictures) {
-    if (pictures.length < ROTATION) pictures.push({ ...original, data: Buffer.from(original.data) });
+    if (pictures.length < rotation) pictures.push({ ...original, data: Buffer.from(original.data) });
   }
   return pictures;
 }

@@ -6,6 +6,7 @@ const CLOCK_FELL = 0.9;
 const CLOCK_NAMES = { gpu_mhz: 'GPU', emc_mhz: 'memory', cpu_mhz: 'CPU' } as const;
 
 const ms = (value: number): string => `${value.toFixed(2)} ms`;
+const saving = (before = 0, after = 0): string => (before > after ? ms(before - after) : 'nothing measurable');
 const times = (value: number, base: number): string => `${(value / base).toFixed(2)}x`;
 
 /** The row that stands for what the daemon would do. */
@@ -48,7 +49,7 @@ function aboutGaps(report: BenchReport, row: Row): string[] {
   const atWorst = ladder.map(({ gaps }) => gaps.find((cell) => cell.gap_ms === worst.gap_ms)?.p50_ms ?? Number.NaN);
   const savings = ladder
     .slice(1)
-    .map(({ title }, index) => `${title.replace('+ ', '')} ${ms((atWorst[index] ?? 0) - (atWorst[index + 1] ?? 0))}`);
+    .map(({ title }, index) => `${title.replace('+ ', '')} ${saving(atWorst[index], atWorst[index + 1])}`);
   if (savings.length > 0)
     lines.push(`Without the remedies it takes ${ms(atWorst[0] ?? 0)}. What each saves: ${savings.join('; ')}.`);
   if (report.wake === 'off') lines.push('The daemon would leave the wake-up off here.');
