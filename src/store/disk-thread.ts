@@ -4,7 +4,7 @@ import type { Reply, Request } from './protocol.js';
 import { troubleOf } from './trouble.js';
 
 /** Left alone, V8 would let a thread's garbage grow to tens of megabytes. */
-const HEAP_LIMITS = { maxYoungGenerationSizeMb: 1, maxOldGenerationSizeMb: 48 };
+const HEAP_LIMITS = { maxYoungGenerationSizeMb: 1, maxOldGenerationSizeMb: 16 };
 
 /** The thread that does all the waiting for the disk: one write to a memory card can take seconds. */
 export class DiskThread {

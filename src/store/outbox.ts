@@ -32,7 +32,7 @@ interface OutboxEvents {
  * disk, what is being saved, and what is yet to be. The last two may be sent only while the disk is failing.
  */
 export class Outbox extends EventEmitter<OutboxEvents> {
-  private limits: OutboxLimits;
+  limits: OutboxLimits;
   private readAhead: (WaitingEvent & StoredEvent)[] = [];
   private saving: (WaitingEvent & NewEvent)[] = [];
   private unsaved: (WaitingEvent & NewEvent)[] = [];
@@ -117,12 +117,11 @@ export class Outbox extends EventEmitter<OutboxEvents> {
   }
 
   /** `settle` must follow. */
-  takeChanges(): Omit<Changes, 'records'> {
-    this.trim();
+  takeChanges(): Pick<Changes, 'events' | 'dropped'> {
     this.saving = this.unsaved.filter(({ finished }) => !finished);
     [this.unsaved, this.unsavedBytes] = [[], 0];
     [this.dropped.saving, this.dropped.unsaved] = [this.dropped.unsaved, 0];
-    return { limits: this.limits, events: this.saving, dropped: this.dropped.saving };
+    return { events: this.saving, dropped: this.dropped.saving };
   }
 
   settle(saved: boolean): void {
@@ -159,6 +158,18 @@ export class Outbox extends EventEmitter<OutboxEvents> {
     this.emit('ready');
   }
 
+  /** Holds what is in memory to the limits. */
+  trim(): void {
+    const { maxBytes, maxAgeMs } = this.limits;
+    const mostBytes = Math.min(maxBytes, MAX_UNSAVED_BYTES);
+    for (let event = this.unsaved[0]; event; event = this.unsaved[0]) {
+      if (!event.finished && this.unsavedBytes <= mostBytes && this.nowMs() - event.addedMs <= maxAgeMs) return;
+      if (!event.finished) this.dropped.unsaved++;
+      this.unsavedBytes -= Buffer.byteLength(event.payload);
+      this.unsaved.shift();
+    }
+  }
+
   private get readThrough(): number {
     return this.readAhead.at(-1)?.position ?? this.finishedThrough;
   }
@@ -172,17 +183,6 @@ export class Outbox extends EventEmitter<OutboxEvents> {
     const { waiting, in_memory } = this.counters();
     this.dropped.unsaved += this.dropped.stored + waiting - in_memory;
     [this.storeId, this.readAhead, this.finishedThrough] = [storeId, [], 0];
-  }
-
-  private trim(): void {
-    const { maxBytes, maxAgeMs } = this.limits;
-    const mostBytes = Math.min(maxBytes, MAX_UNSAVED_BYTES);
-    for (let event = this.unsaved[0]; event; event = this.unsaved[0]) {
-      if (!event.finished && this.unsavedBytes <= mostBytes && this.nowMs() - event.addedMs <= maxAgeMs) return;
-      if (!event.finished) this.dropped.unsaved++;
-      this.unsavedBytes -= Buffer.byteLength(event.payload);
-      this.unsaved.shift();
-    }
   }
 }
 

@@ -5,6 +5,7 @@ import type { Settings } from '../config/settings.js';
 import type { Log } from '../log/log.js';
 import { DiskThread } from './disk-thread.js';
 import { Outbox } from './outbox.js';
+import type { Changes, Reply } from './protocol.js';
 import { Records } from './records.js';
 import { stalled, type Trouble } from './trouble.js';
 
@@ -12,6 +13,7 @@ export const STORE_FILE = 'steadyframe.db';
 const TICK_MS = 1000;
 const STALLED_AFTER_MS = 10_000;
 const STOP_DEADLINE_MS = 2000;
+const NO_CHANGES = { events: [], dropped: 0, records: [] };
 
 export interface StoreOptions {
   /** Null keeps everything in memory, and leaves the disk alone. */
@@ -91,6 +93,7 @@ export class Store {
       this.outbox.bypassDisk();
       this.markOpened();
     }
+    this.outbox.trim();
     this.write();
   }
 
@@ -117,16 +120,12 @@ export class Store {
 
   private async exchange({ write, close }: { write: boolean; close: boolean }): Promise<void> {
     const { outbox, tables } = this;
-    const changes = write ? { ...outbox.takeChanges(), records: tables.flatMap((table) => table.takeChanges()) } : null;
     const flushes = write ? this.flushes.splice(0) : [];
-    this.askedMs = monotonicMs();
-    const { saved, contents, trouble } = await this.thread.ask({ cursor: outbox.cursor(), changes, close });
-    this.askedMs = null;
+    // An empty write tests a failing disk, so that all that waits in memory is not copied to its thread every second.
+    let reply = write && this.failing && !close ? await this.ask(NO_CHANGES, false) : null;
+    if (!reply || reply.saved) reply = write ? await this.save(close) : await this.ask(null, close);
 
-    if (write) {
-      this.failing = !saved;
-      for (const part of [outbox, ...tables]) part.settle(saved);
-    }
+    const { saved, contents, trouble } = reply;
     if (contents && contents.storeId !== this.storeId) {
       this.storeId = contents.storeId;
       for (const table of tables) table.load(contents.records);
@@ -135,6 +134,29 @@ export class Store {
     this.markOpened();
     outbox.take(contents);
     for (const resolve of flushes) resolve(saved);
+  }
+
+  private async save(close: boolean): Promise<Reply> {
+    const { outbox, tables } = this;
+    const reply = await this.ask(
+      { ...outbox.takeChanges(), records: tables.flatMap((table) => table.takeChanges()) },
+      close,
+    );
+    this.failing = !reply.saved;
+    for (const part of [outbox, ...tables]) part.settle(reply.saved);
+    return reply;
+  }
+
+  private async ask(changes: Omit<Changes, 'limits'> | null, close: boolean): Promise<Reply> {
+    const { outbox } = this;
+    this.askedMs = monotonicMs();
+    const reply = await this.thread.ask({
+      cursor: outbox.cursor(),
+      changes: changes && { ...changes, limits: outbox.limits },
+      close,
+    });
+    this.askedMs = null;
+    return reply;
   }
 
   private report(trouble: Trouble | null): void {

@@ -24,7 +24,10 @@ class Rig {
   }
 
   ask() {
-    this.pending ??= { cursor: this.outbox.cursor(), changes: { ...this.outbox.takeChanges(), records: [] } };
+    this.pending ??= {
+      cursor: this.outbox.cursor(),
+      changes: { ...this.outbox.takeChanges(), limits: this.outbox.limits, records: [] },
+    };
   }
 
   answer(saved = true) {
