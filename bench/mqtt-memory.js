@@ -1,17 +1,23 @@
-// Resident memory while the broker is away, and while it accepts but does not read: node bench/mqtt-memory.js [SECONDS]
+// Resident memory while the broker is away, while it accepts but does not read, and during a replay:
+//   node bench/mqtt-memory.js [SECONDS]
 // The real daemon makes few events, so a simulated device runs beside it and makes 1,000 a second.
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { withBadBroker } from '../test/mqtt/trials.js';
+import { fillOutbox, withBadBroker } from '../test/mqtt/trials.js';
 import { scratchFolder, startDaemon } from '../test/support/cli.js';
 import { EventChecker, startWriter } from '../test/support/event-checker.js';
+import { startMosquitto } from '../test/support/mosquitto.js';
 import { until } from '../test/support/wait.js';
 import { runScript } from './script.js';
 
 const SAMPLES = 6;
+const BACKLOG = 40_000;
 const seconds = Number(process.argv[2] ?? 300);
 
-const residentMb = (pid) => Math.round(/VmRSS:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1] / 1024);
+function residentMb(pid, field = 'VmRSS') {
+  const [, kb] = new RegExp(`${field}:\\s+(\\d+)`).exec(readFileSync(`/proc/${pid}/status`, 'utf8'));
+  return Math.round(kb / 1024);
+}
 
 async function measure(t, fault) {
   const checker = new EventChecker();
@@ -34,5 +40,13 @@ async function measure(t, fault) {
   console.log(`  the simulated device's last state: ${JSON.stringify(checker.state)}`);
 }
 
+async function measureReplay(t) {
+  const [broker, folder] = [await startMosquitto(t), scratchFolder(t)];
+  await fillOutbox(t, broker, { url: broker.url, 'state-dir': folder }, BACKLOG);
+  const daemon = await startDaemon(t, broker, { cameras: { gate: { source: 'test://' } }, state_dir: folder });
+  while (daemon.texts('events').length < BACKLOG && daemon.child.exitCode === null) await sleep(1000);
+  console.log(`replaying ${BACKLOG} events, daemon: at most ${residentMb(daemon.child.pid, 'VmHWM')} MB`);
+}
+
 console.log(`a sample every ${seconds / SAMPLES} s`);
-await Promise.all(['away', 'deaf'].map((fault) => runScript((t) => measure(t, fault))));
+await Promise.all([(t) => measure(t, 'away'), (t) => measure(t, 'deaf'), measureReplay].map(runScript));

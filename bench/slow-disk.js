@@ -3,6 +3,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connectAsync } from 'mqtt';
 import { monotonicMs } from '../dist/clock.js';
+import { fillOutbox } from '../test/mqtt/trials.js';
 import { faultyDisk } from '../test/store/faulty-disk.js';
 import { scratchFolder } from '../test/support/cli.js';
 import { EventChecker, startWriter } from '../test/support/event-checker.js';
@@ -31,15 +32,6 @@ const CASES = [
   { name: '200 events a second, 250 ms a sync', eventsPerS: 200, syncMs: 250 },
   { name: 'replaying a backlog', eventsPerS: 0, backlog: 1000 * seconds },
 ];
-
-async function fillOutbox(t, broker, flags, count) {
-  await broker.stop();
-  const checker = new EventChecker();
-  const writer = startWriter(t, checker, { ...flags, count, 'per-s': 5000 });
-  await until('the backlog', () => checker.stored.size === count);
-  await writer.kill();
-  await broker.start();
-}
 
 async function measure(t, { name, eventsPerS, syncMs = 0, sameThread, backlog }) {
   const [broker, disk, checker] = [await startMosquitto(t), faultyDisk(t), new EventChecker()];

@@ -1,3 +1,4 @@
+import { keepHeapSmall } from '../heap.js';
 import { VERSION } from '../package.js';
 import { explainHiddenFiles } from '../service/named-files.js';
 import { connectToSystemd } from '../service/systemd.js';
@@ -5,7 +6,6 @@ import { servedFolder } from '../status/address.js';
 import { daemonStatus } from '../status/protocol.js';
 import { serveStatus } from '../status/server.js';
 import { Daemon, type DaemonOptions } from './daemon.js';
-import { keepHeapSmall } from './heap.js';
 
 /** Whatever still holds the process then, such as a child that cannot be killed, is left behind. */
 const EXIT_DEADLINE_MS = 4000;

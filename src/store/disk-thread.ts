@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { Worker } from 'node:worker_threads';
+import { stopYoungSpaceGrowing } from '../heap.js';
 import type { Reply, Request } from './protocol.js';
 import { troubleOf } from './trouble.js';
 
@@ -20,7 +21,9 @@ export class DiskThread {
         execArgv: [],
         env: {},
         resourceLimits: HEAP_LIMITS,
-      }).on('error', () => this.end());
+      })
+        .once('online', stopYoungSpaceGrowing)
+        .on('error', () => this.end());
       this.worker.postMessage(request);
       const [reply] = await once(this.worker, 'message');
       return reply;

@@ -4,7 +4,7 @@
 // event-checker.js reads those lines, and judges what reaches the broker.
 import { parseArgs } from 'node:util';
 import { monotonicMs } from '../../dist/clock.js';
-import { keepHeapSmall } from '../../dist/daemon/heap.js';
+import { keepHeapSmall } from '../../dist/heap.js';
 import { createLog } from '../../dist/log/logger.js';
 import { Redactor } from '../../dist/log/redactor.js';
 import { CROSSING, startSimulatedDevice } from './simulated-device.js';

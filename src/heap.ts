@@ -6,4 +6,10 @@ import { setFlagsFromString } from 'node:v8';
  */
 export function keepHeapSmall(): void {
   setFlagsFromString('--optimize-for-size');
+  stopYoungSpaceGrowing();
+}
+
+/** V8 undoes this for the whole process whenever a thread is started. */
+export function stopYoungSpaceGrowing(): void {
+  setFlagsFromString('--semi-space-growth-factor=1');
 }
