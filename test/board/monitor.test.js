@@ -148,7 +148,7 @@ t.test('a child with nothing to print does not outlive a monitor that is killed'
     const { BoardMonitor } = await import(process.argv[1]);
     new BoardMonitor({ root: process.argv[2], stateDir: '/', log: console, onReading() {} }).start();`;
   const args = ['--input-type=module', '-e', script, packagePath('dist/board/monitor.js'), board.root];
-  const parent = spawn(process.execPath, args, { env: { ...envOf(board), NODE_OPTIONS: '' }, stdio: 'ignore' });
+  const parent = spawn(process.execPath, args, { env: envOf(board), stdio: 'ignore' });
   t.teardown(() => parent.kill('SIGKILL'));
   const isProcessList = ({ args }) => args.some((arg) => arg.startsWith('--query-compute-apps'));
   const { pid } = await until('nvidia-smi', () => board.tree.calls.find(isProcessList));

@@ -127,7 +127,7 @@ t.test('a step that hangs or throws is a failed check', async (t) => {
 
 t.test('a trial that keeps working and never ends is ended', async (t) => {
   const gpu = standInBackend(t, { hangs: true });
-  Object.assign(process.env, gpu.env, { NODE_OPTIONS: '' });
+  Object.assign(process.env, gpu.env);
   const setup = { model: { name: 'stuck', file: gpu.model }, modelSettings: settingsWith({}).model, cameras: {} };
   t.hasStrict(await runTrial(setup, 1500), { ready: null, failure: 'the vision process was still at it after 1.5 s' });
 });
