@@ -49,6 +49,7 @@ export function asChart(report: BenchReport): string {
   const gaps = report.rows[0]?.gaps ?? [];
   const panel = (name: 'p50' | 'p99'): Panel => ({
     title: `${name}, ms`,
+    logarithmic: true,
     series: [
       ...report.rows.map((row) => ({
         name: row.title,

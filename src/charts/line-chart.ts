@@ -8,8 +8,9 @@ export interface Series {
 }
 
 export interface Panel {
-  /** What the y axis shows, with its unit. It starts at zero. */
+  /** What the y axis shows, with its unit. It starts at zero, unless it is logarithmic. */
   title: string;
+  logarithmic?: boolean;
   series: Series[];
 }
 
@@ -42,6 +43,12 @@ function ticksUpTo(highest: number): number[] {
   );
 }
 
+/** 1, 2, 5, 10 and so on, from at most `lowest` to more than `highest`. */
+function logarithmicTicks(lowest: number, highest: number): number[] {
+  const all = Array.from({ length: 30 }, (_, index) => Number(`${'125'[index % 3]}e${Math.floor(index / 3) - 3}`));
+  return all.filter((_, index) => (all[index + 1] ?? lowest) > lowest && (all[index - 1] ?? highest) <= highest);
+}
+
 function highestOf(series: Series[], axis: 0 | 1): number {
   return series.flatMap(({ points }) => points).reduce((highest, point) => Math.max(highest, point[axis] ?? 0), 0);
 }
@@ -65,10 +72,14 @@ function drawSeries(
   return `<path d="${path.join('')}" ${stroke}/>${marks.join('')}${key}`;
 }
 
-function drawPanel({ title, series }: Panel, xTicks: [x: number, label: string | number][]): string {
-  const yTicks = ticksUpTo(highestOf(series, 1));
+function drawPanel({ title, series, logarithmic }: Panel, xTicks: [x: number, label: string | number][]): string {
+  const highest = highestOf(series, 1);
+  const lowest = series.flatMap(({ points }) => points).reduce((least, [, y]) => Math.min(least, y ?? least), highest);
+  const yTicks = logarithmic ? logarithmicTicks(lowest, highest) : ticksUpTo(highest);
+  const [bottom = 0, top = 1] = [yTicks[0], yTicks.at(-1)];
+  const rise = (y: number): number => (logarithmic ? Math.log(Math.max(bottom, y) / bottom) : Math.max(0, y));
   const toX = (x: number): number => PLOT.left + (PLOT.width * x) / (xTicks.at(-1)?.[0] || 1);
-  const toY = (y: number): number => PLOT.height * (1 - Math.max(0, y) / (yTicks.at(-1) || 1));
+  const toY = (y: number): number => PLOT.height * (1 - rise(y) / (rise(top) || 1));
   return [
     text(PLOT.left, -10, title, 'font-weight="bold"'),
     ...yTicks.map((y) => `<path d="M${PLOT.left} ${toY(y).toFixed(1)}h${PLOT.width}" stroke="#ddd"/>`),
