@@ -5,4 +5,9 @@ cd "$(dirname "$0")/.."
 
 scripts/lint.sh
 scripts/build-native.sh --CDSTEADYFRAME_TESTS=ON
-exec npx tap --reporter=tap "$@"
+
+# Of the many assertions, only those that failed or were skipped are shown.
+npx tap --reporter=tap "$@" | awk '
+  /^# \{ total/ { for (i = 1; i < NF; i++) count[$i] = $(i + 1) + 0 }
+  !/^ *(# Subtest|1\.\.|$)/ && (!/^ +ok / || /# SKIP/) { print; fflush() }
+  END { printf "%d passed, %d failed, %d skipped\n", count["pass:"], count["fail:"], count["skip:"] }'
