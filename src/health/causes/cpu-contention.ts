@@ -1,4 +1,6 @@
+import type { Cause } from '../payload.js';
 import { busyMsOf, framesOf, type Second, sum, typical } from '../second.js';
+import type { Slowdown } from '../slowdown.js';
 import { type Evidence, inMs, isInBaseline, leniencyFor, noticedBy, type Rule, rounded, suspect } from './evidence.js';
 
 const FOREIGN_CORES = 0.5;
@@ -9,6 +11,7 @@ const EXPLAINED_SHARE = 1 / 3;
 /** The part of a frame's time that the wait has to come to, when no baseline shows what it costs. */
 const HEAVY_SHARE = 0.25;
 const LEAST_WAIT_MS = 0.3;
+const SLOW_NETWORK = 1.2;
 
 function waitPerFrameMs(second: Second): number | null {
   const waitedMs = second.usage?.waitedMs ?? null;
@@ -53,6 +56,13 @@ export function cpuExplainsSlowdown(evidence: Evidence): boolean {
   // With no count of the wait a full machine has to do, unless the time is lost on the GPU, where no core is needed.
   const lostOnGpuMs = evidence.onGpu ? slowdown.now.infer - slowdown.baseline.infer : 0;
   return full && crowded && lostOnGpuMs < Math.max(slowdown.excessMs, slowdown.quarterExcessMs) / 2;
+}
+
+/** The slowdown, unless a measured wait for the CPU accounts for it and the GPU has kept its pace. */
+export function noticedBeyondCpu(evidence: Evidence, cause: Cause): Slowdown | null {
+  const slowdown = noticedBy(evidence, cause);
+  const gpuIsSlow = evidence.onGpu && slowdown && slowdown.now.infer >= SLOW_NETWORK * slowdown.baseline.infer;
+  return gpuIsSlow || !cpuExplainsSlowdown(evidence) ? slowdown : null;
 }
 
 export const cpuContention: Rule = (evidence) => {

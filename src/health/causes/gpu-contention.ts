@@ -1,16 +1,8 @@
 import { otherGpuProcesses } from '../../board/reading.js';
 import { count, framesOf, type Second, typical } from '../second.js';
 import { gpuMhzOf, hasFallen } from './clock-figures.js';
-import {
-  type Evidence,
-  isInBaseline,
-  leniencyFor,
-  MAJORITY,
-  noticedBy,
-  type Rule,
-  rounded,
-  suspect,
-} from './evidence.js';
+import { noticedBeyondCpu } from './cpu-contention.js';
+import { type Evidence, isInBaseline, leniencyFor, MAJORITY, type Rule, rounded, suspect } from './evidence.js';
 import { gpuLoad, gpuLoadOf, ownGpuPct } from './gpu-load.js';
 import { isThrottled } from './heat.js';
 import { hasOverCurrent } from './over-current.js';
@@ -60,7 +52,8 @@ export const gpuContention: Rule = (evidence) => {
   const measuredPct = typical(working, ownGpuPct) ?? 0;
   const ourPct = Math.round((load.isFull ? ownPctOfFullGpu(evidence) : null) ?? measuredPct);
   const slows =
-    noticedBy(evidence, 'gpu_contention') && loadPct - ourPct >= FOREIGN_PCT * leniencyFor(evidence, 'gpu_contention');
+    noticedBeyondCpu(evidence, 'gpu_contention') &&
+    loadPct - ourPct >= FOREIGN_PCT * leniencyFor(evidence, 'gpu_contention');
   if (!slows && !hasAlwaysBeenShared(evidence, loadPct - measuredPct)) return null;
 
   const listed = reading.gpuProcesses ?? [];

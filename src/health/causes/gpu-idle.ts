@@ -2,7 +2,8 @@ import type { Cause } from '../payload.js';
 import { count, type Second, typical } from '../second.js';
 import { clockValues, gpuMhzOf, hasFallen } from './clock-figures.js';
 import { isUnlocked, lockRemedy } from './clocks.js';
-import { type Evidence, inMs, leniencyFor, MAJORITY, noticedBy, type Rule, rounded, suspect } from './evidence.js';
+import { noticedBeyondCpu } from './cpu-contention.js';
+import { type Evidence, inMs, leniencyFor, MAJORITY, type Rule, rounded, suspect } from './evidence.js';
 import { gpuLoad } from './gpu-load.js';
 import { isThrottled } from './heat.js';
 import { isPowerLimited } from './over-current.js';
@@ -19,7 +20,7 @@ function isHeldDown(second: Second): boolean {
 }
 
 function clockHasSunk(evidence: Evidence): string | null {
-  const slowdown = noticedBy(evidence, 'gpu_idle');
+  const slowdown = noticedBeyondCpu(evidence, 'gpu_idle');
   const mhz = typical(evidence.working, gpuMhzOf);
   if (!slowdown || !hasFallen(mhz, slowdown.baselineGpuMhz)) return null;
   // Too brief for a finding of their own, these are still the likelier reason.

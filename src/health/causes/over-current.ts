@@ -1,12 +1,12 @@
 import type { GpuClockReason } from '../../board/reading.js';
 import { count, type Second, sum, typical } from '../second.js';
 import { clockValues, gpuMhzOf, hasFallen } from './clock-figures.js';
+import { noticedBeyondCpu } from './cpu-contention.js';
 import {
   type Evidence,
   isInBaseline,
   isOverTarget,
   MAJORITY,
-  noticedBy,
   type Rule,
   rounded,
   type Suspicion,
@@ -34,7 +34,7 @@ function onJetson(evidence: Evidence): Suspicion | null {
   if (count(working, hasOverCurrent) < RISING_SECONDS) return null;
   const rate =
     (1000 * sum(working.map((second) => second.overCurrentEvents))) / sum(working.map(({ spanMs }) => spanMs));
-  const slows = noticedBy(evidence, 'over_current') && rate > ABOVE_HARMLESS * harmlessOverCurrentRate;
+  const slows = noticedBeyondCpu(evidence, 'over_current') && rate > ABOVE_HARMLESS * harmlessOverCurrentRate;
   if (!slows && !(isOverTarget(evidence) && isInBaseline(evidence, 'over_current'))) return null;
   return suspect(evidence, 'over_current', {
     facts: `The board counts ${rounded(rate, 1)} over-current events a second, and each one cuts the clocks for a moment`,
@@ -50,7 +50,7 @@ function onJetson(evidence: Evidence): Suspicion | null {
 
 function onDiscreteGpu(evidence: Evidence): Suspicion | null {
   const { working, reading } = evidence;
-  const slowdown = noticedBy(evidence, 'over_current');
+  const slowdown = noticedBeyondCpu(evidence, 'over_current');
   const mhz = typical(working, gpuMhzOf);
   if (!slowdown || count(working, isPowerLimited) < MAJORITY || !hasFallen(mhz, slowdown.baselineGpuMhz)) return null;
   return suspect(evidence, 'over_current', {
