@@ -44,7 +44,7 @@ async function measureReplay(t) {
   const [broker, folder] = [await startMosquitto(t), scratchFolder(t)];
   await fillOutbox(t, broker, { url: broker.url, 'state-dir': folder }, BACKLOG);
   const daemon = await startDaemon(t, broker, { cameras: { gate: { source: 'test://' } }, state_dir: folder });
-  while (daemon.texts('events').length < BACKLOG && daemon.child.exitCode === null) await sleep(1000);
+  await until('the replay', () => sleep(1000).then(() => daemon.texts('events').length >= BACKLOG), 600_000);
   console.log(`replaying ${BACKLOG} events, daemon: at most ${residentMb(daemon.child.pid, 'VmHWM')} MB`);
 }
 

@@ -41,7 +41,8 @@ build_sqlite() {
   recipe=$(<"$package/binding.gyp")
   echo "${recipe//-std=c++20/-std=c++2a}" >"$package/binding.gyp"
   # The store waits for the disk and not for SQLite, so the package's -O3 would only lengthen the build.
-  CFLAGS="-O1 ${CFLAGS-}" JOBS=max run_npm run -s build-release --prefix "$package" "${options[@]}" ||
+  CFLAGS="-O1 ${CFLAGS-}" CXXFLAGS="-w ${CXXFLAGS-}" JOBS=max \
+    run_npm run -s build-release --prefix "$package" "${options[@]}" ||
     fail "cannot compile better-sqlite3; it needs python3, a C++ compiler, and Node.js's headers or the network"
   rm -rf "$package"/build/Release/{obj,obj.target,sqlite3.a}
 }

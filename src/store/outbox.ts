@@ -111,6 +111,11 @@ export class Outbox extends EventEmitter<OutboxEvents> {
     return this.unsaved.length > 0;
   }
 
+  /** Something was dropped on its way to the disk, since the last changes were taken. */
+  get overflowed(): boolean {
+    return this.dropped.unsaved > 0;
+  }
+
   cursor(): Cursor {
     const { storeId, finishedThrough, readThrough } = this;
     return { storeId, acknowledgedThrough: finishedThrough, readThrough, wanted: READ_AHEAD - this.readAhead.length };

@@ -66,7 +66,7 @@ export class Store {
     this.tick();
   }
 
-  /** Resolves once what has been changed so far is on the disk, with true, or has failed to get there, with false. */
+  /** Resolves once what has been changed so far is on the disk, with true, or not all of it got there, with false. */
   async flush(): Promise<boolean> {
     if (!this.ticker) return false;
     const outcome = new Promise<boolean>((resolve) => this.flushes.push(resolve));
@@ -121,6 +121,7 @@ export class Store {
   private async exchange({ write, close }: { write: boolean; close: boolean }): Promise<void> {
     const { outbox, tables } = this;
     const flushes = write ? this.flushes.splice(0) : [];
+    const overflowed = outbox.overflowed;
     // An empty write tests a failing disk, so that all that waits in memory is not copied to its thread every second.
     let reply = write && this.failing && !close ? await this.ask(NO_CHANGES, false) : null;
     if (!reply || reply.saved) reply = write ? await this.save(close) : await this.ask(null, close);
@@ -133,7 +134,7 @@ export class Store {
     this.report(trouble);
     this.markOpened();
     outbox.take(contents);
-    for (const resolve of flushes) resolve(saved);
+    for (const resolve of flushes) resolve(saved && !overflowed);
   }
 
   private async save(close: boolean): Promise<Reply> {

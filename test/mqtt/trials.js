@@ -61,8 +61,8 @@ export async function lossTrial(t, { events, outages, kills, seed, protocol = '3
 export async function fillOutbox(t, broker, flags, count) {
   await broker.stop();
   const checker = new EventChecker();
-  const writer = startWriter(t, checker, { ...flags, count, 'per-s': 5000 });
-  await until('the backlog', () => checker.stored.size === count);
+  const writer = startWriter(t, checker, { ...flags, count, 'per-s': 2000 });
+  await until('the backlog', () => checker.stored.size === count, PATIENCE_MS);
   await writer.kill();
   await broker.start();
 }

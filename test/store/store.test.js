@@ -2,6 +2,7 @@ import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import Sqlite from 'better-sqlite3';
 import t from 'tap';
+import { MAX_UNSAVED_BYTES } from '../../dist/store/outbox.js';
 import { MAX_RECORD_BYTES, MAX_RECORDS } from '../../dist/store/records.js';
 import { STORE_FILE, Store } from '../../dist/store/store.js';
 import { scratchFolder } from '../support/cli.js';
@@ -63,6 +64,16 @@ t.test('what changes in one turn is stored together or not at all', async (t) =>
   const rows = inspect((database) => database.prepare('SELECT payload, json FROM outbox, baselines').all());
   t.strictSame(rows, [{ payload: 'event 1', json: '1' }]);
   t.match(store.lines.warn, [/neither sent nor stored: 1$/]);
+});
+
+t.test('a burst that overflows memory before the disk has it is counted, and not called stored', async (t) => {
+  const store = await open(t, scratchFolder(t));
+  const fitting = MAX_UNSAVED_BYTES / 1024;
+  for (let index = 0; index <= fitting; index++) store.outbox.add('x'.repeat(1024));
+  t.equal(await store.flush(), false);
+  t.strictSame(store.outbox.counters(), { waiting: fitting, dropped: 1, in_memory: 0 });
+  store.outbox.add('next');
+  t.equal(await store.flush(), true);
 });
 
 t.test('an outbox that somebody has emptied by hand is not waited for', async (t) => {

@@ -31,7 +31,9 @@ function repeat(perS, count, action) {
   const dueMs = (index) => beganMs + (index * 1000) / perS;
   let done = 0;
   const step = () => {
-    while (done < count && dueMs(done) <= monotonicMs()) action(dueMs(done++));
+    // A starved process must not catch up in one turn, which would overflow the outbox's memory.
+    const last = Math.min(count, done + 100);
+    while (done < last && dueMs(done) <= monotonicMs()) action(dueMs(done++));
     if (done < count) setTimeout(step, dueMs(done) - monotonicMs());
   };
   if (perS > 0) step();
