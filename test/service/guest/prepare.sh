@@ -4,7 +4,7 @@
 set -euo pipefail
 
 ROOT=$(readlink -f "$(dirname "$0")/../../..")
-readonly ROOT WORK=$1 GUEST=$1/root YOLOX_NANO=${2-} CHECKOUT='/home/pat/my checkout'
+readonly ROOT WORK=$1 GUEST=$1/root CHECKOUT='/home/pat/my checkout'
 readonly BASE_PACKAGES=systemd,systemd-sysv,dbus,udev,kmod,procps,sudo,iproute2,ca-certificates,linux-image-cloud-amd64
 
 # shellcheck source=scripts/install/system-packages.sh
@@ -52,15 +52,10 @@ build_checkout() {
   as_pat ./install.sh build
 }
 
-# With a real model where one is at hand.
+# The model is given as a file, so that nothing has to be downloaded.
 make_bundle() {
-  local model=assets/test-scene.onnx
-  if [[ -f $YOLOX_NANO ]]; then
-    model=/srv/yolox_nano.onnx
-    install -m 644 "$YOLOX_NANO" "$GUEST$model"
-  fi
   local bundle
-  bundle=$(as_pat STEADYFRAME_PLATFORM__ROOT=/var/lib/board/root ./install.sh bundle --model "$model")
+  bundle=$(as_pat STEADYFRAME_PLATFORM__ROOT=/var/lib/board/root ./install.sh bundle --model assets/test-scene.onnx)
   mv "$GUEST$bundle" "$GUEST/srv/bundle.tar.gz"
   rm -rf "$GUEST$CHECKOUT/build/package"
 }

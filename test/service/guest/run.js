@@ -9,7 +9,6 @@ import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
 import { runScript } from '../../../bench/script.js';
 import { startMosquitto } from '../../support/mosquitto.js';
-import { sharedPath } from '../../support/shared.js';
 import { Guest } from './guest.js';
 import { STEPS } from './steps.js';
 
@@ -25,7 +24,7 @@ if (unknown) throw new Error(`there is no step ${unknown}; choose from ${Object.
 if (!flags.resume) {
   mkdirSync(work, { recursive: true });
   const prepare = fileURLToPath(new URL('prepare.sh', import.meta.url));
-  execFileSync('unshare', ['--mount', prepare, work, sharedPath('vision/models/yolox_nano.onnx')], {
+  execFileSync('unshare', ['--mount', prepare, work], {
     stdio: 'inherit',
   });
 }

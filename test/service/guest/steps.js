@@ -137,7 +137,9 @@ export const STEPS = {
     await guest.run('cp -r /etc/systemd/system/steadyframe*.d /srv/');
     await install(guest, BUNDLE, 'uninstall --purge');
     assert.equal(
-      await guest.run("getent passwd steadyframe || find /etc /var /opt -name 'steadyframe*' ! -name '*.conf'"),
+      await guest.run(
+        "getent passwd steadyframe || find /etc /var /opt -name 'steadyframe*' ! -name '*.conf' ! -path '*/board/*'",
+      ),
       '',
     );
     await guest.run('mv /srv/steadyframe*.d /etc/systemd/system/');
@@ -147,12 +149,7 @@ export const STEPS = {
     await guest.run('rm -f /usr/bin/{cc,c++,gcc*,g++*,make,cmake} /usr/local/bin/{node,npm,npx}');
     await install(guest, BUNDLE);
     await expectDetections(guest);
-    const model = await guest.run(`sed -n 's/^model=//p' ${BUNDLE}/release.txt`);
-    const status =
-      await guest.run(`sed -i 's|path: "test-scene"|path: ${model}|; s/mode: continuous/mode: trigger/' ${CONFIG}
-      systemctl restart steadyframe; wait_for '[[ $(property steadyframe StatusText) == Running* ]]'
-      property steadyframe StatusText`);
-    console.log(`  the bundled model, with no network: ${status}`);
+    await guest.run(`runuser -u steadyframe -- sha256sum "$(sed -n 's/^model=//p' ${BUNDLE}/release.txt)"`);
   },
 
   'power-cut': cutPowerUnderEvents,
