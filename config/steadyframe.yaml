@@ -45,6 +45,8 @@ cameras:
     format: auto
     # software skips NVIDIA's decoders.
     decoder: auto
+    # On a Jetson, leave frames in GPU memory. false always copies them.
+    zero_copy: true
     # RTSP: tcp or udp. UDP loses packets on a busy network.
     transport: tcp
     # RTSP: more rides out a poor network, and delays frames.

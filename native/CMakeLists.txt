@@ -41,6 +41,17 @@ target_link_libraries(core PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 if(CMAKE_JS_INC)
   find_package(PkgConfig REQUIRED)
   pkg_check_modules(GSTREAMER REQUIRED IMPORTED_TARGET gstreamer-app-1.0>=1.16 gstreamer-video-1.0)
+  add_library(capture STATIC
+    capture/backlog.cpp
+    capture/capture.cpp
+    capture/gst_frame.cpp
+    capture/picture_writer.cpp
+    capture/pipeline.cpp
+    capture/scene_source.cpp
+    capture/surface_reader.cpp
+    capture/truncation.cpp)
+  target_link_libraries(capture PUBLIC core PkgConfig::GSTREAMER)
+
   add_library(steadyframe MODULE
     binding/addon.cpp
     binding/js_capture.cpp
@@ -48,19 +59,12 @@ if(CMAKE_JS_INC)
     binding/js_loop.cpp
     binding/js_network.cpp
     binding/pictures.cpp
-    binding/specs.cpp
-    capture/backlog.cpp
-    capture/capture.cpp
-    capture/gst_frame.cpp
-    capture/picture_writer.cpp
-    capture/pipeline.cpp
-    capture/scene_source.cpp
-    capture/truncation.cpp)
+    binding/specs.cpp)
   set_target_properties(steadyframe PROPERTIES PREFIX "" SUFFIX ".node")
   target_include_directories(steadyframe SYSTEM PRIVATE ${CMAKE_JS_INC})
   target_compile_definitions(steadyframe PRIVATE
     NAPI_VERSION=9 NAPI_CPP_EXCEPTIONS NODE_ADDON_API_CPP_EXCEPTIONS_ALL NODE_ADDON_API_DISABLE_DEPRECATED)
-  target_link_libraries(steadyframe PRIVATE core PkgConfig::GSTREAMER)
+  target_link_libraries(steadyframe PRIVATE capture)
 endif()
 
 add_subdirectory(notify)
@@ -69,6 +73,7 @@ include(CheckLanguage)
 check_language(CUDA)
 if(CMAKE_CUDA_COMPILER)
   include(gpu.cmake)
+  include(nvmm/nvmm.cmake)
 else()
   message(STATUS "steadyframe: no CUDA compiler, so no GPU back end")
 endif()

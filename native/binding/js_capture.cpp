@@ -43,9 +43,15 @@ void JsCapture::exportTo(Napi::Env env, Napi::Object exports) {
 }
 
 JsCapture::JsCapture(const Napi::CallbackInfo& call) : ObjectWrap(call) {
-  const CaptureSpec spec = captureSpecOf(call[0]);
-  const auto deliver = [this, keep = spec.lockStep, loop = JsLoop::Unwrap(call[1].As<Napi::Object>())->loop(),
-                        camera = idOf(call[2])](Frame frame, Nanos arrival) {
+  CaptureSpec spec = captureSpecOf(call[0]);
+  const auto loop = JsLoop::Unwrap(call[1].As<Napi::Object>())->loop();
+  const CameraId camera = idOf(call[2]);
+  // A frame that is kept may be asked for as a picture, so it has to be in ordinary memory.
+  const bool keep = spec.lockStep;
+  if (const Fields fields(call[0]); fields.has("nvmmModule")) {
+    spec.zeroCopy = {fields.text("nvmmModule"), [keep, loop, camera] { return !keep && loop->takesGpuFrame(camera); }};
+  }
+  const auto deliver = [this, keep, loop, camera](Frame frame, Nanos arrival) {
     if (keep) {
       const std::lock_guard lock(mutex_);
       lastFrame_ = frame;

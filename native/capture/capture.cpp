@@ -12,8 +12,13 @@ namespace {
 
 constexpr GstClockTime kPollInterval = 100 * GST_MSECOND;
 
-PipelineSpec withSink(PipelineSpec spec) {
-  spec.elements.push_back({"appsink", {{"caps", kFrameCaps}, {"enable-last-sample", "false"}, {"sync", "false"}}});
+PipelineSpec withSink(const CaptureSpec& capture) {
+  // An appsink keeps each buffer until the next one comes, which would take one more of the few surfaces.
+  ElementSpec sink = capture.zeroCopy ? ElementSpec{"fakesink", {{"signal-handoffs", "true"}}}
+                                      : ElementSpec{"appsink", {{"caps", kFrameCaps}}};
+  sink.properties.insert({{"enable-last-sample", "false"}, {"sync", "false"}});
+  PipelineSpec spec = capture.pipeline;
+  spec.elements.push_back(std::move(sink));
   return spec;
 }
 
@@ -45,7 +50,8 @@ void Capture::run() {
   std::optional<Pipeline> pipeline;
   std::optional<CaptureEvent> ending;
   try {
-    play(pipeline.emplace(withSink(spec_.pipeline)));
+    if (spec_.zeroCopy) surfaces_.emplace(*spec_.zeroCopy);
+    play(pipeline.emplace(withSink(spec_)));
     if (!stopping_) ending.emplace(CaptureEvent{CaptureEvent::kEnded}).shareLeft = pipeline->shareLeft();
   } catch (const PipelineFault& fault) {
     ending.emplace(CaptureEvent{CaptureEvent::kFailed, {}, {}, fault});
@@ -80,12 +86,18 @@ void Capture::play(Pipeline& pipeline) {
   }
 }
 
-void Capture::connectSink(GstElement* appsink) {
-  GstAppSinkCallbacks callbacks{};
-  callbacks.new_sample = [](GstAppSink* sink, gpointer self) {
-    return static_cast<Capture*>(self)->onSample(GST_ELEMENT(sink));
-  };
-  gst_app_sink_set_callbacks(GST_APP_SINK(appsink), &callbacks, this, nullptr);
+void Capture::connectSink(GstElement* sink) {
+  if (surfaces_) {
+    const auto handOff =
+        +[](GstElement*, GstBuffer* buffer, GstPad* pad, Capture* self) { self->onSurface(buffer, pad); };
+    g_signal_connect(sink, "handoff", G_CALLBACK(handOff), this);
+  } else {
+    GstAppSinkCallbacks callbacks{};
+    callbacks.new_sample = [](GstAppSink* appsink, gpointer self) {
+      return static_cast<Capture*>(self)->onSample(GST_ELEMENT(appsink));
+    };
+    gst_app_sink_set_callbacks(GST_APP_SINK(sink), &callbacks, this, nullptr);
+  }
 
   const auto inspect = +[](GstPad*, GstPadProbeInfo* info, gpointer self) {
     if (info->type & GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM) {
@@ -97,7 +109,7 @@ void Capture::connectSink(GstElement* appsink) {
     }
     return GST_PAD_PROBE_OK;
   };
-  const GstPtr<GstPad> pad(gst_element_get_static_pad(appsink, "sink"));
+  const GstPtr<GstPad> pad(gst_element_get_static_pad(sink, "sink"));
   const int types = GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM | GST_PAD_PROBE_TYPE_QUERY_DOWNSTREAM;
   gst_pad_add_probe(pad.get(), static_cast<GstPadProbeType>(types), inspect, this, nullptr);
 }
@@ -113,15 +125,27 @@ void Capture::onSinkEvent(GstEvent* event) {
 }
 
 GstFlowReturn Capture::onSample(GstElement* appsink) {
-  Nanos arrival = monotonicNow();
+  const Nanos arrival = monotonicNow();
   const GstPtr<GstSample> sample(gst_app_sink_pull_sample(GST_APP_SINK(appsink)));
-  if (!sample) return GST_FLOW_FLUSHING;
+  return sample ? take(sample.get(), arrival) : GST_FLOW_FLUSHING;
+}
+
+void Capture::onSurface(GstBuffer* buffer, GstPad* pad) {
+  const Nanos arrival = monotonicNow();
+  // This sink cannot refuse a buffer, so more may come until the pipeline is down. Only this thread sets the fault.
+  if (frameFault_ || stopping_) return;
+  const GstPtr<GstCaps> caps(gst_pad_get_current_caps(pad));
+  take(GstPtr<GstSample>(gst_sample_new(buffer, caps.get(), nullptr, nullptr)).get(), arrival);
+}
+
+GstFlowReturn Capture::take(GstSample* sample, Nanos arrival) {
   // A gap is a frame that some element made up to fill time.
-  if (GST_BUFFER_FLAG_IS_SET(gst_sample_get_buffer(sample.get()), GST_BUFFER_FLAG_GAP) && !spec_.lockStep) {
+  if (GST_BUFFER_FLAG_IS_SET(gst_sample_get_buffer(sample), GST_BUFFER_FLAG_GAP) && !spec_.lockStep) {
     return GST_FLOW_OK;
   }
   try {
-    Frame frame = mapSample(sample.get(), tagged_.turnedClockwise(spec_.rotateDegrees));
+    const Orientation orientation = tagged_.turnedClockwise(spec_.rotateDegrees);
+    Frame frame = surfaces_ ? surfaces_->read(sample, orientation) : mapSample(sample, orientation);
     const bool first = !std::exchange(announced_, true);
     if (first) announce(*frame);
     if (first || spec_.lockStep) {

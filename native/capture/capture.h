@@ -7,6 +7,7 @@
 #include "base/doorbell.h"
 #include "capture/pipeline.h"
 #include "capture/scene_source.h"
+#include "capture/surface_reader.h"
 
 namespace steadyframe {
 
@@ -19,6 +20,8 @@ struct CaptureSpec {
   // Each frame waits for `permitFrame`, rather than for its time, so that none is lost. Otherwise only the first
   // waits, so that no result can overtake the news that the camera is streaming.
   bool lockStep = false;
+  // For a pipeline that ends in nvvidconv's RGBA surfaces.
+  std::optional<ZeroCopySpec> zeroCopy{};
 };
 
 struct CaptureEvent {
@@ -47,9 +50,11 @@ class Capture {
  private:
   void run();
   void play(Pipeline& pipeline);
-  void connectSink(GstElement* appsink);
+  void connectSink(GstElement* sink);
   void onSinkEvent(GstEvent* event);
   GstFlowReturn onSample(GstElement* appsink);
+  void onSurface(GstBuffer* buffer, GstPad* pad);
+  GstFlowReturn take(GstSample* sample, Nanos arrival);
   void announce(const FrameView& frame);
   void awaitPermit();
 
@@ -61,6 +66,7 @@ class Capture {
   const Pipeline* pipeline_ = nullptr;
   Orientation tagged_;
   bool announced_ = false;
+  std::optional<SurfaceReader> surfaces_;
 
   std::mutex mutex_;
   std::optional<PipelineFault> frameFault_;

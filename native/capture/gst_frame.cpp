@@ -1,7 +1,5 @@
 #include "capture/gst_frame.h"
 
-#include <gst/video/video.h>
-
 #include "capture/pipeline.h"
 
 namespace steadyframe {
@@ -53,14 +51,18 @@ struct MappedFrame : FrameView {
 
 }  // namespace
 
-Frame mapSample(GstSample* sample, Orientation orientation) {
+GstVideoInfo videoInfoOf(GstSample* sample) {
   GstVideoInfo info;
   GstCaps* const caps = gst_sample_get_caps(sample);
   if (!caps || !gst_video_info_from_caps(&info, caps) || info.width < 1 || info.height < 1) {
     throw PipelineFault("negotiation", "frames arrive without a size and format");
   }
   if (const auto fault = sizeFault({info.width, info.height})) throw *fault;
-  const auto frame = std::make_shared<MappedFrame>(info, gst_sample_get_buffer(sample));
+  return info;
+}
+
+Frame mapBuffer(GstBuffer* buffer, GstVideoInfo& info, Orientation orientation) {
+  const auto frame = std::make_shared<MappedFrame>(info, buffer);
   frame->format = formatOf(info);
   frame->size = {info.width, info.height};
   frame->colour = colourOf(info);
@@ -70,6 +72,11 @@ Frame mapSample(GstSample* sample, Orientation orientation) {
                             GST_VIDEO_FRAME_PLANE_STRIDE(&frame->mapping, plane)};
   }
   return frame;
+}
+
+Frame mapSample(GstSample* sample, Orientation orientation) {
+  GstVideoInfo info = videoInfoOf(sample);
+  return mapBuffer(gst_sample_get_buffer(sample), info, orientation);
 }
 
 Orientation orientationFromTag(const std::string& tag) {

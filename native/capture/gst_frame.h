@@ -1,5 +1,7 @@
 #pragma once
 
+#include <gst/video/video.h>
+
 #include "capture/gst_handles.h"
 #include "image/frame.h"
 
@@ -7,6 +9,10 @@ namespace steadyframe {
 
 // The caps of every format that the frame loop reads directly.
 extern const char* const kFrameCaps;
+
+// Refuses a sample that has no size, or too large a one.
+GstVideoInfo videoInfoOf(GstSample* sample);
+Frame mapBuffer(GstBuffer* buffer, GstVideoInfo& info, Orientation orientation);
 
 // Maps a sample without copying it. Size, strides, offsets and colour come from this very sample.
 Frame mapSample(GstSample* sample, Orientation orientation);

@@ -15,6 +15,10 @@ Orientation Orientation::turnedClockwise(int degrees) const {
   return turned;
 }
 
+void requireOnCpu(const FrameView& frame) {
+  if (frame.onGpu()) throw std::logic_error("a frame in GPU memory cannot be read on the CPU");
+}
+
 FormatLayout layoutOf(PixelFormat format) {
   switch (format) {
     case PixelFormat::kNv12:
@@ -58,6 +62,7 @@ FrameView packedView(FrameView description, const uint8_t* data) {
 }
 
 void pack(const FrameView& frame, uint8_t* to) {
+  requireOnCpu(frame);
   for (int plane = 0; plane < layoutOf(frame.format).planeCount; ++plane) {
     const PlaneExtent extent = extentOf(frame.format, frame.size, plane);
     for (int row = 0; row < extent.rows; ++row, to += extent.rowBytes) {

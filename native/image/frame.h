@@ -46,9 +46,15 @@ struct FrameView {
   Plane planes[kMaxPlanes];
   Colour colour;
   Orientation orientation;
+  // An RGBA frame in GPU memory has this, and no `planes`.
+  Plane gpuPixels;
 
+  bool onGpu() const { return gpuPixels.data != nullptr; }
   Size uprightSize() const { return orientation.transposed ? Size{size.height, size.width} : size; }
 };
+
+// For code that is about to read `planes`. It throws for a frame in GPU memory.
+void requireOnCpu(const FrameView& frame);
 
 // Releasing the last reference gives the buffer back to its camera.
 using Frame = std::shared_ptr<const FrameView>;

@@ -64,6 +64,7 @@ const uint8_t* rowOf(const FrameView& frame, int plane, int row) {
 }  // namespace
 
 void Preprocessor::run(const FrameView& frame) {
+  requireOnCpu(frame);
   const Sampling plan = planSampling(frame, input_);
   planColumns(plan);
   for (int plane = 0; plane < kMaxPlanes; ++plane) {

@@ -39,6 +39,7 @@ class Detector {
 
   // How many frames may be submitted and not yet collected.
   virtual size_t capacity() const = 0;
+  virtual bool readsGpuFrames() const { return false; }
   // The frame stays valid until it is collected.
   virtual void submit(const FrameView& frame) = 0;
   virtual bool oldestIsDone() = 0;

@@ -56,6 +56,11 @@ void FrameLoop::deliver(CameraId camera, Frame frame, Nanos arrival) {
   change([&] { displaced = scheduler_.arrive(camera, std::move(frame), arrival); });
 }
 
+bool FrameLoop::takesGpuFrame(CameraId camera) const {
+  const std::lock_guard lock(mutex_);
+  return readsGpuFrames_ && scheduler_.hasRoomOnGpu(camera);
+}
+
 void FrameLoop::trigger(CameraId camera, TriggerId trigger) {
   change([&] { scheduler_.trigger(camera, trigger); });
 }
@@ -132,7 +137,8 @@ bool FrameLoop::runTask() {
 bool FrameLoop::submitNext() {
   std::unique_lock lock(mutex_);
   // A task needs an empty detector, which a stream of frames would never leave.
-  std::optional<Job> job = tasks_.empty() ? scheduler_.take() : std::nullopt;
+  const Job* const underWay = submitted_.empty() ? nullptr : &submitted_.back().job;
+  std::optional<Job> job = tasks_.empty() ? scheduler_.take(underWay) : std::nullopt;
   lock.unlock();
   if (!job) return false;
   detector_->submit(*job->frame);

@@ -49,6 +49,8 @@ class FrameLoop {
   void removeCamera(CameraId camera);
   void setMinInterval(CameraId camera, Nanos interval);
   void deliver(CameraId camera, Frame frame, Nanos arrival);
+  // Whether the camera's next frame may be one in GPU memory.
+  bool takesGpuFrame(CameraId camera) const;
   void trigger(CameraId camera, TriggerId trigger);
   void interrupt(CameraId camera);
   void setWakeMode(WakeMode mode);
@@ -93,6 +95,7 @@ class FrameLoop {
   std::deque<std::packaged_task<void(Detector&)>> tasks_;  // Each has a waiting caller, which bounds them.
   WakeMode wakeMode_ = WakeMode::kOff;
   LoopStats stats_;
+  bool readsGpuFrames_ = detector_->readsGpuFrames();
 
   Doorbell news_;
   std::atomic<bool> running_{true};

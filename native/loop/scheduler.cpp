@@ -57,10 +57,10 @@ void Scheduler::interrupt(CameraId id) {
   camera.armed.clear();
 }
 
-std::optional<Job> Scheduler::take() {
+std::optional<Job> Scheduler::take(const Job* underWay) {
   Camera* chosen = nullptr;
-  for (auto& entry : cameras_) {
-    Camera& camera = entry.second;
+  for (auto& [id, camera] : cameras_) {
+    if (underWay && underWay->camera == id && underWay->frame->onGpu()) continue;
     if (!camera.waiting.empty() && (!chosen || camera.lastTurn < chosen->lastTurn)) chosen = &camera;
   }
   if (!chosen) return std::nullopt;
@@ -68,6 +68,11 @@ std::optional<Job> Scheduler::take() {
   Job job = std::move(chosen->waiting.front());
   chosen->waiting.erase(chosen->waiting.begin());
   return job;
+}
+
+bool Scheduler::hasRoomOnGpu(CameraId id) const {
+  const Camera& camera = cameras_.at(id);
+  return !camera.triggered || camera.waiting.empty();
 }
 
 Outlook Scheduler::outlook(Nanos now) const {

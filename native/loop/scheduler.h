@@ -57,8 +57,12 @@ class Scheduler {
   // The stream broke: what waits is stale, and the rhythm must be learnt again.
   void interrupt(CameraId id);
 
-  // The waiting frame of the camera that was served longest ago.
-  std::optional<Job> take();
+  // The waiting frame of the camera that was served longest ago. `underWay` is the job that the detector still has.
+  std::optional<Job> take(const Job* underWay = nullptr);
+
+  // Frames in GPU memory come from a pool of four, and capture stalls without them. So a camera has at most one waiting
+  // and one under way. This says whether its next frame may be such a frame.
+  bool hasRoomOnGpu(CameraId id) const;
 
   Outlook outlook(Nanos now) const;
   CameraCounters counters(CameraId id) const { return cameras_.at(id).counters; }

@@ -90,6 +90,7 @@ const camera = section<CameraSettings>({
   ),
   format: key(oneOf('auto', 'raw', 'mjpeg'), 'auto', 'What to ask of a USB camera. `auto` tries MJPEG, then raw.'),
   decoder: key(oneOf('auto', 'software'), 'auto', "`software` skips NVIDIA's decoders."),
+  zero_copy: key(yesOrNo, true, 'On a Jetson, leaves frames in GPU memory. `false` always copies them.'),
   transport: key(oneOf('tcp', 'udp'), 'tcp', 'How RTSP carries the video. UDP loses packets on a busy network.'),
   jitter_buffer_ms: key(
     wholeNumber(0, 10_000),

@@ -37,6 +37,7 @@ export interface CameraSettings {
   fps: 'auto' | number;
   format: 'auto' | 'raw' | 'mjpeg';
   decoder: 'auto' | 'software';
+  zero_copy: boolean;
   transport: 'tcp' | 'udp';
   jitter_buffer_ms: number;
   timeout_s: number;

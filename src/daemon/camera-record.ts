@@ -6,6 +6,7 @@ import type { CameraState } from '../mqtt/payloads.js';
 import { round } from '../statistics.js';
 import type { CameraCounters } from '../vision/addon.js';
 import type { CameraReport, Heartbeat } from '../vision/protocol.js';
+import type { ZeroCopyStatus } from '../vision/zero-copy.js';
 
 const NO_FRAMES: CameraCounters = { frames: 0, skipped: 0, dropped: 0 };
 const RATE_WINDOW_MS = 5000;
@@ -17,6 +18,7 @@ export class CameraRecord implements WatchedCamera {
   /** On the monotonic clock. */
   lostAtMs: number | null = null;
   size: Size | null = null;
+  zeroCopy: ZeroCopyStatus | null = null;
   private decoder: string | null = null;
   private connections = 0;
   private results = 0;
@@ -26,6 +28,11 @@ export class CameraRecord implements WatchedCamera {
   private marks: { atMs: number; results: number; frames: number }[] = [];
 
   constructor(readonly settings: CameraSettings) {}
+
+  /** Once zero-copy has failed, no later vision process tries it. */
+  settingsForVision(): CameraSettings {
+    return this.zeroCopy?.state === 'failed' ? { ...this.settings, zero_copy: false } : this.settings;
+  }
 
   /** Says whether the state changed. */
   apply(report: CameraReport, nowMs: number): boolean {
@@ -72,6 +79,7 @@ export class CameraRecord implements WatchedCamera {
       ...this.totals(),
       reconnects,
       decoder,
+      zero_copy: this.zeroCopy,
       error,
     };
   }

@@ -17,6 +17,7 @@ import type { Systemd } from '../service/systemd.js';
 import { round } from '../statistics.js';
 import { Store } from '../store/store.js';
 import type { CameraReport, FromVision, VisionSetup } from '../vision/protocol.js';
+import { usesNvmm, type ZeroCopyStatus } from '../vision/zero-copy.js';
 import { CameraRecord } from './camera-record.js';
 import { Supervisor } from './supervisor.js';
 import { Triggers } from './triggers.js';
@@ -135,7 +136,7 @@ export class Daemon {
     return {
       model,
       modelSettings: settings.model,
-      cameras: Object.fromEntries(unfinished.map(([name, record]) => [name, record.settings])),
+      cameras: Object.fromEntries(unfinished.map(([name, record]) => [name, record.settingsForVision()])),
       wake: settings.latency.wake,
       stateDir: settings.state_dir,
     };
@@ -159,6 +160,9 @@ export class Daemon {
       case 'camera':
         if (this.setCamera(message.camera, message.report)) this.health.publish();
         break;
+      case 'zero_copy':
+        this.setZeroCopy(message.camera, message.status);
+        break;
       case 'ready':
         this.health.vision.ready = message;
         break;
@@ -175,9 +179,23 @@ export class Daemon {
     this.health.vision.onVisionGone();
     for (const [name, record] of this.cameras) {
       record.onVisionGone();
-      if (record.state !== 'ended') this.setCamera(name, { state: 'lost', error: reason });
+      if (record.state === 'ended') continue;
+      this.setCamera(name, { state: 'lost', error: reason });
+      // A bad surface can bring down any thread, or the GPU, so there is no telling that it was not to blame.
+      if (usesNvmm(record.zeroCopy))
+        this.setZeroCopy(name, { state: 'failed', reason: `while it was in use, ${reason}` });
     }
     this.health.publish();
+  }
+
+  private setZeroCopy(name: string, { state, reason }: ZeroCopyStatus): void {
+    const { log, redactor } = this.options;
+    const record = this.cameras.get(name);
+    // A process that was told to copy does not know why.
+    if (!record || (record.zeroCopy?.state === 'failed' && state === 'off')) return;
+    record.zeroCopy = { state, reason: reason && redactor.redact(reason) };
+    if (state === 'on') log.info(`camera ${name} gives its frames to the GPU without copying`);
+    if (state === 'failed') log.warn(`camera ${name} copies its frames from now on, as zero-copy failed: ${reason}`);
   }
 
   /** Says whether the camera's state changed. */

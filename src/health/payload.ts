@@ -6,6 +6,7 @@ import type { PublisherCounters } from '../mqtt/publisher.js';
 import type { OutboxCounters } from '../store/outbox.js';
 import type { ModelInfo } from '../vision/detector.js';
 import type { WakeChoice } from '../vision/protocol.js';
+import type { ZeroCopyStatus } from '../vision/zero-copy.js';
 
 export type HealthState = 'starting' | 'ok' | 'degraded' | 'failing';
 
@@ -43,6 +44,7 @@ export interface CameraHealth {
   dropped: number;
   reconnects: number;
   decoder: string | null;
+  zero_copy: ZeroCopyStatus | null;
   error: string | null;
 }
 

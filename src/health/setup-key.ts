@@ -22,16 +22,18 @@ export function setupKeys(
   return new Map(
     streaming.map(([name, camera]) => {
       const { source, format, rotate_deg, mode, fps, max_fps } = camera.settings;
+      const { decoder, zero_copy } = camera.health();
       const own = [
         name,
         parseSource(source).kind,
         camera.size,
-        camera.health().decoder,
+        decoder,
         format,
         rotate_deg,
         mode,
         fps,
         max_fps,
+        ...(zero_copy?.state === 'on' ? ['zero_copy'] : []),
       ];
       return [name, createHash('sha256').update(shared).update(JSON.stringify(own)).digest('hex')];
     }),

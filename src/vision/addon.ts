@@ -29,6 +29,8 @@ export interface CaptureSpec {
   silenceTimeoutMs: number;
   /** Each frame waits for `permitFrame` instead of its time. Otherwise only the first does. */
   lockStep: boolean;
+  /** For a pipeline that ends in RGBA surfaces: the module through which they reach the GPU. */
+  nvmmModule?: string | undefined;
 }
 
 export interface CaptureFault {
@@ -42,6 +44,7 @@ export interface CaptureFault {
     | 'bad_pipeline'
     | 'too_large'
     | 'backlog'
+    | 'zero_copy'
     | 'silence';
   message: string;
   element: string;

@@ -4,9 +4,17 @@ import type { CameraSettings } from '../config/settings.js';
 import { parseSource, type Source } from '../config/source.js';
 import type { Log } from '../log/log.js';
 import type { Addon, Capture, CaptureEvent, CaptureFault, Loop } from './addon.js';
-import { anotherRouteMayWork, explainFault, explainTruncation, faultOfEnd } from './capture-faults.js';
-import { nvidiaDecodes, type Route, routesFor, silenceLimitMs } from './pipelines.js';
+import {
+  anotherRouteMayWork,
+  copyingMayWork,
+  explainFault,
+  explainTruncation,
+  faultOfEnd,
+  inGStreamersWords,
+} from './capture-faults.js';
+import { endingInNvmm, nvidiaDecodes, type Route, routesFor, silenceLimitMs } from './pipelines.js';
 import type { CameraReport } from './protocol.js';
+import { type GpuRole, ZeroCopy, type ZeroCopyStatus } from './zero-copy.js';
 
 export interface CameraOptions {
   name: string;
@@ -17,6 +25,9 @@ export interface CameraOptions {
   onReport(report: CameraReport): void;
   /** GStreamer or a driver does not return, so only a new process can free the camera. */
   onStuck(): void;
+  /** Without it there is no GPU, and frames are copied. */
+  gpuRole?(): GpuRole;
+  onZeroCopy?(status: ZeroCopyStatus): void;
   /** The delays between rebuilds. A soak test has no time for the usual ones. */
   backoff?: Backoff;
 }
@@ -28,6 +39,9 @@ interface Attempt {
   others: Route[];
   /** Why the hardware route before this one was given up, if it was. */
   skipped: string | null;
+  inNvmm: boolean;
+  /** How this route has just failed in NVMM. If it works now, zero-copy was to blame. */
+  nvmmFault: string | null;
 }
 
 type Event<Type> = CaptureEvent & { type: Type };
@@ -47,6 +61,7 @@ const LAST_FRAME_MS = 2000;
 /** Keeps one camera's pipeline alive: rebuilds it after an error, an end or silence, for ever. */
 export class Camera {
   readonly id: number;
+  readonly zeroCopy: ZeroCopy;
   private source: Source;
   private readonly backoff: Backoff;
   private capture: Capture | null = null;
@@ -62,7 +77,8 @@ export class Camera {
   private lastNews = '';
 
   constructor(private readonly options: CameraOptions) {
-    const { settings, loop } = options;
+    const { settings, loop, gpuRole = () => 'none', onZeroCopy = () => {} } = options;
+    this.zeroCopy = new ZeroCopy({ settings, gpuRole, onStatus: onZeroCopy });
     this.source = parseSource(settings.source);
     this.backoff = options.backoff ?? new Backoff(FIRST_RETRY_MS, LONGEST_RETRY_MS);
     this.id = loop.addCamera({
@@ -87,13 +103,16 @@ export class Camera {
     return this.stopped;
   }
 
-  private tryRoutes([route, ...others]: Route[], skipped: string | null): void {
+  private tryRoutes([route, ...others]: Route[], skipped: string | null, nvmmFault: string | null = null): void {
     if (!route || this.stopped) return;
     const { addon, loop, settings } = this.options;
     const silenceTimeoutMs = silenceLimitMs(settings);
     const firstFrameTimeoutMs = silenceTimeoutMs + SLOW_START_MS;
+    const nvmmModule = nvmmFault === null ? this.zeroCopy.begin(route) : undefined;
+    const attempt = { route, others, skipped, inNvmm: nvmmModule !== undefined, nvmmFault };
     const spec = {
-      pipeline: route.pipeline,
+      pipeline: attempt.inNvmm ? endingInNvmm(route) : route.pipeline,
+      nvmmModule,
       rotateDeg: settings.rotate_deg,
       silenceTimeoutMs,
       firstFrameTimeoutMs,
@@ -101,7 +120,7 @@ export class Camera {
     };
     this.streamingSinceMs = null;
     this.after(firstFrameTimeoutMs + STUCK_AFTER_MS, this.options.onStuck);
-    this.capture = new addon.Capture(spec, loop, this.id, (event) => this.onEvent(event, { route, others, skipped }));
+    this.capture = new addon.Capture(spec, loop, this.id, (event) => this.onEvent(event, attempt));
   }
 
   private onEvent(event: CaptureEvent, attempt: Attempt): void {
@@ -128,6 +147,8 @@ export class Camera {
     const news = `is streaming${this.wasLost ? ' again' : ''} at ${width}x${height}${this.how(decoder, attempt)}`;
     this.tell(attempt.skipped ? 'warn' : 'info', news);
     this.hasStreamed = true;
+    if (attempt.nvmmFault) this.zeroCopy.giveUp(`the pipeline gives no frame in GPU memory (${attempt.nvmmFault})`);
+    else this.zeroCopy.onStreaming(attempt.route, attempt.inNvmm);
     this.options.onReport({ state: 'streaming', width, height, decoder: decoder || null });
     this.capture?.permitFrame();
   }
@@ -160,7 +181,15 @@ export class Camera {
     return () => this.after(LAST_FRAME_MS, () => loop.interrupt(this.id));
   }
 
-  private onFault(fault: CaptureFault, { route, others }: Attempt): () => void {
+  private onFault(fault: CaptureFault, { route, others, skipped, inNvmm }: Attempt): () => void {
+    // The camera itself is well, so it is not reported lost.
+    if (fault.kind === 'zero_copy') {
+      this.zeroCopy.giveUp(fault.message);
+      return () => this.tryRoutes([route, ...others], skipped);
+    }
+    if (inNvmm && this.streamingSinceMs === null && copyingMayWork(fault)) {
+      return () => this.tryRoutes([route, ...others], skipped, inGStreamersWords(fault));
+    }
     if (this.streamingSinceMs === null && others.length > 0 && anotherRouteMayWork(fault)) {
       return () => this.tryRoutes(others, route.hardware ? fault.message.replace(/\.$/, '') : null);
     }

@@ -22,8 +22,13 @@ export function anotherRouteMayWork(fault: CaptureFault): boolean {
   return fault.sourceGaveData || decoderFailed || formatsDiffer || fault.kind === 'missing_plugin';
 }
 
+/** Whether a route that gave no frame in NVMM could give one in ordinary memory. */
+export function copyingMayWork(fault: CaptureFault): boolean {
+  return anotherRouteMayWork(fault) && (fault.sourceGaveData || fault.kind === 'negotiation');
+}
+
 /** GStreamer's detail starts with a line that names its own source file. */
-function inGStreamersWords({ message, detail }: CaptureFault): string {
+export function inGStreamersWords({ message, detail }: CaptureFault): string {
   const cause = detail.split('\n').slice(1).join(' ').trim();
   return [message, cause]
     .map((part) => part.replace(/\.$/, ''))

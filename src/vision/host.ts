@@ -77,6 +77,8 @@ export class VisionHost {
         log,
         loop: detector.loop,
         onReport: (report) => send({ type: 'camera', camera: name, report }),
+        gpuRole: () => (detector.backend === 'onnxruntime' ? 'none' : 'serving'),
+        onZeroCopy: (status) => send({ type: 'zero_copy', camera: name, status }),
         onStuck: () => fail(`the pipeline of camera ${name} neither starts nor stops`),
       });
       detector.listeners.set(camera.id, (result) => {

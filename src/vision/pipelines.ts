@@ -67,6 +67,13 @@ function hardware(elements: ElementSpec[], rest: Partial<PipelineSpec> = {}): Ro
   return { hardware: true, pipeline: { elements: chain, tuning: TUNING, avoid: [], ...rest } };
 }
 
+/** The same hardware route, with its frames left in NVMM. */
+export function endingInNvmm({ pipeline }: Route): PipelineSpec {
+  // RGBA is never block-linear, but saying so also keeps nvvidconv from passing on another element's buffers.
+  const ending = [element('nvvidconv', { 'bl-output': false }), capsFilter('video/x-raw(memory:NVMM),format=RGBA')];
+  return { ...pipeline, elements: [...pipeline.elements.slice(0, -ending.length), ...ending] };
+}
+
 export function isPicture(path: string): boolean {
   return PICTURE_EXTENSIONS.includes(extname(path).toLowerCase());
 }

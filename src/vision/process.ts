@@ -12,7 +12,7 @@ let unsent = 0;
 let resultsDropped = 0;
 
 function send(message: FromVision, onSent?: () => void): void {
-  if (unsent >= MOST_UNSENT && message.type !== 'camera' && message.type !== 'failed') {
+  if (unsent >= MOST_UNSENT && !['camera', 'zero_copy', 'failed'].includes(message.type)) {
     if (message.type === 'result') resultsDropped++;
     return;
   }

@@ -4,6 +4,7 @@ import type { ModelFile } from '../model/model-file.js';
 import type { DetectionsBody } from '../mqtt/payloads.js';
 import type { CameraCounters, LoopStats } from './addon.js';
 import type { ModelInfo } from './detector.js';
+import type { ZeroCopyStatus } from './zero-copy.js';
 
 // What the daemon and the vision process say to each other. It is private: both come from one release.
 
@@ -65,6 +66,7 @@ export type FromVision =
   | { type: 'log'; level: LogLevel; message: string }
   | ({ type: 'ready' } & VisionReady)
   | { type: 'camera'; camera: string; report: CameraReport }
+  | { type: 'zero_copy'; camera: string; status: ZeroCopyStatus }
   | { type: 'result'; body: DetectionsBody; arrivalMs: number; triggers: number[] }
   | ({ type: 'heartbeat' } & Heartbeat)
   /** Its last words. With an exit code, the fault is in the model or the settings. */

@@ -44,6 +44,7 @@ t.test('a camera needs only its source', async (t) => {
     fps: 'auto',
     format: 'auto',
     decoder: 'auto',
+    zero_copy: true,
     transport: 'tcp',
     jitter_buffer_ms: 100,
     timeout_s: 5,

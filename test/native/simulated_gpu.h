@@ -23,6 +23,7 @@ class SimulatedGpu final : public Detector {
 
   std::string prepare() override { return {}; }
   size_t capacity() const override { return 2; }
+  bool readsGpuFrames() const override { return true; }
   void submit(const FrameView&) override { runs_.push_back(startRun()); }
   bool oldestIsDone() override { return monotonicNow() >= runs_.front().end; }
   StageTimes stageTimes() override { return {0, collected_, 0}; }

@@ -15,8 +15,8 @@ function attempt<T>(action: () => T, explain: (reason: string) => string): T {
   }
 }
 
-export function gpuModulePath(backend: 'tensorrt' | 'torch'): string {
-  return join(process.env.STEADYFRAME_MODULE_DIR ?? BUILD_DIR, `steadyframe_${backend}.so`);
+export function gpuModulePath(name: 'tensorrt' | 'torch' | 'nvmm'): string {
+  return join(process.env.STEADYFRAME_MODULE_DIR ?? BUILD_DIR, `steadyframe_${name}.so`);
 }
 
 export function loadOnGpu(addon: Addon, backend: 'tensorrt' | 'torch', file: string, inputSize: Size | null): Network {

@@ -1,5 +1,6 @@
 // nvv4l2decoder and nvvidconv. Each passes its stream through software elements that the pipeline cannot see.
-// Their faults: decoder_closed (no device), decoder_error, decoder_stall, decoder_slow, converter_error.
+// Their faults: decoder_closed (no device), decoder_error, decoder_stall, decoder_slow, converter_error,
+// surface_error (only for RGBA in NVMM), foreign_surfaces (RGBA in NVMM that is not from the pool).
 #include "nvidia_plugin.h"
 
 namespace stand_in {
@@ -10,6 +11,7 @@ struct Filter {
   GstPad *sink, *source;
   GstElement* software;
   GstPad *toSoftware, *fromSoftware;
+  GstBufferPool* surfaces;
   bool decodes, mjpeg, nvmmIn, nvmmOut;
 };
 
@@ -82,10 +84,11 @@ gboolean onInputEvent(GstPad*, GstObject* element, GstEvent* event) {
 GstFlowReturn onInput(GstPad*, GstObject* element, GstBuffer* buffer) {
   Filter& filter = filterOf(element);
   const bool stalls = filter.decodes && hasFault("decoder_stall");
-  const bool fails = hasFault(filter.decodes ? "decoder_error" : "converter_error");
+  const bool fails = hasFault(filter.decodes ? "decoder_error" : "converter_error") ||
+                     (!filter.decodes && filter.nvmmOut && hasFault("surface_error"));
   if (filter.decodes && hasFault("decoder_slow")) g_usleep(G_USEC_PER_SEC / 3);
   if (filter.software && !stalls && !fails) {
-    return gst_pad_push(filter.toSoftware, filter.nvmmIn ? invert(buffer) : buffer);
+    return gst_pad_push(filter.toSoftware, filter.nvmmIn ? outOfNvmm(buffer) : buffer);
   }
   gst_buffer_unref(buffer);
   if (!filter.software) return GST_FLOW_NOT_NEGOTIATED;
@@ -95,14 +98,30 @@ GstFlowReturn onInput(GstPad*, GstObject* element, GstBuffer* buffer) {
   return GST_FLOW_ERROR;
 }
 
+// Like the real element, it makes a new pool whenever its caps are set.
+void renewSurfaces(Filter& filter, GstEvent* event) {
+  GstCaps* caps;
+  GstVideoInfo info;
+  gst_event_parse_caps(event, &caps);
+  gst_video_info_from_caps(&info, caps);
+  gst_clear_object(&filter.surfaces);
+  if (filter.nvmmOut && GST_VIDEO_INFO_FORMAT(&info) == GST_VIDEO_FORMAT_RGBA && !hasFault("foreign_surfaces")) {
+    filter.surfaces = newSurfacePool(info);
+  }
+}
+
 gboolean onOutputEvent(GstPad* pad, GstObject*, GstEvent* event) {
   Filter& filter = filterOf(gst_pad_get_element_private(pad));
-  if (GST_EVENT_TYPE(event) == GST_EVENT_CAPS) event = capsEventIn(filter.nvmmOut, event);
+  if (GST_EVENT_TYPE(event) == GST_EVENT_CAPS) {
+    renewSurfaces(filter, event);
+    event = capsEventIn(filter.nvmmOut, event);
+  }
   return gst_pad_push_event(filter.source, event);
 }
 
 GstFlowReturn onOutput(GstPad* pad, GstObject*, GstBuffer* buffer) {
   Filter& filter = filterOf(gst_pad_get_element_private(pad));
+  if (filter.surfaces) return gst_pad_push(filter.source, intoSurface(filter.surfaces, buffer));
   return gst_pad_push(filter.source, filter.nvmmOut ? invert(buffer) : buffer);
 }
 
@@ -120,6 +139,7 @@ void finalise(GObject* element) {
     gst_element_set_state(filter.software, GST_STATE_NULL);
     gst_object_unref(filter.software);
   }
+  if (filter.surfaces) gst_object_unref(filter.surfaces);
   gst_object_unref(filter.toSoftware);
   gst_object_unref(filter.fromSoftware);
   G_OBJECT_CLASS(elementClass)->finalize(element);

@@ -1,15 +1,6 @@
 #include "nvidia_plugin.h"
 
-#include <fstream>
-
 namespace stand_in {
-
-bool hasFault(const std::string& fault) {
-  const char* const file = getenv("STAND_IN_NVIDIA_FAULT");
-  std::string word;
-  if (file) std::ifstream(file) >> word;
-  return word == fault;
-}
 
 GstBuffer* invert(GstBuffer* buffer) {
   GstBuffer* const copy = gst_buffer_copy_deep(buffer);

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <gst/gst.h>
+#include <gst/video/video.h>
 
-#include <string>
+#include "nvidia_surface.h"
 
 // Stand-ins for three of Jetson's GStreamer elements. They follow what NVIDIA's documents and users' reports say of
 // the real ones, and do their work in software.
@@ -14,12 +14,14 @@ GType argusType();
 GType converterType();
 GType decoderType();
 
-// Whether the file that STAND_IN_NVIDIA_FAULT names holds this word now.
-bool hasFault(const std::string& fault);
-
 // Mapping an NVMM buffer gives no pixels. Inverting the bytes spoils them for a reader that skips nvvidconv, and
 // inverting them again restores them.
 GstBuffer* invert(GstBuffer* buffer);
+
+// RGBA lies in real surfaces instead, for the stand-in NVMM module to read. Both conversions consume their buffer.
+GstBufferPool* newSurfacePool(const GstVideoInfo& info);
+GstBuffer* intoSurface(GstBufferPool* pool, GstBuffer* packed);
+GstBuffer* outOfNvmm(GstBuffer* buffer);
 
 void describe(gpointer elementClass, const char* category, const char* sinkCaps, const char* sourceCaps);
 

@@ -1,0 +1,131 @@
+#include "capture/surface_reader.h"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+
+#include "capture/gst_frame.h"
+#include "capture/pipeline.h"
+
+namespace steadyframe {
+namespace {
+
+// nvvidconv's memory owns its surface. Another element may destroy one while its memory, and our registration, live on.
+constexpr const char* kConverterMemory = "nvfilter";
+// A registration that goes stale shows the right picture once, so a buffer is compared again when it is reused.
+constexpr int kComparisons = 2;
+constexpr int kPixelBytes = 4;
+
+void require(bool holds, const char* otherwise) {
+  if (!holds) throw std::runtime_error(otherwise);
+}
+
+bool sameSize(Size a, Size b) {
+  return a.width == b.width && a.height == b.height;
+}
+
+// For the rest of the process's life.
+const NvmmModule& openModule(const std::string& path) {
+  void* const library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  void* const entry = library ? dlsym(library, "steadyframe_nvmm_module") : nullptr;
+  if (!entry) throw PipelineFault("zero_copy", std::string("the NVMM module does not load: ") + dlerror());
+  return *reinterpret_cast<decltype(&steadyframe_nvmm_module)>(entry)();
+}
+
+void compareWithTwin(const RegisteredSurface& surface) {
+  const size_t bytes = packedBytes(PixelFormat::kRgba, surface.size());
+  std::vector<uint8_t> seen(bytes), twin(bytes);
+  // The GPU goes first: mapping a surface for the CPU flushes caches, and other frames get no such help.
+  surface.download(seen.data());
+  surface.copy(twin.data());
+  if (seen == twin) return;
+  const size_t pixel = (std::mismatch(seen.begin(), seen.end(), twin.begin()).first - seen.begin()) / kPixelBytes;
+  throw std::runtime_error("a frame in GPU memory differs from its copy, first in row " +
+                           std::to_string(pixel / surface.size().width));
+}
+
+struct LentFrame : FrameView {
+  LentFrame(GstBuffer* lent, const RegisteredSurface& surface, Orientation upright) : buffer(gst_buffer_ref(lent)) {
+    format = PixelFormat::kRgba;
+    size = surface.size();
+    orientation = upright;
+    gpuPixels = surface.gpuPixels();
+  }
+
+  const GstPtr<GstBuffer> buffer;
+};
+
+}  // namespace
+
+struct SurfaceReader::Registration {
+  std::unique_ptr<RegisteredSurface> surface;
+  int comparisonsLeft;
+};
+
+SurfaceReader::SurfaceReader(const ZeroCopySpec& spec) : module_(openModule(spec.module)), mayLend_(spec.mayLend) {}
+
+Frame SurfaceReader::read(GstSample* sample, Orientation orientation) {
+  GstVideoInfo info = videoInfoOf(sample);
+  GstBuffer* const buffer = gst_sample_get_buffer(sample);
+  try {
+    Registration& registration = registrationOf(buffer, {info.width, info.height});
+    const RegisteredSurface& surface = *registration.surface;
+    if (registration.comparisonsLeft > 0) {
+      --registration.comparisonsLeft;
+      compareWithTwin(surface);
+    }
+    return mayLend_() ? std::make_shared<LentFrame>(buffer, surface, orientation) : copyOf(surface, info, orientation);
+  } catch (const std::exception& error) {
+    throw PipelineFault("zero_copy", error.what());
+  }
+}
+
+// The registration is attached to the buffer's memory, so GStreamer ends it just before the surface is destroyed,
+// whenever that is. A table by address or descriptor would take a new pool's surfaces for the old ones.
+SurfaceReader::Registration& SurfaceReader::registrationOf(GstBuffer* buffer, Size size) {
+  static const GQuark key = g_quark_from_static_string("steadyframe-registration");
+  GstMemory* const memory = gst_buffer_n_memory(buffer) == 1 ? gst_buffer_peek_memory(buffer, 0) : nullptr;
+  require(memory && gst_memory_is_type(memory, kConverterMemory), "frames do not come from nvvidconv's own pool");
+
+  auto* registration = static_cast<Registration*>(gst_mini_object_get_qdata(GST_MINI_OBJECT(memory), key));
+  if (!registration) {
+    GstMapInfo mapped;
+    require(gst_memory_map(memory, &mapped, GST_MAP_READ), "an NVMM buffer cannot be mapped");
+    // What this memory maps to lasts as long as it does.
+    gst_memory_unmap(memory, &mapped);
+    registration = new Registration{module_.registerSurface(mapped.data, mapped.size), 0};
+    gst_mini_object_set_qdata(GST_MINI_OBJECT(memory), key, registration,
+                              [](gpointer ended) { delete static_cast<Registration*>(ended); });
+  }
+
+  const Plane pixels = registration->surface->gpuPixels();
+  require(sameSize(registration->surface->size(), size), "a surface has another size than its stream states");
+  require(pixels.data && pixels.stride >= kPixelBytes * size.width, "a surface's rows are shorter than its width");
+  if (!sameSize(size, size_)) {
+    size_ = size;
+    registration->comparisonsLeft = kComparisons;
+    resizeCopies(packedBytes(PixelFormat::kRgba, size));
+  }
+  return *registration;
+}
+
+// It allocates nothing until a copy is needed, and then only as many as are in use at once.
+void SurfaceReader::resizeCopies(size_t bytes) {
+  copies_.reset(gst_buffer_pool_new());
+  GstStructure* const config = gst_buffer_pool_get_config(copies_.get());
+  gst_buffer_pool_config_set_params(config, nullptr, bytes, 0, 0);
+  gst_buffer_pool_set_config(copies_.get(), config);
+  gst_buffer_pool_set_active(copies_.get(), TRUE);
+}
+
+Frame SurfaceReader::copyOf(const RegisteredSurface& surface, GstVideoInfo& info, Orientation orientation) {
+  GstBuffer* acquired;
+  require(gst_buffer_pool_acquire_buffer(copies_.get(), &acquired, nullptr) == GST_FLOW_OK, "no memory for a copy");
+  const GstPtr<GstBuffer> buffer(acquired);
+  Frame frame = mapBuffer(buffer.get(), info, orientation);
+  // Nobody else has the buffer yet.
+  surface.copy(const_cast<uint8_t*>(frame->planes[0].data));
+  return frame;
+}
+
+}  // namespace steadyframe

@@ -1,0 +1,236 @@
+// Real pipelines and the real frame loop, with the stand-in nvvidconv and NVMM module. test/vision/zero-copy.test.js
+// runs it, in their environment.
+#include "../check.h"
+#include "capture/capture.h"
+#include "image/preprocessor.h"
+#include "loop/frame_loop.h"
+#include "nvidia_surface.h"
+
+using namespace steadyframe;
+
+namespace {
+
+constexpr const char* kBall = "videotestsrc pattern=ball ! video/x-raw,format=RGBA,width=100,height=60";
+
+template <class Condition>
+void waitUntil(Condition&& holds) {
+  for (const Nanos deadline = monotonicNow() + 60 * kSecond; !holds();) {
+    CHECK_THAT(monotonicNow(), <, deadline);
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+}
+
+int noted(const std::string& event) {
+  std::ifstream journal(getenv("STAND_IN_NVIDIA_JOURNAL"));
+  int count = 0;
+  for (std::string line; std::getline(journal, line);) count += line == event;
+  return count;
+}
+
+using Pixels = std::vector<uint8_t>;
+
+struct Sight {
+  bool onGpu;
+  Pixels pixels;
+};
+
+struct Observations {
+  std::atomic<bool> stalls{false};
+  std::atomic<int> submitted{0};
+  std::vector<Sight> sights;
+};
+
+// Reads each frame at the last moment that a kernel could.
+class LateReader final : public Detector {
+ public:
+  LateReader(Observations& seen, bool isGpu) : seen_(seen), isGpu_(isGpu) {}
+
+  std::string prepare() override { return {}; }
+  size_t capacity() const override { return 2; }
+  bool readsGpuFrames() const override { return isGpu_; }
+  bool oldestIsDone() override { return !seen_.stalls; }
+  StageTimes stageTimes() override { return {}; }
+  void wake(WakeMode) override {}
+  void runBareNetwork() override {}
+
+  void submit(const FrameView& frame) override {
+    frames_.push_back(frame);
+    ++seen_.submitted;
+  }
+
+  void collect(std::vector<Box>&) override {
+    FrameView frame = frames_.front();
+    frames_.pop_front();
+    Sight sight{frame.onGpu(), Pixels(packedBytes(frame.format, frame.size))};
+    if (frame.onGpu()) frame.planes[0] = {stand_in::otherSide(frame.gpuPixels.data), frame.gpuPixels.stride};
+    frame.gpuPixels = {};
+    pack(frame, sight.pixels.data());
+    seen_.sights.push_back(std::move(sight));
+  }
+
+ private:
+  Observations& seen_;
+  const bool isGpu_;
+  std::deque<FrameView> frames_;
+};
+
+struct Setup {
+  bool inNvmm = true;
+  bool isGpu = true;
+  bool triggered = false;
+  std::string source = kBall;
+};
+
+struct Rig : Observations {
+  explicit Rig(const Setup& setup) : loop(std::make_unique<LateReader>(*this, setup.isGpu), {}, [](auto&) {}) {
+    std::ofstream(getenv("STAND_IN_NVIDIA_JOURNAL"), std::ios::trunc);
+    camera = loop.addCamera({0, setup.triggered}, [this](Result&&) { ++results; });
+    CaptureSpec spec{};
+    const char* const caps = setup.inNvmm ? "video/x-raw(memory:NVMM),format=RGBA" : "video/x-raw,format=RGBA";
+    spec.pipeline = {setup.source, {{"nvvidconv", {}}, {"capsfilter", {{"caps", caps}}}}, {}, {}};
+    spec.firstFrameTimeout = spec.silenceTimeout = 60 * kSecond;
+    spec.lockStep = true;
+    if (setup.inNvmm) {
+      spec.zeroCopy = {std::string(getenv("STEADYFRAME_MODULE_DIR")) + "/steadyframe_nvmm.so",
+                       [this] { return loop.takesGpuFrame(camera); }};
+    }
+    const auto deliver = [this](Frame frame, Nanos arrival) { loop.deliver(camera, std::move(frame), arrival); };
+    capture.emplace(spec, deliver, [](CaptureEvent) {});
+  }
+
+  void arrive() {
+    const uint64_t before = loop.counters(camera).frames;
+    capture->permitFrame();
+    waitUntil([&] { return loop.counters(camera).frames > before; });
+  }
+
+  void finish(int count) {
+    stalls = false;
+    waitUntil([&] { return results == count; });
+  }
+
+  void play(int count) {
+    for (int frame = 1; frame <= count; ++frame) {
+      arrive();
+      finish(frame);
+    }
+  }
+
+  std::atomic<int> results{0};
+  FrameLoop loop;
+  CameraId camera;
+  std::optional<Capture> capture;
+};
+
+// The same source by the copying route.
+std::vector<Sight> copiedFrames(int count, const std::string& source = kBall) {
+  Rig rig({false, true, false, source});
+  rig.play(count);
+  CHECK(rig.sights[0].pixels != rig.sights[1].pixels);
+  return rig.sights;
+}
+
+}  // namespace
+
+TEST("frames stay in GPU memory and equal the copied ones; each surface is registered once, and let go in time") {
+  const std::vector<Sight> twins = copiedFrames(20);
+  {
+    Rig rig({});
+    rig.play(20);
+    for (size_t frame = 0; frame < twins.size(); ++frame) {
+      CHECK(rig.sights[frame].onGpu && rig.sights[frame].pixels == twins[frame].pixels);
+    }
+    CHECK_THAT(noted("unregister"), ==, 0);
+  }
+  for (const char* const event : {"register", "unregister", "destroy"}) CHECK_THAT(noted(event), ==, 4);
+  for (const char* const comparison : {"copy", "download"}) CHECK_THAT(noted(comparison), ==, 2);
+}
+
+TEST("behind a busy GPU two surfaces are held: the one being read, untouched, and the newest") {
+  const std::vector<Sight> twins = copiedFrames(12);
+  Rig rig({});
+  rig.stalls = true;
+  rig.arrive();
+  waitUntil([&] { return rig.submitted == 1; });
+  for (int frame = 1; frame < 12; ++frame) rig.arrive();
+  CHECK_THAT(rig.submitted, ==, 1);
+  rig.finish(2);
+  CHECK(rig.sights[0].onGpu && rig.sights[0].pixels == twins[0].pixels);
+  CHECK(rig.sights[1].onGpu && rig.sights[1].pixels == twins[11].pixels);
+  CHECK(noted("held 2") > 0 && noted("held 3") == 0);
+}
+
+TEST("a triggered frame that would be a third is copied, and a skipped one is not held") {
+  const std::vector<Sight> twins = copiedFrames(3);
+  Rig rig({true, true, true});
+  rig.stalls = true;
+  for (TriggerId trigger = 0; trigger < 3; ++trigger) {
+    rig.loop.trigger(rig.camera, trigger);
+    rig.arrive();
+    if (trigger == 0) waitUntil([&] { return rig.submitted == 1; });
+  }
+  for (int skipped = 0; skipped < 6; ++skipped) rig.arrive();
+  rig.finish(3);
+  for (size_t frame = 0; frame < twins.size(); ++frame) CHECK(rig.sights[frame].pixels == twins[frame].pixels);
+  CHECK(rig.sights[0].onGpu && !(rig.sights[1].onGpu && rig.sights[2].onGpu));
+  CHECK_THAT(noted("held 3"), ==, 0);
+}
+
+TEST("a detector on the CPU gets copies, and holds no surface") {
+  const std::vector<Sight> twins = copiedFrames(10);
+  Rig rig({true, false});
+  rig.play(10);
+  for (size_t frame = 0; frame < twins.size(); ++frame) {
+    CHECK(!rig.sights[frame].onGpu && rig.sights[frame].pixels == twins[frame].pixels);
+  }
+  CHECK_THAT(noted("held 1"), ==, 0);
+}
+
+TEST("a frame that the GPU still reads outlives its pipeline, registered") {
+  const std::vector<Sight> twins = copiedFrames(2);
+  Rig rig({});
+  rig.stalls = true;
+  rig.arrive();
+  rig.capture.reset();
+  CHECK_THAT(noted("unregister"), <, noted("register"));
+  rig.finish(1);
+  CHECK(rig.sights[0].onGpu && rig.sights[0].pixels == twins[0].pixels);
+  waitUntil([] { return noted("destroy") == 4; });
+  CHECK_THAT(noted("unregister"), ==, noted("register"));
+}
+
+TEST("a new size brings a new pool, which is registered and compared afresh") {
+  const std::string part = "videotestsrc pattern=ball num-buffers=8 ! video/x-raw,format=RGBA,height=60,width=";
+  const std::string source = part + "100 ! both. " + part + "70 ! both. concat name=both";
+  const std::vector<Sight> twins = copiedFrames(15, source);
+  CHECK_THAT(twins[8].pixels.size(), ==, 4u * 70 * 60);
+  Rig rig({true, true, false, source});
+  rig.play(15);
+  for (size_t frame = 0; frame < twins.size(); ++frame) {
+    CHECK(rig.sights[frame].onGpu && rig.sights[frame].pixels == twins[frame].pixels);
+  }
+  CHECK_THAT(noted("register"), ==, 8);
+  CHECK_THAT(noted("unregister"), ==, 4);
+  CHECK_THAT(noted("download"), ==, 4);
+}
+
+TEST("code that reads on the CPU refuses a frame in GPU memory") {
+  Pixels pixels(4 * 8 * 8);
+  FrameView frame;
+  frame.format = PixelFormat::kRgba;
+  frame.size = {8, 8};
+  frame.gpuPixels = {stand_in::otherSide(pixels.data()), 4 * 8};
+  const InputSpec input{frame.size};
+  Pixels tensor(input.bytes());
+  const std::function<void()> readers[] = {[&] { pack(frame, pixels.data()); },
+                                           [&] { Preprocessor(input, tensor.data()).run(frame); }};
+  for (const auto& read : readers) {
+    std::string refusal;
+    try {
+      read();
+    } catch (const std::logic_error& error) {
+      refusal = error.what();
+    }
+    CHECK(refusal.find("GPU memory") != std::string::npos);
+  }
+}

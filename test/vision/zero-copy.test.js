@@ -1,0 +1,159 @@
+// Zero-copy capture through the real daemon, with stand-ins for NVIDIA's elements, the NVMM module and the GPU.
+import { symlinkSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import t from 'tap';
+import { packagePath } from '../../dist/package.js';
+import { cameraStates, logLines, nextDetections } from '../support/cameras.js';
+import { detect, scratchFolder, startDaemon } from '../support/cli.js';
+import { encodeClip } from '../support/clips.js';
+import { startMosquitto } from '../support/mosquitto.js';
+import { startRtspServer } from '../support/rtsp.js';
+import { standInBackend } from '../support/stand-in-backend.js';
+import { needsNoNvidia, standInNvidia } from '../support/stand-in-cameras.js';
+import { until } from '../support/wait.js';
+
+const clip = await encodeClip(t, { seconds: 1 });
+const CSI = { source: 'csi://0', width: 320, height: 240, fps: 20 };
+
+async function startJetson(t, cameras, { fault, env, config } = {}) {
+  const [nvidia, gpu] = [await standInNvidia(t, fault), standInBackend(t)];
+  const settings = { cameras, model: { path: gpu.model }, ...config };
+  const daemon = await startDaemon(t, await startMosquitto(t), settings, { ...nvidia.env, ...gpu.env, ...env });
+  return Object.assign(daemon, nvidia);
+}
+
+/** Waits for this state, and gives the reason that comes with it. */
+async function untilZeroCopy(daemon, camera, state) {
+  const status = () => daemon.health()?.cameras[camera].zero_copy;
+  await until(`zero-copy of camera ${camera} to be ${state}`, () => status()?.state === state);
+  return status().reason;
+}
+
+/** A folder of modules with the stand-in back end alone. */
+function withoutNvmmModule(t) {
+  const folder = scratchFolder(t);
+  symlinkSync(packagePath('build/test/steadyframe_tensorrt.so'), join(folder, 'steadyframe_tensorrt.so'));
+  return folder;
+}
+
+async function copiesForGood(t, daemon, camera, reason) {
+  t.match(await untilZeroCopy(daemon, camera, 'failed'), reason);
+  await until('the camera to stream', () => daemon.health().cameras[camera].state === 'streaming');
+  await nextDetections(daemon, camera);
+  const surfaces = daemon.noted(/^held/);
+  await nextDetections(daemon, camera, 25);
+  t.equal(daemon.noted(/^held/), surfaces, 'no more surfaces are asked for');
+  t.match(daemon.health().cameras[camera].zero_copy, { state: 'failed', reason });
+  const lines = await logLines(daemon, camera, /warn .* copies its frames from now on/);
+  t.equal(lines.length, 1);
+  t.match(lines[0], reason);
+}
+
+t.jobs = 3;
+
+t.test('a hang in the library costs one vision process', { ...needsNoNvidia }, async (t) => {
+  const daemon = await startJetson(t, { csi: { ...CSI, timeout_s: 2 } });
+  await untilZeroCopy(daemon, 'csi', 'on');
+  writeFileSync(daemon.faultFile, 'nvmm_hangs');
+  await copiesForGood(t, daemon, 'csi', /while it was in use, .* neither starts nor stops/);
+  t.equal(daemon.health().vision.restarts, 1);
+});
+
+t.test('surfaces, from registration to release', { ...needsNoNvidia }, async (t) => {
+  const env = { ...process.env, ...(await standInNvidia(t)).env, ...standInBackend(t).env, DISPLAY: undefined };
+  await t.spawn(packagePath('build/test/zero_copy_test'), [], { env }, 'the native side');
+});
+
+t.test('every hardware route gets it, whatever display the user has', { ...needsNoNvidia }, async (t) => {
+  const { url } = await startRtspServer(t, { file: clip });
+  const argus = 'gst://nvarguscamerasrc ! video/x-raw(memory:NVMM),width=320,height=240,framerate=5/1';
+  const cameras = {
+    csi: CSI,
+    rtsp: { source: url },
+    file: { source: clip, loop: true },
+    own: { source: `${argus} ! nvvidconv ! video/x-raw(memory:NVMM),format=RGBA` },
+  };
+  const daemon = await startJetson(t, cameras, { env: { DISPLAY: 'forwarded' } });
+  for (const name of Object.keys(cameras)) {
+    t.equal(await untilZeroCopy(daemon, name, 'on'), null, name);
+    t.match(await nextDetections(daemon, name, name === 'file' ? 25 : 1), [{ width: 320, height: 240 }]);
+    t.equal((await logLines(daemon, name, /info .* without copying/)).length, 1);
+  }
+  t.ok(daemon.noted(/^destroy/) >= 4, 'the looping file has been through whole pools');
+  const [copies, comparisons] = [daemon.noted(/^copy/), daemon.noted(/^download/)];
+  t.ok(copies <= comparisons, 'frames are copied only to be compared');
+  t.equal(daemon.noted(/^held [34]/), 0);
+  t.equal(daemon.health().vision.restarts, 0);
+});
+
+t.test('health says why other cameras copy', { ...needsNoNvidia }, async (t) => {
+  const cameras = { off: { ...CSI, zero_copy: false }, scene: { source: 'test://', fps: 5 } };
+  const daemon = await startJetson(t, cameras);
+  t.match(await untilZeroCopy(daemon, 'off', 'off'), 'zero_copy is false');
+  t.match(await untilZeroCopy(daemon, 'scene', 'off'), "do not pass through NVIDIA's converter");
+  const onCpu = await startJetson(
+    t,
+    { csi: CSI },
+    { config: { model: { path: 'test-scene', backend: 'onnxruntime' } } },
+  );
+  t.match(await untilZeroCopy(onCpu, 'csi', 'off'), 'runs on the CPU');
+  const unbuilt = await startJetson(t, { csi: CSI }, { env: { STEADYFRAME_MODULE_DIR: withoutNvmmModule(t) } });
+  t.match(await untilZeroCopy(unbuilt, 'csi', 'off'), 'install nvidia-l4t-jetson-multimedia-api');
+  for (const each of [daemon, onCpu, unbuilt]) {
+    t.equal(each.noted(/./), 0);
+    t.notMatch(each.stderr, 'zero-copy failed');
+  }
+});
+
+for (const [fault, reason] of [
+  ['egl_fails', /EGL makes no image/],
+  ['gpu_differs', /differs from its copy, first in row 239/],
+  ['gpu_stale', /differs from its copy/],
+  ['short_pitch', /rows are shorter/],
+  ['foreign_surfaces', /nvvidconv's own pool/],
+  ['surface_error', /gives no frame in GPU memory \(Internal data stream error/],
+]) {
+  t.test(`${fault} falls back to copying, once, and the camera is never lost`, { ...needsNoNvidia }, async (t) => {
+    // Each pass through the file is a new pipeline, and so a chance to try again.
+    const daemon = await startJetson(t, { file: { source: clip, loop: true } }, { fault });
+    await copiesForGood(t, daemon, 'file', reason);
+    t.same(cameraStates(daemon, 'file'), ['connecting', 'streaming']);
+    t.match(daemon.health(), { cameras: { file: { decoder: 'nvv4l2decoder' } }, vision: { restarts: 0 } });
+  });
+}
+
+t.test('a module that does not load falls back too', { ...needsNoNvidia }, async (t) => {
+  const folder = withoutNvmmModule(t);
+  writeFileSync(join(folder, 'steadyframe_nvmm.so'), '');
+  const daemon = await startJetson(t, { csi: CSI }, { env: { STEADYFRAME_MODULE_DIR: folder } });
+  await copiesForGood(t, daemon, 'csi', /the NVMM module does not load: .*steadyframe_nvmm\.so/);
+});
+
+t.test('a crash at the very first frame costs one vision process', { ...needsNoNvidia }, async (t) => {
+  const daemon = await startJetson(t, { csi: CSI }, { fault: 'nvmm_crashes' });
+  await copiesForGood(t, daemon, 'csi', /while it was in use, .* SIGSEGV/);
+  t.equal(daemon.health().vision.restarts, 1);
+});
+
+t.test('a failing decoder or an absent camera is not held against it', { ...needsNoNvidia }, async (t) => {
+  const daemon = await startJetson(t, { file: { source: clip, loop: true }, csi: CSI }, { fault: 'decoder_error' });
+  await logLines(daemon, 'file', /decoded in software .*NVIDIA's elements failed/);
+  await untilZeroCopy(daemon, 'file', 'off');
+  writeFileSync(daemon.faultFile, 'argus_error');
+  await until('the camera to be lost', () => daemon.health().cameras.csi.state === 'lost');
+  await untilZeroCopy(daemon, 'file', 'on');
+  writeFileSync(daemon.faultFile, '');
+  await nextDetections(daemon, 'csi');
+  await untilZeroCopy(daemon, 'csi', 'on');
+  t.notMatch(daemon.stderr, 'zero-copy failed');
+});
+
+t.test('detect copies, as it may have to draw', { ...needsNoNvidia }, async (t) => {
+  const [nvidia, gpu] = [await standInNvidia(t), standInBackend(t)];
+  const payloads = await detect(t, ['--model', gpu.model, '--draw', scratchFolder(t), clip], {
+    ...nvidia.env,
+    ...gpu.env,
+  });
+  t.equal(payloads.length, 10);
+  t.equal(nvidia.noted(/./), 0);
+});
