@@ -161,8 +161,11 @@ void initialise(GTypeInstance* element, gpointer type) {
   gst_pad_set_event_function(filter.sink, onInputEvent);
   gst_pad_set_chain_function(filter.sink, onInput);
 
-  filter.toSoftware = GST_PAD(gst_object_ref_sink(gst_pad_new(nullptr, GST_PAD_SRC)));
-  filter.fromSoftware = GST_PAD(gst_object_ref_sink(gst_pad_new(nullptr, GST_PAD_SINK)));
+  // A pad without a template would keep to its first size.
+  static GstStaticPadTemplate anyOut = GST_STATIC_PAD_TEMPLATE("out", GST_PAD_SRC, GST_PAD_ALWAYS, GST_STATIC_CAPS_ANY);
+  static GstStaticPadTemplate anyIn = GST_STATIC_PAD_TEMPLATE("in", GST_PAD_SINK, GST_PAD_ALWAYS, GST_STATIC_CAPS_ANY);
+  filter.toSoftware = GST_PAD(gst_object_ref_sink(gst_pad_new_from_static_template(&anyOut, nullptr)));
+  filter.fromSoftware = GST_PAD(gst_object_ref_sink(gst_pad_new_from_static_template(&anyIn, nullptr)));
   gst_pad_set_element_private(filter.fromSoftware, element);
   gst_pad_set_event_function(filter.fromSoftware, onOutputEvent);
   gst_pad_set_chain_function(filter.fromSoftware, onOutput);
