@@ -21,6 +21,7 @@ add_library(core STATIC
   base/crew.cpp
   base/doorbell.cpp
   boxes/cpu_decoder.cpp
+  boxes/output.cpp
   boxes/selection.cpp
   image/frame.cpp
   image/letterbox.cpp

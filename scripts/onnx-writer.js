@@ -1,29 +1,6 @@
-import protobuf from 'protobufjs';
+import { ONNX_MODEL, ONNX_TYPES } from '../dist/model/onnx-format.js';
 
-// The few parts of the ONNX file format that small hand-made networks need.
-const { root } = protobuf.parse(`
-  syntax = "proto2";
-  message Model {
-    optional int64 irVersion = 1; optional string producerName = 2; optional Graph graph = 7;
-    repeated Opset opsetImport = 8; repeated Entry metadataProps = 14;
-  }
-  message Opset { optional int64 version = 2; }
-  message Entry { optional string key = 1; optional string value = 2; }
-  message Graph {
-    repeated Node node = 1; optional string name = 2; repeated Tensor initializer = 5;
-    repeated Value input = 11; repeated Value output = 12;
-  }
-  message Node { repeated string input = 1; repeated string output = 2; optional string opType = 4; repeated Attribute attribute = 5; }
-  message Attribute { optional string name = 1; optional int64 i = 3; repeated int64 ints = 8; optional int32 type = 20; }
-  message Tensor { repeated int64 dims = 1; optional int32 dataType = 2; optional string name = 8; optional bytes rawData = 9; }
-  message Value { optional string name = 1; optional Type type = 2; }
-  message Type { optional TensorType tensorType = 1; }
-  message TensorType { optional int32 elemType = 1; optional Shape shape = 2; }
-  message Shape { repeated Dimension dim = 1; }
-  message Dimension { optional int64 dimValue = 1; optional string dimParam = 2; }
-`);
-
-export const TYPES = { float32: 1, int64: 7, float16: 10 };
+export const TYPES = ONNX_TYPES;
 const ATTRIBUTE_TYPES = { int: 2, ints: 7 };
 
 function describeValue(name, shape, type) {
@@ -58,7 +35,7 @@ export class OnnxGraph {
   }
 
   output(name, value, shape, type = 'float32') {
-    this.#graph.output.push(describeValue(this.op('Identity', [value], {}, name), shape, type));
+    this.#graph.output.push(describeValue(value === name ? name : this.op('Identity', [value], {}, name), shape, type));
   }
 
   encode(metadata = {}) {
@@ -70,6 +47,6 @@ export class OnnxGraph {
       opsetImport: [{ version: 12 }],
       metadataProps,
     };
-    return root.lookupType('Model').encode(model).finish();
+    return ONNX_MODEL.encode(model).finish();
   }
 }

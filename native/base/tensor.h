@@ -22,19 +22,40 @@ struct TensorInfo {
   }
 };
 
-enum class Precision { kFloat32, kFloat16 };
+struct TensorMemory {
+  void* data = nullptr;
+  size_t bytes = 0;
+};
 
-constexpr size_t bytesOf(Precision precision) {
-  return precision == Precision::kFloat16 ? sizeof(Half) : sizeof(float);
+// Guards the memory that a detector's settings make it read and write.
+inline void requireMatch(bool matches) {
+  if (!matches) throw std::invalid_argument("the detector's settings do not match the network's tensors");
 }
 
-// Calls `use` with `data` as a pointer to its real element type.
+enum class Precision { kFloat32, kFloat16, kUint8, kInt32, kInt64 };
+
+constexpr size_t bytesOf(Precision precision) {
+  constexpr size_t kBytes[] = {4, 2, 1, 4, 8};
+  return kBytes[static_cast<int>(precision)];
+}
+
+// Calls `use` with floating-point `data` as a pointer to its real element type.
 template <class Use>
 void withElements(Precision precision, void* data, Use&& use) {
   if (precision == Precision::kFloat16) {
     use(static_cast<Half*>(data));
   } else {
     use(static_cast<float*>(data));
+  }
+}
+
+// The same for a picture, which may also be bytes.
+template <class Use>
+void withPixels(Precision precision, void* data, Use&& use) {
+  if (precision == Precision::kUint8) {
+    use(static_cast<uint8_t*>(data));
+  } else {
+    withElements(precision, data, use);
   }
 }
 

@@ -77,7 +77,8 @@ JsLoop::JsLoop(const Napi::CallbackInfo& call) : ObjectWrap(call) {
   if (options.has("gpuModel")) {
     detector = JsGpuModel::Unwrap(options.value("gpuModel").As<Napi::Object>())->model().createDetector(spec);
   } else {
-    detector = std::make_unique<CpuDetector>(cpuNetwork_.emplace(options.value("cpuNetwork"), spec).forLoop(), spec);
+    detector = std::make_unique<CpuDetector>(cpuNetwork_.emplace(options.value("cpuNetwork")).forLoop(), spec);
+    cpuNetwork_->connect(options.value("cpuNetwork"));
   }
 
   // These carry no data and never block: a call that finds one already waiting is simply not needed.

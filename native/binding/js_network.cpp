@@ -5,25 +5,34 @@
 namespace steadyframe::binding {
 namespace {
 
-void* memoryOf(const Napi::Reference<Napi::TypedArray>& array) {
-  return static_cast<uint8_t*>(array.Value().ArrayBuffer().Data()) + array.Value().ByteOffset();
+using HeldArray = Napi::Reference<Napi::TypedArray>;
+
+HeldArray hold(Napi::Value array) {
+  return Napi::Persistent(array.As<Napi::TypedArray>());
+}
+
+std::vector<TensorMemory> memoryOf(const std::vector<HeldArray>& arrays) {
+  std::vector<TensorMemory> tensors;
+  for (const HeldArray& held : arrays) {
+    const Napi::TypedArray array = held.Value();
+    tensors.push_back({static_cast<uint8_t*>(array.ArrayBuffer().Data()) + array.ByteOffset(), array.ByteLength()});
+  }
+  return tensors;
 }
 
 }  // namespace
 
-JsNetwork::JsNetwork(Napi::Value value, const OptionalSpec& spec) {
-  const Fields network(value);
-  input_ = Napi::Persistent(network.value("input").As<Napi::TypedArray>());
-  output_ = Napi::Persistent(network.value("output").As<Napi::TypedArray>());
-  if (spec &&
-      (input_.Value().ByteLength() != spec->input.bytes() || output_.Value().ByteLength() != spec->output.bytes())) {
-    throw Napi::RangeError::New(value.Env(), "the detector's settings do not match the network's tensors");
-  }
-  run_ = Napi::ThreadSafeFunction::New(value.Env(), network.value("run").As<Napi::Function>(), "network", 1, 1);
-}
+JsNetwork::JsNetwork(Napi::Value network)
+    : inputs_(listOf(Fields(network).value("inputs"), hold)),
+      outputs_(listOf(Fields(network).value("outputs"), hold)) {}
 
 CpuNetwork JsNetwork::forLoop() {
-  return {memoryOf(input_), memoryOf(output_), [this] { runAndWait(); }};
+  return {memoryOf(inputs_), memoryOf(outputs_), [this] { runAndWait(); }};
+}
+
+void JsNetwork::connect(Napi::Value network) {
+  run_ =
+      Napi::ThreadSafeFunction::New(network.Env(), Fields(network).value("run").As<Napi::Function>(), "network", 1, 1);
 }
 
 void JsNetwork::runAndWait() {

@@ -10,9 +10,11 @@ namespace steadyframe::binding {
 // Lets the frame loop hand the network step to JavaScript, where onnxruntime-node lives, and wait for it.
 class JsNetwork {
  public:
-  JsNetwork(Napi::Value network, const OptionalSpec& spec);
+  explicit JsNetwork(Napi::Value network);
 
   CpuNetwork forLoop();
+  // Once the detector has accepted the tensors, as from here on the process cannot end without `release`.
+  void connect(Napi::Value network);
 
   // These are for the JavaScript thread. An empty `error` means success.
   void done(std::string error);
@@ -24,8 +26,8 @@ class JsNetwork {
  private:
   void runAndWait();
 
-  Napi::Reference<Napi::TypedArray> input_;
-  Napi::Reference<Napi::TypedArray> output_;
+  std::vector<Napi::Reference<Napi::TypedArray>> inputs_;
+  std::vector<Napi::Reference<Napi::TypedArray>> outputs_;
   Napi::ThreadSafeFunction run_;
   std::string error_;
   std::atomic<bool> abandoned_{false};

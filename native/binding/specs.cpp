@@ -4,7 +4,53 @@ namespace steadyframe::binding {
 namespace {
 
 Precision precisionOf(Napi::Value value) {
-  return choiceOf<Precision>(value, {"float32", "float16"});
+  return choiceOf<Precision>(value, {"float32", "float16", "uint8", "int32", "int64"});
+}
+
+InputSpec inputSpecOf(const Fields& input) {
+  InputSpec spec{sizeOf(input.value("size")),
+                 precisionOf(input.value("type")),
+                 choiceOf<Fit>(input.value("fit"), {"top_left", "centre", "stretch"}),
+                 input.text("channelOrder") == "bgr",
+                 input.real("pixelScale"),
+                 input.real("padValue"),
+                 input.flag("interleaved")};
+  const auto realOf = [](Napi::Value value) { return value.As<Napi::Number>().FloatValue(); };
+  for (size_t plane = 0; plane < 3; ++plane) {
+    spec.mean[plane] = listOf(input.value("mean"), realOf).at(plane);
+    spec.deviation[plane] = listOf(input.value("deviation"), realOf).at(plane);
+  }
+  return spec;
+}
+
+Field fieldOf(const Fields& output, const char* key) {
+  if (!output.has(key)) return {};
+  const Fields field = output.fields(key);
+  return {field.integer("tensor"), precisionOf(field.value("type")), field.integer("offset"), field.integer("rowStep"),
+          field.integer("step")};
+}
+
+OutputSpec outputSpecOf(const Fields& output, Size input, float minScore) {
+  return {output.integer("rows"),
+          output.integer("classes"),
+          input,
+          minScore,
+          fieldOf(output, "boxes"),
+          choiceOf<BoxCoding>(output.value("coding"), {"grid", "centre", "corners", "corners_y_first"}),
+          output.flag("normalised"),
+          fieldOf(output, "scores"),
+          fieldOf(output, "objectness"),
+          fieldOf(output, "labels"),
+          fieldOf(output, "count"),
+          output.integer("firstClass"),
+          output.flag("logits"),
+          output.flag("everyClass")};
+}
+
+ConstantInput constantOf(Napi::Value value) {
+  const Fields constant(value);
+  const auto bytes = constant.value("bytes").As<Napi::Uint8Array>();
+  return {constant.count("tensor"), {bytes.Data(), bytes.Data() + bytes.ByteLength()}};
 }
 
 Properties propertiesOf(Napi::Value value) {
@@ -24,15 +70,13 @@ WakeMode wakeModeOf(Napi::Value value) {
 
 DetectorSpec detectorSpecOf(Napi::Value value) {
   const Fields spec(value);
-  const Fields family = spec.fields("family");
-  const Size size = sizeOf(spec.value("inputSize"));
-  return {{size, precisionOf(spec.value("inputType")), choiceOf<Fit>(family.value("fit"), {"top_left", "centre"}),
-           family.text("channelOrder") == "bgr", family.real("pixelScale"), family.real("padValue")},
-          {choiceOf<OutputLayout>(family.value("layout"), {"grid_rows", "pixel_columns"}),
-           precisionOf(spec.value("outputType")), spec.integer("rows"), spec.integer("classes"), size,
-           spec.real("minScore")},
+  const InputSpec input = inputSpecOf(spec.fields("input"));
+  return {input,
+          outputSpecOf(spec.fields("output"), input.size, spec.real("minScore")),
           {spec.real("nmsIou"), spec.count("maxDetections"),
-           listOf(spec.value("wantedClasses"), [](Napi::Value wanted) { return wanted.ToBoolean().Value(); })}};
+           listOf(spec.value("wantedClasses"), [](Napi::Value wanted) { return wanted.ToBoolean().Value(); })},
+          spec.fields("input").count("tensor"),
+          listOf(spec.value("constants"), constantOf)};
 }
 
 ElementSpec elementSpecOf(Napi::Value value) {

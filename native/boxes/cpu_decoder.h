@@ -9,13 +9,17 @@ namespace steadyframe {
 // Finds the candidate boxes in a network's output, on the CPU.
 class CpuDecoder {
  public:
-  CpuDecoder(const OutputSpec& spec, void* tensor) : spec_(spec), tensor_(tensor), bestScores_(spec.rows) {}
+  CpuDecoder(const OutputSpec& spec, const std::vector<TensorMemory>& outputs)
+      : output_(bindOutput(spec, outputs)), bestScores_(spec.rows) {}
 
+  const BoundOutput& output() const { return output_; }
   void run(std::vector<Box>& candidates);
 
  private:
-  const OutputSpec spec_;
-  void* const tensor_;
+  template <class Element>
+  void decode(std::vector<Box>& candidates);
+
+  const BoundOutput output_;
   std::vector<float> bestScores_;
 };
 

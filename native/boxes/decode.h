@@ -2,28 +2,11 @@
 
 #include <cmath>
 
-#include "base/portable.h"
-#include "base/tensor.h"
-#include "image/frame.h"
+#include "boxes/output.h"
 
-// The arithmetic that turns one row of a network's output into a box, on the CPU and on the GPU.
+// The arithmetic that turns one row of a network's outputs into a box, on the CPU and on the GPU.
+// No value from the network is ever used as an index.
 namespace steadyframe {
-
-enum class OutputLayout {
-  kGridRows,      // [rows, 5 + classes]: offsets from a grid cell, log sizes, objectness, class scores.
-  kPixelColumns,  // [4 + classes, rows]: centre and size in input pixels, class scores.
-};
-
-struct OutputSpec {
-  OutputLayout layout = OutputLayout::kGridRows;
-  Precision precision = Precision::kFloat32;
-  int rows = 0;
-  int classes = 0;
-  Size input;
-  float minScore = 0;
-
-  size_t bytes() const { return bytesOf(precision) * rows * (classes + (layout == OutputLayout::kGridRows ? 5 : 4)); }
-};
 
 struct alignas(16) Box {
   float left, top, right, bottom;
@@ -34,16 +17,32 @@ struct alignas(16) Box {
 
 namespace decoding {
 
+// A broken network gives NaN or infinity, and both fail a comparison with this.
+constexpr float kSane = 1e9f;
+
 template <class Element>
-SF_SHARED void pickClass(const Element* scores, int classes, size_t stride, Box& box) {
-  box.score = 0;
-  box.label = 0;
+SF_SHARED const Element* rowOf(const Field& field, int row) {
+  return static_cast<const Element*>(field.start) + static_cast<size_t>(row) * field.rowStep;
+}
+
+SF_SHARED float valueAt(const Field& field, int row) {
+  if (field.precision == Precision::kFloat32) return *rowOf<float>(field, row);
+  if (field.precision == Precision::kFloat16) return toFloat(*rowOf<Half>(field, row));
+  if (field.precision == Precision::kInt32) return static_cast<float>(*rowOf<int32_t>(field, row));
+  if (field.precision == Precision::kInt64) return static_cast<float>(*rowOf<int64_t>(field, row));
+  return *rowOf<uint8_t>(field, row);
+}
+
+template <class Element>
+SF_SHARED void pickClass(const Element* scores, size_t step, int begin, int end, Box& box) {
+  box.score = -kSane;
+  box.label = begin;
 #ifdef __CUDA_ARCH__
   // A GPU thread waits for each load unless several are under way.
 #pragma unroll 16
 #endif
-  for (int label = 0; label < classes; ++label) {
-    const float score = toFloat(scores[label * stride]);
+  for (int label = begin; label < end; ++label) {
+    const float score = toFloat(scores[label * step]);
     if (score > box.score) {
       box.score = score;
       box.label = label;
@@ -51,56 +50,83 @@ SF_SHARED void pickClass(const Element* scores, int classes, size_t stride, Box&
   }
 }
 
-// False for what a broken network gives: NaN, infinity or no area.
-SF_SHARED bool placeBox(float centreX, float centreY, float width, float height, Box& box) {
-  constexpr float kSane = 1e9f;
-  box.left = centreX - width / 2;
-  box.top = centreY - height / 2;
-  box.right = centreX + width / 2;
-  box.bottom = centreY + height / 2;
-  return width > 0 && height > 0 && fabsf(centreX) + fabsf(centreY) + width + height + box.score < kSane;
+SF_SHARED bool readLabel(const OutputSpec& spec, int row, Box& box) {
+  const float id = valueAt(spec.labels, row) + 0.5f;
+  if (!(id >= static_cast<float>(spec.firstClass) && id < static_cast<float>(spec.classes))) return false;
+  box.label = static_cast<int>(id);
+  return true;
 }
 
-template <class Element>
-SF_SHARED bool gridRow(const OutputSpec& spec, const Element* tensor, int row, Box& box) {
-  const Element* const values = tensor + static_cast<size_t>(row) * (5 + spec.classes);
-  const float objectness = toFloat(values[4]);
-  // Class scores are at most 1, so most rows end here, with their classes unread.
-  if (!(objectness > spec.minScore)) return false;
-  pickClass(values + 5, spec.classes, 1, box);
-  box.score *= objectness;
-  if (!(box.score > spec.minScore)) return false;
+struct Quad {
+  float x, y, across, down;
+};
 
-  int cell = row;
-  for (int stride = 8; stride <= 32; stride *= 2) {
-    const int columns = (spec.input.width + stride - 1) / stride;
-    const int cells = columns * ((spec.input.height + stride - 1) / stride);
+template <class Element>
+SF_SHARED Quad quadAt(const Field& field, int row) {
+  const Element* const values = rowOf<Element>(field, row);
+  const size_t step = field.step;
+  return {toFloat(values[0]), toFloat(values[step]), toFloat(values[2 * step]), toFloat(values[3 * step])};
+}
+
+SF_SHARED Quad quadOf(const Field& field, int row) {
+  return field.precision == Precision::kFloat16 ? quadAt<Half>(field, row) : quadAt<float>(field, row);
+}
+
+// A row past the last grid gets no area.
+SF_SHARED Quad fromGrid(Quad offsets, Size input, int cell) {
+  for (int stride = 8; stride <= 64; stride *= 2) {
+    const int columns = (input.width + stride - 1) / stride;
+    const int cells = columns * ((input.height + stride - 1) / stride);
     if (cell < cells) {
-      return placeBox((toFloat(values[0]) + cell % columns) * stride, (toFloat(values[1]) + cell / columns) * stride,
-                      expf(toFloat(values[2])) * stride, expf(toFloat(values[3])) * stride, box);
+      return {(offsets.x + cell % columns) * stride, (offsets.y + cell / columns) * stride,
+              expf(offsets.across) * stride, expf(offsets.down) * stride};
     }
     cell -= cells;
   }
-  return false;
+  return {};
 }
 
-template <class Element>
-SF_SHARED bool pixelColumn(const OutputSpec& spec, const Element* tensor, int row, Box& box) {
-  const Element* const values = tensor + row;
-  const size_t stride = spec.rows;
-  pickClass(values + 4 * stride, spec.classes, stride, box);
-  return box.score > spec.minScore && placeBox(toFloat(values[0]), toFloat(values[stride]), toFloat(values[2 * stride]),
-                                               toFloat(values[3 * stride]), box);
+SF_SHARED bool placeBox(const OutputSpec& spec, int row, Box& box) {
+  Quad quad = quadOf(spec.boxes, row);
+  if (spec.coding == BoxCoding::kGrid) quad = fromGrid(quad, spec.input, row);
+  if (spec.coding == BoxCoding::kCornersYFirst) quad = {quad.y, quad.x, quad.down, quad.across};
+  if (spec.coding == BoxCoding::kGrid || spec.coding == BoxCoding::kCentre) {
+    quad = {quad.x - quad.across / 2, quad.y - quad.down / 2, quad.x + quad.across / 2, quad.y + quad.down / 2};
+  }
+  const float unitX = spec.normalised ? static_cast<float>(spec.input.width) : 1.0f;
+  const float unitY = spec.normalised ? static_cast<float>(spec.input.height) : 1.0f;
+  box.left = quad.x * unitX;
+  box.top = quad.y * unitY;
+  box.right = quad.across * unitX;
+  box.bottom = quad.down * unitY;
+  return quad.across > quad.x && quad.down > quad.y &&
+         fabsf(box.left) + fabsf(box.top) + fabsf(box.right) + fabsf(box.bottom) < kSane;
 }
 
 }  // namespace decoding
 
-// Gives the row's best class and its box in input pixels, if the score is above the threshold.
+// Gives one of a row's `choices()` as a box in input pixels, if its score is above the threshold.
+// `Element` is the type of the scores.
 template <class Element>
-SF_SHARED bool decodeRow(const OutputSpec& spec, const Element* tensor, int row, Box& box) {
-  box.row = row;
-  return spec.layout == OutputLayout::kGridRows ? decoding::gridRow(spec, tensor, row, box)
-                                                : decoding::pixelColumn(spec, tensor, row, box);
+SF_SHARED bool decodeRow(const BoundOutput& spec, int row, int choice, Box& box) {
+  using namespace decoding;
+  float objectness = 1;
+  if (spec.objectness.start) {
+    objectness = toFloat(*rowOf<Element>(spec.objectness, row));
+    // Class scores are at most 1, so most rows end here, with their classes unread.
+    if (!(objectness > spec.threshold)) return false;
+  }
+  const int begin = spec.labels.start ? 0 : spec.firstClass + choice;
+  const int end = spec.labels.start || spec.everyClass ? begin + 1 : spec.classes;
+  pickClass(rowOf<Element>(spec.scores, row), spec.scores.step, begin, end, box);
+  box.score *= objectness;
+  if (!(box.score > spec.threshold && box.score < kSane)) return false;
+
+  if (spec.count.start && !(static_cast<float>(row) < valueAt(spec.count, 0))) return false;
+  if (spec.labels.start && !readLabel(spec, row, box)) return false;
+  if (spec.logits) box.score = 1 / (1 + expf(-box.score));
+  box.row = row * spec.choices() + choice;
+  return placeBox(spec, row, box);
 }
 
 }  // namespace steadyframe

@@ -15,6 +15,10 @@ bool overlaps(const Box& a, const Box& b, float iou) {
   return width > 0 && height > 0 && width * height > iou * (areaOf(a) + areaOf(b) - width * height);
 }
 
+bool isWanted(const Box& box, const std::vector<bool>& wanted) {
+  return wanted.empty() || (static_cast<size_t>(box.label) < wanted.size() && wanted[box.label]);
+}
+
 Box inPicture(Box box, const Letterbox& letterbox) {
   box.left = letterbox.pictureX(box.left);
   box.top = letterbox.pictureY(box.top);
@@ -32,9 +36,9 @@ std::vector<Box> selectDetections(std::vector<Box>& candidates, const SelectionS
   kept.reserve(std::min(candidates.size(), spec.maxDetections));
   for (const Box& box : candidates) {
     if (kept.size() == spec.maxDetections) break;
-    if (!spec.wantedClasses.empty() && !spec.wantedClasses[box.label]) continue;
+    if (!isWanted(box, spec.wantedClasses)) continue;
     const auto suppresses = [&](const Box& better) {
-      return better.label == box.label && overlaps(better, box, spec.nmsIou);
+      return spec.nmsIou < 1 && better.label == box.label && overlaps(better, box, spec.nmsIou);
     };
     // A box that lies wholly in the padding has no area in the picture.
     if (std::none_of(kept.begin(), kept.end(), suppresses) && areaOf(inPicture(box, letterbox)) > 0)

@@ -8,9 +8,9 @@
 namespace steadyframe {
 
 struct SelectionSpec {
-  float nmsIou = 0.45f;
+  float nmsIou = 0.45f;  // 1 suppresses nothing.
   size_t maxDetections = 100;
-  std::vector<bool> wantedClasses;  // Empty keeps all.
+  std::vector<bool> wantedClasses;  // Empty keeps all. A class past its end is not wanted.
 };
 
 // Greedy NMS within each class. Gives the survivors, best first, in picture pixels. Reorders `candidates`.

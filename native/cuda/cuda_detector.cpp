@@ -21,13 +21,14 @@ size_t copyHelpers() {
 }  // namespace
 
 CudaDetector::CudaDetector(std::unique_ptr<GpuNetwork> network, const DetectorSpec& spec)
-    : spec_(spec), runner_(std::move(network)), crew_(copyHelpers()) {
-  if (spec.input.bytes() != runner_.tensors().inputs.at(0).bytes() ||
-      spec.output.bytes() != runner_.tensors().outputs.at(0).bytes()) {
-    throw std::invalid_argument("the detector's settings do not match the network's tensors");
-  }
+    : spec_(spec),
+      runner_(std::move(network)),
+      output_(bindOutput(spec.output, runner_.outputs())),
+      crew_(copyHelpers()) {
+  spec.checkInputs(runner_.inputs());
+  for (const ConstantInput& constant : spec.constants) runner_.holdInput(constant);
   for (Slot& slot : slots_) {
-    slot.boxes = allocatePinned(sizeof(Box) * spec.output.rows);
+    slot.boxes = allocatePinned(sizeof(Box) * spec.output.mostCandidates());
     slot.count = allocatePinned(sizeof(unsigned));
   }
   checkCuda(cudaMemsetAsync(tally_.get(), 0, sizeof(DecodeTally), runner_.stream()), "clearing a counter");
@@ -42,7 +43,17 @@ std::string CudaDetector::prepare() {
   for (size_t slot = 0; slot < kSlots; ++slot) submit(packedView(blank, pixels.data()));
   synchronise(runner_.stream());
   underWay_ = 0;
+  checkLastOutput();
   return note;
+}
+
+void CudaDetector::checkLastOutput() const {
+  std::vector<TensorMemory> outputs = runner_.outputs();
+  std::vector<std::vector<uint8_t>> copies;
+  for (size_t index = 0; index < outputs.size(); ++index) {
+    outputs[index].data = copies.emplace_back(runner_.downloadOutput(index)).data();
+  }
+  checkValues(bindOutput(spec_.output, outputs));
 }
 
 void CudaDetector::submit(const FrameView& frame) {
@@ -70,12 +81,12 @@ void CudaDetector::submit(const FrameView& frame) {
 
 void CudaDetector::enqueueFrom(Slot& slot) {
   const cudaStream_t stream = runner_.stream();
-  launchPreprocess(slot.frame, slot.plan, spec_.input.precision, runner_.input(0), stream);
+  launchPreprocess(slot.frame, slot.plan, spec_.input.precision, runner_.input(spec_.pictureTensor), stream);
   slot.clock.inputReady(stream);
   runner_.launch();
   slot.clock.networkDone(stream);
-  launchDecode(spec_.output, runner_.output(0), reinterpret_cast<DecodeTally*>(tally_.get()),
-               reinterpret_cast<Box*>(slot.boxes.get()), reinterpret_cast<unsigned*>(slot.count.get()), stream);
+  launchDecode(output_, reinterpret_cast<DecodeTally*>(tally_.get()), reinterpret_cast<Box*>(slot.boxes.get()),
+               reinterpret_cast<unsigned*>(slot.count.get()), stream);
   slot.clock.allDone(stream);
 }
 

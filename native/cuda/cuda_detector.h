@@ -38,9 +38,11 @@ class CudaDetector final : public Detector {
   };
 
   void enqueueFrom(Slot& slot);
+  void checkLastOutput() const;
 
   const DetectorSpec spec_;
   NetworkRunner runner_;
+  const BoundOutput output_;
   const Stream uploadStream_ = createStream();
   const DeviceMemory tally_ = allocateOnDevice(sizeof(DecodeTally));
   Crew crew_;

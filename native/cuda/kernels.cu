@@ -37,7 +37,7 @@ __global__ void preprocess(const ChannelPlanes planes, const Sampling plan, Elem
   const int y = blockIdx.y * blockDim.y + threadIdx.y;
   if (x >= plan.input.width || y >= plan.input.height) return;
 
-  float values[3] = {plan.padding, plan.padding, plan.padding};
+  float values[3] = {plan.padding[0], plan.padding[1], plan.padding[2]};
   const int across = x - plan.box.left;
   const int down = y - plan.box.top;
   if (across >= 0 && across < plan.box.width && down >= 0 && down < plan.box.height) {
@@ -47,19 +47,20 @@ __global__ void preprocess(const ChannelPlanes planes, const Sampling plan, Elem
     const int b = sampleChannel(planes.of[1], plan.channels[1], column, row);
     const int c = sampleChannel(planes.of[2], plan.channels[2], column, row);
 #pragma unroll
-    for (int plane = 0; plane < 3; ++plane) values[plane] = mixColour(plan.mixes[plane], plan.scale, a, b, c);
+    for (int plane = 0; plane < 3; ++plane) values[plane] = mixColour(plan.mixes[plane], a, b, c);
   }
 #pragma unroll
-  for (int plane = 0; plane < 3; ++plane) {
-    store(tensor[(plane * plan.input.height + y) * plan.input.width + x], values[plane]);
-  }
+  for (int plane = 0; plane < 3; ++plane) store(tensor[plan.indexOf(plane, x, y)], values[plane]);
 }
 
 template <class Element>
-__global__ void decode(const OutputSpec spec, const Element* tensor, DecodeTally* tally, Box* boxes, unsigned* count) {
-  const int row = blockIdx.x * blockDim.x + threadIdx.x;
+__global__ void decode(const BoundOutput output, DecodeTally* tally, Box* boxes, unsigned* count) {
+  const int candidate = blockIdx.x * blockDim.x + threadIdx.x;
+  const int row = output.everyClass ? candidate / output.choices() : candidate;
   Box box;
-  if (row < spec.rows && decodeRow(spec, tensor, row, box)) boxes[atomicAdd(&tally->boxes, 1)] = box;
+  if (row < output.rows && decodeRow<Element>(output, row, candidate - row * output.choices(), box)) {
+    boxes[atomicAdd(&tally->boxes, 1)] = box;
+  }
 
   // The last block to finish reports the count and resets the tally, which spares a copy and a memset.
   __threadfence();
@@ -79,16 +80,18 @@ void launchPreprocess(const DeviceFrame& frame, const Sampling& plan, Precision 
   for (int index = 0; index < 3; ++index) planes.of[index] = frame.planes[plan.channels[index].plane];
   const dim3 tile(kTileWidth, kTileHeight);
   const dim3 tiles(blocksFor(plan.input.width, kTileWidth), blocksFor(plan.input.height, kTileHeight));
-  withElements(precision, tensor,
-               [&](auto* elements) { preprocess<<<tiles, tile, 0, stream>>>(planes, plan, elements); });
+  withPixels(precision, tensor,
+             [&](auto* elements) { preprocess<<<tiles, tile, 0, stream>>>(planes, plan, elements); });
   checkCuda(cudaGetLastError(), "launching the pre-processing kernel");
 }
 
-void launchDecode(const OutputSpec& spec, void* tensor, DecodeTally* tally, Box* boxes, unsigned* count,
-                  cudaStream_t stream) {
-  withElements(spec.precision, tensor, [&](auto* elements) {
-    decode<<<blocksFor(spec.rows, kDecodeThreads), kDecodeThreads, 0, stream>>>(spec, elements, tally, boxes, count);
-  });
+void launchDecode(const BoundOutput& output, DecodeTally* tally, Box* boxes, unsigned* count, cudaStream_t stream) {
+  const unsigned blocks = blocksFor(output.mostCandidates(), kDecodeThreads);
+  if (output.scores.precision == Precision::kFloat16) {
+    decode<Half><<<blocks, kDecodeThreads, 0, stream>>>(output, tally, boxes, count);
+  } else {
+    decode<float><<<blocks, kDecodeThreads, 0, stream>>>(output, tally, boxes, count);
+  }
   checkCuda(cudaGetLastError(), "launching the decoding kernel");
 }
 

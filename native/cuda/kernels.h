@@ -28,9 +28,8 @@ struct DecodeTally {
   unsigned blocks;
 };
 
-// `boxes` has room for every row. It and `count` may be pinned memory, which saves copying them back.
-void launchDecode(const OutputSpec& spec, void* tensor, DecodeTally* tally, Box* boxes, unsigned* count,
-                  cudaStream_t stream);
+// `boxes` has room for `mostCandidates()`. It and `count` may be pinned memory, which saves copying them back.
+void launchDecode(const BoundOutput& output, DecodeTally* tally, Box* boxes, unsigned* count, cudaStream_t stream);
 
 void launchNothing(cudaStream_t stream);
 

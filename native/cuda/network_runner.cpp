@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <random>
 
 namespace steadyframe {
@@ -24,7 +25,8 @@ bool agree(const TensorInfo& tensor, std::vector<uint8_t>& plain, const std::vec
   withElements(*precision, plain.data(), [&](const auto* expected) {
     const auto* actual = reinterpret_cast<decltype(expected)>(replayed.data());
     close = std::equal(expected, expected + plain.size() / sizeof *expected, actual, [](auto a, auto b) {
-      return std::abs(toFloat(a) - toFloat(b)) <= 1e-3f + 1e-2f * std::abs(toFloat(a));
+      // Rows past a count may never be written, and so hold the same NaN.
+      return memcmp(&a, &b, sizeof a) == 0 || std::abs(toFloat(a) - toFloat(b)) <= 1e-3f + 1e-2f * std::abs(toFloat(a));
     });
   });
   return close;
@@ -38,12 +40,21 @@ std::vector<void*> allocateAll(const std::vector<TensorInfo>& tensors, std::vect
   return addresses;
 }
 
+std::vector<TensorMemory> memoryOf(const std::vector<TensorInfo>& tensors, const std::vector<DeviceMemory>& owners) {
+  std::vector<TensorMemory> memory;
+  for (size_t index = 0; index < tensors.size(); ++index)
+    memory.push_back({owners[index].get(), tensors[index].bytes()});
+  return memory;
+}
+
 }  // namespace
 
 std::vector<uint8_t> plausibleInput(const TensorInfo& tensor, uint32_t seed) {
   std::vector<uint8_t> bytes(tensor.bytes());
-  if (const std::optional<Precision> precision = precisionOf(tensor)) {
-    std::minstd_rand random(seed);
+  std::minstd_rand random(seed);
+  if (tensor.type == "uint8") {
+    for (uint8_t& byte : bytes) byte = static_cast<uint8_t>(random());
+  } else if (const std::optional<Precision> precision = precisionOf(tensor)) {
     std::uniform_real_distribution<float> unit;
     withElements(*precision, bytes.data(), [&](auto* values) {
       for (size_t index = 0; index < bytes.size() / sizeof *values; ++index) store(values[index], unit(random));
@@ -55,6 +66,27 @@ std::vector<uint8_t> plausibleInput(const TensorInfo& tensor, uint32_t seed) {
 NetworkRunner::NetworkRunner(std::unique_ptr<GpuNetwork> network)
     : tensors_(network->describe()), network_(std::move(network)) {
   network_->bind(allocateAll(tensors_.inputs, inputs_), allocateAll(tensors_.outputs, outputs_));
+}
+
+std::vector<TensorMemory> NetworkRunner::inputs() const {
+  return memoryOf(tensors_.inputs, inputs_);
+}
+
+std::vector<TensorMemory> NetworkRunner::outputs() const {
+  return memoryOf(tensors_.outputs, outputs_);
+}
+
+void NetworkRunner::holdInput(const ConstantInput& constant) {
+  copyAsync(input(constant.tensor), constant.bytes.data(), constant.bytes.size(), stream());
+  synchronise(stream());
+  heldInputs_.insert(constant.tensor);
+}
+
+std::vector<uint8_t> NetworkRunner::downloadOutput(size_t index) const {
+  std::vector<uint8_t> bytes(tensors_.outputs[index].bytes());
+  copyAsync(bytes.data(), output(index), bytes.size(), stream());
+  synchronise(stream());
+  return bytes;
 }
 
 std::string NetworkRunner::prepare() {
@@ -119,6 +151,7 @@ void NetworkRunner::runToEnd() {
 
 void NetworkRunner::fillInputs(uint32_t seed) {
   for (size_t index = 0; index < inputs_.size(); ++index) {
+    if (heldInputs_.count(index)) continue;
     const std::vector<uint8_t> bytes = plausibleInput(tensors_.inputs[index], seed);
     copyAsync(input(index), bytes.data(), bytes.size(), stream());
     synchronise(stream());
@@ -126,16 +159,12 @@ void NetworkRunner::fillInputs(uint32_t seed) {
 }
 
 NetworkRunner::Outputs NetworkRunner::outputsOfOneRun() {
-  Outputs copies;
-  for (size_t index = 0; index < outputs_.size(); ++index) {
-    copies.emplace_back(tensors_.outputs[index].bytes());
-    checkCuda(cudaMemsetAsync(output(index), 0xff, copies[index].size(), stream()), "clearing an output");
+  for (const TensorMemory& tensor : outputs()) {
+    checkCuda(cudaMemsetAsync(tensor.data, 0xff, tensor.bytes, stream()), "clearing an output");
   }
   launch();
-  for (size_t index = 0; index < outputs_.size(); ++index) {
-    copyAsync(copies[index].data(), output(index), copies[index].size(), stream());
-  }
-  synchronise(stream());
+  Outputs copies;
+  for (size_t index = 0; index < outputs_.size(); ++index) copies.push_back(downloadOutput(index));
   return copies;
 }
 

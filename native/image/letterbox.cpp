@@ -24,6 +24,7 @@ Letterbox letterbox(Size picture, const InputSpec& input) {
     return std::max(1, (side * to + (centred ? from / 2 : 0)) / from);
   };
   Letterbox box{picture, 0, 0, input.size.width, input.size.height};
+  if (input.fit == Fit::kStretch) return box;
   if (picture.width * input.size.height >= picture.height * input.size.width) {
     box.height = scaled(picture.height, input.size.width, picture.width);
   } else {

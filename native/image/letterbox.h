@@ -8,9 +8,10 @@ namespace steadyframe {
 enum class Fit {
   kTopLeft,  // The scaled size is truncated.
   kCentre,   // The scaled size is rounded; an odd pixel of padding goes right or below.
+  kStretch,
 };
 
-// What a network wants as its picture: three planes, NCHW.
+// What a network wants as its picture. Each value is (pixel * pixelScale - mean) / deviation.
 struct InputSpec {
   Size size;
   Precision precision = Precision::kFloat32;
@@ -18,6 +19,9 @@ struct InputSpec {
   bool bgr = false;
   float pixelScale = 1;
   float padValue = 0;
+  bool interleaved = false;  // NHWC, and not NCHW.
+  float mean[3] = {0, 0, 0};
+  float deviation[3] = {1, 1, 1};
 
   size_t bytes() const { return 3 * bytesOf(precision) * size.width * size.height; }
 };

@@ -51,9 +51,9 @@ SF_VECTORISED void mixRow(const GatheredRow row, const Sampling plan, Element* _
     const int a = blend(row.pairs[0][x] & 0xffff, row.pairs[0][x] >> 16, row.weights[0][x]);
     const int b = blend(row.pairs[1][x] & 0xffff, row.pairs[1][x] >> 16, row.weights[1][x]);
     const int c = blend(row.pairs[2][x] & 0xffff, row.pairs[2][x] >> 16, row.weights[2][x]);
-    store(first[x], mixColour(plan.mixes[0], plan.scale, a, b, c));
-    store(second[x], mixColour(plan.mixes[1], plan.scale, a, b, c));
-    store(third[x], mixColour(plan.mixes[2], plan.scale, a, b, c));
+    store(first[x], mixColour(plan.mixes[0], a, b, c));
+    store(second[x], mixColour(plan.mixes[1], a, b, c));
+    store(third[x], mixColour(plan.mixes[2], a, b, c));
   }
 }
 
@@ -71,7 +71,7 @@ void Preprocessor::run(const FrameView& frame) {
     rowBytes_[plane] = extentOf(frame.format, frame.size, plane).rowBytes;
     blended_[plane].resize(rowBytes_[plane] + kRowSlack);
   }
-  withElements(input_.precision, tensor_, [&](auto* tensor) { fill(frame, plan, tensor); });
+  withPixels(input_.precision, tensor_, [&](auto* tensor) { fill(frame, plan, tensor); });
 }
 
 void Preprocessor::planColumns(const Sampling& plan) {
@@ -137,9 +137,12 @@ void Preprocessor::fill(const FrameView& frame, const Sampling& plan, Element* t
   const int width = plan.input.width;
   const size_t area = static_cast<size_t>(width) * plan.input.height;
   if (paddedAround_.width != plan.box.width || paddedAround_.height != plan.box.height) {
-    Element padding;
-    store(padding, plan.padding);
-    std::fill_n(tensor, 3 * area, padding);
+    for (int plane = 0; plane < 3; ++plane) {
+      Element padding;
+      store(padding, plan.padding[plane]);
+      Element* const start = tensor + plan.indexOf(plane, 0, 0);
+      for (size_t pixel = 0; pixel < area; ++pixel) start[pixel * plan.pixelStep] = padding;
+    }
     paddedAround_ = {plan.box.width, plan.box.height};
   }
 
@@ -147,19 +150,21 @@ void Preprocessor::fill(const FrameView& frame, const Sampling& plan, Element* t
   const GatheredRow gathered{{taps_[0].pairs.data(), taps_[1].pairs.data(), taps_[2].pairs.data()},
                              {taps_[0].weights.data(), taps_[1].weights.data(), taps_[2].weights.data()},
                              count};
-  Element* const corner = tensor + plan.box.top * width + plan.box.left;
-  turnedRow_.resize(3 * count);
+  mixedRow_.resize(3 * count);
   for (int row = 0; row < plan.rows.samples; ++row) {
     gatherRow(frame, plan, row);
-    if (!plan.transposed) {
-      Element* const start = corner + row * width;
+    Element* const start = tensor + (plan.transposed ? plan.indexOf(0, plan.box.left + row, plan.box.top)
+                                                     : plan.indexOf(0, plan.box.left, plan.box.top + row));
+    const size_t step = plan.pixelStep * (plan.transposed ? width : 1);
+    if (step == 1) {
       mixRow(gathered, plan, start, start + area, start + 2 * area);
       continue;
     }
-    float* const turned = turnedRow_.data();
-    mixRow(gathered, plan, turned, turned + count, turned + 2 * count);
+    float* const mixed = mixedRow_.data();
+    mixRow(gathered, plan, mixed, mixed + count, mixed + 2 * count);
     for (int plane = 0; plane < 3; ++plane) {
-      for (int x = 0; x < count; ++x) store(corner[plane * area + x * width + row], turned[plane * count + x]);
+      Element* const to = start + plane * plan.planeStep;
+      for (int x = 0; x < count; ++x) store(to[x * step], mixed[plane * count + x]);
     }
   }
 }

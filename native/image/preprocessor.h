@@ -33,7 +33,7 @@ class Preprocessor {
   ChannelTaps taps_[3];
   int rowBytes_[kMaxPlanes] = {};
   std::vector<uint16_t> blended_[kMaxPlanes];
-  std::vector<float> turnedRow_;
+  std::vector<float> mixedRow_;
 };
 
 }  // namespace steadyframe

@@ -41,12 +41,20 @@ SF_SHARED int blend(int first, int second, int weight) {
 struct ColourMix {
   float gains[3];
   float bias;
+  // What pixels of 0 and 255 become.
+  float lowest;
+  float highest;
 };
 
-SF_SHARED float mixColour(const ColourMix& mix, float scale, int a, int b, int c) {
+SF_SHARED float mixColour(const ColourMix& mix, int a, int b, int c) {
   const float value = mix.gains[0] * a + mix.gains[1] * b + mix.gains[2] * c + mix.bias;
-  const float floored = value > 0.0f ? value : 0.0f;
-  return (floored < 255.0f ? floored : 255.0f) * scale;
+  const float floored = value > mix.lowest ? value : mix.lowest;
+  return floored < mix.highest ? floored : mix.highest;
+}
+
+// For a network that takes pixels as they are.
+SF_SHARED void store(uint8_t& to, float value) {
+  to = static_cast<uint8_t>(value + 0.5f);
 }
 
 // All that is needed to fill the input from one frame.
@@ -58,8 +66,11 @@ struct Sampling {
   bool transposed;
   Channel channels[3];
   ColourMix mixes[3];
-  float scale;
-  float padding;
+  float padding[3];
+  int planeStep;
+  int pixelStep;
+
+  SF_SHARED int indexOf(int plane, int x, int y) const { return plane * planeStep + (y * input.width + x) * pixelStep; }
 };
 
 Sampling planSampling(const FrameView& frame, const InputSpec& input);

@@ -1,15 +1,20 @@
 #include "loop/cpu_detector.h"
 
+#include <cstring>
+
 namespace steadyframe {
 
 CpuDetector::CpuDetector(CpuNetwork network, const OptionalSpec& spec) : network_(std::move(network)) {
   if (!spec) return;
-  preprocessor_.emplace(spec->input, network_.input);
-  decoder_.emplace(spec->output, network_.output);
+  spec->checkInputs(network_.inputs);
+  for (const auto& [tensor, bytes] : spec->constants) memcpy(network_.inputs[tensor].data, bytes.data(), bytes.size());
+  preprocessor_.emplace(spec->input, network_.inputs[spec->pictureTensor].data);
+  decoder_.emplace(spec->output, network_.outputs);
 }
 
 std::string CpuDetector::prepare() {
   network_.run();
+  if (decoder_) checkValues(decoder_->output());
   return {};
 }
 

@@ -8,10 +8,10 @@
 
 namespace steadyframe {
 
-// A network that reads and writes ordinary memory. `run` returns when the output is written.
+// A network that reads and writes ordinary memory. `run` returns when the outputs are written.
 struct CpuNetwork {
-  void* input = nullptr;
-  void* output = nullptr;
+  std::vector<TensorMemory> inputs;
+  std::vector<TensorMemory> outputs;
   std::function<void()> run;
 };
 

@@ -14,10 +14,27 @@ enum class WakeMode { kOff, kTiny, kWhole };
 // The remedies in force, each on top of the one before. Only the benchmark goes below the last.
 enum class Remedy { kNone, kPinned, kGraph };
 
+// An input beside the picture, which is written once.
+struct ConstantInput {
+  size_t tensor = 0;
+  std::vector<uint8_t> bytes;
+};
+
 struct DetectorSpec {
   InputSpec input;
   OutputSpec output;
   SelectionSpec selection;
+  size_t pictureTensor = 0;
+  std::vector<ConstantInput> constants = {};
+
+  // Throws unless these are the inputs that the spec describes.
+  void checkInputs(const std::vector<TensorMemory>& inputs) const {
+    const auto holds = [&](size_t tensor, size_t bytes) {
+      return tensor < inputs.size() && inputs[tensor].bytes == bytes;
+    };
+    requireMatch(inputs.size() == 1 + constants.size() && holds(pictureTensor, input.bytes()));
+    for (const ConstantInput& constant : constants) requireMatch(holds(constant.tensor, constant.bytes.size()));
+  }
 };
 
 // Without a spec, a detector runs any network with its copies alone and finds nothing: the benchmark times that.

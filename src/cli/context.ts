@@ -40,7 +40,7 @@ export function withModelFlags(command: Command): Command {
     .option('--backend <name>', 'auto, tensorrt, torch or onnxruntime')
     .option('--family <name>', `auto, or one of ${FAMILY_NAMES.join(', ')}`)
     .option('--input-size <WxH>', 'the input size, where the model leaves it open')
-    .option('--labels <file>', 'class names, one on each line')
+    .option('--labels <file>', 'class names, one on each line, or a data.yaml')
     .option('--threads <count>', 'threads for the CPU back end')
     .option('--min-score <score>', 'report only boxes that score above this')
     .option('--nms-iou <overlap>', 'of two boxes that overlap by more than this, keep the better');

@@ -48,12 +48,16 @@ const model = section<ModelSettings>({
   family: key(
     oneOf('auto', ...FAMILY_NAMES),
     'auto',
-    'How pixels go in and boxes come out. `auto` goes by the output shape.',
+    'How pixels go in and boxes come out. `auto` goes by metadata, tensor names and shapes.',
   ),
   input_size: key(wordOr('auto', inputSize), 'auto', "The network's input, for a model file that leaves it open.", {
     mistakenFor: ['imgsz'],
   }),
-  labels: key(wordOr('auto', labelListOrFile), 'auto', 'Class names in order. A file is text with a name a line.'),
+  labels: key(
+    wordOr('auto', labelListOrFile),
+    'auto',
+    'Class names in order. A file has a name a line, or is a `data.yaml`.',
+  ),
   classes: key(classes, 'all', 'The labels to keep.'),
   min_score: key(number(0, 1), 0.25, 'Boxes that score lower are dropped.', {
     mistakenFor: ['confidence', 'conf', 'threshold'],

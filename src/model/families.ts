@@ -1,52 +1,255 @@
-import type { Size } from './tensors.js';
+type Triple = [number, number, number];
 
-/** How the output tensor is read. Each layout has one decoder, shared by the CPU and CUDA paths. */
-export type OutputLayout = 'grid_rows' | 'pixel_columns';
+/** How a picture becomes the input. Each value is (pixel * pixelScale - mean) / deviation. */
+export interface Pixels {
+  channelOrder: 'rgb' | 'bgr';
+  pixelScale: number;
+  mean: Triple;
+  deviation: Triple;
+  fit: 'top_left' | 'centre' | 'stretch';
+  padValue: number;
+}
 
-/** Everything that tells one kind of detector from another. */
+/** One output, and the column at which each part of a row starts. Without `labels`, the rest are class scores. */
+export interface TableLayout {
+  boxes: number;
+  objectness?: number;
+  scores: number;
+  labels?: number;
+  /** Boxes run along the last axis. */
+  transposed?: boolean;
+}
+
+/** An output for the boxes, one for the scores, and these. */
+export interface SplitLayout {
+  beside: ('labels' | 'count')[];
+  /** Where two exporters differ only in this. */
+  labelType?: 'float' | 'integer';
+}
+
+/** Everything that tells one kind of detector from another. The CPU and CUDA paths share one decoder for all. */
 export interface Family {
   name: string;
-  channelOrder: 'rgb' | 'bgr';
-  /** What a pixel value of 0 to 255 is multiplied by. */
-  pixelScale: number;
-  padValue: number;
-  fit: 'top_left' | 'centre';
-  layout: OutputLayout;
+  pixels: Pixels;
+  /** A second input takes the width and height that boxes are scaled to. */
+  takesSize?: boolean;
+
+  layout: TableLayout | SplitLayout;
+  coding: 'grid' | 'centre' | 'corners' | 'corners_y_first';
+  /** Coordinates are shares of the input's size. */
+  normalised?: boolean;
+  /** Scores need a sigmoid, and each class of a row is a box of its own. */
+  logits?: boolean;
+  /** The network has dealt with overlapping boxes itself. */
+  noNms?: boolean;
+  /** The class that is no object. The first is always so; the last is so where it is given no name. */
+  background?: 'first' | 'last';
+  /** Trained on COCO, it numbers the classes with COCO's gaps, and gives the first this id. */
+  cocoFirstId?: 0 | 1;
+
+  /** The least evidence on which `auto` chooses it. Without one it has to be named. */
+  knownBy?: 'metadata' | 'names' | 'shape';
+  /** Metadata shows it when all of any one of these match. */
+  marks?: Record<string, RegExp>[];
+  /** What its exporter calls the picture, and one of the outputs. */
+  names?: [input: RegExp, output: RegExp];
+  /** The usual rows for each cell of its grids. Empty where the rows are no grid. */
+  rowsPerCell?: number[];
 }
+
+const PLAIN = { channelOrder: 'rgb', mean: [0, 0, 0], deviation: [1, 1, 1], padValue: 114 } satisfies Partial<Pixels>;
+const LETTERBOXED: Pixels = { ...PLAIN, pixelScale: 1 / 255, fit: 'centre' };
+const STRETCHED: Pixels = { ...LETTERBOXED, fit: 'stretch' };
+const IMAGENET: Pixels = { ...STRETCHED, mean: [0.485, 0.456, 0.406], deviation: [0.229, 0.224, 0.225] };
+const YOLOX_PIXELS: Pixels = { ...PLAIN, channelOrder: 'bgr', pixelScale: 1, fit: 'top_left' };
+
+const WITH_OBJECTNESS: TableLayout = { boxes: 0, objectness: 4, scores: 5 };
+const LABELLED: TableLayout = { boxes: 0, scores: 4, labels: 5 };
+
+// Of the YOLO heads, only YOLOX's needs an exponential to decode its boxes.
+const DECODES_YOLOX = [{ 'graph.head': /exponential/ }];
+const IS_END_TO_END = { end2end: /true/i };
+const IS_RTDETR = { description: /^Ultralytics rt-?detr/i };
 
 const YOLOX: Family = {
   name: 'yolox',
-  channelOrder: 'bgr',
-  pixelScale: 1,
-  padValue: 114,
-  fit: 'top_left',
-  layout: 'grid_rows',
+  pixels: YOLOX_PIXELS,
+  layout: WITH_OBJECTNESS,
+  coding: 'grid',
+  knownBy: 'shape',
+  names: [/^images$/, /^output$/],
+  rowsPerCell: [1],
+};
+
+const YOLOV5: Family = {
+  name: 'yolov5',
+  pixels: LETTERBOXED,
+  layout: WITH_OBJECTNESS,
+  coding: 'centre',
+  knownBy: 'shape',
+  names: [/^images$/, /^output0?$/],
+  rowsPerCell: [3],
 };
 
 const YOLOV8: Family = {
+  ...YOLOV5,
   name: 'yolov8',
-  channelOrder: 'rgb',
-  pixelScale: 1 / 255,
-  padValue: 114,
-  fit: 'centre',
-  layout: 'pixel_columns',
+  layout: { boxes: 0, scores: 4, transposed: true },
+  rowsPerCell: [1],
 };
 
-export const FAMILIES: Family[] = [YOLOX, YOLOV8, { ...YOLOV8, name: 'yolo11' }];
+const END_TO_END: Family = {
+  name: 'end_to_end',
+  pixels: LETTERBOXED,
+  layout: LABELLED,
+  coding: 'corners',
+  noNms: true,
+  knownBy: 'metadata',
+  marks: [IS_END_TO_END, { args: /\bnms['"]: ?true/i }, { description: /^Ultralytics YOLOv10/i }],
+  rowsPerCell: [],
+};
 
-export const FAMILY_NAMES: string[] = FAMILIES.map((family) => family.name);
+const RTDETR: Family = {
+  name: 'rtdetr',
+  pixels: STRETCHED,
+  takesSize: true,
+  layout: { beside: ['labels'] },
+  coding: 'corners',
+  noNms: true,
+  knownBy: 'names',
+  names: [/^images$/, /^labels$/],
+};
 
-const GRID_STRIDES = [8, 16, 32];
+const ULTRALYTICS_RTDETR: Family = {
+  ...END_TO_END,
+  name: 'ultralytics_rtdetr',
+  pixels: STRETCHED,
+  coding: 'centre',
+  normalised: true,
+  marks: [IS_RTDETR, { head: /^RTDETRDecoder$/, author: /Ultralytics/ }, { head: /^RTDETRDecoder$/ }],
+};
 
-/** How many cells the three detection grids of a YOLO head have at this input size. */
-export function gridCells({ width, height }: Size): number {
-  return GRID_STRIDES.reduce((cells, stride) => cells + Math.ceil(width / stride) * Math.ceil(height / stride), 0);
+const EFFICIENT_NMS: Family = {
+  name: 'efficient_nms',
+  pixels: LETTERBOXED,
+  layout: { beside: ['labels', 'count'] },
+  coding: 'corners',
+  noNms: true,
+  knownBy: 'names',
+  names: [/^images$/, /^num_/],
+};
+
+const TENSORFLOW: Family = {
+  ...EFFICIENT_NMS,
+  name: 'tensorflow',
+  pixels: { ...STRETCHED, pixelScale: 1 },
+  coding: 'corners_y_first',
+  normalised: true,
+  names: [/^(input|image)_tensor(:0)?$/, /^num_detections/],
+};
+
+const DEEPSTREAM: Family = {
+  name: 'deepstream',
+  pixels: LETTERBOXED,
+  layout: LABELLED,
+  coding: 'corners',
+  knownBy: 'names',
+  names: [/^input$/, /^(output|classes)$/],
+  rowsPerCell: [1, 3],
+};
+
+/** Before November 2024, DeepStream-Yolo gave three outputs and centred boxes. */
+function withOlderForm(family: Family): Family[] {
+  return [family, { ...family, layout: { beside: ['labels'] }, coding: 'centre' }];
 }
 
-/** Reads an output shape in a layout, or gives null when it cannot be one. */
-export function readShape(layout: OutputLayout, shape: number[]): { rows: number; classes: number } | null {
-  const [batch, first, second] = shape;
-  if (shape.length !== 3 || batch !== 1 || first === undefined || second === undefined) return null;
-  const read = layout === 'grid_rows' ? { rows: first, classes: second - 5 } : { rows: second, classes: first - 4 };
-  return read.classes >= 1 ? read : null;
+function alias(family: Family, name: string): Family {
+  return { ...family, name, knownBy: undefined, marks: undefined };
+}
+
+/** A name occurs twice where its exporter has two layouts. */
+const KINDS: Family[] = [
+  YOLOX,
+  { ...YOLOX, name: 'yolox_decoded', coding: 'centre', knownBy: 'metadata', marks: DECODES_YOLOX },
+  YOLOV5,
+  YOLOV8,
+  END_TO_END,
+  {
+    ...END_TO_END,
+    layout: { boxes: 1, labels: 5, scores: 6 },
+    knownBy: 'names',
+    marks: undefined,
+    names: [/^images$/, /^output$/],
+  },
+  RTDETR,
+  { ...RTDETR, name: 'deimv2_vit', pixels: IMAGENET, knownBy: 'metadata', marks: [{ 'graph.backbone': /dinov3/ }] },
+  ULTRALYTICS_RTDETR,
+  {
+    ...ULTRALYTICS_RTDETR,
+    name: 'ultralytics_rtdetr_scores',
+    layout: { boxes: 0, scores: 4 },
+    // With two classes it has the shape of the layout that took its place in May 2026.
+    marks: [IS_RTDETR, { ...IS_RTDETR, date: /^(202[0-5]|2026-0[1-4])/ }],
+  },
+  {
+    name: 'rfdetr',
+    pixels: IMAGENET,
+    layout: { beside: [] },
+    coding: 'centre',
+    normalised: true,
+    logits: true,
+    noNms: true,
+    background: 'last',
+    cocoFirstId: 1,
+    knownBy: 'names',
+    names: [/^input$/, /^dets$/],
+  },
+  {
+    name: 'ssd',
+    pixels: { ...STRETCHED, pixelScale: 1, mean: [127, 127, 127], deviation: [128, 128, 128] },
+    layout: { beside: [] },
+    coding: 'corners',
+    normalised: true,
+    background: 'first',
+    cocoFirstId: 1,
+    knownBy: 'names',
+    names: [/^input_0$/, /^scores$/],
+  },
+  EFFICIENT_NMS,
+  { ...EFFICIENT_NMS, name: 'efficient_nms_yolox', pixels: YOLOX_PIXELS, knownBy: 'metadata', marks: DECODES_YOLOX },
+  {
+    ...alias(EFFICIENT_NMS, 'efficientdet'),
+    pixels: { ...YOLOX_PIXELS, channelOrder: 'rgb' },
+    coding: 'corners_y_first',
+    cocoFirstId: 0,
+  },
+  { ...TENSORFLOW, layout: { beside: ['labels', 'count'], labelType: 'float' }, background: 'first', cocoFirstId: 1 },
+  { ...TENSORFLOW, layout: { beside: ['labels', 'count'], labelType: 'integer' }, cocoFirstId: 0 },
+  ...withOlderForm(DEEPSTREAM),
+  ...withOlderForm({
+    ...DEEPSTREAM,
+    name: 'deepstream_yolox',
+    pixels: YOLOX_PIXELS,
+    knownBy: 'metadata',
+    marks: DECODES_YOLOX,
+  }),
+  ...withOlderForm({ ...DEEPSTREAM, name: 'deepstream_detr', pixels: STRETCHED, noNms: true, rowsPerCell: [] }),
+];
+
+/** Other names for the same reading, so that people can name what they trained. */
+const ALIASES: Family[] = [
+  alias(YOLOV8, 'yolo11'),
+  { ...END_TO_END, name: 'yolo26', marks: [{ ...IS_END_TO_END, description: /^Ultralytics YOLO26/i }] },
+  alias(YOLOV8, 'yolo26'),
+  alias(END_TO_END, 'yolov10'),
+  alias(RTDETR, 'dfine'),
+  alias(RTDETR, 'deim'),
+];
+
+export const FAMILIES: Family[] = [...KINDS, ...ALIASES];
+
+export const FAMILY_NAMES: string[] = [...new Set(FAMILIES.map((family) => family.name))].sort();
+
+export function isAlias(family: Family): boolean {
+  return ALIASES.includes(family);
 }

@@ -1,69 +1,103 @@
-import { readFileSync, statSync } from 'node:fs';
-import { parse } from 'yaml';
 import type { ModelSettings } from '../config/settings.js';
-import { EXIT_BAD_CONFIG, messageOf, UserError } from '../errors.js';
+import { EXIT_BAD_CONFIG, UserError } from '../errors.js';
 import { COCO_LABELS } from './coco-labels.js';
+import type { Family } from './families.js';
+import { namesInOrder, parseNames, readLabelFile } from './label-file.js';
+import { MAX_CLASSES } from './layouts.js';
 
-const MAX_LABEL_FILE_BYTES = 1024 * 1024;
+/** Stands for an id that is no class: the background, or a gap in COCO's numbering. */
+const UNUSED = '';
+const COCO_GAPS = [12, 26, 29, 30, 45, 66, 68, 69, 71, 83];
+const LAST_COCO_ID = 90;
 
-function readLabelFile(file: string): string[] {
-  try {
-    const stats = statSync(file);
-    if (!stats.isFile() || stats.size > MAX_LABEL_FILE_BYTES) throw new Error('it must be a file of at most 1 MiB');
-    const text = new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(file));
-    if (text.includes('\0')) throw new Error('it is not text');
-    return text
-      .normalize()
-      .split(/[\r\n]+/)
-      .map((line) => line.trim())
-      .filter((line) => line !== '');
-  } catch (error) {
-    throw new UserError(
-      `model.labels: ${file} cannot be read (${messageOf(error)}); give a UTF-8 text file with a name on each line`,
-      EXIT_BAD_CONFIG,
-    );
-  }
+export interface Labels {
+  /** By class id. */
+  names: string[];
+  source: 'setting' | 'metadata' | 'coco' | 'numbers';
+  /** The model does not say how many classes it has, so the names cannot be checked. */
+  unchecked: boolean;
 }
 
-/** Ultralytics writes a Python dict, which reads as YAML. */
-function labelsInMetadata(names: string): string[] {
+type Numbering = Pick<Family, 'background' | 'cocoFirstId'>;
+
+/** Ultralytics writes a Python dict, which reads as YAML. Null where there is none, or none that can be read. */
+function namesInMetadata(metadata: Map<string, string>): string[] | null {
   try {
-    return Object.values(parse(names, { schema: 'failsafe' })).map(String);
+    return namesInOrder(parseNames(metadata.get('names') ?? ''));
   } catch {
-    throw new UserError("the class names in the model's metadata cannot be read; set model.labels");
+    return null;
   }
 }
 
-/** The name of each class: the user's, else the model's own, else COCO's for 80 classes, else numbered. */
+export function countOfOwnClasses(metadata: Map<string, string>): number | null {
+  const count = Number(metadata.get('graph.classes')) || namesInMetadata(metadata)?.length;
+  return count && count <= MAX_CLASSES ? count : null;
+}
+
+export function numbered(id: number): string {
+  return `class_${id}`;
+}
+
+/** Puts names at their ids, or gives null if there are not as many as the model has. */
+function place(names: string[], slots: number | null, { background, cocoFirstId }: Numbering): string[] | null {
+  const cocoSlots = cocoFirstId === undefined ? 0 : LAST_COCO_ID + cocoFirstId;
+  if (names.length === COCO_LABELS.length && cocoSlots > 0 && (slots ?? cocoSlots) === cocoSlots) {
+    const spread = [UNUSED, ...names];
+    for (const gap of COCO_GAPS) spread.splice(gap, 0, UNUSED);
+    return spread.slice(-cocoSlots);
+  }
+  const namesBackground =
+    slots === null ? /^_*(background|unlabeled|\?+)_*$/i.test(names[0] ?? '') : names.length === slots;
+  const placed = background === 'first' ? [UNUSED, ...names.slice(namesBackground ? 1 : 0)] : [...names];
+  if (background === 'last' && !namesBackground) placed.push(UNUSED);
+  return placed.length === (slots ?? Math.min(placed.length, MAX_CLASSES)) ? placed : null;
+}
+
+/**
+ * The name of each class: the user's, else the model's own, else COCO's where they fit, else numbered.
+ * `classes` is null where the outputs do not show how many there are.
+ */
 export function resolveLabels(
   setting: ModelSettings['labels'],
   metadata: Map<string, string>,
-  classes: number,
-): string[] {
-  const names = metadata.get('names');
-  if (setting === 'auto' && names === undefined) {
-    return classes === COCO_LABELS.length ? COCO_LABELS : Array.from({ length: classes }, (_, id) => `class_${id}`);
+  classes: number | null,
+  numbering: Numbering = {},
+): Labels {
+  const slots = classes ?? countOfOwnClasses(metadata);
+  const unchecked = slots === null;
+  if (setting === 'auto' && !metadata.has('names')) {
+    const coco = place(COCO_LABELS, slots, numbering);
+    if (coco) return { names: coco, source: 'coco', unchecked };
+    const isBackground = (id: number): boolean => id === 0 && numbering.background === 'first';
+    const names = Array.from({ length: slots ?? 0 }, (_, id) => (isBackground(id) ? UNUSED : numbered(id)));
+    return { names, source: 'numbers', unchecked };
   }
-  const labels = Array.isArray(setting)
+
+  const given = Array.isArray(setting)
     ? setting
     : setting === 'auto'
-      ? labelsInMetadata(names ?? '')
+      ? namesInMetadata(metadata)
       : readLabelFile(setting);
-  if (labels.length === classes) return labels;
+  if (!given) throw new UserError("the class names in the model's metadata cannot be read; set model.labels");
+  const names = place(given, slots, numbering);
+  if (names) return { names, source: setting === 'auto' ? 'metadata' : 'setting', unchecked };
   const from = setting === 'auto' ? "the model's metadata" : 'model.labels';
+  const has = unchecked ? `at most ${MAX_CLASSES}` : slots;
+  const counting = numbering.background && !unchecked ? ', counting the background' : '';
   throw new UserError(
-    `${from} has ${labels.length} names, but the model has ${classes} classes; set model.labels to one name for each`,
+    `${from} has ${given.length} names, but the model has ${has} classes${counting}; set model.labels to one name for each`,
     EXIT_BAD_CONFIG,
   );
 }
 
 /** For each class, whether it is kept. Empty keeps all. */
 export function wantedClasses(setting: ModelSettings['classes'], labels: string[]): boolean[] {
-  if (setting === 'all') return [];
-  const unknown = setting.filter((name) => !labels.includes(name));
+  if (setting === 'all') return labels.includes(UNUSED) ? labels.map((label) => label !== UNUSED) : [];
+  const names = labels.filter((label) => label !== UNUSED);
+  const unknown = setting.filter((name) => !names.includes(name));
   if (unknown.length === 0) return labels.map((label) => setting.includes(label));
   throw new UserError(
-    `model.classes: the model has no class ${unknown.join(', ')}; choose from ${labels.slice(0, 100).join(', ')}`,
+    `model.classes: the model has no class ${unknown.join(', ')}; choose from ${names.slice(0, 100).join(', ')}`,
     EXIT_BAD_CONFIG,
   );
 }

@@ -2,9 +2,11 @@ import { createHash } from 'node:crypto';
 import { createReadStream } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { extname } from 'node:path';
+import { buffer } from 'node:stream/consumers';
 import type { Backend, ModelSettings } from '../config/settings.js';
 import { messageOf, UserError } from '../errors.js';
 import { CATALOGUE_NAMES } from './catalogue.js';
+import { mistakeIn } from './wrong-files.js';
 
 export interface ModelFile {
   name: string;
@@ -13,6 +15,7 @@ export interface ModelFile {
 
 // An ONNX file cannot be larger.
 const MAX_MODEL_BYTES = 2 ** 31 - 1;
+const TELLING_BYTES = 512;
 
 const BACKEND_OF_EXTENSION = new Map<string, Backend>([
   ['.onnx', 'onnxruntime'],
@@ -22,7 +25,7 @@ const BACKEND_OF_EXTENSION = new Map<string, Backend>([
   ['.torchscript', 'torch'],
 ]);
 
-/** Checks that the file can be read, and gives its SHA-256. */
+/** Checks that the file can be read and is not plainly something else, and gives its SHA-256. */
 export async function fingerprintModel(file: string): Promise<string> {
   try {
     const stats = await stat(file);
@@ -31,8 +34,11 @@ export async function fingerprintModel(file: string): Promise<string> {
     if (stats.size > MAX_MODEL_BYTES) throw new Error('it is larger than 2 GiB');
     const hash = createHash('sha256');
     for await (const chunk of createReadStream(file)) hash.update(chunk);
+    const mistake = mistakeIn(file, await buffer(createReadStream(file, { end: TELLING_BYTES })));
+    if (mistake) throw new UserError(`model ${file} ${mistake}`);
     return hash.digest('hex');
   } catch (error) {
+    if (error instanceof UserError) throw error;
     const reason = (error as NodeJS.ErrnoException).code === 'ENOENT' ? 'there is no such file' : messageOf(error);
     throw new UserError(
       `model ${file} cannot be read: ${reason}; set model.path to a model file or one of ${CATALOGUE_NAMES.join(', ')}`,

@@ -1,26 +1,48 @@
-import protobuf from 'protobufjs/minimal.js';
+import { readFile } from 'node:fs/promises';
+import { UserError } from '../errors.js';
+import { graphFacts } from './graph-facts.js';
+import { ONNX_MODEL, ONNX_TYPES, type OnnxModel, type OnnxValue } from './onnx-format.js';
+import type { NetworkInfo, TensorInfo } from './tensors.js';
 
-const MODEL_METADATA_FIELD = 14;
-const ENTRY_KEY_FIELD = 1;
+/** What an ONNX file says of itself, without running it. */
+export interface OnnxSummary extends NetworkInfo {
+  /** Its `metadata_props`, which onnxruntime-node does not pass on, and under `graph.` what its graph shows. */
+  metadata: Map<string, string>;
+}
 
-/** The `metadata_props` of an ONNX file, which onnxruntime-node does not pass on. Throws on a damaged file. */
+function tensorOf({ name, type }: OnnxValue): TensorInfo {
+  const tensor = type?.tensorType;
+  return {
+    name,
+    type: Object.entries(ONNX_TYPES).find(([, code]) => code === tensor?.elemType)?.[0] ?? 'unknown',
+    // Some exporters write a fixed size as the name of an open one.
+    shape: (tensor?.shape?.dim ?? []).map(({ dimValue, dimParam }) => Number(dimValue) || Number(dimParam) || -1),
+  };
+}
+
+/** Throws on a damaged file. */
+export function summariseOnnx(bytes: Uint8Array): OnnxSummary {
+  const { graph, metadataProps } = ONNX_MODEL.decode(bytes) as unknown as OnnxModel;
+  if (!graph) throw new Error('it has no graph');
+  const weights = new Set(graph.initializer.map(({ name }) => name));
+  return {
+    inputs: graph.input.filter(({ name }) => !weights.has(name)).map(tensorOf),
+    outputs: graph.output.map(tensorOf),
+    metadata: new Map([...metadataProps.map(({ key, value }) => [key, value] as const), ...graphFacts(graph)]),
+  };
+}
+
 export function readOnnxMetadata(bytes: Uint8Array): Map<string, string> {
-  const metadata = new Map<string, string>();
-  const model = protobuf.Reader.create(bytes);
-  while (model.pos < model.len) {
-    const tag = model.uint32();
-    if (tag >>> 3 !== MODEL_METADATA_FIELD) {
-      model.skipType(tag & 7);
-      continue;
-    }
-    const entry = protobuf.Reader.create(model.bytes());
-    let key = '';
-    let value = '';
-    while (entry.pos < entry.len) {
-      if (entry.uint32() >>> 3 === ENTRY_KEY_FIELD) key = entry.string();
-      else value = entry.string();
-    }
-    metadata.set(key, value);
+  return summariseOnnx(bytes).metadata;
+}
+
+export async function readOnnxFile(file: string): Promise<OnnxSummary> {
+  const bytes = await readFile(file);
+  try {
+    return summariseOnnx(bytes);
+  } catch {
+    throw new UserError(
+      `model ${file} is truncated, or is no ONNX file (it has ${bytes.length} bytes); copy or export it again`,
+    );
   }
-  return metadata;
 }

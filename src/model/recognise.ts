@@ -1,72 +1,162 @@
 import { UserError } from '../errors.js';
-import { FAMILIES, FAMILY_NAMES, type Family, gridCells, readShape } from './families.js';
-import { describeTensors, type NetworkInfo, type Size, type TensorInfo } from './tensors.js';
+import { FAMILIES, type Family, isAlias } from './families.js';
+import { type ConstantInput, findPicture, MAX_INPUT_SIDE, type PictureInput, sizeConstants } from './inputs.js';
+import { countOfOwnClasses } from './labels.js';
+import { gridCells, MAX_CLASSES, type OutputTable, readOutputs } from './layouts.js';
+import { describeTensors, elementCount, type NetworkInfo, type Size } from './tensors.js';
 
-type FloatType = 'float32' | 'float16';
-
-/** How a network is fed and read. */
-export interface Contract {
+interface Reading {
   family: Family;
-  inputSize: Size;
-  inputType: FloatType;
-  outputType: FloatType;
-  rows: number;
-  classes: number;
+  table: OutputTable;
 }
 
-export interface DetectorSpec extends Contract {
-  minScore: number;
-  nmsIou: number;
-  maxDetections: number;
-  wantedClasses: boolean[];
+export type Evidence = 'setting' | 'metadata' | 'names' | 'shape';
+
+/** How a network is fed and read. */
+export interface Contract extends Reading {
+  evidence: Evidence;
+  picture: PictureInput;
+  constants: ConstantInput[];
 }
 
 /** The network loads, but is no detector that we can read. The benchmark can time it all the same. */
-export class UnsupportedModel extends UserError {}
+export class UnsupportedModel extends UserError {
+  /** Families that the user could name. */
+  readonly candidates: string[];
 
-const MAX_CLASSES = 2000;
-const MAX_INPUT_SIDE = 4096;
-/** One class in YOLOX's layout looks exactly like several other exports. */
-const AMBIGUOUS_ROW_LENGTH = 6;
-
-function isFloat(tensor: TensorInfo): tensor is TensorInfo & { type: FloatType } {
-  return tensor.type === 'float32' || tensor.type === 'float16';
+  constructor(message: string, candidates: string[] = []) {
+    super(message);
+    this.candidates = candidates;
+  }
 }
 
-/** `declared`: the user or the model named the family, so the shape has only to be possible. */
-function fit(family: Family, shape: number[], size: Size, declared: boolean): { rows: number; classes: number } | null {
-  const read = readShape(family.layout, shape);
-  if (!read || read.classes > MAX_CLASSES) return null;
-  if (read.rows === gridCells(size)) return declared || shape[2] !== AMBIGUOUS_ROW_LENGTH ? read : null;
-  // Boxes in pixels need no grid, so heads with other strides work too, unless the "classes" are plainly the grid.
-  const isRowPerBox = shape[2] === AMBIGUOUS_ROW_LENGTH || (shape[1] ?? 0) % gridCells(size) === 0;
-  return declared && family.layout === 'pixel_columns' && !isRowPerBox ? read : null;
+const KIND_OF_TASK = new Map([
+  ['segment', 'a segmentation model'],
+  ['pose', 'a pose model'],
+  ['obb', 'a model of rotated boxes'],
+  ['classify', 'a classifier'],
+]);
+
+function taskOf({ outputs }: NetworkInfo, metadata: Map<string, string>): string {
+  const stated = metadata.get('task');
+  if (stated) return stated;
+  const named = (pattern: RegExp): boolean => outputs.some(({ name }) => pattern.test(name));
+  if (metadata.has('kpt_shape') || named(/keypoint|kpts/i)) return 'pose';
+  const hasPrototypes =
+    outputs.length === 2 &&
+    outputs
+      .map(({ shape }) => shape.length)
+      .sort()
+      .join() === '3,4';
+  if (hasPrototypes || named(/mask|proto/i)) return 'segment';
+  const [only, ...others] = outputs;
+  return only && others.length === 0 && elementCount(only) === Math.max(...only.shape) ? 'classify' : 'detect';
 }
 
+function isGrid(rows: number, size: Size, rowsPerCell = [1, 3]): boolean {
+  return gridCells(size).some((cells) => rowsPerCell.includes(rows / cells));
+}
+
+function hasUsualRows({ family: { rowsPerCell }, table: { rows } }: Reading, size: Size): boolean {
+  if (!rowsPerCell) return true;
+  return rowsPerCell.length > 0 ? isGrid(rows, size, rowsPerCell) : !isGrid(rows, size);
+}
+
+/** Those that score highest, if any scores at all. */
+function best(readings: Reading[], scoreOf: (reading: Reading) => number): Reading[] {
+  const highest = Math.max(...readings.map(scoreOf));
+  return readings.filter((reading) => highest > 0 && scoreOf(reading) === highest);
+}
+
+/** Of the readings that the outputs allow, those that the evidence leaves. */
+function narrow(
+  readings: Reading[],
+  network: NetworkInfo,
+  picture: PictureInput,
+  metadata: Map<string, string>,
+): { left: Reading[]; evidence: Evidence } {
+  const ownClasses = countOfOwnClasses(metadata);
+  const classesAgree = ({ table }: Reading): boolean => ownClasses !== null && table.classes === ownClasses;
+  const usual = readings.filter((reading) => hasUsualRows(reading, picture.size));
+  const possible = usual.length > 0 ? usual : readings.filter(classesAgree);
+  const agreeing = possible.filter((reading) => reading.table.classes === null || classesAgree(reading));
+  const plausible = ownClasses !== null && agreeing.length > 0 ? agreeing : possible;
+
+  const marksOf = ({ family }: Reading): number => {
+    const marks = (family.marks ?? []).map((mark) => Object.entries(mark));
+    const shown = marks.filter((mark) => mark.every(([key, pattern]) => pattern.test(metadata.get(key) ?? '')));
+    return Math.max(0, ...shown.map((mark) => mark.length));
+  };
+  const hasNames = ({ family: { names } }: Reading): boolean =>
+    names?.[0].test(network.inputs[picture.tensor]?.name ?? '') === true &&
+    network.outputs.some(({ name }) => names[1].test(name));
+
+  const named = plausible.filter((reading) => reading.family.knownBy && hasNames(reading));
+  // An exponential in the graph is common outside YOLOX too, so names that belong to another family outweigh it.
+  const marked = best(plausible, (each) => (each.family.names && named.length && !hasNames(each) ? 0 : marksOf(each)));
+  if (marked.length > 0) return { left: marked, evidence: 'metadata' };
+  const byNames = named.filter(({ family }) => family.knownBy !== 'metadata');
+  if (byNames.length > 0) return { left: byNames, evidence: 'names' };
+  const byShape = plausible.filter(({ family }) => family.knownBy === 'shape');
+  // Six columns are one class to some families, and a class's id to others.
+  const isPlain = byShape.length === 1 && plausible.every(({ table }) => table.classes !== null);
+  return { left: isPlain ? byShape : plausible, evidence: 'shape' };
+}
+
+function namesOf(readings: Reading[]): string[] {
+  return [...new Set(readings.filter(({ family }) => !isAlias(family)).map(({ family }) => family.name))];
+}
+
+/** Goes by the setting, then metadata, then tensor names, then shape. It never guesses between two readings. */
 export function recognise(file: string, network: NetworkInfo, metadata: Map<string, string>, wanted: string): Contract {
-  const refuse = (reason: string): UnsupportedModel =>
-    new UnsupportedModel(
-      `model ${file} ${reason} (takes ${describeTensors(network.inputs)}; gives ${describeTensors(network.outputs)}); ` +
-        `use a detection export, without NMS, of one of ${FAMILY_NAMES.join(', ')}, and name it in model.family`,
-    );
+  const refuse = (reason: string, fix: string, candidates?: string[]): UnsupportedModel => {
+    const tensors = `takes ${describeTensors(network.inputs)}; gives ${describeTensors(network.outputs)}`;
+    return new UnsupportedModel(`model ${file} ${reason} (${tensors}); ${fix}`, candidates);
+  };
 
-  const task = metadata.get('task') ?? 'detect';
-  if (task !== 'detect') throw refuse(`was exported for the task "${task}"`);
-  const [input, ...otherInputs] = network.inputs;
-  const [output, ...otherOutputs] = network.outputs;
-  if (!input || !output || otherInputs.length + otherOutputs.length > 0 || !isFloat(input) || !isFloat(output)) {
-    throw refuse('does not have one floating-point input and one such output');
+  const task = taskOf(network, metadata);
+  if (task !== 'detect') {
+    const kind = KIND_OF_TASK.get(task) ?? `made for the task ${JSON.stringify(task.slice(0, 40))}`;
+    throw refuse(`is ${kind}, not a detector of upright boxes`, 'export a detection model');
   }
-  const [batch, channels, height = 0, width = 0] = input.shape;
-  if (input.shape.length !== 4 || batch !== 1 || channels !== 3 || Math.max(width, height) > MAX_INPUT_SIDE) {
-    throw refuse(`does not take one colour picture of at most ${MAX_INPUT_SIDE} pixels a side`);
+  const picture = findPicture(network.inputs);
+  if (!picture) {
+    const reason = `does not take one colour picture of at most ${MAX_INPUT_SIDE} pixels a side`;
+    throw refuse(reason, 'export it with a batch of 1, three channels and float32 or float16');
+  }
+  const constants = sizeConstants(network.inputs, picture);
+  if (!constants) throw refuse('takes more than a picture and its size', 'export it with the picture alone');
+  if (network.outputs.some(({ shape }) => shape.some((side) => side < 0))) {
+    throw refuse('has outputs of open size', 'export it with a fixed size, and without NMS');
   }
 
-  const inputSize = { width, height };
+  const readings = FAMILIES.flatMap((family) => {
+    const table = constants.length === (family.takesSize ? 1 : 0) && readOutputs(family, network.outputs, picture.size);
+    return table ? [{ family, table }] : [];
+  });
+  const { left, evidence } = narrow(readings, network, picture, metadata);
+  const candidates = namesOf(left);
+  const choose = `set model.family to ${candidates.length > 1 ? 'one of ' : ''}${candidates.join(', ')}`;
+  const documented = `docs/models.md lists the exports that work, which have at most ${MAX_CLASSES} classes`;
+
   const named = wanted === 'auto' ? metadata.get('steadyframe_family') : wanted;
-  for (const family of FAMILIES.filter(({ name }) => named === undefined || name === named)) {
-    const read = fit(family, output.shape, inputSize, named !== undefined);
-    if (read) return { family, inputSize, inputType: input.type, outputType: output.type, ...read };
+  if (named !== undefined) {
+    // Unusual rows are the user's business, unless they are just what another family has.
+    const isMisnamed = ({ family: { rowsPerCell }, table: { rows } }: Reading): boolean =>
+      rowsPerCell !== undefined && left.length > 0 && isGrid(rows, picture.size) === (rowsPerCell.length === 0);
+    const reading = readings.find((each) => each.family.name === named && (left.includes(each) || !isMisnamed(each)));
+    if (reading) return { ...reading, picture, constants, evidence: wanted === 'auto' ? 'metadata' : 'setting' };
+    throw refuse(`is not a ${named} detector`, candidates.length > 0 ? choose : documented, candidates);
   }
-  throw refuse(named === undefined ? 'is of no family that can be recognised' : `is not a ${named} detector`);
+
+  const [reading, ...others] = left;
+  if (!reading) {
+    const unusual = namesOf(readings);
+    const fix = unusual.length > 0 ? `if it is one of ${unusual.join(', ')}, set model.family` : documented;
+    throw refuse('is of no family that can be recognised', fix, unusual);
+  }
+  if (others.length === 0 && (evidence !== 'shape' || reading.family.knownBy === 'shape')) {
+    return { ...reading, picture, constants, evidence };
+  }
+  throw refuse('does not show how its boxes are to be read', choose, candidates);
 }

@@ -20,6 +20,10 @@ export function describeTensors(tensors: TensorInfo[]): string {
   return tensors.map(({ name, type, shape }) => `${name} ${type} [${shape.join(',')}]`).join(', ');
 }
 
+export function isFloat({ type }: TensorInfo): boolean {
+  return type === 'float32' || type === 'float16';
+}
+
 export function elementCount({ shape }: TensorInfo): number {
   return shape.reduce((count, side) => count * side, 1);
 }

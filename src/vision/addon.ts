@@ -1,7 +1,7 @@
 import { createRequire } from 'node:module';
 import type { WakeMode } from '../config/settings.js';
 import { messageOf, UserError } from '../errors.js';
-import type { DetectorSpec } from '../model/recognise.js';
+import type { DetectorSpec } from '../model/detector-spec.js';
 import type { NetworkInfo, Size } from '../model/tensors.js';
 import { packagePath } from '../package.js';
 
@@ -119,8 +119,8 @@ export interface GpuModel {
 }
 
 export interface CpuNetwork {
-  input: ArrayBufferView;
-  output: ArrayBufferView;
+  inputs: ArrayBufferView[];
+  outputs: ArrayBufferView[];
   /** Must lead to one call of `networkDone`. */
   run(): void;
 }

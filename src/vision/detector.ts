@@ -1,9 +1,9 @@
 import type { Backend, ModelSettings } from '../config/settings.js';
 import { messageOf, UserError } from '../errors.js';
 import type { Log } from '../log/log.js';
-import { resolveLabels, wantedClasses } from '../model/labels.js';
+import { type DetectorPlan, planDetector, summaryOf } from '../model/detector-spec.js';
 import { chooseBackend, fingerprintModel, type ModelFile } from '../model/model-file.js';
-import { type DetectorSpec, recognise, UnsupportedModel } from '../model/recognise.js';
+import { recognise, UnsupportedModel } from '../model/recognise.js';
 import { describeTensors, parseSize } from '../model/tensors.js';
 import type { Addon, Loop, NativeResult, Picture } from './addon.js';
 import { loadOnGpu } from './networks/gpu.js';
@@ -51,23 +51,13 @@ export function warmUpPicture(addon: Addon): Picture {
   return addon.scenePicture({ width: 1920, height: 1080 }, 1);
 }
 
-function describeDetector(options: DetectorOptions, network: Network): { spec: DetectorSpec | null; labels: string[] } {
+function planFor(options: DetectorOptions, network: Network): DetectorPlan | null {
   const { model, settings } = options;
   try {
     const contract = recognise(model.file, network, network.metadata, settings.family);
-    const labels = resolveLabels(settings.labels, network.metadata, contract.classes);
-    const spec = {
-      ...contract,
-      minScore: settings.min_score,
-      nmsIou: settings.nms_iou,
-      maxDetections: settings.max_detections,
-      wantedClasses: wantedClasses(settings.classes, labels),
-    };
-    return { spec, labels };
+    return planDetector(model.file, contract, network.metadata, settings);
   } catch (error) {
-    if (options.anyNetwork && error instanceof UnsupportedModel && settings.family === 'auto') {
-      return { spec: null, labels: [] };
-    }
+    if (options.anyNetwork && error instanceof UnsupportedModel && settings.family === 'auto') return null;
     throw error;
   }
 }
@@ -97,17 +87,10 @@ export async function openDetector(options: DetectorOptions): Promise<Detector> 
       ? await loadOnCpu(addon, model.file, wantedSize, settings.threads)
       : loadOnGpu(addon, backend, model.file, wantedSize);
 
-  const { spec, labels } = describeDetector(options, network);
-  const inputSize = spec && `${spec.inputSize.width}x${spec.inputSize.height}`;
-  if (wantedSize && inputSize && inputSize !== settings.input_size) {
-    throw new UserError(
-      `model ${model.file} takes only ${inputSize}, not ${settings.input_size}; set model.input_size to auto`,
-    );
-  }
-
+  const plan = planFor(options, network);
   const listeners: Detector['listeners'] = new Map();
   const loop = network.createLoop({
-    spec,
+    spec: plan?.spec ?? null,
     onFailure: options.onFailure,
     onResults() {
       for (const result of loop.drain()) listeners.get(result.camera)?.(result);
@@ -118,8 +101,9 @@ export async function openDetector(options: DetectorOptions): Promise<Detector> 
     throw new UserError(`model ${model.file} loads but does not run on ${network.device}: ${messageOf(error)}`);
   });
 
-  const kind = spec ? `${spec.family.name}, ${inputSize}, ${spec.classes} classes` : describeTensors(network.inputs);
+  const kind = plan ? summaryOf(plan) : describeTensors(network.inputs);
   log.info(`model ${model.name} (${kind}) runs on ${network.device} through ${backend}, because ${reason}`);
+  for (const assumed of plan?.cautions ?? []) log.warn(`${model.name}: ${assumed}`);
   const caution = network.metadata.get('steadyframe_note');
   if (caution) log.info(`${model.name}: ${caution}`);
   return {
@@ -127,8 +111,13 @@ export async function openDetector(options: DetectorOptions): Promise<Detector> 
     loop,
     backend,
     device: network.device,
-    model: { name: model.name, sha256, family: spec?.family.name ?? null, input_size: inputSize },
-    labels,
+    model: {
+      name: model.name,
+      sha256,
+      family: plan?.contract.family.name ?? null,
+      input_size: plan?.inputSize ?? null,
+    },
+    labels: plan?.labelOfId ?? [],
     frameMs,
     listeners,
     timeBare: (runs) => network.timeBare(loop, runs),

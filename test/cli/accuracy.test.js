@@ -16,7 +16,7 @@ const people = ({ detections }) => detections.filter(({ label }) => label === 'p
 
 t.jobs = 2;
 
-for (const model of ['yolov8n_int8', 'yolox_nano']) {
+for (const model of ['yolov8n_int8', 'yolo26n_int8', 'yolov5n_fp16', 'deimv2_atto', 'yolox_nano']) {
   t.test(`${model} is within 0.01 mAP of the reference`, { ...needsShared }, async (t) => {
     const labels = reference('images/annotations.json');
     const photos = labels.images.map(({ file_name }) => sharedPath(`vision/images/${file_name}`));

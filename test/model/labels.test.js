@@ -5,18 +5,18 @@ import { resolveLabels, wantedClasses } from '../../dist/model/labels.js';
 import { scratchFolder } from '../support/cli.js';
 
 const folder = scratchFolder(t);
-const fromMetadata = (names, classes) => resolveLabels('auto', new Map([['names', names]]), classes);
+const fromMetadata = (names, classes) => resolveLabels('auto', new Map([['names', names]]), classes).names;
 
 function fromFile(content, classes = 3) {
   writeFileSync(join(folder, 'labels.txt'), content);
-  return resolveLabels(join(folder, 'labels.txt'), new Map(), classes);
+  return resolveLabels(join(folder, 'labels.txt'), new Map(), classes).names;
 }
 
 t.test("the user's names come first, then the model's, COCO's and numbers", (t) => {
-  t.same(resolveLabels(['a', 'b'], new Map([['names', "{0: 'x', 1: 'y'}"]]), 2), ['a', 'b']);
+  t.same(resolveLabels(['a', 'b'], new Map([['names', "{0: 'x', 1: 'y'}"]]), 2).names, ['a', 'b']);
   t.same(fromMetadata(`{0: 'no', 1: "men's, hat", 2: '007'}`, 3), ['no', "men's, hat", '007']);
-  t.match(resolveLabels('auto', new Map(), 80), { 0: 'person', 79: 'toothbrush' });
-  t.same(resolveLabels('auto', new Map(), 2), ['class_0', 'class_1']);
+  t.match(resolveLabels('auto', new Map(), 80).names, { 0: 'person', 79: 'toothbrush' });
+  t.same(resolveLabels('auto', new Map(), 2).names, ['class_0', 'class_1']);
   t.end();
 });
 

@@ -19,7 +19,9 @@ t.test('each family is known by its shape, at any size and number of classes', (
     ].map((shape) => read(network(shape, [1, 3, height, width])));
     return (
       found.map(({ family }) => family.name).join() === 'yolox,yolov8' &&
-      found.every((each) => each.rows === rows && each.classes === classes && each.inputSize.width === width)
+      found.every(
+        (each) => each.table.rows === rows && each.table.classes === classes && each.picture.size.width === width,
+      )
     );
   });
   t.doesNotThrow(() => fc.assert(property, { seed: 1 }));
@@ -28,35 +30,38 @@ t.test('each family is known by its shape, at any size and number of classes', (
 
 t.test('tensor types are read, not assumed', (t) => {
   const half = { inputs: [tensor([1, 3, 416, 416], 'float16')], outputs: [tensor([1, 3549, 85])] };
-  t.match(read(half), { inputType: 'float16', outputType: 'float32' });
-  t.throws(() => read({ ...half, inputs: [tensor([1, 3, 416, 416], 'uint8')] }), /one floating-point input/);
+  t.match(read(half), { picture: { type: 'float16' }, table: { scores: { type: 'float32' } } });
+  t.throws(() => read({ ...half, inputs: [tensor([1, 3, 416, 416], 'int8')] }), /one colour picture/);
   t.end();
 });
 
 t.test('naming the family settles what the shape leaves open', (t) => {
-  t.throws(() => read(network([1, 8400, 6])), /no family that can be recognised/);
-  t.equal(read(network([1, 8400, 6]), 'yolox').classes, 1);
-  t.throws(() => read(network([1, 84, 34000])), /no family that can be recognised/);
-  t.match(read(network([1, 84, 34000]), 'yolo11'), { family: { name: 'yolo11' }, rows: 34000 });
-  t.equal(read(network([1, 84, 34000]), 'auto', { steadyframe_family: 'yolov8' }).classes, 80);
+  t.throws(() => read(network([1, 8400, 6])), /set model.family to one of yolox, yolox_decoded, .*deepstream/);
+  t.equal(read(network([1, 8400, 6]), 'yolox').table.classes, 1);
+  t.throws(() => read(network([1, 84, 8000])), /no family that can be recognised .* yolov8, set model.family/);
+  t.match(read(network([1, 84, 8000]), 'yolo11'), { family: { name: 'yolo11' }, table: { rows: 8000 } });
+  t.equal(read(network([1, 84, 8000]), 'auto', { steadyframe_family: 'yolov8' }).table.classes, 80);
   t.end();
 });
 
 t.test('what would be misread is refused, with its tensors and the fix', (t) => {
   const detector = network([1, 84, 8400]);
   for (const [what, reason, ...args] of [
-    ['a classifier', /no family/, network([1, 1000])],
+    ['a classifier', /a classifier/, network([1, 1000])],
     ['an export with NMS', /not a yolov8 detector/, network([1, 300, 6]), 'yolov8'],
     ['YOLOv5 named as YOLOX', /not a yolox detector/, network([1, 25200, 85]), 'yolox'],
     ['a small YOLOX named as YOLOv8', /not a yolov8 detector/, network([1, 1029, 85], [1, 3, 224, 224]), 'yolov8'],
-    ['a pose model', /the task "pose"/, network([1, 56, 8400]), 'auto', { task: 'pose' }],
-    ['a second output', /one such output/, { ...detector, outputs: [...detector.outputs, tensor([1, 32, 160, 160])] }],
+    ['a pose model', /a pose model/, network([1, 56, 8400]), 'auto', { task: 'pose' }],
+    [
+      'a second output',
+      /a segmentation model/,
+      { ...detector, outputs: [...detector.outputs, tensor([1, 32, 160, 160])] },
+    ],
     ['a batch', /one colour picture/, network([4, 84, 8400], [4, 3, 640, 640])],
-    ['channels last', /one colour picture/, network([1, 84, 8400], [1, 640, 640, 3])],
     ['a vast input', /at most 4096/, network([1, 84, 8400], [1, 3, 8192, 8192])],
   ]) {
     t.throws(() => read(...args), reason, what);
-    t.throws(() => read(...args), /\(takes tensor float32 \[.*; gives .*model\.family$/);
+    t.throws(() => read(...args), /\(takes tensor float32 \[.*; gives .*\); \w/);
   }
   t.end();
 });

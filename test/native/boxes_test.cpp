@@ -2,7 +2,9 @@
 
 #include "boxes/cpu_decoder.h"
 #include "boxes/selection.h"
-#include "random_data.h"
+#include "loop/cpu_detector.h"
+#include "output_layouts.h"
+#include "two_input_network.h"
 
 using namespace steadyframe;
 
@@ -10,10 +12,14 @@ namespace {
 
 const Letterbox kUnscaled{{1000, 1000}, 0, 0, 1000, 1000};
 
-std::vector<Box> decodeAll(const OutputSpec& spec, void* tensor) {
-  std::vector<Box> boxes;
-  CpuDecoder(spec, tensor).run(boxes);
-  return boxes;
+template <class Work>
+std::string failureOf(Work&& work) {
+  try {
+    work();
+  } catch (const std::exception& error) {
+    return error.what();
+  }
+  return {};
 }
 
 double iou(const Box& a, const Box& b) {
@@ -26,11 +32,10 @@ double iou(const Box& a, const Box& b) {
 
 TEST("a grid row is placed by its cell and stride, on an input that is not square") {
   // 64x32 has grids of 8x4, 4x2 and 2x1, so row 38 is column 2 of the second line at stride 16.
-  const OutputSpec spec{OutputLayout::kGridRows, Precision::kFloat32, 42, 2, {64, 32}, 0.25f};
-  std::vector<float> tensor(42 * 7);
+  Outputs outputs(Layout::kYolox, Precision::kFloat32, {42, 2, {64, 32}, 0.25f});
   const float row[] = {0.5f, 0.25f, std::log(2.0f), 0, 0.8f, 0.1f, 0.5f};
-  std::copy(std::begin(row), std::end(row), &tensor[38 * 7]);
-  const std::vector<Box> boxes = decodeAll(spec, tensor.data());
+  memcpy(&outputs.tensors[0][38 * sizeof row], row, sizeof row);
+  const std::vector<Box> boxes = outputs.decode();
   CHECK_THAT(boxes.size(), ==, 1u);
   CHECK(boxes[0].label == 1 && boxes[0].top == 12 && boxes[0].bottom == 28);
   CHECK_NEAR(boxes[0].score, 0.4f, 1e-6f);
@@ -39,8 +44,8 @@ TEST("a grid row is placed by its cell and stride, on an input that is not squar
 }
 
 TEST("a pixel column gives its best class, and broken values give nothing") {
-  const OutputSpec spec{OutputLayout::kPixelColumns, Precision::kFloat32, 5, 2, {64, 64}, 0.25f};
-  std::vector<float> tensor = {
+  Outputs outputs(Layout::kYolov8, Precision::kFloat32, {5, 2, {64, 64}, 0.25f});
+  const float tensor[] = {
       30,   NAN,  30,       30,   30,        // Centre x.
       20,   20,   20,       20,   20,        // Centre y.
       10,   10,   INFINITY, -1,   10,        // Width.
@@ -48,24 +53,73 @@ TEST("a pixel column gives its best class, and broken values give nothing") {
       0.3f, 0.9f, 0.9f,     0.9f, NAN,       // First class.
       0.6f, 0,    0,        0,    INFINITY,  // Second class.
   };
-  const std::vector<Box> boxes = decodeAll(spec, tensor.data());
+  memcpy(outputs.tensors[0].data(), tensor, sizeof tensor);
+  const std::vector<Box> boxes = outputs.decode();
   CHECK_THAT(boxes.size(), ==, 1u);
   CHECK(boxes[0].label == 1 && boxes[0].score == 0.6f);
   CHECK(boxes[0].left == 25 && boxes[0].top == 18 && boxes[0].right == 35 && boxes[0].bottom == 22);
 }
 
-TEST("screening columns loses no box") {
-  check::Random random(1);
-  for (const Precision precision : {Precision::kFloat32, Precision::kFloat16}) {
-    const OutputSpec spec{OutputLayout::kPixelColumns, precision, 1001, 7, {64, 64}, 0.7f};
-    std::vector<uint8_t> tensor = randomOutput(random, spec);
-    const std::vector<float> values = asFloats(precision, tensor);
-    size_t expected = 0;
-    Box box;
-    for (int row = 0; row < spec.rows; ++row) expected += decodeRow(spec, values.data(), row, box);
-    CHECK(expected > 100 && expected < 900);
-    CHECK_THAT(decodeAll(spec, tensor.data()).size(), ==, expected);
+TEST("every layout gives the boxes that were written into it, and none of the broken rows") {
+  forEachPlantedOutput(
+      [](Outputs& outputs, const std::vector<Box>& planted) { checkSameBoxes(outputs.decode(), planted); });
+}
+
+TEST("random bits give only finite boxes of real classes") {
+  forEachNoisyOutput([](Outputs& outputs) {
+    for (const Box& box : outputs.decode()) checkSane(box, outputs.spec);
+  });
+}
+
+TEST("a tensor that is too short or missing is refused") {
+  for (const Layout layout : kAllLayouts) {
+    Outputs outputs(layout, Precision::kFloat16, {42, 3, {64, 32}, 0.25f});
+    for (size_t index = 0; index <= outputs.tensors.size(); ++index) {
+      std::vector<TensorMemory> memory = outputs.memory();
+      if (index < memory.size()) {
+        --memory[index].bytes;
+      } else {
+        memory.pop_back();
+      }
+      CHECK(failureOf([&] { bindOutput(outputs.spec, memory); }).find("do not match") != std::string::npos);
+    }
   }
+}
+
+TEST("decoded boxes are not taken for offsets from a grid, nor keypoints for classes") {
+  Outputs outputs(Layout::kYolox, Precision::kFloat32, {42, 2, {64, 32}, 0.25f});
+  const auto check = [&] { checkValues(bindOutput(outputs.spec, outputs.memory())); };
+  check();
+  for (int row = 0; row < 42; ++row) outputs.set(outputs.spec.boxes, row, 0, row % 8 * 8 + 4);
+  CHECK(failureOf(check).find("yolox_decoded") != std::string::npos);
+  outputs = {Layout::kYolov8, Precision::kFloat16, {42, 4, {64, 32}, 0.25f}};
+  check();
+  for (int row = 0; row < 42; ++row) outputs.set(outputs.spec.scores, row, 1, row % 8 * 8 + 4);
+  CHECK(failureOf(check).find("keypoints") != std::string::npos);
+}
+
+TEST("a network with a second input and four outputs is fed and read") {
+  std::vector<std::vector<uint8_t>> owners;
+  CpuNetwork network;
+  std::vector<void*> inputs, outputs;
+  for (const TensorInfo& tensor : two_inputs::kTensors.inputs) {
+    network.inputs.push_back({inputs.emplace_back(owners.emplace_back(tensor.bytes()).data()), tensor.bytes()});
+  }
+  for (const TensorInfo& tensor : two_inputs::kTensors.outputs) {
+    network.outputs.push_back({outputs.emplace_back(owners.emplace_back(tensor.bytes()).data()), tensor.bytes()});
+  }
+  network.run = [&] { two_inputs::run(inputs, outputs, memcpy); };
+  CpuDetector detector(network, two_inputs::spec());
+  two_inputs::checkDetector(detector);
+
+  network.inputs.pop_back();
+  CHECK(failureOf([&] { CpuDetector(network, two_inputs::spec()); }).find("do not match") != std::string::npos);
+}
+
+TEST("without NMS equal boxes all stay, and a class past the wanted ones goes") {
+  std::vector<Box> boxes = {{0, 0, 9, 9, 0.9f, 0, 0}, {0, 0, 9, 9, 0.8f, 0, 1}, {0, 0, 9, 9, 0.7f, 1999, 2}};
+  CHECK_THAT(selectDetections(boxes, {1, 100, {}}, kUnscaled).size(), ==, 3u);
+  CHECK_THAT(selectDetections(boxes, {1, 100, {true}}, kUnscaled).size(), ==, 2u);
 }
 
 TEST("NMS keeps exactly the boxes that no better kept box of their class overlaps, whatever their order") {

@@ -4,7 +4,9 @@
 #include "boxes/cpu_decoder.h"
 #include "cuda/cuda_detector.h"
 #include "image/preprocessor.h"
+#include "output_layouts.h"
 #include "random_data.h"
+#include "two_input_network.h"
 
 using namespace steadyframe;
 
@@ -23,20 +25,25 @@ std::vector<uint8_t> preprocessOnCpu(const FrameView& frame, const InputSpec& in
   return tensor;
 }
 
-void checkSameBoxes(std::vector<Box> actual, const std::vector<Box>& expected, float tolerance) {
-  std::sort(actual.begin(), actual.end(), [](const Box& a, const Box& b) { return a.row < b.row; });
-  CHECK_THAT(actual.size(), ==, expected.size());
-  for (size_t index = 0; index < actual.size(); ++index) {
-    const Box &a = actual[index], &b = expected[index];
-    CHECK(a.row == b.row && a.label == b.label);
-    CHECK_NEAR(a.score, b.score, 1e-6f);
-    CHECK_THAT(std::abs(a.left - b.left) + std::abs(a.top - b.top), <=, tolerance);
-    CHECK_THAT(std::abs(a.right - b.right) + std::abs(a.bottom - b.bottom), <=, tolerance);
+std::vector<Box> decodeOnGpu(const Outputs& outputs, DecodeTally* tally, cudaStream_t stream) {
+  std::vector<DeviceMemory> owners;
+  std::vector<TensorMemory> tensors;
+  for (const std::vector<uint8_t>& bytes : outputs.tensors) {
+    tensors.push_back({owners.emplace_back(allocateOnDevice(bytes.size())).get(), bytes.size()});
+    copyAsync(tensors.back().data, bytes.data(), bytes.size(), stream);
   }
+  const PinnedMemory boxes = allocatePinned(sizeof(Box) * outputs.spec.mostCandidates());
+  const PinnedMemory countMemory = allocatePinned(sizeof(unsigned));
+  Box* const first = reinterpret_cast<Box*>(boxes.get());
+  unsigned* const count = reinterpret_cast<unsigned*>(countMemory.get());
+  *count = 1;
+  launchDecode(bindOutput(outputs.spec, tensors), tally, first, count, stream);
+  synchronise(stream);
+  return {first, first + *count};
 }
 
 const DetectorSpec kEchoSpec{{{64, 64}, Precision::kFloat32, Fit::kCentre, false, 1.0f / 255, 0},
-                             {OutputLayout::kPixelColumns, Precision::kFloat32, 2048, 2, {64, 64}, 0.5f},
+                             Outputs(Layout::kYolov8, Precision::kFloat32, {2048, 2, {64, 64}, 0.5f}).spec,
                              {}};
 
 enum class WhenCaptured { kWorks, kRefuses, kDoesNothing };
@@ -86,17 +93,36 @@ std::string detectEchoes(WhenCaptured behaviour, Remedy remedy, int& plainRuns) 
     for (const FrameView& frame : frames) {
       std::vector<uint8_t> tensor = preprocessOnCpu(frame, kEchoSpec.input);
       std::vector<Box> expected, actual;
-      CpuDecoder(kEchoSpec.output, tensor.data()).run(expected);
+      CpuDecoder(kEchoSpec.output, {{tensor.data(), tensor.size()}}).run(expected);
       while (!detector.oldestIsDone()) continue;
       detector.collect(actual);
       CHECK_THAT(expected.size(), >, 100u);
-      checkSameBoxes(actual, expected, 1e-5f);
+      checkSameBoxes(actual, expected);
       CHECK_THAT(detector.stageTimes().pre, >, 0);
     }
     detector.wake(round % 2 ? WakeMode::kWhole : WakeMode::kTiny);
   }
   return note;
 }
+
+class TwoInputsOnGpu final : public GpuNetwork {
+ public:
+  ModelDescription describe() const override { return two_inputs::kTensors; }
+
+  void bind(const std::vector<void*>& inputs, const std::vector<void*>& outputs) override {
+    inputs_ = inputs;
+    outputs_ = outputs;
+  }
+
+  void enqueue(cudaStream_t stream) override {
+    two_inputs::run(inputs_, outputs_,
+                    [&](void* to, const void* from, size_t bytes) { copyAsync(to, from, bytes, stream); });
+  }
+
+ private:
+  std::vector<void*> inputs_;
+  std::vector<void*> outputs_;
+};
 
 }  // namespace
 
@@ -117,10 +143,9 @@ TEST("the pre-processing kernel agrees with the CPU for every format, through bo
                                              : uploader.upload(frame, plan, crew, random.flip(), stream.get());
         launchPreprocess(uploaded, plan, input.precision, tensor.get(), stream.get());
 
-        const auto actual = asFloats(input.precision, download(tensor.get(), input.bytes(), stream.get()));
-        const auto expected = asFloats(input.precision, preprocessOnCpu(frame, input));
-        // One step of float16, or the rounding that a fused multiply-add spares.
-        const float tolerance = input.pixelScale * (input.precision == Precision::kFloat16 ? 0.13f : 1e-3f);
+        const auto actual = asPixels(input, download(tensor.get(), input.bytes(), stream.get()));
+        const auto expected = asPixels(input, preprocessOnCpu(frame, input));
+        const float tolerance = roundingOf(input);
         for (size_t index = 0; index < actual.size(); ++index) CHECK_NEAR(actual[index], expected[index], tolerance);
       }
     }
@@ -128,32 +153,23 @@ TEST("the pre-processing kernel agrees with the CPU for every format, through bo
 }
 
 TEST("the decoding kernel agrees with the CPU for every layout, from no box to every row") {
-  check::Random random(2);
   const Stream stream = createStream();
   const DeviceMemory tally = allocateOnDevice(sizeof(DecodeTally));
   checkCuda(cudaMemsetAsync(tally.get(), 0, sizeof(DecodeTally), stream.get()), "clearing");
-  for (const OutputLayout layout : {OutputLayout::kGridRows, OutputLayout::kPixelColumns}) {
-    for (const Precision precision : {Precision::kFloat32, Precision::kFloat16}) {
-      for (const float minScore : {0.0f, 0.8f, 1.0f}) {
-        const OutputSpec spec{layout, precision, 3549, 80, {416, 416}, minScore};
-        std::vector<uint8_t> output = randomOutput(random, spec);
-        std::vector<Box> expected;
-        CpuDecoder(spec, output.data()).run(expected);
-        CHECK(minScore == 0 ? expected.size() == 3549 : expected.empty() == (minScore == 1));
+  DecodeTally* const counters = reinterpret_cast<DecodeTally*>(tally.get());
+  forEachPlantedOutput([&](Outputs& outputs, const std::vector<Box>& planted) {
+    const std::vector<Box> boxes = decodeOnGpu(outputs, counters, stream.get());
+    checkSameBoxes(boxes, outputs.decode());
+    checkSameBoxes(boxes, planted);
+  });
+  forEachNoisyOutput([&](Outputs& outputs) {
+    for (const Box& box : decodeOnGpu(outputs, counters, stream.get())) checkSane(box, outputs.spec);
+  });
+}
 
-        const DeviceMemory tensor = allocateOnDevice(output.size());
-        const PinnedMemory boxes = allocatePinned(sizeof(Box) * spec.rows);
-        const PinnedMemory countMemory = allocatePinned(sizeof(unsigned));
-        Box* const first = reinterpret_cast<Box*>(boxes.get());
-        unsigned* const count = reinterpret_cast<unsigned*>(countMemory.get());
-        *count = 1;
-        copyAsync(tensor.get(), output.data(), output.size(), stream.get());
-        launchDecode(spec, tensor.get(), reinterpret_cast<DecodeTally*>(tally.get()), first, count, stream.get());
-        synchronise(stream.get());
-        checkSameBoxes({first, first + *count}, expected, 1e-3f);
-      }
-    }
-  }
+TEST("a network with a second input and four outputs keeps that input through the warm-up, and runs as a graph") {
+  CudaDetector detector(std::make_unique<TwoInputsOnGpu>(), two_inputs::spec());
+  two_inputs::checkDetector(detector);
 }
 
 TEST("overlapping frames keep their own boxes, and the graph replaces every plain run") {

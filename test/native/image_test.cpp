@@ -59,7 +59,7 @@ Triple referenceRgb(const FrameView& frame, double x, double y) {
 }
 
 void checkAgainstReference(const FrameView& frame, const InputSpec& input, const std::vector<uint8_t>& tensor) {
-  const std::vector<float> values = asFloats(input.precision, tensor);
+  const std::vector<float> values = asPixels(input, tensor);
   const Letterbox box = letterbox(frame.uprightSize(), input);
   double errorSum = 0;
   for (int y = 0; y < input.size.height; ++y) {
@@ -69,7 +69,7 @@ void checkAgainstReference(const FrameView& frame, const InputSpec& input, const
                                                (y - box.top + 0.5) * box.picture.height / box.height - 0.5)
                                 : Triple{114, 114, 114};
       for (int plane = 0; plane < 3; ++plane) {
-        const double actual = values[(plane * input.size.height + y) * input.size.width + x] / input.pixelScale;
+        const double actual = values[(plane * input.size.height + y) * input.size.width + x];
         const double expected = std::clamp(rgb[input.bgr ? 2 - plane : plane], 0.0, 255.0);
         // Weights are rounded to 1/256 on two axes; on pure noise, through the colour matrix, that can add up to this.
         CHECK_NEAR(actual, expected, 3.0);
@@ -77,14 +77,14 @@ void checkAgainstReference(const FrameView& frame, const InputSpec& input, const
       }
     }
   }
-  CHECK_THAT(errorSum / values.size(), <, 0.3);
+  CHECK_THAT(errorSum / values.size(), <, input.precision == Precision::kUint8 ? 0.45 : 0.3);
 }
 
 }  // namespace
 
 TEST("pre-processing matches a plain reference for any format, size, stride, colour and orientation") {
   check::Random random(1);
-  for (int round = 0; round < 60; ++round) {
+  for (int round = 0; round < 150; ++round) {
     const InputSpec input = randomInput(random, {random.between(8, 70), random.between(8, 70)});
     std::vector<uint8_t> tensor(input.bytes(), 0xff);
     Preprocessor preprocessor(input, tensor.data());
@@ -108,15 +108,16 @@ TEST("pre-processing is right at awkward real sizes") {
   }
 }
 
-TEST("a letterbox fits, keeps the aspect, and maps its corners to the picture's") {
+TEST("a letterbox fits, keeps the aspect unless stretched, and maps its corners to the picture's") {
   check::Random random(3);
   for (int round = 0; round < 5000; ++round) {
     const Size picture{random.between(1, kMaxFrameSide), random.between(1, kMaxFrameSide)};
     const InputSpec input = randomInput(random, {random.between(32, 4096), random.between(32, 4096)});
     const Letterbox box = letterbox(picture, input);
     const double scale = std::min(1.0 * input.size.width / picture.width, 1.0 * input.size.height / picture.height);
-    CHECK_NEAR(box.width, scale * picture.width, 1.0);
-    CHECK_NEAR(box.height, scale * picture.height, 1.0);
+    const bool stretched = input.fit == Fit::kStretch;
+    CHECK_NEAR(box.width, stretched ? input.size.width : scale * picture.width, 1.0);
+    CHECK_NEAR(box.height, stretched ? input.size.height : scale * picture.height, 1.0);
     CHECK(box.left >= 0 && box.left + box.width <= input.size.width);
     CHECK(box.top >= 0 && box.top + box.height <= input.size.height);
     CHECK(box.pictureX(box.left) == 0 && box.pictureY(box.top) == 0);

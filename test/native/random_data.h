@@ -2,9 +2,8 @@
 
 #include <vector>
 
-#include "boxes/decode.h"
 #include "check.h"
-#include "image/letterbox.h"
+#include "image/sampling.h"
 
 namespace steadyframe {
 
@@ -32,31 +31,41 @@ struct RandomFrame : FrameView {
 };
 
 inline InputSpec randomInput(check::Random& random, Size size) {
-  return {size,
-          random.flip() ? Precision::kFloat16 : Precision::kFloat32,
-          random.flip() ? Fit::kCentre : Fit::kTopLeft,
-          random.flip(),
-          random.flip() ? 1.0f : 1.0f / 255,
-          114};
+  InputSpec input{size,
+                  static_cast<Precision>(random.between(0, 2)),
+                  static_cast<Fit>(random.between(0, 2)),
+                  random.flip(),
+                  1,
+                  114,
+                  random.flip()};
+  if (input.precision == Precision::kUint8 || random.between(0, 2) == 0) return input;
+  input.pixelScale = 1.0f / 255;
+  if (random.flip()) return input;
+  for (int plane = 0; plane < 3; ++plane) {
+    input.mean[plane] = static_cast<float>(random.real(0.4, 0.5));
+    input.deviation[plane] = static_cast<float>(random.real(0.2, 0.5));
+  }
+  return input;
 }
 
-inline std::vector<float> asFloats(Precision precision, std::vector<uint8_t> bytes) {
-  std::vector<float> values(bytes.size() / bytesOf(precision));
-  withElements(precision, bytes.data(), [&](const auto* elements) {
-    for (size_t index = 0; index < values.size(); ++index) values[index] = toFloat(elements[index]);
-  });
-  return values;
+// In pixel values: one step of the input's type, or the rounding that a fused multiply-add spares.
+inline float roundingOf(const InputSpec& input) {
+  if (input.precision == Precision::kUint8) return 1;
+  return input.precision == Precision::kFloat16 ? 0.14f : 1e-3f;
 }
 
-// Every value lies between 0 and 1, and few are high.
-inline std::vector<uint8_t> randomOutput(check::Random& random, const OutputSpec& spec) {
-  std::vector<uint8_t> bytes(spec.bytes());
-  withElements(spec.precision, bytes.data(), [&](auto* values) {
-    for (size_t index = 0; index < bytes.size() / sizeof *values; ++index) {
-      store(values[index], static_cast<float>(std::pow(random.real(0.3, 1), 6)));
+// Takes a network's input back to three planes of 0 to 255.
+inline std::vector<float> asPixels(const InputSpec& input, std::vector<uint8_t> bytes) {
+  const size_t area = static_cast<size_t>(input.size.width) * input.size.height;
+  std::vector<float> pixels(3 * area);
+  withPixels(input.precision, bytes.data(), [&](const auto* elements) {
+    for (size_t index = 0; index < pixels.size(); ++index) {
+      const size_t plane = index / area;
+      const float value = toFloat(elements[input.interleaved ? index % area * 3 + plane : index]);
+      pixels[index] = (value * input.deviation[plane] + input.mean[plane]) / input.pixelScale;
     }
   });
-  return bytes;
+  return pixels;
 }
 
 }  // namespace steadyframe

@@ -1,13 +1,14 @@
-import { readFile } from 'node:fs/promises';
 import { availableParallelism } from 'node:os';
-import type { InferenceSession, Tensor } from 'onnxruntime-node';
+import type { Tensor } from 'onnxruntime-node';
 import { monotonicMs } from '../../clock.js';
 import type { ModelSettings } from '../../config/settings.js';
 import { messageOf, UserError } from '../../errors.js';
-import { readOnnxMetadata } from '../../model/onnx-metadata.js';
+import { fixShape, sizeInMetadata } from '../../model/inputs.js';
+import { readOnnxFile } from '../../model/onnx-metadata.js';
 import { elementCount, type Size, type TensorInfo } from '../../model/tensors.js';
 import type { Addon } from '../addon.js';
 import type { Network } from './network.js';
+import { copyPadded, paddedShape } from './padded-outputs.js';
 
 const ARRAY_OF_TYPE = {
   float32: Float32Array,
@@ -27,18 +28,19 @@ function automaticThreads(): number {
   return Math.max(1, Math.min(4, availableParallelism() - 1));
 }
 
-/** An open batch becomes 1, and an open picture takes the user's size. */
-function fixedInput(file: string, input: InferenceSession.ValueMetadata, size: Size | null): TensorInfo {
-  if (!input.isTensor || !(input.type in ARRAY_OF_TYPE)) {
+const MAX_TENSOR_ELEMENTS = 2 ** 28;
+
+/** The input as it will be fed. */
+export function fixedInput(file: string, input: TensorInfo, size: Size | null): TensorInfo {
+  const fixed = { ...input, shape: fixShape(input.shape, size) };
+  if (!(input.type in ARRAY_OF_TYPE)) {
     throw new UserError(`model ${file} has an input of an unsupported type, ${input.name}; export it with float32`);
   }
-  const open = input.shape.length === 4 ? [1, 3, size?.height, size?.width] : [1];
-  const shape = input.shape.map((side, axis) => {
-    const fixed = typeof side === 'number' ? side : open[axis];
-    if (fixed !== undefined) return fixed;
+  if (fixed.shape.includes(-1)) {
     throw new UserError(`model ${file} leaves the size of ${input.name} open; set model.input_size, as 640x640`);
-  });
-  return { name: input.name, type: input.type, shape };
+  }
+  if (elementCount(fixed) <= MAX_TENSOR_ELEMENTS) return fixed;
+  throw new UserError(`model ${file} has a vast input, ${input.name}; export it with a smaller size`);
 }
 
 function bytesOf(tensor: Tensor | undefined): Uint8Array {
@@ -52,6 +54,16 @@ export async function loadOnCpu(
   inputSize: Size | null,
   wantedThreads: ModelSettings['threads'],
 ): Promise<Network> {
+  const declared = await readOnnxFile(file);
+  const { metadata } = declared;
+  const plugIn = metadata.get('graph.plugin');
+  if (plugIn) {
+    throw new UserError(
+      `model ${file} uses TensorRT's ${plugIn}, which cannot run on a CPU; use the tensorrt back end, or export it without NMS`,
+    );
+  }
+  const inputs = declared.inputs.map((input) => fixedInput(file, input, inputSize ?? sizeInMetadata(metadata)));
+
   // The library would otherwise report its use to its makers.
   process.env.ORT_DISABLE_TELEMETRY = '1';
   const { InferenceSession, Tensor, env } = await import('onnxruntime-node');
@@ -59,9 +71,7 @@ export async function loadOnCpu(
   const threads = wantedThreads === 'auto' ? automaticThreads() : wantedThreads;
   const refuse = (error: unknown): never => {
     const reason = messageOf(error).trim().split('\n')[0]?.replace(`Load model from ${file} failed:`, '');
-    throw new UserError(
-      `model ${file} is truncated, or is no ONNX file that can run here (${reason}); copy or export it again`,
-    );
+    throw new UserError(`model ${file} cannot run in ONNX Runtime (${reason}); copy or export it again`);
   };
 
   const session = await InferenceSession.create(file, {
@@ -71,30 +81,38 @@ export async function loadOnCpu(
     // Its workers would spin through the gap between frames, on the cores that decoding needs.
     extra: { session: { force_spinning_stop: '1' } },
   }).catch(refuse);
-  const metadata = await readFile(file).then(readOnnxMetadata).catch(refuse);
 
-  const inputs = session.inputMetadata.map((input) => fixedInput(file, input, inputSize));
-  const feeds = Object.fromEntries(
-    inputs.map((input) => {
-      const type = input.type as keyof typeof ARRAY_OF_TYPE;
-      return [input.name, new Tensor(type, new ARRAY_OF_TYPE[type](elementCount(input)), input.shape)];
-    }),
-  );
+  const zeroed = ({ name, type, shape }: TensorInfo): [string, Tensor] => {
+    const known = type as keyof typeof ARRAY_OF_TYPE;
+    return [name, new Tensor(known, new ARRAY_OF_TYPE[known](elementCount({ name, type, shape })), shape)];
+  };
+  const feeds = Object.fromEntries(inputs.map(zeroed));
   // One run gives the true output shapes, and tensors for every later run to write into.
-  const fetches = await session.run(feeds).catch(refuse);
-  const run = (): Promise<unknown> => session.run(feeds, fetches);
+  const first = await session.run(feeds).catch(refuse);
+  const sampled = Object.entries(first).map(([name, { type, dims }]) => ({ name, type, shape: [...dims] }));
+  const varies = metadata.has('graph.rows') && sampled.every(({ type }) => type in ARRAY_OF_TYPE);
+  const declaredShape = (name: string): number[] => declared.outputs.find((each) => each.name === name)?.shape ?? [];
+  const outputs = varies
+    ? sampled.map((each) => ({ ...each, shape: paddedShape(declaredShape(each.name), each) }))
+    : sampled;
+  const fetches = varies ? Object.fromEntries(outputs.map(zeroed)) : first;
+  const runAndPad = async (): Promise<void> => {
+    const results = await session.run(feeds);
+    for (const { name } of outputs) copyPadded(bytesOf(results[name]), bytesOf(fetches[name]));
+  };
+  const run = varies ? runAndPad : (): Promise<unknown> => session.run(feeds, fetches);
 
   return {
     inputs,
-    outputs: Object.entries(fetches).map(([name, { type, dims }]) => ({ name, type, shape: [...dims] })),
+    outputs,
     device: `the CPU (${threads} ${threads === 1 ? 'thread' : 'threads'})`,
     metadata,
     createLoop(options) {
       const loop = new addon.Loop({
         ...options,
         cpuNetwork: {
-          input: bytesOf(Object.values(feeds)[0]),
-          output: bytesOf(Object.values(fetches)[0]),
+          inputs: inputs.map(({ name }) => bytesOf(feeds[name])),
+          outputs: outputs.map(({ name }) => bytesOf(fetches[name])),
           run: () =>
             void run().then(
               () => loop.networkDone(''),

@@ -1,0 +1,95 @@
+import type { ModelSettings } from '../config/settings.js';
+import { UserError } from '../errors.js';
+import type { Family, Pixels } from './families.js';
+import type { ConstantInput, PictureInput } from './inputs.js';
+import { type Labels, numbered, resolveLabels, wantedClasses } from './labels.js';
+import { MAX_CLASSES, type OutputTable } from './layouts.js';
+import type { Contract } from './recognise.js';
+
+/** All that the addon needs to feed a network and read it. */
+export interface DetectorSpec {
+  input: PictureInput & Pixels;
+  constants: ConstantInput[];
+  output: OutputTable & {
+    classes: number;
+    coding: Family['coding'];
+    normalised: boolean;
+    firstClass: number;
+    logits: boolean;
+    everyClass: boolean;
+  };
+  minScore: number;
+  nmsIou: number;
+  maxDetections: number;
+  wantedClasses: boolean[];
+}
+
+export interface DetectorPlan {
+  contract: Contract;
+  spec: DetectorSpec;
+  /** As WxH. */
+  inputSize: string;
+  labels: Labels;
+  /** A name for every id that the addon can give. */
+  labelOfId: string[];
+  /** What had to be assumed. */
+  cautions: string[];
+}
+
+/** A network that takes bytes scales them itself. */
+const AS_THEY_ARE = { pixelScale: 1, mean: [0, 0, 0], deviation: [1, 1, 1] } satisfies Partial<Pixels>;
+const SUPPRESS_NOTHING = 1;
+
+function cautionsOf({ family, evidence }: Contract, labels: Labels): string[] {
+  const cautions: string[] = [];
+  if (labels.unchecked && labels.source === 'coco') {
+    cautions.push("it does not state its classes, so COCO's names are assumed; set model.labels if it has others");
+  }
+  if (evidence === 'names' && ['efficient_nms', 'deepstream'].includes(family.name)) {
+    cautions.push(
+      `it is taken to want its pixels as YOLOv8 does; set model.family to ${family.name}_yolox for a YOLOX`,
+    );
+  }
+  return cautions;
+}
+
+export function summaryOf({ contract, inputSize, labels }: DetectorPlan): string {
+  return `${contract.family.name}, ${inputSize}, ${labels.names.filter(Boolean).length} classes`;
+}
+
+export function planDetector(
+  file: string,
+  contract: Contract,
+  metadata: Map<string, string>,
+  settings: ModelSettings,
+): DetectorPlan {
+  const { family, picture, table, constants } = contract;
+  const inputSize = `${picture.size.width}x${picture.size.height}`;
+  if (settings.input_size !== 'auto' && inputSize !== settings.input_size) {
+    throw new UserError(
+      `model ${file} takes only ${inputSize}, not ${settings.input_size}; set model.input_size to auto`,
+    );
+  }
+  const labels = resolveLabels(settings.labels, metadata, table.classes, family);
+  // Where names cannot be checked, a class past the last of them shows by its number and is not lost.
+  const classes = labels.unchecked ? MAX_CLASSES : labels.names.length;
+  const labelOfId = Array.from({ length: classes }, (_, id) => labels.names[id] ?? numbered(id));
+  const spec = {
+    input: { ...picture, ...family.pixels, ...(picture.type === 'uint8' && AS_THEY_ARE) },
+    constants,
+    output: {
+      ...table,
+      classes,
+      coding: family.coding,
+      normalised: family.normalised ?? false,
+      firstClass: family.background === 'first' ? 1 : 0,
+      logits: family.logits ?? false,
+      everyClass: family.logits ?? false,
+    },
+    minScore: settings.min_score,
+    nmsIou: family.noNms ? SUPPRESS_NOTHING : settings.nms_iou,
+    maxDetections: settings.max_detections,
+    wantedClasses: wantedClasses(settings.classes, labelOfId),
+  };
+  return { contract, spec, inputSize, labels, labelOfId, cautions: cautionsOf(contract, labels) };
+}

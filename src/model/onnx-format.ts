@@ -1,0 +1,60 @@
+import protobuf from 'protobufjs';
+
+/** The parts of the ONNX file format that say what a network is. The reader skips all others. */
+export const ONNX_MODEL = protobuf
+  .parse(`
+  syntax = "proto2";
+  message Model {
+    optional int64 irVersion = 1; optional string producerName = 2; optional Graph graph = 7;
+    repeated Opset opsetImport = 8; repeated Entry metadataProps = 14;
+  }
+  message Opset { optional int64 version = 2; }
+  message Entry { optional string key = 1; optional string value = 2; }
+  message Graph {
+    repeated Node node = 1; optional string name = 2; repeated Tensor initializer = 5;
+    repeated Value input = 11; repeated Value output = 12;
+  }
+  message Node { repeated string input = 1; repeated string output = 2; optional string opType = 4; repeated Attribute attribute = 5; }
+  message Attribute { optional string name = 1; optional int64 i = 3; optional Tensor t = 5; repeated int64 ints = 8; optional int32 type = 20; }
+  message Tensor { repeated int64 dims = 1; optional int32 dataType = 2; optional string name = 8; optional bytes rawData = 9; }
+  message Value { optional string name = 1; optional Type type = 2; }
+  message Type { optional TensorType tensorType = 1; }
+  message TensorType { optional int32 elemType = 1; optional Shape shape = 2; }
+  message Shape { repeated Dimension dim = 1; }
+  message Dimension { optional int64 dimValue = 1; optional string dimParam = 2; }
+`)
+  .root.lookupType('Model');
+
+export const ONNX_TYPES = { float32: 1, uint8: 2, int8: 3, int32: 6, int64: 7, bool: 9, float16: 10, float64: 11 };
+
+export interface OnnxTensor {
+  name: string;
+  dataType: number;
+  rawData: Uint8Array;
+}
+
+export interface OnnxNode {
+  input: string[];
+  output: string[];
+  opType: string;
+  attribute: { t: OnnxTensor | null }[];
+}
+
+export interface OnnxValue {
+  name: string;
+  type: {
+    tensorType: { elemType: number; shape: { dim: { dimValue: unknown; dimParam: string }[] } | null } | null;
+  } | null;
+}
+
+export interface OnnxGraph {
+  node: OnnxNode[];
+  initializer: OnnxTensor[];
+  input: OnnxValue[];
+  output: OnnxValue[];
+}
+
+export interface OnnxModel {
+  graph: OnnxGraph | null;
+  metadataProps: { key: string; value: string }[];
+}
