@@ -19,5 +19,5 @@ if(NVBUFSURFACE_INCLUDE AND EGL_INCLUDE AND CUDA_EGL_INCLUDE AND NVBUFSURFACE_LI
   target_link_libraries(steadyframe_nvmm PRIVATE ${NVBUFSURFACE_LIBRARY} ${CUDA_DRIVER_LIBRARY})
   message(STATUS "steadyframe: building the NVMM module, for zero-copy capture")
 elseif(NVBUFSURFACE_LIBRARY)
-  message(STATUS "steadyframe: no zero-copy capture without nvidia-l4t-jetson-multimedia-api and libegl-dev")
+  message(STATUS "steadyframe: no zero-copy capture without nvidia-l4t-jetson-multimedia-api")
 endif()

@@ -2,6 +2,7 @@
 #include <cudaEGL.h>
 #include <nvbufsurface.h>
 
+#include <cstddef>
 #include <cstring>
 #include <stdexcept>
 #include <string>
@@ -146,7 +147,8 @@ class Surface final : public RegisteredSurface {
 class Module final : public NvmmModule {
  public:
   std::unique_ptr<RegisteredSurface> registerSurface(void* mapped, size_t bytes) const override {
-    require(bytes == sizeof(NvBufSurface), "the NVMM module was built for another JetPack; run ./install.sh build");
+    // Editions of the header differ in their padding, after all that is read here.
+    require(bytes >= offsetof(NvBufSurface, surfaceList) + sizeof(void*), "a buffer is too small to hold a surface");
     NvBufSurface& surface = *static_cast<NvBufSurface*>(mapped);
     require(surface.batchSize == 1 && surface.surfaceList, "a buffer holds other than one surface");
     return std::make_unique<Surface>(surface);
