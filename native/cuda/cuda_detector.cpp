@@ -9,6 +9,8 @@ namespace {
 
 constexpr size_t kTinyUploadBytes = 128 << 10;
 constexpr int kMostCopyThreads = 8;
+// After this many frames that needed no upload, a wake-up stops preparing for one.
+constexpr uint64_t kUploadMemory = 64;
 
 // One core reads memory at a fraction of the speed at which the GPU takes it. Half of the cores stay with decoding.
 size_t copyHelpers() {
@@ -61,6 +63,21 @@ void CudaDetector::submit(const FrameView& frame) {
   if (underWay_ == 0) oldest_ = 0;
   Slot& slot = slots_[(oldest_ + underWay_) % kSlots];
   slot.clock.start();
+  if (frame.onGpu()) {
+    DeviceFrame lent;
+    lent.planes[0] = {frame.gpuPixels.data, static_cast<size_t>(frame.gpuPixels.stride)};
+    slot.clock.hostWorkDone(runner_.stream());
+    enqueue(lent, planSampling(frame, spec_.input), slot);
+    ++framesSinceUpload_;
+  } else {
+    upload(frame, slot);
+    enqueue(slot.frame, slot.plan, slot);
+    framesSinceUpload_ = 0;
+  }
+  ++underWay_;
+}
+
+void CudaDetector::upload(const FrameView& frame, Slot& slot) {
   slot.plan = planSampling(frame, spec_.input);
 
   // A second stream lets the upload pass the other frame's network. For a lone frame the hand-over would only cost
@@ -75,13 +92,11 @@ void CudaDetector::submit(const FrameView& frame) {
     checkCuda(cudaStreamWaitEvent(runner_.stream(), slot.uploaded.get(), 0), "ordering an upload");
     slot.clock.hostWorkDone(runner_.stream());
   }
-  enqueueFrom(slot);
-  ++underWay_;
 }
 
-void CudaDetector::enqueueFrom(Slot& slot) {
+void CudaDetector::enqueue(const DeviceFrame& frame, const Sampling& plan, Slot& slot) {
   const cudaStream_t stream = runner_.stream();
-  launchPreprocess(slot.frame, slot.plan, spec_.input.precision, runner_.input(spec_.pictureTensor), stream);
+  launchPreprocess(frame, plan, spec_.input.precision, runner_.input(spec_.pictureTensor), stream);
   slot.clock.inputReady(stream);
   runner_.launch();
   slot.clock.networkDone(stream);
@@ -103,20 +118,25 @@ void CudaDetector::collect(std::vector<Box>& candidates) {
   --underWay_;
 }
 
+bool CudaDetector::uploadsLately() const {
+  return framesSinceUpload_ < kUploadMemory;
+}
+
 void CudaDetector::wake(WakeMode mode) {
   Slot& slot = slots_[0];
   slot.clock.hostWorkDone(runner_.stream());
-  if (mode == WakeMode::kWhole && slot.frame.planes[0].data) {
-    slot.uploader.repeat(SIZE_MAX, runner_.stream());
-    enqueueFrom(slot);
+  const bool whole = mode == WakeMode::kWhole && slot.frame.planes[0].data;
+  if (uploadsLately()) slot.uploader.repeat(whole ? SIZE_MAX : kTinyUploadBytes, runner_.stream());
+  if (whole) {
+    enqueue(slot.frame, slot.plan, slot);
   } else {
-    slot.uploader.repeat(kTinyUploadBytes, runner_.stream());
     launchNothing(runner_.stream());
   }
   synchronise(runner_.stream());
 }
 
 size_t CudaDetector::standBy(Nanos until) {
+  if (!uploadsLately()) return 0;
   crew_.standBy(until);
   return crew_.helpers();
 }

@@ -15,6 +15,7 @@ class CudaDetector final : public Detector {
 
   std::string prepare() override;
   size_t capacity() const override { return kSlots; }
+  bool readsGpuFrames() const override { return true; }
   void submit(const FrameView& frame) override;
   bool oldestIsDone() override { return slots_[oldest_].clock.finished(); }
   void collect(std::vector<Box>& candidates) override;
@@ -29,6 +30,7 @@ class CudaDetector final : public Detector {
 
   struct Slot {
     FrameUploader uploader;
+    // The last upload, which a whole wake-up runs on. Never a camera's own memory, which has gone back by then.
     DeviceFrame frame;
     Sampling plan{};
     PinnedMemory boxes;
@@ -37,7 +39,9 @@ class CudaDetector final : public Detector {
     StageClock clock;
   };
 
-  void enqueueFrom(Slot& slot);
+  bool uploadsLately() const;
+  void upload(const FrameView& frame, Slot& slot);
+  void enqueue(const DeviceFrame& frame, const Sampling& plan, Slot& slot);
   void checkLastOutput() const;
 
   const DetectorSpec spec_;
@@ -50,6 +54,7 @@ class CudaDetector final : public Detector {
   size_t oldest_ = 0;
   size_t underWay_ = 0;
   size_t collected_ = 0;
+  uint64_t framesSinceUpload_ = 0;
   Remedy remedy_ = Remedy::kGraph;
 };
 

@@ -3,6 +3,7 @@
 
 #include "boxes/cpu_decoder.h"
 #include "cuda/cuda_detector.h"
+#include "echo_network.h"
 #include "image/preprocessor.h"
 #include "output_layouts.h"
 #include "random_data.h"
@@ -41,43 +42,6 @@ std::vector<Box> decodeOnGpu(const Outputs& outputs, DecodeTally* tally, cudaStr
   synchronise(stream);
   return {first, first + *count};
 }
-
-const DetectorSpec kEchoSpec{{{64, 64}, Precision::kFloat32, Fit::kCentre, false, 1.0f / 255, 0},
-                             Outputs(Layout::kYolov8, Precision::kFloat32, {2048, 2, {64, 64}, 0.5f}).spec,
-                             {}};
-
-enum class WhenCaptured { kWorks, kRefuses, kDoesNothing };
-
-// A stand-in network whose output is its input.
-class Echo final : public GpuNetwork {
- public:
-  Echo(WhenCaptured behaviour, int& plainRuns) : behaviour_(behaviour), plainRuns_(plainRuns) {}
-
-  ModelDescription describe() const override {
-    return {{{"in", "float32", {1, 3, 64, 64}, 4}}, {{"out", "float32", {1, 6, 2048}, 4}}};
-  }
-
-  void bind(const std::vector<void*>& inputs, const std::vector<void*>& outputs) override {
-    input_ = inputs[0];
-    output_ = outputs[0];
-  }
-
-  void enqueue(cudaStream_t stream) override {
-    cudaStreamCaptureStatus status;
-    checkCuda(cudaStreamIsCapturing(stream, &status), "asking about capture");
-    const bool captured = status != cudaStreamCaptureStatusNone;
-    plainRuns_ += !captured;
-    if (captured && behaviour_ == WhenCaptured::kRefuses) throw std::runtime_error("no capture");
-    if (captured && behaviour_ == WhenCaptured::kDoesNothing) return;
-    copyAsync(output_, input_, kEchoSpec.input.bytes(), stream);
-  }
-
- private:
-  const WhenCaptured behaviour_;
-  int& plainRuns_;
-  void* input_ = nullptr;
-  void* output_ = nullptr;
-};
 
 // Sends two frames at a time, with wake-ups between. Gives the note from `prepare`, and counts later plain runs.
 std::string detectEchoes(WhenCaptured behaviour, Remedy remedy, int& plainRuns) {

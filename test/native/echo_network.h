@@ -1,0 +1,48 @@
+#pragma once
+
+#include "cuda/network.h"
+#include "cuda/resources.h"
+#include "output_layouts.h"
+
+namespace steadyframe {
+
+inline const DetectorSpec kEchoSpec{{{64, 64}, Precision::kFloat32, Fit::kCentre, false, 1.0f / 255, 0},
+                                    Outputs(Layout::kYolov8, Precision::kFloat32, {2048, 2, {64, 64}, 0.5f}).spec,
+                                    {}};
+
+enum class WhenCaptured { kWorks, kRefuses, kDoesNothing };
+
+// A stand-in network whose output is its input.
+class Echo final : public GpuNetwork {
+ public:
+  Echo(WhenCaptured behaviour, int& plainRuns) : behaviour_(behaviour), plainRuns_(plainRuns) {}
+
+  ModelDescription describe() const override {
+    return {{{"in", "float32", {1, 3, 64, 64}, 4}}, {{"out", "float32", {1, 6, 2048}, 4}}};
+  }
+
+  void bind(const std::vector<void*>& inputs, const std::vector<void*>& outputs) override {
+    input_ = inputs[0];
+    output_ = outputs[0];
+  }
+
+  void enqueue(cudaStream_t stream) override {
+    cudaStreamCaptureStatus status;
+    checkCuda(cudaStreamIsCapturing(stream, &status), "asking about capture");
+    const bool captured = status != cudaStreamCaptureStatusNone;
+    plainRuns_ += !captured;
+    if (captured && behaviour_ == WhenCaptured::kRefuses) throw std::runtime_error("no capture");
+    if (captured && behaviour_ == WhenCaptured::kDoesNothing) return;
+    copyAsync(output_, input_, kEchoSpec.input.bytes(), stream);
+  }
+
+  const void* input() const { return input_; }
+
+ private:
+  const WhenCaptured behaviour_;
+  int& plainRuns_;
+  void* input_ = nullptr;
+  void* output_ = nullptr;
+};
+
+}  // namespace steadyframe

@@ -1,0 +1,111 @@
+// Needs a GPU. Frames that already lie in GPU memory, as a Jetson's surfaces do, against their copied twins.
+#include <algorithm>
+
+#include "cuda/cuda_detector.h"
+#include "echo_network.h"
+#include "random_data.h"
+
+using namespace steadyframe;
+
+namespace {
+
+// It has the twin's padded rows, and ends with its last pixel, so a sanitizer sees any read past it or after it.
+struct GpuFrame : FrameView {
+  GpuFrame(const RandomFrame& twin, cudaStream_t stream)
+      : FrameView(twin), memory(allocateOnDevice(twin.memory[0].size())) {
+    copyAsync(memory.get(), twin.memory[0].data(), twin.memory[0].size(), stream);
+    synchronise(stream);
+    gpuPixels = {memory.get(), planes[0].stride};
+    planes[0] = {};
+  }
+
+  DeviceMemory memory;
+};
+
+// The same kernels on the same pixels leave no room for rounding.
+bool identical(const std::vector<Box>& some, const std::vector<Box>& others) {
+  return std::equal(some.begin(), some.end(), others.begin(), others.end(), [](const Box& a, const Box& b) {
+    return a.row == b.row && a.label == b.label && a.score == b.score && a.left == b.left && a.top == b.top &&
+           a.right == b.right && a.bottom == b.bottom;
+  });
+}
+
+struct Rig {
+  Rig() { detector.prepare(); }
+
+  std::vector<Box> collect() {
+    std::vector<Box> boxes;
+    while (!detector.oldestIsDone()) continue;
+    detector.collect(boxes);
+    std::sort(boxes.begin(), boxes.end(), [](const Box& a, const Box& b) { return a.row < b.row; });
+    return boxes;
+  }
+
+  std::vector<Box> detect(const FrameView& frame) {
+    detector.submit(frame);
+    return collect();
+  }
+
+  std::vector<uint8_t> networkInput() const {
+    std::vector<uint8_t> bytes(kEchoSpec.input.bytes());
+    copyAsync(bytes.data(), network->input(), bytes.size(), stream.get());
+    synchronise(stream.get());
+    return bytes;
+  }
+
+  const Stream stream = createStream();
+  int plainRuns = 0;
+  Echo* const network = new Echo(WhenCaptured::kWorks, plainRuns);
+  CudaDetector detector{std::unique_ptr<GpuNetwork>(network), kEchoSpec};
+};
+
+}  // namespace
+
+TEST("a frame in GPU memory gives its copied twin's input and boxes, alone or overlapping, with wake-ups between") {
+  check::Random random(11);
+  Rig rig;
+  CHECK(rig.detector.readsGpuFrames());
+  for (const Remedy remedy : {Remedy::kGraph, Remedy::kPinned, Remedy::kNone}) {
+    rig.detector.limitRemedies(remedy);
+    for (const Size size : {Size{1920, 1080}, {64, 64}, {333, 301}}) {
+      const RandomFrame first(random, PixelFormat::kRgba, size), second(random, PixelFormat::kRgba, {50, 47});
+      const GpuFrame firstOnGpu(first, rig.stream.get()), secondOnGpu(second, rig.stream.get());
+      const std::vector<Box> secondBoxes = rig.detect(second), firstBoxes = rig.detect(first);
+      const std::vector<uint8_t> firstInput = rig.networkInput();
+      CHECK(!firstBoxes.empty() && !identical(firstBoxes, secondBoxes));
+
+      CHECK(identical(rig.detect(secondOnGpu), secondBoxes));
+      CHECK(identical(rig.detect(firstOnGpu), firstBoxes));
+      CHECK(rig.networkInput() == firstInput);
+      CHECK_THAT(rig.detector.stageTimes().pre, >, 0);
+
+      const std::pair<const FrameView*, const FrameView*> pairs[] = {
+          {&firstOnGpu, &secondOnGpu}, {&first, &secondOnGpu}, {&firstOnGpu, &second}};
+      for (const auto& [earlier, later] : pairs) {
+        rig.detector.wake(WakeMode::kWhole);
+        rig.detector.submit(*earlier);
+        rig.detector.submit(*later);
+        CHECK(identical(rig.collect(), firstBoxes));
+        CHECK(identical(rig.collect(), secondBoxes));
+        rig.detector.wake(WakeMode::kTiny);
+      }
+    }
+  }
+}
+
+TEST("a whole wake-up never returns to a frame in GPU memory, however long ago the last upload was") {
+  check::Random random(12);
+  Rig rig;
+  const RandomFrame uploaded(random, PixelFormat::kRgba, {64, 64}), other(random, PixelFormat::kRgba, {90, 80});
+  const std::vector<Box> otherBoxes = rig.detect(other), uploadedBoxes = rig.detect(uploaded);
+  const std::vector<uint8_t> uploadedInput = rig.networkInput();
+  for (int frame = 0; frame < 70; ++frame) {
+    // Its memory is freed before the wake-up.
+    CHECK(identical(rig.detect(GpuFrame(other, rig.stream.get())), otherBoxes));
+    CHECK(rig.networkInput() != uploadedInput);
+    rig.detector.wake(WakeMode::kWhole);
+    CHECK(rig.networkInput() == uploadedInput);
+  }
+  CHECK_THAT(rig.detector.standBy(0), ==, 0u);
+  CHECK(identical(rig.detect(uploaded), uploadedBoxes));
+}
