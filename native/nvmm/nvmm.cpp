@@ -73,6 +73,7 @@ class Surface final : public RegisteredSurface {
             "a surface has colour format " + std::to_string(params_.colorFormat) + ", not RGBA");
     require(params_.layout == NVBUF_LAYOUT_PITCH, "a surface is block-linear");
     switch (surface.memType) {
+      case NVBUF_MEM_DEFAULT:  // On a Jetson it stands for the next.
       case NVBUF_MEM_SURFACE_ARRAY:
         registerThroughEgl();
         break;

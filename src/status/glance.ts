@@ -8,13 +8,15 @@ function figure(name: string, value: number | null, unit: string, digits = 0): s
   return value === null ? null : `${name} ${value.toFixed(digits)}${unit}`.trim();
 }
 
-function camera({ state, mode, fps, frames, skipped, dropped, reconnects, decoder }: CameraHealth): string {
+const ZERO_COPY_WORDS: Record<string, string> = { on: 'zero-copy', failed: 'copies, as zero-copy failed' };
+
+function camera({ state, mode, fps, frames, skipped, dropped, reconnects, decoder, zero_copy }: CameraHealth): string {
   const isStreaming = state === 'streaming';
   const counts = Object.entries({ frames, skipped, dropped, reconnects }).map(
     ([name, count]) => count > 0 && `${name} ${count}`,
   );
   const pace = mode === 'trigger' ? 'waits for triggers' : figure('', fps, ' fps', 1);
-  return listed(state, isStreaming && pace, ...counts, isStreaming && decoder);
+  return listed(state, isStreaming && pace, ...counts, isStreaming && decoder, ZERO_COPY_WORDS[zero_copy?.state ?? 'off']);
 }
 
 function latency({ latency_ms: { p50, p95, p99, baseline }, baseline_provisional, window_s }: Health): string {

@@ -19,6 +19,8 @@ export interface ZeroCopyOptions {
   onStatus(status: ZeroCopyStatus): void;
 }
 
+export const NOT_BUILT = 'the NVMM module is not built; install nvidia-l4t-jetson-multimedia-api, and run ./install.sh build';
+
 export function usesNvmm(status: ZeroCopyStatus | null): boolean {
   return status?.state === 'pending' || status?.state === 'ready' || status?.state === 'on';
 }
@@ -60,8 +62,7 @@ export class ZeroCopy {
     if (!this.options.settings.zero_copy) return 'zero_copy is false in the config';
     if (this.options.gpuRole() === 'none') return 'the model runs on the CPU';
     if (!hardware) return "frames do not pass through NVIDIA's converter";
-    if (existsSync(gpuModulePath('nvmm'))) return null;
-    return 'the NVMM module is not built; install nvidia-l4t-jetson-multimedia-api, and run ./install.sh build';
+    return existsSync(gpuModulePath('nvmm')) ? null : NOT_BUILT;
   }
 
   private set(state: ZeroCopyStatus['state'], reason: string | null): void {

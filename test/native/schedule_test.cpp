@@ -162,3 +162,36 @@ TEST("a frame that waits when its stream breaks is never inferred") {
   scheduler.interrupt(camera);
   CHECK(!scheduler.take());
 }
+
+TEST("in any order of events a camera holds at most two frames in GPU memory, and none waits for an idle detector") {
+  check::Random random(9);
+  int held[2] = {}, most[2] = {};
+  Scheduler scheduler;
+  const CameraId cameras[] = {scheduler.addCamera({}), scheduler.addCamera({0, true})};
+  std::vector<Job> underWay;
+  const uint8_t pixel = 0;
+  for (Nanos now = 0; now < 10 * kSecond; now += kMillisecond) {
+    const int index = random.between(0, 1);
+    const int event = random.between(0, 3);
+    if (event == 0) {
+      scheduler.trigger(cameras[index], 0);
+    } else if (event == 1) {
+      FrameView view;
+      if (scheduler.hasRoomOnGpu(cameras[index])) view.gpuPixels.data = &pixel;
+      held[index] += view.onGpu();
+      const auto release = [&held, index](FrameView* frame) {
+        held[index] -= frame->onGpu();
+        delete frame;
+      };
+      scheduler.arrive(cameras[index], Frame(new FrameView(view), release), now);
+    } else if (event == 2 && underWay.size() < 2) {
+      if (auto job = scheduler.take(underWay.empty() ? nullptr : &underWay.back())) underWay.push_back(std::move(*job));
+      if (underWay.empty()) CHECK_THAT(held[0] + held[1], ==, 0);
+    } else if (event == 3 && !underWay.empty()) {
+      underWay.erase(underWay.begin());
+    }
+    most[index] = std::max(most[index], held[index]);
+  }
+  CHECK_THAT(most[0], ==, 2);
+  CHECK_THAT(most[1], ==, 2);
+}
