@@ -16,7 +16,13 @@ function camera({ state, mode, fps, frames, skipped, dropped, reconnects, decode
     ([name, count]) => count > 0 && `${name} ${count}`,
   );
   const pace = mode === 'trigger' ? 'waits for triggers' : figure('', fps, ' fps', 1);
-  return listed(state, isStreaming && pace, ...counts, isStreaming && decoder, ZERO_COPY_WORDS[zero_copy?.state ?? 'off']);
+  return listed(
+    state,
+    isStreaming && pace,
+    ...counts,
+    isStreaming && decoder,
+    ZERO_COPY_WORDS[zero_copy?.state ?? 'off'],
+  );
 }
 
 function latency({ latency_ms: { p50, p95, p99, baseline }, baseline_provisional, window_s }: Health): string {

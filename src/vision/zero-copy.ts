@@ -19,7 +19,8 @@ export interface ZeroCopyOptions {
   onStatus(status: ZeroCopyStatus): void;
 }
 
-export const NOT_BUILT = 'the NVMM module is not built; install nvidia-l4t-jetson-multimedia-api, and run ./install.sh build';
+export const NOT_BUILT =
+  'the NVMM module is not built; install nvidia-l4t-jetson-multimedia-api, and run ./install.sh build';
 
 export function usesNvmm(status: ZeroCopyStatus | null): boolean {
   return status?.state === 'pending' || status?.state === 'ready' || status?.state === 'on';
