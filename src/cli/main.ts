@@ -8,6 +8,7 @@ import { addConfigCommand } from './config.js';
 import { addDemoCommand } from './demo.js';
 import { addDetectCommand } from './detect.js';
 import { addDoctorCommand } from './doctor.js';
+import { addModelCommand } from './model.js';
 import { addRunCommand } from './run.js';
 import { addStatusCommand } from './status.js';
 import { addTegrastatsCommand } from './tegrastats.js';
@@ -20,6 +21,7 @@ const program = new Command('steadyframe')
 addRunCommand(program);
 addDemoCommand(program);
 addDetectCommand(program);
+addModelCommand(program);
 addBenchCommand(program);
 addStatusCommand(program);
 addDoctorCommand(program);

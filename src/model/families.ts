@@ -219,7 +219,7 @@ const KINDS: Family[] = [
   { ...EFFICIENT_NMS, name: 'efficient_nms_yolox', pixels: YOLOX_PIXELS, knownBy: 'metadata', marks: DECODES_YOLOX },
   {
     ...alias(EFFICIENT_NMS, 'efficientdet'),
-    pixels: { ...YOLOX_PIXELS, channelOrder: 'rgb' },
+    pixels: { ...PLAIN, pixelScale: 1, fit: 'top_left' },
     coding: 'corners_y_first',
     cocoFirstId: 0,
   },
@@ -233,7 +233,7 @@ const KINDS: Family[] = [
     knownBy: 'metadata',
     marks: DECODES_YOLOX,
   }),
-  ...withOlderForm({ ...DEEPSTREAM, name: 'deepstream_detr', pixels: STRETCHED, noNms: true, rowsPerCell: [] }),
+  { ...DEEPSTREAM, name: 'deepstream_detr', pixels: STRETCHED, noNms: true, rowsPerCell: [] },
 ];
 
 /** Other names for the same reading, so that people can name what they trained. */

@@ -1,7 +1,7 @@
 import { ONNX_TYPES, type OnnxGraph, type OnnxNode } from './onnx-format.js';
 
 const WEIGHTED_LAYER = /Conv|MatMul|Gemm/;
-const SELECTS_BY_VALUE = ['NonMaxSuppression', 'NonZero', 'Compress'];
+const SELECTS_BY_VALUE = ['NonMaxSuppression', 'NonZero', 'Compress', 'Loop'];
 
 type Producers = Map<string, OnnxNode>;
 

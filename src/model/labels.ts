@@ -9,6 +9,7 @@ import { MAX_CLASSES } from './layouts.js';
 const UNUSED = '';
 const COCO_GAPS = [12, 26, 29, 30, 45, 66, 68, 69, 71, 83];
 const LAST_COCO_ID = 90;
+const BACKGROUND_NAME = /^_*(background|unlabeled|\?+)_*$/i;
 
 export interface Labels {
   /** By class id. */
@@ -46,8 +47,7 @@ function place(names: string[], slots: number | null, { background, cocoFirstId 
     for (const gap of COCO_GAPS) spread.splice(gap, 0, UNUSED);
     return spread.slice(-cocoSlots);
   }
-  const namesBackground =
-    slots === null ? /^_*(background|unlabeled|\?+)_*$/i.test(names[0] ?? '') : names.length === slots;
+  const namesBackground = names.length === slots || (background === 'first' && BACKGROUND_NAME.test(names[0] ?? ''));
   const placed = background === 'first' ? [UNUSED, ...names.slice(namesBackground ? 1 : 0)] : [...names];
   if (background === 'last' && !namesBackground) placed.push(UNUSED);
   return placed.length === (slots ?? Math.min(placed.length, MAX_CLASSES)) ? placed : null;

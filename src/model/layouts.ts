@@ -76,7 +76,10 @@ function readSplit(layout: SplitLayout, outputs: TensorInfo[]): OutputTable | nu
     return { tensor: outputs.indexOf(tensor), type: tensor.type, offset: 0, rowStep, step: 1 };
   };
 
-  const boxes = take(/^(\w{1,9}_)?(b?boxes|dets)\b/, (tensor) => isFloat(tensor) && sidesOf(tensor)?.[1] === 4);
+  const boxes = take(
+    /^(det_|detection_|pred_)?(b?boxes|dets)\b/,
+    (tensor) => isFloat(tensor) && sidesOf(tensor)?.[1] === 4,
+  );
   if (!boxes) return null;
   const rows = elementCount(boxes) / 4;
   const hasOneEach = (tensor: TensorInfo): boolean => elementCount(tensor) === rows;

@@ -1,3 +1,5 @@
+import { printable } from '../log/printable.js';
+
 export interface TensorInfo {
   name: string;
   /** As ONNX spells it: float32, float16, int64 and so on. */
@@ -16,8 +18,15 @@ export interface Size {
   height: number;
 }
 
+const MOST_DESCRIBED = 12;
+const MOST_NAME_LENGTH = 80;
+
+/** On one line, whatever the file calls them. */
 export function describeTensors(tensors: TensorInfo[]): string {
-  return tensors.map(({ name, type, shape }) => `${name} ${type} [${shape.join(',')}]`).join(', ');
+  const shown = tensors.slice(0, MOST_DESCRIBED).map(({ name, type, shape }) => {
+    return `${printable(name.slice(0, MOST_NAME_LENGTH))} ${type} [${shape.map((side) => (side < 0 ? '?' : side)).join(',')}]`;
+  });
+  return [...shown, ...(tensors.length > MOST_DESCRIBED ? ['...'] : [])].join(', ');
 }
 
 export function isFloat({ type }: TensorInfo): boolean {

@@ -7,10 +7,12 @@ import { scratchFolder } from '../support/cli.js';
 const folder = scratchFolder(t);
 const fromMetadata = (names, classes) => resolveLabels('auto', new Map([['names', names]]), classes).names;
 
-function fromFile(content, classes = 3) {
-  writeFileSync(join(folder, 'labels.txt'), content);
-  return resolveLabels(join(folder, 'labels.txt'), new Map(), classes).names;
+function fromFile(content, classes = 3, name = 'labels.txt') {
+  writeFileSync(join(folder, name), content);
+  return resolveLabels(join(folder, name), new Map(), classes).names;
 }
+
+const fromYaml = (content) => fromFile(content, 3, 'data.yaml');
 
 t.test("the user's names come first, then the model's, COCO's and numbers", (t) => {
   t.same(resolveLabels(['a', 'b'], new Map([['names', "{0: 'x', 1: 'y'}"]]), 2).names, ['a', 'b']);
@@ -31,6 +33,55 @@ t.test('a file reads the same however it was saved', (t) => {
   ]) {
     t.same(fromFile(text), labels, JSON.stringify(text));
   }
+  t.end();
+});
+
+t.test("a training set's data.yaml gives its names, in any of their forms", (t) => {
+  for (const text of [
+    "train: ../train/images\nnc: 3\nnames: ['no', '007', 'hard hat']\nroboflow:\n  version: 2\n",
+    'path: ../sets # root\r\nnames:\r\n  2: hard hat\r\n  0: no\r\n  1: 007\r\ndownload: |\r\n  import os\r\n',
+    '\ufeffnames:\n- no\n- 007\n- hard hat\n',
+    '["no", "007", "hard hat"]',
+  ]) {
+    t.same(fromYaml(text), ['no', '007', 'hard hat'], JSON.stringify(text));
+  }
+  t.same(fromFile('nc: 3\nnames: [a, b, c]'), ['a', 'b', 'c'], 'whatever the file is called');
+  t.throws(() => fromYaml('nc: 4\nnames: [a, b, c]'), /its nc is 4, but it has 3 names/);
+  t.throws(() => fromYaml('names: {0: a, 1: b, 3: c}'), /class 2 has no name/);
+  t.throws(() => fromYaml('names: [a, [b], c]'), /class 1 is not plain text/);
+  t.throws(() => fromYaml('train: images\nnc: 3'), /no list of names/);
+  t.end();
+});
+
+t.test("names skip the background and the gaps in COCO's numbering", (t) => {
+  const names = (setting, slots, numbering) => resolveLabels(setting, new Map(), slots, numbering).names;
+  const coco = {
+    1: 'person',
+    11: 'fire hydrant',
+    13: 'stop sign',
+    27: 'backpack',
+    67: 'dining table',
+    70: 'toilet',
+    90: 'toothbrush',
+  };
+  t.match(names('auto', 91, { background: 'last', cocoFirstId: 1 }), coco);
+  t.match(['', ...names('auto', null, { cocoFirstId: 0 })], coco);
+  t.equal(wantedClasses('all', names('auto', 91, { cocoFirstId: 1 })).filter(Boolean).length, 80);
+  for (const slots of [3, null]) {
+    t.same(names(['a', 'b'], slots, { background: 'first' }), ['', 'a', 'b']);
+    t.same(names(['BACKGROUND', 'a', 'b'], slots, { background: 'first' }), ['', 'a', 'b']);
+  }
+  t.same(names(['a', 'b'], 3, { background: 'last' }), ['a', 'b', '']);
+  t.same(names(['a', 'b', 'c'], 3, { background: 'last' }), ['a', 'b', 'c']);
+  t.throws(() => names(['a'], 3, { background: 'first' }), /has 3 classes, counting the background/);
+  t.throws(() => names(['BACKGROUND', 'a'], 3, { background: 'first' }), /has 3 classes, counting the background/);
+  t.end();
+});
+
+t.test('where rows give ids, the count comes from the metadata or the graph', (t) => {
+  t.throws(() => resolveLabels(['a'], new Map([['names', "['x', 'y']"]]), null), /has 1 names, but the model has 2/);
+  t.throws(() => resolveLabels(['a'], new Map([['graph.classes', '3']]), null), /has 1 names, but the model has 3/);
+  t.same(resolveLabels(['a'], new Map(), null), { names: ['a'], source: 'setting', unchecked: true });
   t.end();
 });
 

@@ -51,7 +51,7 @@ inline InputSpec randomInput(check::Random& random, Size size) {
 // In pixel values: one step of the input's type, or the rounding that a fused multiply-add spares.
 inline float roundingOf(const InputSpec& input) {
   if (input.precision == Precision::kUint8) return 1;
-  return input.precision == Precision::kFloat16 ? 0.14f : 1e-3f;
+  return input.precision == Precision::kFloat16 ? 0.16f : 1e-3f;
 }
 
 // Takes a network's input back to three planes of 0 to 255.

@@ -1,4 +1,5 @@
 import { availableParallelism } from 'node:os';
+import { isDeepStrictEqual } from 'node:util';
 import type { Tensor } from 'onnxruntime-node';
 import { monotonicMs } from '../../clock.js';
 import type { ModelSettings } from '../../config/settings.js';
@@ -31,7 +32,7 @@ function automaticThreads(): number {
 const MAX_TENSOR_ELEMENTS = 2 ** 28;
 
 /** The input as it will be fed. */
-export function fixedInput(file: string, input: TensorInfo, size: Size | null): TensorInfo {
+function fixedInput(file: string, input: TensorInfo, size: Size | null): TensorInfo {
   const fixed = { ...input, shape: fixShape(input.shape, size) };
   if (!(input.type in ARRAY_OF_TYPE)) {
     throw new UserError(`model ${file} has an input of an unsupported type, ${input.name}; export it with float32`);
@@ -90,11 +91,13 @@ export async function loadOnCpu(
   // One run gives the true output shapes, and tensors for every later run to write into.
   const first = await session.run(feeds).catch(refuse);
   const sampled = Object.entries(first).map(([name, { type, dims }]) => ({ name, type, shape: [...dims] }));
-  const varies = metadata.has('graph.rows') && sampled.every(({ type }) => type in ARRAY_OF_TYPE);
   const declaredShape = (name: string): number[] => declared.outputs.find((each) => each.name === name)?.shape ?? [];
-  const outputs = varies
-    ? sampled.map((each) => ({ ...each, shape: paddedShape(declaredShape(each.name), each) }))
-    : sampled;
+  const padded = sampled.map((each) => ({ ...each, shape: paddedShape(declaredShape(each.name), each) }));
+  const varies =
+    metadata.has('graph.rows') &&
+    !isDeepStrictEqual(padded, sampled) &&
+    sampled.every(({ type }) => type in ARRAY_OF_TYPE);
+  const outputs = varies ? padded : sampled;
   const fetches = varies ? Object.fromEntries(outputs.map(zeroed)) : first;
   const runAndPad = async (): Promise<void> => {
     const results = await session.run(feeds);

@@ -10,15 +10,16 @@ const ROW_LENGTHS = [4, 6, 7];
 /** `declared` is the shape in the file, and `sample` comes from one run, which may have found nothing or one box. */
 function rowAxisOf(declared: number[], sample: number[]): number {
   if (sample.length !== 2) return sample.length === 3 ? 1 : 0;
-  const isBatch = sample[0] === 1 && declared[1] === -1 && !ROW_LENGTHS.includes(sample[1] ?? 0);
-  return isBatch ? 1 : 0;
+  const looksLikeBatch = sample[0] === 1 && declared[1] === -1 && !ROW_LENGTHS.includes(sample[1] ?? 0);
+  return declared[0] === 1 || looksLikeBatch ? 1 : 0;
 }
 
 /** The shape that holds whatever a network with NMS inside gives for this output. */
 export function paddedShape(declared: number[], { name, shape }: TensorInfo): number[] {
   const axis = rowAxisOf(declared, shape);
-  const isFixed = COUNT_NAME.test(name) || (declared[axis] ?? -1) >= 0 || (axis === 0 && (declared[1] ?? 0) > 7);
-  return shape.map((side, each) => (each === axis && !isFixed ? MOST_ROWS : side));
+  const onlyBatchIsOpen = axis === 0 && (declared[1] ?? 0) > Math.max(...ROW_LENGTHS);
+  const isFixed = COUNT_NAME.test(name) || (declared[axis] ?? -1) >= 0 || onlyBatchIsOpen;
+  return shape.map((side, each) => (each === axis && !isFixed ? Math.max(side, MOST_ROWS) : side));
 }
 
 export function copyPadded(from: Uint8Array, to: Uint8Array): void {
