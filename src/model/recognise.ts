@@ -76,11 +76,13 @@ function narrow(
   metadata: Map<string, string>,
 ): { left: Reading[]; evidence: Evidence } {
   const ownClasses = countOfOwnClasses(metadata);
-  const classesAgree = ({ table }: Reading): boolean => ownClasses !== null && table.classes === ownClasses;
   const usual = readings.filter((reading) => hasUsualRows(reading, picture.size));
-  const possible = usual.length > 0 ? usual : readings.filter(classesAgree);
-  const agreeing = possible.filter((reading) => reading.table.classes === null || classesAgree(reading));
-  const plausible = ownClasses !== null && agreeing.length > 0 ? agreeing : possible;
+  // The right number of classes makes up for unusual rows.
+  const plausible =
+    [
+      usual.filter(({ table }) => ownClasses !== null && (table.classes ?? ownClasses) === ownClasses),
+      readings.filter(({ table }) => ownClasses !== null && table.classes === ownClasses),
+    ].find((group) => group.length > 0) ?? usual;
 
   const marksOf = ({ family }: Reading): number => {
     const marks = (family.marks ?? []).map((mark) => Object.entries(mark));
@@ -142,8 +144,9 @@ export function recognise(file: string, network: NetworkInfo, metadata: Map<stri
   const named = wanted === 'auto' ? metadata.get('steadyframe_family') : wanted;
   if (named !== undefined) {
     // Unusual rows are the user's business, unless they are just what another family has.
+    const hasRival = left.some(({ table }) => (table.classes ?? 0) < table.rows);
     const isMisnamed = ({ family: { rowsPerCell }, table: { rows } }: Reading): boolean =>
-      rowsPerCell !== undefined && left.length > 0 && isGrid(rows, picture.size) === (rowsPerCell.length === 0);
+      rowsPerCell !== undefined && hasRival && isGrid(rows, picture.size) === (rowsPerCell.length === 0);
     const reading = readings.find((each) => each.family.name === named && (left.includes(each) || !isMisnamed(each)));
     if (reading) return { ...reading, picture, constants, evidence: wanted === 'auto' ? 'metadata' : 'setting' };
     throw refuse(`is not a ${named} detector`, candidates.length > 0 ? choose : documented, candidates);
