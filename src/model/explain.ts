@@ -8,7 +8,7 @@ const MOST_NAMES_SHOWN = 8;
 
 const EVIDENCE: Record<Evidence, string> = {
   setting: 'as model.family says',
-  metadata: 'by its metadata and graph',
+  metadata: 'by its metadata or graph',
   names: 'by the names of its tensors',
   shape: 'by the shape of its output',
 };

@@ -28,11 +28,15 @@ t.test('a file reads the same however it was saved', (t) => {
     labels.join('\n'),
     `\ufeff${labels.join('\r\n')}\r\n`,
     labels.join('\r'),
+    labels.join('\n').replace(' ', '\u00a0'),
+    labels.map((label, id) => `${id}: ${label}`).join('\n'),
+    labels.map((label, id) => `${id}  ${label}`).join('\n'),
     `\n ${labels.join('\u00a0\t\n\n')}\n\n`,
     labels.join('\n').normalize('NFD'),
   ]) {
     t.same(fromFile(text), labels, JSON.stringify(text));
   }
+  t.same(fromFile('1 euro\n2 euro\n5 euro'), ['1 euro', '2 euro', '5 euro']);
   t.end();
 });
 
@@ -49,6 +53,7 @@ t.test("a training set's data.yaml gives its names, in any of their forms", (t) 
   t.throws(() => fromYaml('nc: 4\nnames: [a, b, c]'), /its nc is 4, but it has 3 names/);
   t.throws(() => fromYaml('names: {0: a, 1: b, 3: c}'), /class 2 has no name/);
   t.throws(() => fromYaml('names: [a, [b], c]'), /class 1 is not plain text/);
+  t.throws(() => fromYaml('nc: 3\nnames:\n\t- a'), /Tabs are not allowed as indentation at line 3/);
   t.throws(() => fromYaml('train: images\nnc: 3'), /no list of names/);
   t.end();
 });
