@@ -22,7 +22,9 @@ for (const model of ['yolov8n_int8', 'yolo26n_int8', 'yolov5n_fp16', 'deimv2_att
     const photos = labels.images.map(({ file_name }) => sharedPath(`vision/images/${file_name}`));
     const flags = ['--model', sharedPath(`vision/models/${model}.onnx`), '--min-score', '0.001', '--nms-iou', '0.65'];
     const { map } = scorePayloads(labels, await detect(t, [...flags, ...photos]));
-    const expected = reference('expected/map.json').models[model].evaluation.mAP_50_95;
+    // DEIMv2 has two references, and the linear one resizes as we do, without antialiasing.
+    const { models } = reference('expected/map.json');
+    const expected = (models[`${model}.linear`] ?? models[model]).evaluation.mAP_50_95;
     t.ok(Math.abs(map - expected) <= 0.01, `${map.toFixed(4)} against ${expected}`);
   });
 }
