@@ -71,6 +71,7 @@ build() {
   else
     install_system_packages "$@"
   fi
+  install_trtexec
   prefer_downloaded_node
   install_npm_packages
   say "building with Node.js $(node --version)"

@@ -26,7 +26,7 @@ async function trial(t, { cause, how, prepare }) {
   await sleep(HEALTHY_MS);
   const seen = (type) => () => findingEvents(daemon, type, cause).length > 0;
   const wasEarly = seen('finding_raised')();
-  const raisedS = await secondsUntil(() => rig.inject(broker), seen('finding_raised'));
+  const raisedS = await secondsUntil(() => rig.inject(broker, daemon), seen('finding_raised'));
   await sleep(LINGER_MS);
   const lapsed = seen('finding_cleared')();
   const clearedS = await secondsUntil(rig.mend, seen('finding_cleared'));
@@ -34,16 +34,16 @@ async function trial(t, { cause, how, prepare }) {
 
   const findings = findingEvents(daemon, 'finding_raised').map(({ finding }) => finding);
   for (const finding of findings) console.error(`  ${finding.cause}: ${finding.evidence}`);
-  const named = [...new Set(findings.map((finding) => finding.cause))].join(', ');
+  const named = [...new Set(findings.map((finding) => finding.cause))];
   const faults = [
-    named !== cause && 'wrong causes',
+    named.filter((one) => !rig.alongside?.includes(one)).join() !== cause && 'wrong causes',
     wasEarly && 'raised before the injection',
     lapsed && 'cleared while it lasted',
     (raisedS === null || raisedS > TARGET_S) && `not named within ${TARGET_S} s`,
     clearedS === null && 'not cleared',
   ].filter(Boolean);
   if (faults.length > 0) process.exitCode = 1;
-  const cells = [cause, how, named, raisedS?.toFixed(1), clearedS?.toFixed(1), faults.join('; ') || 'ok'];
+  const cells = [cause, how, named.join(', '), raisedS?.toFixed(1), clearedS?.toFixed(1), faults.join('; ') || 'ok'];
   console.log(`| ${cells.map((cell) => cell || 'none').join(' | ')} |`);
 }
 

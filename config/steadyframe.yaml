@@ -28,6 +28,10 @@ model:
   # Higher keeps more boxes in a crowd, and more doubles.
   nms_iou: 0.45
   max_detections: 100
+  # Of a TensorRT engine that is built here. auto: FP16, or INT8 for a quantised file. fp32 is slower, and safer.
+  precision: auto
+  # A new engine must agree with its ONNX file on this picture. auto: a photo of a person.
+  check_image: auto
 
 cameras:
   # The name appears in MQTT topics. Add an entry like this one for each camera.

@@ -15,3 +15,9 @@ export class UserError extends Error {
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
+
+/** Our error messages end in their fix, after a semicolon. `otherwise` is for one that does not. */
+export function causeAndFix(message: string, otherwise: string): [cause: string, fix: string] {
+  const [, cause, fix] = /^(.*); ([^()]*(?:\([^()]*\)[^()]*)*)$/s.exec(message) ?? [];
+  return cause && fix ? [cause, fix] : [message, otherwise];
+}

@@ -23,20 +23,24 @@ class Logger final : public ILogger {
     const std::lock_guard lock(mutex_);
     if (severity == Severity::kWARNING) {
       fprintf(stderr, "TensorRT: %s\n", message);
-    } else if (firstError_.empty()) {
-      firstError_ = message;
+    } else if (errors_.size() < kMostErrorText) {
+      errors_ += (errors_.empty() ? "" : " ") + std::string(message);
     }
   }
 
+  // A call can log errors and succeed. Those must not pass for the reason of a later failure.
   void require(bool succeeded, const char* failure) {
-    if (succeeded) return;
     const std::lock_guard lock(mutex_);
-    throw std::runtime_error(std::string("TensorRT ") + failure + ": " + std::exchange(firstError_, {}));
+    const std::string errors = std::exchange(errors_, {});
+    if (!succeeded) throw std::runtime_error(std::string("TensorRT ") + failure + ": " + errors);
+    if (!errors.empty()) fprintf(stderr, "TensorRT: %s\n", errors.c_str());
   }
 
  private:
+  static constexpr size_t kMostErrorText = 400;
+
   std::mutex mutex_;
-  std::string firstError_;
+  std::string errors_;
 };
 
 // TensorRT keeps the first logger that it is given for the life of the process.
@@ -58,9 +62,10 @@ std::pair<const char*, size_t> elementOf(DataType type, const std::string& tenso
   throw std::runtime_error("tensor " + tensor + " has an unsupported type; build with float32 or float16 tensors");
 }
 
-std::vector<char> readFile(const std::string& file) {
-  std::vector<char> bytes(std::filesystem::file_size(file));
-  if (!std::ifstream(file, std::ios::binary).read(bytes.data(), static_cast<std::streamsize>(bytes.size()))) {
+std::vector<char> readPlan(const ModelSource& source) {
+  std::vector<char> bytes(std::filesystem::file_size(source.file) - source.offset);
+  std::ifstream file(source.file, std::ios::binary);
+  if (!file.seekg(source.offset).read(bytes.data(), static_cast<std::streamsize>(bytes.size()))) {
     throw std::runtime_error("the file cannot be read");
   }
   return bytes;
@@ -68,13 +73,21 @@ std::vector<char> readFile(const std::string& file) {
 
 class TensorRtNetwork final : public GpuNetwork {
  public:
-  TensorRtNetwork(const std::string& file, Size inputSize) {
+  // Of the library that is loaded, which an upgrade may have changed since this was compiled. 8601 and 100300.
+  static std::string libraryVersion() {
+    const int32_t version = getInferLibVersion();
+    const int32_t major = version < 100000 ? 1000 : 10000;
+    return std::to_string(version / major) + "." + std::to_string(version % major / 100) + "." +
+           std::to_string(version % 100);
+  }
+
+  explicit TensorRtNetwork(const ModelSource& source) {
     logger().require(initLibNvInferPlugins(static_cast<ILogger*>(&logger()), ""), "could not load its plug-ins");
     runtime_.reset(createInferRuntime(logger()));
     logger().require(runtime_ != nullptr, "could not start");
-    const std::vector<char> plan = readFile(file);
+    const std::vector<char> plan = readPlan(source);
     engine_.reset(runtime_->deserializeCudaEngine(plan.data(), plan.size()));
-    logger().require(engine_ != nullptr, "refused the engine, which must be built on this device with this TensorRT");
+    logger().require(engine_ != nullptr, "refused the engine");
     context_.reset(engine_->createExecutionContext());
     logger().require(context_ != nullptr, "could not make room for the engine");
 
@@ -83,7 +96,7 @@ class TensorRtNetwork final : public GpuNetwork {
       for (int32_t index = 0; index < engine_->getNbIOTensors(); ++index) {
         const char* const name = engine_->getIOTensorName(index);
         if (engine_->getTensorIOMode(name) != mode) continue;
-        if (mode == TensorIOMode::kINPUT) fixShape(name, inputSize);
+        if (mode == TensorIOMode::kINPUT) fixShape(name, source.inputSize);
         (mode == TensorIOMode::kINPUT ? tensors_.inputs : tensors_.outputs).push_back(describeTensor(name));
       }
     }

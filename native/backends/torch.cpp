@@ -49,17 +49,20 @@ void flatten(const c10::IValue& value, std::vector<at::Tensor>& tensors) {
 
 class TorchNetwork final : public GpuNetwork {
  public:
-  TorchNetwork(const std::string& file, Size inputSize) {
+  // Nothing is built for one version of libtorch.
+  static std::string libraryVersion() { return {}; }
+
+  explicit TorchNetwork(const ModelSource& source) {
     withShortErrors([&] {
       at::globalContext().setBenchmarkCuDNN(true);
-      torch::jit::Module loaded = torch::jit::load(file, at::Device(at::kCUDA, kGpu));
+      torch::jit::Module loaded = torch::jit::load(source.file, at::Device(at::kCUDA, kGpu));
       loaded.eval();
       const auto options = at::TensorOptions(precisionOfWeights(loaded)).device(at::kCUDA, kGpu);
       // Some exporters have frozen the module already, which removes this attribute.
       module_ = loaded.hasattr("training") ? torch::jit::freeze(loaded) : loaded;
 
       // The file states no shapes, so one run finds them.
-      input_ = at::zeros({1, 3, inputSize.height, inputSize.width}, options);
+      input_ = at::zeros({1, 3, source.inputSize.height, source.inputSize.width}, options);
       outputs_ = forward();
       c10::cuda::getCurrentCUDAStream(kGpu).synchronize();
     });

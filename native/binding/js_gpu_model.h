@@ -6,15 +6,18 @@
 
 namespace steadyframe::binding {
 
+// Empty until `load` has settled.
 class JsGpuModel : public Napi::ObjectWrap<JsGpuModel> {
  public:
   static void exportTo(Napi::Env env, Napi::Object exports);
-  explicit JsGpuModel(const Napi::CallbackInfo& call);
+  using ObjectWrap::ObjectWrap;
 
-  GpuModel& model() { return *model_; }
+  GpuModel& model();
 
  private:
+  Napi::Value load(const Napi::CallbackInfo& call);
   Napi::Value describe(const Napi::CallbackInfo& call);
+  Napi::Value runOnce(const Napi::CallbackInfo& call);
 
   std::unique_ptr<GpuModel> model_;
 };

@@ -53,6 +53,7 @@ void JsLoop::exportTo(Napi::Env env, Napi::Object exports) {
   exports.Set("Loop", DefineClass(env, "Loop",
                                   {
                                       InstanceMethod("prepare", &JsLoop::prepare),
+                                      InstanceMethod("takeDetectorOf", &JsLoop::takeDetectorOf),
                                       InstanceMethod("addCamera", &JsLoop::addCamera),
                                       InstanceMethod("removeCamera", &JsLoop::removeCamera),
                                       InstanceMethod("setMinInterval", &JsLoop::setMinInterval),
@@ -99,6 +100,19 @@ Napi::Value JsLoop::prepare(const Napi::CallbackInfo&) {
   };
   return inBackground(Value(), work,
                       [](Napi::Env env, const std::string& note) { return Napi::String::New(env, note); });
+}
+
+// The spare has to be a GPU's: a CPU network answers to the loop that it was made for.
+Napi::Value JsLoop::takeDetectorOf(const Napi::CallbackInfo& call) {
+  const auto work = [loop = loop_, spare = Unwrap(call[0].As<Napi::Object>())->loop_] {
+    loop->takeDetectorOf(*spare);
+    return true;
+  };
+  return inBackground(Value(), work, [this](Napi::Env env, bool) {
+    if (cpuNetwork_ && !stopped_) cpuNetwork_->release();
+    cpuNetwork_.reset();
+    return env.Undefined();
+  });
 }
 
 Napi::Value JsLoop::addCamera(const Napi::CallbackInfo& call) {

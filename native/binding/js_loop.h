@@ -24,6 +24,7 @@ class JsLoop : public Napi::ObjectWrap<JsLoop> {
   void endThread();
 
   Napi::Value prepare(const Napi::CallbackInfo& call);
+  Napi::Value takeDetectorOf(const Napi::CallbackInfo& call);
   Napi::Value addCamera(const Napi::CallbackInfo& call);
   void removeCamera(const Napi::CallbackInfo& call);
   void setMinInterval(const Napi::CallbackInfo& call);

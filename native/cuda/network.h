@@ -12,21 +12,21 @@ class GpuNetwork {
   virtual ~GpuNetwork() = default;
   // Every shape is fixed.
   virtual ModelDescription describe() const = 0;
-  // Called once, with GPU memory for each tensor, in the order described.
+  // Gives GPU memory for each tensor, in the order described, in place of any given before.
   virtual void bind(const std::vector<void*>& inputs, const std::vector<void*>& outputs) = 0;
   virtual void enqueue(cudaStream_t stream) = 0;
 };
 
-std::string cudaDeviceName();
+GpuIdentity identifyCudaDevice(std::string libraryVersion);
 std::unique_ptr<GpuModel> onCudaPath(std::unique_ptr<GpuNetwork> network);
 
-// The module of a back end whose network is constructed from a file and an input size.
+// The module of a back end whose network is constructed from a ModelSource.
 template <class Network>
 class CudaBackendModule final : public BackendModule {
  public:
-  std::string deviceName() const override { return cudaDeviceName(); }
-  std::unique_ptr<GpuModel> load(const std::string& file, Size inputSize) const override {
-    return onCudaPath(std::make_unique<Network>(file, inputSize));
+  GpuIdentity identify() const override { return identifyCudaDevice(Network::libraryVersion()); }
+  std::unique_ptr<GpuModel> load(const ModelSource& source) const override {
+    return onCudaPath(std::make_unique<Network>(source));
   }
 };
 

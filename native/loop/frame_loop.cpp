@@ -14,7 +14,7 @@ constexpr size_t kRehearsedBoxes = 64;
 }  // namespace
 
 FrameLoop::FrameLoop(std::unique_ptr<Detector> detector, OptionalSpec spec, FailureSink onFailure)
-    : spec_(std::move(spec)), onFailure_(std::move(onFailure)), detector_(std::move(detector)) {
+    : onFailure_(std::move(onFailure)), spec_(std::move(spec)), detector_(std::move(detector)) {
   if (spec_) candidates_.reserve(spec_->output.rows);
   thread_ = std::thread([this] { run(); });
 }
@@ -80,6 +80,22 @@ void FrameLoop::withDetector(std::function<void(Detector&)> task) {
     done = tasks_.emplace_back(std::move(task)).get_future();
   });
   done.get();
+}
+
+void FrameLoop::takeDetectorOf(FrameLoop& spare) {
+  // Each thread is inside a task meanwhile. This loop's is the inner one, so that it never waits for the other.
+  spare.withDetector([&](Detector&) {
+    withDetector([&](Detector&) {
+      std::swap(detector_, spare.detector_);
+      std::swap(spec_, spare.spec_);
+      std::swap(candidates_, spare.candidates_);
+      std::swap(networkTimes_, spare.networkTimes_);
+      std::swap(planner_, spare.planner_);
+      change([this] { readsGpuFrames_ = detector_->readsGpuFrames(); });
+    });
+    spare.change([&] { spare.running_ = false; });
+  });
+  spare.stop();
 }
 
 CameraCounters FrameLoop::counters(CameraId camera) const {

@@ -58,6 +58,10 @@ class FrameLoop {
   // Runs `task` on the loop's thread, between frames, and waits for it. Its exception is thrown here.
   void withDetector(std::function<void(Detector&)> task);
 
+  // Goes on with the detector of `spare`, a loop without cameras, from the next frame. Waiting frames, counters and
+  // rhythms stay. `spare` ends, and it is its thread that takes the old detector down.
+  void takeDetectorOf(FrameLoop& spare);
+
   CameraCounters counters(CameraId camera) const;
   LoopStats stats() const;
 
@@ -78,10 +82,10 @@ class FrameLoop {
   void awaitOldest(Doorbell::Ticket ticket);
   void rest(Doorbell::Ticket ticket);
 
-  const OptionalSpec spec_;
   const FailureSink onFailure_;
 
   // The loop's thread alone uses these.
+  OptionalSpec spec_;
   std::unique_ptr<Detector> detector_;
   std::deque<Submitted> submitted_;
   std::vector<Box> candidates_;

@@ -41,6 +41,7 @@ package_as_caller() {
   local packages=("${BUILD_PACKAGES[@]}")
   if NODE_MUST_TRAVEL=true node_download_needed; then packages+=("${DOWNLOAD_PACKAGES[@]}"); fi
   install_system_packages "${packages[@]}" </dev/null >&2
+  install_trtexec </dev/null >&2
   if [[ ${SUDO_USER:-root} != root ]] && runuser -u "$SUDO_USER" -- test -w "$ROOT"; then
     runuser -u "$SUDO_USER" -- "$ROOT/install.sh" package 9>&-
   else

@@ -1,6 +1,8 @@
 import { createWriteStream } from 'node:fs';
 import { loadSettings } from '../config/load.js';
+import { offerInForeground } from '../engine/foreground.js';
 import { EXIT_FAILURE } from '../errors.js';
+import { NO_LOG } from '../log/log.js';
 import { locateModel } from '../model/catalogue.js';
 import { loadAddon } from '../vision/addon.js';
 import { type Detector, openDetector } from '../vision/detector.js';
@@ -38,7 +40,13 @@ export async function withLocalDetector(
   );
 
   const model = await locateModel(settings.model.path, settings.state_dir, log);
-  const detector = await openDetector({ addon, model, settings: settings.model, log, onFailure: abort, anyNetwork });
+  const options = { addon, model, settings: settings.model, log, onFailure: abort, anyNetwork };
+  const engine = await offerInForeground(model, settings, log, async () => {
+    const trial = await openDetector({ ...options, log: NO_LOG });
+    trial.loop.stop();
+    await trial.release();
+  });
+  const detector = await openDetector({ ...options, engine });
   try {
     await use({ ...context, detector, print });
   } finally {

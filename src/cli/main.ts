@@ -8,6 +8,7 @@ import { addConfigCommand } from './config.js';
 import { addDemoCommand } from './demo.js';
 import { addDetectCommand } from './detect.js';
 import { addDoctorCommand } from './doctor.js';
+import { addEngineCommand } from './engine.js';
 import { addModelCommand } from './model.js';
 import { addRunCommand } from './run.js';
 import { addStatusCommand } from './status.js';
@@ -26,6 +27,7 @@ addBenchCommand(program);
 addStatusCommand(program);
 addDoctorCommand(program);
 addClocksCommand(program);
+addEngineCommand(program);
 addTegrastatsCommand(program);
 addConfigCommand(program);
 

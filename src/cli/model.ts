@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import { labelledLines, type Row } from '../columns.js';
 import { loadSettings } from '../config/load.js';
+import { tryReadyEngine } from '../engine/foreground.js';
 import { printable } from '../log/printable.js';
 import { locateModel } from '../model/catalogue.js';
 import type { DetectorPlan } from '../model/detector-spec.js';
@@ -79,7 +80,8 @@ async function inspect(given: string | undefined, flags: ModelFlags & { json?: b
   const settings = loadSettings({ file: flags.config, env: process.env, needsCameras: false, overrides });
   const { log } = openContext(settings);
   const addon = loadAddon();
-  const { file } = await locateModel(settings.model.path, settings.state_dir, log);
+  const { name, file } = await locateModel(settings.model.path, settings.state_dir, log);
+  await tryReadyEngine({ name, file }, settings, log);
   const found = await inspectModel(addon, file, settings.model);
   // Of a file that is no model, the problem is all that there is to say.
   if (flags.json || found.inputs.length > 0) console.log(flags.json ? asJson(file, found) : asText(file, found));

@@ -64,6 +64,11 @@ const model = section<ModelSettings>({
   }),
   nms_iou: key(number(0, 1), 0.45, 'Of two boxes of a class that overlap by more than this, the weaker is dropped.'),
   max_detections: key(wholeNumber(1, 1000), 100, 'The most boxes in a frame; the best are kept.'),
+  precision: key(
+    oneOf('auto', 'fp32'),
+    'auto',
+    'Of an engine that is built here. `auto`: FP16, or INT8 for a Q/DQ file.',
+  ),
   check_image: key(wordOr('auto', path), 'auto', 'The picture on which a new engine must agree with its ONNX file.'),
 });
 

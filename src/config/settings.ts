@@ -25,6 +25,7 @@ export interface ModelSettings {
   min_score: number;
   nms_iou: number;
   max_detections: number;
+  precision: 'auto' | 'fp32';
   check_image: string;
 }
 

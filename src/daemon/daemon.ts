@@ -1,7 +1,9 @@
 import { BoardMonitor } from '../board/monitor.js';
 import { monotonicMs } from '../clock.js';
 import type { Settings } from '../config/settings.js';
+import { EngineKeeper } from '../engine/keeper.js';
 import type { UserError } from '../errors.js';
+import { cpuFallback } from '../health/causes/cpu-fallback.js';
 import { duplicateId, storageTrouble } from '../health/causes/troubles.js';
 import type { Health } from '../health/payload.js';
 import { HealthReporter } from '../health/reporter.js';
@@ -41,6 +43,7 @@ export class Daemon {
   readonly events: Events;
   private readonly commands: Commands;
   private readonly supervisor: Supervisor;
+  private readonly engines: EngineKeeper;
   private readonly triggers: Triggers;
   private readonly health: HealthReporter;
   private readonly board: BoardMonitor;
@@ -63,10 +66,16 @@ export class Daemon {
         systemd?.checked({
           supervision,
           cameras: [...this.cameras.values()].map(({ state }) => state),
+          engine: this.engines.health(),
           brokerConnected: this.connection.connected,
         }),
       onMessage: (message) => this.onVisionMessage(message),
       onDown: (reason) => this.onVisionDown(reason),
+    });
+    this.engines = new EngineKeeper({
+      log,
+      adopt: (engine) => this.supervisor.send({ type: 'adopt', engine }),
+      onHopeless: (error) => this.supervisor.abandon(error),
     });
     this.triggers = new Triggers(this.cameras, (camera, id) => this.supervisor.send({ type: 'trigger', camera, id }));
     this.commands = new Commands({
@@ -85,12 +94,14 @@ export class Daemon {
       intervalS: settings.health.interval_s,
       cameras: this.cameras,
       sections: () => ({
+        engine: this.engines.health(),
         vision: this.supervisor.report(),
         mqtt: this.publisher.counters(),
         commands: this.commands.counters(),
         outbox: this.store.outbox.counters(),
       }),
       troubles: (reading) => [
+        ...cpuFallback(this.engines.fallback(), reading),
         ...storageTrouble(this.store.trouble, reading),
         ...duplicateId(this.connection.duplicateSuspicion, settings.device_id),
       ],
@@ -119,7 +130,7 @@ export class Daemon {
 
   async stop(): Promise<void> {
     this.health.stop();
-    await Promise.all([this.supervisor.stop(), this.connection.stop(), this.board.stop()]);
+    await Promise.all([this.supervisor.stop(), this.engines.stop(), this.connection.stop(), this.board.stop()]);
     await this.store.stop();
   }
 
@@ -131,11 +142,13 @@ export class Daemon {
   private async visionSetup(signal: AbortSignal): Promise<VisionSetup> {
     const { settings, log } = this.options;
     const model = await locateModel(settings.model.path, settings.state_dir, log, signal);
+    const engine = await this.engines.offer(model, settings, signal);
     // A file that has been played is not played again because the vision process crashed.
     const unfinished = [...this.cameras].filter(([, { state }]) => state !== 'ended');
     return {
       model,
       modelSettings: settings.model,
+      engine,
       cameras: Object.fromEntries(unfinished.map(([name, record]) => [name, record.settingsForVision()])),
       wake: settings.latency.wake,
       stateDir: settings.state_dir,
@@ -164,7 +177,11 @@ export class Daemon {
         this.setZeroCopy(message.camera, message.status);
         break;
       case 'ready':
-        this.health.vision.ready = message;
+        this.engines.onReady(message.backend);
+        this.health.onVisionReady(message);
+        break;
+      case 'refused':
+        this.engines.onRefused(message.message);
         break;
       case 'log':
         this.options.log[message.level](message.message);

@@ -63,6 +63,12 @@ export class Supervisor {
     this.send({ type: 'restrain', restraint });
   }
 
+  /** The model must not go on as it runs now. */
+  abandon(error: UserError): void {
+    if (this.options.unattended) this.process?.giveUp(error.message, error.exitCode);
+    else this.options.onFatal(error);
+  }
+
   report(): { pid: number | null; restarts: number; last_failure: string | null } {
     return { pid: this.process?.pid ?? null, restarts: this.restarts, last_failure: this.lastFailure };
   }
@@ -101,6 +107,11 @@ export class Supervisor {
           this.supervision = { phase: 'running', model: message.model.name, backend: message.backend };
         }
         this.options.onMessage(message);
+      },
+      onUnkillable: (report) => {
+        this.lastFailure = report;
+        this.supervision = { phase: 'failing', reason: report };
+        this.options.log.error(report);
       },
       onDown: ({ reason, exitCode }) =>
         this.retry('failing', exitCode === null ? `the vision process ${reason}` : reason, exitCode),

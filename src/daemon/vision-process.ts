@@ -1,9 +1,12 @@
 import { type ChildProcess, fork } from 'node:child_process';
-import { readFileSync } from 'node:fs';
+import { once } from 'node:events';
 import { createInterface } from 'node:readline';
 import type { Log } from '../log/log.js';
+import { BUILD_HERE } from '../model/engine-file.js';
+import { isEngineFile } from '../model/model-file.js';
 import { packagePath } from '../package.js';
 import { type FromVision, HEARTBEAT_MS, type ToVision, type VisionSetup } from '../vision/protocol.js';
+import { describeUnkillable, KILL_GRACE_MS, LOAD_LIMITS, UNKILLABLE_REMEDY, WorkWatch } from '../work-watch.js';
 
 export interface VisionExit {
   reason: string;
@@ -17,24 +20,14 @@ export interface VisionProcessOptions {
   onMessage(message: FromVision): void;
   /** Called once, as soon as the process is known to be of no more use. It may not be gone yet. */
   onDown(exit: VisionExit): void;
+  /** It has outlived SIGKILL. By default that is logged. */
+  onUnkillable?(report: string): void;
 }
 
 const HANG_MS = 5000;
 /** A slow network keeps the process from answering for as long as a frame takes. */
 const HANG_FRAMES = 10;
-const LOAD_HANG_MS = 10_000;
-const LOAD_DEADLINE_MS = 300_000;
 const STOP_DEADLINE_MS = 2000;
-
-/** Its page faults and CPU time, which move for as long as it does any work. */
-function workDone(pid: number | undefined): string {
-  try {
-    const stat = readFileSync(`/proc/${pid}/stat`, 'utf8');
-    return stat.slice(stat.lastIndexOf(')')).split(' ').slice(8, 14).join();
-  } catch {
-    return '';
-  }
-}
 
 /** One life of the vision process. It is killed when it hangs. */
 export class VisionProcess {
@@ -42,9 +35,10 @@ export class VisionProcess {
   private readonly child: ChildProcess;
   private hangMs: number | null = null;
   // Time is counted in checks, so that a daemon which was itself held up blames nobody.
-  private ageMs = 0;
   private silentMs = 0;
-  private lastWork = '';
+  private loading: WorkWatch | null = null;
+  /** Aborts when the process has proved unkillable. */
+  private readonly unkillable = new AbortController();
   private down = false;
 
   constructor(private readonly options: VisionProcessOptions) {
@@ -74,22 +68,29 @@ export class VisionProcess {
   }
 
   send(message: ToVision): void {
+    if (message.type === 'start' || message.type === 'adopt') this.loading = new WorkWatch(this.child.pid, LOAD_LIMITS);
     // A closed channel means that the process is going, which is reported when it has gone.
     this.child.send(message, () => {});
   }
 
   async stop(): Promise<void> {
     this.down = true;
-    if (this.hangMs === null) this.child.kill('SIGKILL');
+    if (this.hangMs === null) this.kill();
     else this.send({ type: 'stop' });
-    const deadline = setTimeout(() => this.child.kill('SIGKILL'), STOP_DEADLINE_MS);
-    await this.exited;
+    const deadline = setTimeout(() => this.kill(), STOP_DEADLINE_MS);
+    if (!this.unkillable.signal.aborted) await Promise.race([this.exited, once(this.unkillable.signal, 'abort')]);
     clearTimeout(deadline);
+    // One that cannot be killed must not keep this process from ending.
+    for (const stream of this.child.stdio) stream?.destroy();
+    this.child.channel?.unref();
+    this.child.unref();
   }
 
   private receive(message: FromVision): void {
     if (this.down) return;
     this.silentMs = 0;
+    this.loading?.heardFrom();
+    if (message.type === 'ready' || message.type === 'refused') this.loading = null;
     if (message.type === 'ready') this.hangMs = Math.max(HANG_MS, HANG_FRAMES * message.frameMs);
     if (message.type === 'failed') {
       this.giveUp(message.exitCode === null ? `failed: ${message.message}` : message.message, message.exitCode);
@@ -103,23 +104,31 @@ export class VisionProcess {
   /** Call it every HEARTBEAT_MS. */
   check(): void {
     if (this.down) return;
-    this.ageMs += HEARTBEAT_MS;
+    // While it loads a model it may be unable to answer, so the kernel's word has to do.
+    if (this.loading?.hasHungAfter(HEARTBEAT_MS)) this.giveUp(`hung while loading the model${this.hangHint()}`);
     this.silentMs += HEARTBEAT_MS;
-    if (this.hangMs !== null) {
-      if (this.silentMs > this.hangMs) this.giveUp('stopped answering');
-      return;
-    }
-    // While it loads a model it cannot answer, so the kernel's word has to do.
-    const work = workDone(this.child.pid);
-    if (work !== this.lastWork) this.silentMs = 0;
-    this.lastWork = work;
-    if (this.silentMs > LOAD_HANG_MS || this.ageMs > LOAD_DEADLINE_MS) this.giveUp('hung while loading the model');
+    if (this.hangMs !== null && this.silentMs > this.hangMs) this.giveUp('stopped answering');
   }
 
-  private giveUp(reason: string, exitCode: number | null = null): void {
+  private hangHint(): string {
+    const { file } = this.options.setup.model;
+    return isEngineFile(file) ? `, as an engine from another GPU can make it; ${BUILD_HERE}` : '';
+  }
+
+  private kill(): void {
+    this.child.kill('SIGKILL');
+    const grace = setTimeout(() => {
+      const report = `${describeUnkillable('the vision process', this.child.pid)}; ${UNKILLABLE_REMEDY}`;
+      if (!this.unkillable.signal.aborted) (this.options.onUnkillable ?? this.options.log.error)(report);
+      this.unkillable.abort();
+    }, KILL_GRACE_MS);
+    void this.exited.then(() => clearTimeout(grace));
+  }
+
+  giveUp(reason: string, exitCode: number | null = null): void {
     if (this.down) return;
     this.down = true;
-    this.child.kill('SIGKILL');
+    this.kill();
     this.options.onDown({ reason, exitCode });
   }
 }

@@ -1,5 +1,6 @@
 import type { Platform } from '../board/platform.js';
 import type { Settings } from '../config/settings.js';
+import { causeAndFix } from '../errors.js';
 import type { DaemonStatus } from '../status/protocol.js';
 
 /** `warn`: it works, but not as well as it could. `skip`: it does not apply, or cannot be told. */
@@ -37,10 +38,8 @@ export const fail = (detail: string, fix: string): Outcome => ({ result: 'fail',
 export const NO_CONFIG = skip('the config is not usable');
 export const NOT_A_JETSON = skip('not a Jetson');
 
-/** Our error messages end in their fix, after a semicolon. `otherwise` is for one that does not. */
 export function failWith(message: string, otherwise: string): Outcome {
-  const [, cause, fix] = /^(.*); ([^()]*(?:\([^()]*\)[^()]*)*)$/s.exec(message) ?? [];
-  return cause && fix ? fail(cause, fix) : fail(message, otherwise);
+  return fail(...causeAndFix(message, otherwise));
 }
 
 /** The running daemon, if it is the device that the config describes. */

@@ -32,7 +32,7 @@ const STEPS: Step[] = [
   { name: 'libraries', run: checkLibraries, timeoutMs: 2 * PROBE_TIMEOUT_MS + TIMEOUT_MS },
   { name: 'gpu', run: checkGpuLibraries, timeoutMs: 2 * PROBE_TIMEOUT_MS + TIMEOUT_MS },
   { name: 'gstreamer', run: checkElements, timeoutMs: PROBE_TIMEOUT_MS + TIMEOUT_MS },
-  { name: 'model', run: checkModel, timeoutMs: MODEL_TIMEOUT_MS + TIMEOUT_MS },
+  { name: 'model', run: checkModel, timeoutMs: 2 * MODEL_TIMEOUT_MS + TIMEOUT_MS },
   { name: 'cameras', run: checkCameras, timeoutMs: CAMERAS_TIMEOUT_MS + TIMEOUT_MS },
   { name: 'broker', run: checkBroker },
   { name: 'clocks', run: checkClocks },

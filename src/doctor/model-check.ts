@@ -6,12 +6,17 @@ import { fingerprintModel } from '../model/model-file.js';
 import { fingerprintsOf } from '../status/protocol.js';
 import type { ModelInfo } from '../vision/detector.js';
 import { failWith, NO_CONFIG, type Outcome, pass, type Subject, stateDirOf, warn } from './check.js';
+import { engineLackOf, lookForEngine } from './engine-check.js';
 import { runTrial } from './trial.js';
 
 export const MODEL_TIMEOUT_MS = 120_000;
 
 function describe({ name, family, input_size }: ModelInfo, device: string | null, backend: Backend | null): string {
   return `${name} (${listed(family, input_size)}) runs on ${device} through ${backend}`;
+}
+
+function passUnless(lack: Outcome | null | undefined, detail: string): Outcome {
+  return lack ? { ...lack, detail: `${detail}; ${lack.detail}` } : pass(detail);
 }
 
 /** A second copy would slow the daemon's, and may not fit beside it. */
@@ -25,7 +30,10 @@ async function asDaemonRunsIt({ daemon, hasConfig, settings }: Subject, file: st
     const isClosed = sha256 === null && daemon.uid !== process.geteuid?.() && process.geteuid?.() !== 0;
     if (sha256 !== health.model.sha256 && !isClosed) return null;
   }
-  return pass(`${describe(health.model, health.vision.runs_on, health.backend)}, says the daemon`);
+  return passUnless(
+    engineLackOf(health.engine),
+    `${describe(health.model, health.vision.runs_on, health.backend)}, says the daemon`,
+  );
 }
 
 export async function checkModel(subject: Subject): Promise<Outcome> {
@@ -40,11 +48,16 @@ export async function checkModel(subject: Subject): Promise<Outcome> {
       `the daemon downloads it when it starts; with no internet, copy ${download.url} to ${model.file}`,
     );
   }
+  const { engine, lack, needsEngine } = await lookForEngine(subject, model);
+  if (lack && needsEngine) return lack;
   const { ready, failure } = await runTrial(
-    { model, modelSettings: settings.model, cameras: {}, stateDir },
+    { model, modelSettings: settings.model, engine, cameras: {}, stateDir },
     MODEL_TIMEOUT_MS,
   );
   if (ready)
-    return pass(`${describe(ready.model, ready.device, ready.backend)}, ${ready.frameMs.toFixed(1)} ms a frame`);
+    return passUnless(
+      lack,
+      `${describe(ready.model, ready.device, ready.backend)}, ${ready.frameMs.toFixed(1)} ms a frame`,
+    );
   return failWith(failure ?? '', 'copy or export the model again; an engine must be built on this device');
 }

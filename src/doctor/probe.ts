@@ -7,7 +7,7 @@ import { loadAddon } from '../vision/addon.js';
 const QUESTIONS = {
   addon: () => Boolean(loadAddon()),
   onnxruntime: async () => (await import('onnxruntime-node')).env.versions.node ?? '',
-  gpu: ([module = '']: string[]) => loadAddon().gpuDeviceName(module),
+  gpu: async ([module = '']: string[]) => (await loadAddon().identifyGpu(module)).name,
   missingElements: (factories: string[]) => factories.filter((factory) => !loadAddon().hasElement(factory)),
 };
 

@@ -1,9 +1,6 @@
 import { VisionProcess } from '../daemon/vision-process.js';
-import { LOG_LEVELS, type Log } from '../log/log.js';
+import { NO_LOG } from '../log/log.js';
 import { type CameraReport, HEARTBEAT_MS, type VisionReady, type VisionSetup } from '../vision/protocol.js';
-
-/** What libraries print is not fit for a public post. */
-const NO_LOG = Object.fromEntries(LOG_LEVELS.map((level) => [level, (_: string) => {}])) as Log;
 
 export interface Trial {
   ready: VisionReady | null;
@@ -24,6 +21,7 @@ export async function runTrial(setup: Omit<VisionSetup, 'wake'>, timeoutMs: numb
     vision = new VisionProcess({
       // Choosing a wake-up takes long, and writes to the state folder.
       setup: { ...setup, wake: 'off' },
+      // What libraries print is not fit for a public post.
       log: NO_LOG,
       onDown: ({ reason, exitCode }) => finish(exitCode === null ? `the vision process ${reason}` : reason),
       onMessage(message) {

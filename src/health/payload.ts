@@ -1,5 +1,6 @@
 import type { Board } from '../board/reading.js';
 import type { Backend, CameraSettings } from '../config/settings.js';
+import type { EngineHealth } from '../engine/pursuit.js';
 import type { Commands } from '../mqtt/commands.js';
 import type { CameraState } from '../mqtt/payloads.js';
 import type { PublisherCounters } from '../mqtt/publisher.js';
@@ -21,6 +22,7 @@ export type Cause =
   | 'memory_pressure'
   | 'overload'
   | 'camera_lost'
+  | 'cpu_fallback'
   | 'duplicate_device_id'
   | 'storage'
   | 'unexplained';
@@ -84,6 +86,7 @@ export interface Health {
   version: string;
   backend: Backend | null;
   model: ModelInfo | null;
+  engine: EngineHealth | null;
   cameras: Record<string, CameraHealth>;
   latency_ms: LatencyHealth;
   stages_ms: Record<'queue' | 'pre' | 'infer' | 'post', LatencyHealth>;

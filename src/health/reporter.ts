@@ -3,6 +3,7 @@ import { type BoardReading, unknownBoard } from '../board/reading.js';
 import { monotonicMs } from '../clock.js';
 import type { DetectionsBody } from '../mqtt/payloads.js';
 import { VERSION } from '../package.js';
+import type { VisionReady } from '../vision/protocol.js';
 import { WINDOW_S } from './latency-window.js';
 import type { Health, VisionHealth } from './payload.js';
 import { ProcessMeter } from './process-meter.js';
@@ -14,7 +15,7 @@ import { Watch, type WatchOptions } from './watch.js';
 export interface ReporterOptions extends WatchOptions {
   intervalS: number;
   /** What the other parts of the daemon count. */
-  sections(): Pick<Health, 'mqtt' | 'commands' | 'outbox'> & {
+  sections(): Pick<Health, 'engine' | 'mqtt' | 'commands' | 'outbox'> & {
     vision: Pick<VisionHealth, 'pid' | 'restarts' | 'last_failure'>;
   };
   publish(health: Health): void;
@@ -23,7 +24,7 @@ export interface ReporterOptions extends WatchOptions {
 /** Gathers the health payload, and sends it at its interval and whenever the state or a finding changes. */
 export class HealthReporter {
   readonly vision = new VisionFigures();
-  private readonly latencies = new StageLatencies();
+  private latencies = new StageLatencies();
   private readonly meter = new ProcessMeter();
   private readonly watch: Watch;
   private reading: BoardReading | null = null;
@@ -59,6 +60,15 @@ export class HealthReporter {
     if (this.watch.observe({ reading, usage, vision: ready, wakePct }) || isFirst) this.publish();
   }
 
+  /** After the switch to an engine, the CPU's frames would stay in the percentiles for a whole window. */
+  onVisionReady(ready: VisionReady): void {
+    const switched = this.vision.ready !== null && this.vision.ready.backend !== ready.backend;
+    this.vision.ready = ready;
+    if (!switched) return;
+    this.latencies = new StageLatencies();
+    this.publish();
+  }
+
   onResult({ camera, latency_ms }: DetectionsBody, arrivalMs: number): void {
     this.latencies.record(latency_ms, arrivalMs);
     this.watch.diagnosis.onResult(camera, latency_ms, arrivalMs);
@@ -85,7 +95,7 @@ export class HealthReporter {
     // A camera that waits for a trigger owes no result.
     const started =
       this.hadResult || records.some(({ state, settings }) => state === 'streaming' && settings.mode === 'trigger');
-    const { vision, mqtt, commands, outbox } = sections();
+    const { engine, vision, mqtt, commands, outbox } = sections();
     return {
       state: healthState(
         records.map(({ state }) => state),
@@ -95,6 +105,7 @@ export class HealthReporter {
       version: VERSION,
       backend: this.vision.ready?.backend ?? null,
       model: this.vision.ready?.model ?? null,
+      engine,
       cameras: Object.fromEntries([...cameras].map(([name, record]) => [name, record.health()])),
       ...this.latencies.health(this.watch.diagnosis.baselines.all(), monotonicMs()),
       window_s: WINDOW_S,

@@ -12,6 +12,7 @@ const AT_ONCE = { raiseMs: 0, clearMs: 1500 };
 const PATIENCE: Partial<Record<Cause, typeof USUAL>> = {
   camera_lost: AT_ONCE,
   storage: AT_ONCE,
+  cpu_fallback: AT_ONCE,
   duplicate_device_id: AT_ONCE,
   // A cause gets the first word.
   unexplained: { ...USUAL, raiseMs: 3500 },

@@ -25,18 +25,27 @@ const BACKEND_OF_EXTENSION = new Map<string, Backend>([
   ['.torchscript', 'torch'],
 ]);
 
+export function isEngineFile(file: string): boolean {
+  return BACKEND_OF_EXTENSION.get(extname(file).toLowerCase()) === 'tensorrt';
+}
+
+export async function checksumOf(file: string): Promise<string> {
+  const stats = await stat(file);
+  if (!stats.isFile()) throw new Error('it is not a file');
+  if (stats.size === 0) throw new Error('it is empty');
+  if (stats.size > MAX_MODEL_BYTES) throw new Error('it is larger than 2 GiB');
+  const hash = createHash('sha256');
+  for await (const chunk of createReadStream(file)) hash.update(chunk);
+  return hash.digest('hex');
+}
+
 /** Checks that the file can be read and is not plainly something else, and gives its SHA-256. */
 export async function fingerprintModel(file: string): Promise<string> {
   try {
-    const stats = await stat(file);
-    if (!stats.isFile()) throw new Error('it is not a file');
-    if (stats.size === 0) throw new Error('it is empty');
-    if (stats.size > MAX_MODEL_BYTES) throw new Error('it is larger than 2 GiB');
-    const hash = createHash('sha256');
-    for await (const chunk of createReadStream(file)) hash.update(chunk);
+    const sha256 = await checksumOf(file);
     const mistake = mistakeIn(file, await buffer(createReadStream(file, { end: TELLING_BYTES })));
     if (mistake) throw new UserError(`model ${file} ${mistake}`);
-    return hash.digest('hex');
+    return sha256;
   } catch (error) {
     if (error instanceof UserError) throw error;
     const reason = (error as NodeJS.ErrnoException).code === 'ENOENT' ? 'there is no such file' : messageOf(error);
@@ -46,7 +55,10 @@ export async function fingerprintModel(file: string): Promise<string> {
   }
 }
 
-/** A back end that was asked for by name never falls back to another. */
+/**
+ * The back end that reads this file itself. A back end that was asked for by name never falls back to another, but the
+ * CPU stands in for tensorrt until an ONNX file has its engine.
+ */
 export function chooseBackend(file: string, wanted: ModelSettings['backend']): { backend: Backend; reason: string } {
   const extension = extname(file).toLowerCase();
   const backend = BACKEND_OF_EXTENSION.get(extension);
@@ -56,6 +68,6 @@ export function chooseBackend(file: string, wanted: ModelSettings['backend']): {
   }
   if (wanted === backend) return { backend, reason: 'it was asked for' };
   if (wanted === 'auto') return { backend, reason: `the model is a ${extension} file` };
-  const fix = wanted === 'tensorrt' ? 'build an engine on this device with trtexec, or ' : '';
-  throw new UserError(`the ${wanted} back end cannot load ${file}; ${fix}set model.backend to auto or ${backend}`);
+  if (wanted === 'tensorrt' && backend === 'onnxruntime') return { backend, reason: 'it has no engine yet' };
+  throw new UserError(`the ${wanted} back end cannot load ${file}; set model.backend to auto or ${backend}`);
 }

@@ -10,6 +10,12 @@ export interface OnnxSummary extends NetworkInfo {
   metadata: Map<string, string>;
 }
 
+export interface OnnxContents extends OnnxSummary {
+  operators: Set<string>;
+  /** Where weights that are not in the file lie, from its folder. */
+  weightFiles: Set<string>;
+}
+
 function tensorOf({ name, type }: OnnxValue): TensorInfo {
   const tensor = type?.tensorType;
   return {
@@ -21,11 +27,14 @@ function tensorOf({ name, type }: OnnxValue): TensorInfo {
 }
 
 /** Throws on a damaged file. */
-export function summariseOnnx(bytes: Uint8Array): OnnxSummary {
+export function summariseOnnx(bytes: Uint8Array): OnnxContents {
   const { graph, metadataProps } = ONNX_MODEL.decode(bytes) as unknown as OnnxModel;
   if (!graph) throw new Error('it has no graph');
   const weights = new Set(graph.initializer.map(({ name }) => name));
+  const places = graph.initializer.flatMap(({ externalData }) => externalData.filter(({ key }) => key === 'location'));
   return {
+    operators: new Set(graph.node.map(({ opType }) => opType)),
+    weightFiles: new Set(places.map(({ value }) => value)),
     inputs: graph.input.filter(({ name }) => !weights.has(name)).map(tensorOf),
     outputs: graph.output.map(tensorOf),
     metadata: new Map([...metadataProps.map(({ key, value }) => [key, value] as const), ...graphFacts(graph)]),
@@ -36,7 +45,7 @@ export function readOnnxMetadata(bytes: Uint8Array): Map<string, string> {
   return summariseOnnx(bytes).metadata;
 }
 
-export async function readOnnxFile(file: string): Promise<OnnxSummary> {
+export async function readOnnxFile(file: string): Promise<OnnxContents> {
   const bytes = await readFile(file);
   try {
     return summariseOnnx(bytes);

@@ -1,3 +1,5 @@
+import { describeProgress } from '../engine/progress.js';
+import type { EngineHealth } from '../engine/pursuit.js';
 import type { CameraState } from '../mqtt/payloads.js';
 
 /** What the supervision loop found when it checked. */
@@ -10,14 +12,17 @@ export type Supervision =
 export interface Standing {
   supervision: Supervision;
   cameras: CameraState[];
+  engine?: EngineHealth | null;
   brokerConnected: boolean;
 }
 
 /** The line that `systemctl status` shows. The installer judges a new release by its first word. */
-export function statusLine({ supervision, cameras, brokerConnected }: Standing): string {
+export function statusLine({ supervision, cameras, engine, brokerConnected }: Standing): string {
+  const building = engine?.progress && `building its engine: ${describeProgress(engine.progress)}`;
+  const news = building ?? (engine?.error && `no engine: ${engine.error}`);
   switch (supervision.phase) {
     case 'fetching':
-      return 'Fetching the model';
+      return building ? `Waiting for the model: ${building}` : 'Fetching the model';
     case 'no_model':
       return `Waiting for the model: ${supervision.reason}`;
     case 'loading':
@@ -28,7 +33,7 @@ export function statusLine({ supervision, cameras, brokerConnected }: Standing):
       const streaming = cameras.filter((state) => state === 'streaming').length;
       return (
         `Running ${supervision.model} on ${supervision.backend}; cameras streaming: ${streaming} of ${cameras.length}; ` +
-        `broker ${brokerConnected ? 'connected' : 'away'}`
+        `broker ${brokerConnected ? 'connected' : 'away'}${news ? `; ${news}` : ''}`
       );
     }
   }

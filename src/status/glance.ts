@@ -1,6 +1,9 @@
 import { figuresOf } from '../board/tegrastats/figures.js';
 import { labelledLines, listed, type Row } from '../columns.js';
 import { describeDuration } from '../duration.js';
+import { describeProgress } from '../engine/progress.js';
+import type { EngineHealth } from '../engine/pursuit.js';
+import { describePrecision } from '../engine/recipe.js';
 import type { CameraHealth, Health } from '../health/payload.js';
 import type { DaemonStatus } from './protocol.js';
 
@@ -44,10 +47,19 @@ function board({ board }: Health): string {
   );
 }
 
+function describeEngine({ state, progress, precision, notes, error }: EngineHealth): string {
+  if (error) return `none: ${error}`;
+  return [
+    listed(state, precision && describePrecision(precision), progress && describeProgress(progress)),
+    ...notes,
+  ].join('; ');
+}
+
 function rowsOf(health: Health): Row[] {
-  const { model, backend, vision, cameras, mqtt, outbox, clocks, thermal_guard: guard, findings } = health;
+  const { model, engine, backend, vision, cameras, mqtt, outbox, clocks, thermal_guard: guard, findings } = health;
   return [
     ['Model', model ? `${model.name} on ${vision.runs_on}, through ${backend}` : 'loading'],
+    ['Engine', engine && describeEngine(engine)],
     ['Latency', latency(health)],
     ...Object.entries(cameras).map(([name, state]): Row => [`Camera ${name}`, camera(state)]),
     [

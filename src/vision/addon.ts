@@ -114,8 +114,17 @@ export interface ReplayRecord {
   dropped: number;
 }
 
+export interface GpuIdentity {
+  name: string;
+  capability: string;
+  multiprocessors: number;
+  libraryVersion: string;
+}
+
 export interface GpuModel {
+  load(module: string, source: { file: string; offset: number; inputSize: Size | null }): Promise<void>;
   describe(): NetworkInfo;
+  runOnce(inputs: Uint8Array[]): Uint8Array[];
 }
 
 export interface CpuNetwork {
@@ -135,6 +144,8 @@ export interface LoopOptions {
 
 export interface Loop {
   prepare(): Promise<string>;
+  /** Goes on with the detector of a GPU's loop that has no cameras. That loop is of no more use, and must be stopped. */
+  takeDetectorOf(spare: Loop): Promise<void>;
   addCamera(policy: { minIntervalMs: number; triggered: boolean }): number;
   removeCamera(camera: number): void;
   setMinInterval(camera: number, intervalMs: number): void;
@@ -166,8 +177,8 @@ export interface Capture {
 export interface Addon {
   Loop: new (options: LoopOptions) => Loop;
   Capture: new (spec: CaptureSpec, loop: Loop, camera: number, onEvent: (event: CaptureEvent) => void) => Capture;
-  GpuModel: new (module: string, file: string, inputSize: Size | null) => GpuModel;
-  gpuDeviceName(module: string): string;
+  GpuModel: new () => GpuModel;
+  identifyGpu(module: string): Promise<GpuIdentity>;
   hasElement(factory: string): boolean;
   scenePicture(size: Size, seconds: number): Picture;
   writePicture(picture: Picture, elements: ElementSpec[]): Promise<void>;

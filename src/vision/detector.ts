@@ -2,11 +2,13 @@ import type { Backend, ModelSettings } from '../config/settings.js';
 import { messageOf, UserError } from '../errors.js';
 import type { Log } from '../log/log.js';
 import { type DetectorPlan, planDetector, summaryOf } from '../model/detector-spec.js';
+import { BUILD_HERE } from '../model/engine-file.js';
 import { chooseBackend, fingerprintModel, type ModelFile } from '../model/model-file.js';
 import { recognise, UnsupportedModel } from '../model/recognise.js';
+import { blankInput, valuesOf } from '../model/tensor-values.js';
 import { describeTensors, parseSize } from '../model/tensors.js';
 import type { Addon, Loop, NativeResult, Picture } from './addon.js';
-import { loadOnGpu } from './networks/gpu.js';
+import { type GpuNetwork, loadOnGpu } from './networks/gpu.js';
 import type { Network } from './networks/network.js';
 import { loadOnCpu } from './networks/onnxruntime.js';
 
@@ -18,10 +20,20 @@ export interface ModelInfo {
   input_size: string | null;
 }
 
+/** Whether an ONNX model runs from a TensorRT engine, and why. */
+export interface EngineOffer {
+  file: string | null;
+  reason: string;
+  notes?: string[];
+  /** There is none yet, but the daemon may hand one over later. */
+  mayCome?: boolean;
+}
+
 export interface DetectorOptions {
   addon: Addon;
   model: ModelFile;
   settings: ModelSettings;
+  engine?: EngineOffer;
   log: Log;
   /** The frame loop has ended, and only a new process can be trusted with the device. */
   onFailure(message: string): void;
@@ -42,6 +54,8 @@ export interface Detector {
   /** Where each camera's results go, by its id in the loop. */
   listeners: Map<number, (result: NativeResult) => void>;
   timeBare(runs: number): Promise<number[]>;
+  /** Frees the network's memory, once no loop uses it. */
+  release(): Promise<void>;
 }
 
 const WARM_UP_MS = 200;
@@ -75,19 +89,59 @@ async function warmUp(addon: Addon, loop: Loop, log: Log): Promise<number> {
   return run(Math.min(MOST_WARM_UP_FRAMES, Math.ceil(WARM_UP_MS / (await run(1)))));
 }
 
+/** An engine that somebody else built has no ONNX file to agree with, but an overflow in FP16 often shows on any picture. */
+function warnIfNotFinite(network: GpuNetwork, { model, log }: DetectorOptions): void {
+  const outputs = network.runOnce(network.inputs.map(blankInput));
+  for (const [index, tensor] of network.outputs.entries()) {
+    if (valuesOf(tensor, outputs[index] ?? new Uint8Array()).every(Number.isFinite)) continue;
+    log.warn(
+      `model ${model.file} gives values that are not finite in ${tensor.name}, so it may find nothing; ${BUILD_HERE}`,
+    );
+  }
+}
+
+async function loadNetwork(options: DetectorOptions, backend: Backend): Promise<Network> {
+  const { addon, model, settings, engine } = options;
+  const size = parseSize(settings.input_size);
+  if (engine?.file) return loadOnGpu(addon, 'tensorrt', engine.file, size, model.file);
+  if (backend === 'onnxruntime') return loadOnCpu(addon, model.file, size, settings.threads);
+  const network = await loadOnGpu(addon, backend, model.file, size);
+  if (backend === 'tensorrt') warnIfNotFinite(network, options);
+  return network;
+}
+
 export async function openDetector(options: DetectorOptions): Promise<Detector> {
-  const { addon, model, settings, log } = options;
+  const { addon, model, settings, engine, log } = options;
   const sha256 = await fingerprintModel(model.file);
   const { backend, reason } = chooseBackend(model.file, settings.backend);
   // GStreamer's first start scans every plug-in. That can take long enough to pass for a hang once the model is up.
   addon.hasElement('decodebin');
-  const wantedSize = parseSize(settings.input_size);
-  const network =
-    backend === 'onnxruntime'
-      ? await loadOnCpu(addon, model.file, wantedSize, settings.threads)
-      : loadOnGpu(addon, backend, model.file, wantedSize);
-
+  const network = await loadNetwork(options, backend);
   const plan = planFor(options, network);
+  const detector = await startLoop(options, network, plan, sha256);
+
+  const kind = plan ? summaryOf(plan) : describeTensors(network.inputs);
+  log.info(
+    `model ${model.name} (${kind}) runs on ${network.device} through ${network.backend}, because ${engine?.reason ?? reason}`,
+  );
+  for (const assumed of [...(plan?.cautions ?? []), ...(engine?.notes ?? [])]) log.warn(`${model.name}: ${assumed}`);
+  const caution = network.metadata.get('steadyframe_note');
+  if (caution) log.info(`${model.name}: ${caution}`);
+  return detector;
+}
+
+/** For a network that the caller has loaded, and keeps a hand on. */
+export function startDetector(options: DetectorOptions, network: Network): Promise<Detector> {
+  return startLoop(options, network, planFor(options, network), '');
+}
+
+async function startLoop(
+  options: DetectorOptions,
+  network: Network,
+  plan: DetectorPlan | null,
+  sha256: string,
+): Promise<Detector> {
+  const { addon, model, log } = options;
   const listeners: Detector['listeners'] = new Map();
   const loop = network.createLoop({
     spec: plan?.spec ?? null,
@@ -101,15 +155,10 @@ export async function openDetector(options: DetectorOptions): Promise<Detector> 
     throw new UserError(`model ${model.file} loads but does not run on ${network.device}: ${messageOf(error)}`);
   });
 
-  const kind = plan ? summaryOf(plan) : describeTensors(network.inputs);
-  log.info(`model ${model.name} (${kind}) runs on ${network.device} through ${backend}, because ${reason}`);
-  for (const assumed of plan?.cautions ?? []) log.warn(`${model.name}: ${assumed}`);
-  const caution = network.metadata.get('steadyframe_note');
-  if (caution) log.info(`${model.name}: ${caution}`);
   return {
     addon,
     loop,
-    backend,
+    backend: network.backend,
     device: network.device,
     model: {
       name: model.name,
@@ -121,5 +170,6 @@ export async function openDetector(options: DetectorOptions): Promise<Detector> 
     frameMs,
     listeners,
     timeBare: (runs) => network.timeBare(loop, runs),
+    release: async () => network.release?.(),
   };
 }

@@ -1,9 +1,11 @@
 import { readdirSync, readFileSync } from 'node:fs';
+import { isDeepStrictEqual } from 'node:util';
 import { monotonicMs } from '../clock.js';
+import { messageOf } from '../errors.js';
 import type { Log } from '../log/log.js';
 import type { Addon } from './addon.js';
 import { Camera } from './camera.js';
-import { type Detector, openDetector } from './detector.js';
+import { type Detector, type EngineOffer, openDetector } from './detector.js';
 import {
   type FromVision,
   HEARTBEAT_MS,
@@ -51,23 +53,9 @@ export class VisionHost {
 
   async start(setup: VisionSetup): Promise<void> {
     const { addon, log, send, fail } = this.options;
-    const detector = await openDetector({
-      addon,
-      log,
-      model: setup.model,
-      settings: setup.modelSettings,
-      onFailure: fail,
-    });
-    this.detector = detector;
-    const wake: WakeChoice =
-      setup.wake === 'auto'
-        ? await rememberedWake(detector, setup.stateDir, log)
-        : { mode: setup.wake, chosen_by: 'config', measured_ms: null };
+    const { detector, wake } = await this.open(setup);
     this.setup = setup;
-    this.wake = wake;
-    log.info(`wake-up: ${wake.mode}, by ${wake.chosen_by}`);
-    const { backend, device, model, frameMs } = detector;
-    send({ type: 'ready', backend, device, model, wake, frameMs, threadIds: detectorThreadIds(detector) });
+    this.announce(detector, wake);
 
     for (const [name, settings] of Object.entries(setup.cameras)) {
       const camera = new Camera({
@@ -77,7 +65,8 @@ export class VisionHost {
         log,
         loop: detector.loop,
         onReport: (report) => send({ type: 'camera', camera: name, report }),
-        gpuRole: () => (detector.backend === 'onnxruntime' ? 'none' : 'serving'),
+        gpuRole: () =>
+          this.detector?.backend !== 'onnxruntime' ? 'serving' : setup.engine?.mayCome ? 'coming' : 'none',
         onZeroCopy: (status) => send({ type: 'zero_copy', camera: name, status }),
         onStuck: () => fail(`the pipeline of camera ${name} neither starts nor stops`),
       });
@@ -91,6 +80,26 @@ export class VisionHost {
     this.restrain(this.restraint);
     this.beat(detector);
     this.heartbeat = setInterval(() => this.beat(detector), HEARTBEAT_MS);
+  }
+
+  /** Warms the engine up in a loop of its own while the CPU serves. The cameras' loop then takes it between two frames. */
+  async adopt(engine: EngineOffer): Promise<void> {
+    const { detector: old, setup } = this;
+    if (!old || !setup) return;
+    const next = await this.open({ ...setup, engine }).catch((error) =>
+      this.options.send({ type: 'refused', message: messageOf(error) }),
+    );
+    if (!next) return;
+    const { detector, wake } = next;
+    if (detector.model.sha256 !== old.model.sha256 || !isDeepStrictEqual(detector.labels, old.labels)) {
+      throw new Error('the model or its labels have changed since it started');
+    }
+    await old.loop.takeDetectorOf(detector.loop);
+    detector.loop.stop();
+    this.announce({ ...detector, loop: old.loop, listeners: old.listeners }, wake);
+    this.restrain(this.restraint);
+    for (const camera of this.cameras.values()) camera.zeroCopy.onGpuRoleChanged();
+    await old.release();
   }
 
   trigger(name: string, id: number): void {
@@ -116,6 +125,25 @@ export class VisionHost {
     clearInterval(this.heartbeat);
     await Promise.all([...this.cameras.values()].map((camera) => camera.stop()));
     this.detector?.loop.stop();
+  }
+
+  private async open(setup: VisionSetup): Promise<{ detector: Detector; wake: WakeChoice }> {
+    const { addon, log, fail } = this.options;
+    const { model, modelSettings: settings, engine } = setup;
+    const detector = await openDetector({ addon, log, model, settings, engine, onFailure: fail });
+    const wake: WakeChoice =
+      setup.wake === 'auto'
+        ? await rememberedWake(detector, setup.stateDir, log)
+        : { mode: setup.wake, chosen_by: 'config', measured_ms: null };
+    return { detector, wake };
+  }
+
+  private announce(detector: Detector, wake: WakeChoice): void {
+    this.detector = detector;
+    this.wake = wake;
+    this.options.log.info(`wake-up: ${wake.mode}, by ${wake.chosen_by}`);
+    const { backend, device, model, frameMs } = detector;
+    this.options.send({ type: 'ready', backend, device, model, wake, frameMs, threadIds: detectorThreadIds(detector) });
   }
 
   private beat({ loop }: Detector): void {

@@ -12,7 +12,7 @@ let unsent = 0;
 let resultsDropped = 0;
 
 function send(message: FromVision, onSent?: () => void): void {
-  if (unsent >= MOST_UNSENT && !['camera', 'zero_copy', 'failed'].includes(message.type)) {
+  if (unsent >= MOST_UNSENT && ['result', 'heartbeat', 'log'].includes(message.type)) {
     if (message.type === 'result') resultsDropped++;
     return;
   }
@@ -53,5 +53,6 @@ process.on('message', (message: ToVision) => {
   if (message.type === 'start') host.start(message.setup).catch(failWith);
   else if (message.type === 'trigger') host.trigger(message.camera, message.id);
   else if (message.type === 'restrain') host.restrain(message.restraint);
+  else if (message.type === 'adopt') host.adopt(message.engine).catch(failWith);
   else host.stop().then(end, end);
 });

@@ -3,7 +3,7 @@ import type { LogLevel } from '../log/log.js';
 import type { ModelFile } from '../model/model-file.js';
 import type { DetectionsBody } from '../mqtt/payloads.js';
 import type { CameraCounters, LoopStats } from './addon.js';
-import type { ModelInfo } from './detector.js';
+import type { EngineOffer, ModelInfo } from './detector.js';
 import type { ZeroCopyStatus } from './zero-copy.js';
 
 // What the daemon and the vision process say to each other. It is private: both come from one release.
@@ -22,6 +22,7 @@ export const NO_RESTRAINT: Restraint = { suspendWake: false, minIntervalsMs: [] 
 export interface VisionSetup {
   model: ModelFile;
   modelSettings: ModelSettings;
+  engine?: EngineOffer;
   cameras: Record<string, CameraSettings>;
   wake: Settings['latency']['wake'];
   stateDir: string;
@@ -31,6 +32,8 @@ export type ToVision =
   | { type: 'start'; setup: VisionSetup }
   | { type: 'trigger'; camera: string; id: number }
   | { type: 'restrain'; restraint: Restraint }
+  /** Switch from the CPU to this engine. The answer is another `ready`, or `refused`. */
+  | { type: 'adopt'; engine: EngineOffer }
   | { type: 'stop' };
 
 export interface WakeChoice {
@@ -65,6 +68,7 @@ export interface Heartbeat {
 export type FromVision =
   | { type: 'log'; level: LogLevel; message: string }
   | ({ type: 'ready' } & VisionReady)
+  | { type: 'refused'; message: string }
   | { type: 'camera'; camera: string; report: CameraReport }
   | { type: 'zero_copy'; camera: string; status: ZeroCopyStatus }
   | { type: 'result'; body: DetectionsBody; arrivalMs: number; triggers: number[] }

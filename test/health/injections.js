@@ -3,6 +3,7 @@ import { renameSync, rmSync, writeFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import { connect } from 'mqtt';
+import { standInTensorRt } from '../engine/stand-ins.js';
 import { scratchFolder, startDaemon } from '../support/cli.js';
 import { startMosquitto } from '../support/mosquitto.js';
 import { simulatedBoard } from '../support/simulated-board/board.js';
@@ -168,6 +169,26 @@ export const INJECTIONS = [
           writeFileSync(folder, '');
         },
         mend: () => rmSync(folder),
+      };
+    },
+  },
+  {
+    cause: 'cpu_fallback',
+    how: 'stand-in TensorRT: the engine is deleted, and the vision process restarts',
+    async prepare(t) {
+      const device = await standInTensorRt(t);
+      await device.run(['engine', 'build']);
+      return {
+        config: SCENE,
+        env: device.env,
+        // The restart also shows as a camera that was lost for a moment.
+        alongside: ['camera_lost'],
+        inject(_, daemon) {
+          device.hold();
+          rmSync(device.cache, { recursive: true });
+          process.kill(daemon.health().vision.pid, 'SIGKILL');
+        },
+        mend: device.release,
       };
     },
   },

@@ -37,6 +37,7 @@ const STAND_INS = {
   sudo: 'echo "sudo $*" >>"$MACHINE/calls"; exec "$@"',
   systemctl: 'echo "systemctl $*" >>"$MACHINE/calls"',
   'dpkg-query': `
+    if [[ $2 == *Version* ]]; then echo 10.3.0.30-1; exit; fi
     for package in "\${@:3}"; do
       if [[ " $ABSENT " != *" $package "* ]] || grep -qxF "$package" "$MACHINE/installed"; then
         echo "$package installed"

@@ -13,6 +13,15 @@ t.test('only missing packages are installed, once, and only those that the comma
   t.match((await install(['test'])).stderr, 'installing system packages: shellcheck curl\n');
 });
 
+t.test('trtexec is added where TensorRT is, in that version, and is not worth a failure', async (t) => {
+  const jetson = await makeCheckout(t, { absent: ['libnvinfer-bin'] });
+  const { status, calls, stderr } = await jetson.install(['build'], { APT_FAILS: 'install' });
+  t.match(starting(calls, 'apt-get').at(-1), / install .* libnvinfer-bin=10.3.0.30-1$/);
+  t.match({ status, stderr }, { status: 0, stderr: 'ONNX models run on the CPU until' });
+  const plain = await makeCheckout(t, { absent: ['libnvinfer-bin', 'libnvinfer-dev'] });
+  t.strictSame(starting((await plain.install(['build'])).calls, 'apt-get'), []);
+});
+
 t.test('a user goes through sudo for apt alone', async (t) => {
   const { install } = await makeCheckout(t, { absent: ['cmake'] });
   const { status, calls } = await install(['build'], { USER_ID: '1000' });

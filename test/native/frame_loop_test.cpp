@@ -82,6 +82,35 @@ TEST("a device's failure is reported once, and ends the loop") {
   CHECK_THAT(rig.finished.load(), ==, 0u);
 }
 
+TEST("a loop goes on with a spare's detector, and no frame is lost or repeated over it") {
+  Rig rig, spare;
+  const CameraId camera = rig.addCamera();
+  std::atomic<bool> switched{false};
+  size_t delivered = 0;
+  std::thread frames([&] {
+    for (int afterwards = 0; afterwards < 20; afterwards += switched) {
+      rig.loop.deliver(camera, blankFrame(), monotonicNow());
+      ++delivered;
+      std::this_thread::sleep_for(std::chrono::milliseconds(2));
+    }
+  });
+  waitUntil([&] { return rig.finished >= 10; });
+  rig.loop.takeDetectorOf(spare.loop);
+  const size_t onTheFirst = rig.started;
+  switched = true;
+  frames.join();
+  waitUntil([&] { return rig.finished + rig.loop.counters(camera).dropped == delivered; });
+
+  CHECK(!spare.loop.running() && spare.failures.drain().empty());
+  CHECK(rig.started == onTheFirst && spare.started > 0);
+  CHECK_THAT(rig.started + spare.started, ==, rig.finished.load());
+  uint64_t next = 0;
+  for (const Result& result : rig.results.drain()) {
+    CHECK_THAT(result.frame, >=, next);
+    next = result.frame + 1;
+  }
+}
+
 TEST("wake-ups give no result") {
   Rig rig;
   const GapReplay plan{{{Remedy::kGraph, WakeMode::kWhole, 10}}, 20 * kMillisecond};

@@ -16,10 +16,11 @@ struct GpuBehaviour {
   bool fails = false;
 };
 
-// A simulation of a GPU's timing: it takes two frames at a time, works on them in the background and finds nothing.
+// A simulation of a GPU's timing: it takes two frames at a time, works on them in the background and finds `boxes`.
 class SimulatedGpu final : public Detector {
  public:
-  explicit SimulatedGpu(std::function<GpuBehaviour()> behaviour) : behaviour_(std::move(behaviour)) {}
+  explicit SimulatedGpu(std::function<GpuBehaviour()> behaviour, std::vector<Box> boxes = {})
+      : behaviour_(std::move(behaviour)), boxes_(std::move(boxes)) {}
 
   std::string prepare() override { return {}; }
   size_t capacity() const override { return 2; }
@@ -29,7 +30,7 @@ class SimulatedGpu final : public Detector {
   StageTimes stageTimes() override { return {0, collected_, 0}; }
 
   void collect(std::vector<Box>& candidates) override {
-    candidates.clear();
+    candidates = boxes_;
     collected_ = runs_.front().length;
     runs_.pop_front();
   }
@@ -62,6 +63,7 @@ class SimulatedGpu final : public Detector {
   }
 
   const std::function<GpuBehaviour()> behaviour_;
+  const std::vector<Box> boxes_;
   std::deque<Run> runs_;
   Nanos busyUntil_ = 0;
   Nanos collected_ = 0;

@@ -1,49 +1,76 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { messageOf, UserError } from '../../errors.js';
+import { explainRefusal, readEngineFile } from '../../model/engine-file.js';
+import { readOnnxFile } from '../../model/onnx-metadata.js';
 import type { Size } from '../../model/tensors.js';
-import { type Addon, BUILD_DIR } from '../addon.js';
+import { type Addon, BUILD_DIR, type GpuIdentity } from '../addon.js';
 import type { Network } from './network.js';
+
+type GpuBackend = 'tensorrt' | 'torch';
+
+export interface GpuNetwork extends Network {
+  /** The network alone, on tensors in the order described. Only before the loop is created. */
+  runOnce(inputs: Uint8Array[]): Uint8Array[];
+}
 
 const LIBRARY_OF = { tensorrt: 'TensorRT', torch: 'PyTorch for CUDA' };
 
-function attempt<T>(action: () => T, explain: (reason: string) => string): T {
-  try {
-    return action();
-  } catch (error) {
-    throw new UserError(explain(messageOf(error).trim().split('\n')[0] ?? ''));
-  }
+function firstLine(error: unknown): string {
+  return messageOf(error).trim().split('\n')[0] ?? '';
 }
 
-export function gpuModulePath(name: 'tensorrt' | 'torch' | 'nvmm'): string {
+export function gpuModulePath(name: GpuBackend | 'nvmm'): string {
   return join(process.env.STEADYFRAME_MODULE_DIR ?? BUILD_DIR, `steadyframe_${name}.so`);
 }
 
-export function loadOnGpu(addon: Addon, backend: 'tensorrt' | 'torch', file: string, inputSize: Size | null): Network {
-  const module = gpuModulePath(backend);
-  if (!existsSync(module)) {
+export function isBuilt(backend: GpuBackend): boolean {
+  return existsSync(gpuModulePath(backend));
+}
+
+export function notBuilt(backend: GpuBackend): UserError {
+  return new UserError(
+    `the ${backend} back end is not built; install CUDA and ${LIBRARY_OF[backend]} and run ./install.sh build, ` +
+      'or use an .onnx model on the CPU',
+  );
+}
+
+export async function identifyGpu(addon: Addon, backend: GpuBackend): Promise<GpuIdentity> {
+  if (!isBuilt(backend)) throw notBuilt(backend);
+  return addon.identifyGpu(gpuModulePath(backend)).catch((error) => {
     throw new UserError(
-      `the ${backend} back end is not built; install CUDA and ${LIBRARY_OF[backend]} and run ./install.sh build, ` +
-        'or use an .onnx model on the CPU',
+      `the ${backend} back end cannot start (${firstLine(error)}); check the NVIDIA driver and ${LIBRARY_OF[backend]}, ` +
+        'and after an upgrade of either run install.sh again',
     );
-  }
-  if (backend === 'torch' && !inputSize) {
+  });
+}
+
+/** Loads off the JavaScript thread. An engine that was built here takes its metadata from `onnxFile`. */
+export async function loadOnGpu(
+  addon: Addon,
+  backend: GpuBackend,
+  file: string,
+  inputSize: Size | null,
+  onnxFile?: string,
+): Promise<GpuNetwork> {
+  if (backend === 'torch' && isBuilt(backend) && !inputSize) {
     throw new UserError(
       `model ${file} does not state its input size; set model.input_size or --input-size, as 640x640`,
     );
   }
-  const device = attempt(
-    () => addon.gpuDeviceName(module),
-    (reason) => `the ${backend} back end cannot start (${reason}); check the NVIDIA driver and ${LIBRARY_OF[backend]}`,
-  );
-  const gpuModel = attempt(
-    () => new addon.GpuModel(module, file, inputSize),
-    (reason) => `model ${file} does not load (${reason}); copy or export it again`,
-  );
+  const gpu = await identifyGpu(addon, backend);
+  const engine = backend === 'tensorrt' ? await readEngineFile(file) : null;
+  const gpuModel = new addon.GpuModel();
+  await gpuModel.load(gpuModulePath(backend), { file, offset: engine?.offset ?? 0, inputSize }).catch((error) => {
+    const refusal = explainRefusal(firstLine(error), engine?.version ?? null, gpu.name, gpu.libraryVersion);
+    throw new UserError(`model ${file} ${refusal}`);
+  });
   return {
     ...gpuModel.describe(),
-    device,
-    metadata: new Map(),
+    backend,
+    device: gpu.name,
+    metadata: onnxFile ? (await readOnnxFile(onnxFile)).metadata : (engine?.metadata ?? new Map()),
+    runOnce: (inputs) => gpuModel.runOnce(inputs),
     createLoop: (options) => new addon.Loop({ ...options, gpuModel }),
     timeBare: (loop, runs) => loop.timeBareNetwork(runs),
   };

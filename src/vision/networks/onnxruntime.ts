@@ -6,21 +6,16 @@ import type { ModelSettings } from '../../config/settings.js';
 import { messageOf, UserError } from '../../errors.js';
 import { fixShape, sizeInMetadata } from '../../model/inputs.js';
 import { readOnnxFile } from '../../model/onnx-metadata.js';
+import { ARRAY_OF_TYPE } from '../../model/tensor-values.js';
 import { elementCount, type Size, type TensorInfo } from '../../model/tensors.js';
 import type { Addon } from '../addon.js';
 import type { Network } from './network.js';
 import { copyPadded, paddedShape } from './padded-outputs.js';
 
-const ARRAY_OF_TYPE = {
-  float32: Float32Array,
-  float16: Uint16Array,
-  float64: Float64Array,
-  int8: Int8Array,
-  uint8: Uint8Array,
-  bool: Uint8Array,
-  int32: Int32Array,
-  int64: BigInt64Array,
-};
+export interface CpuBackedNetwork extends Network {
+  /** The tensors themselves, which hold what the last run took and gave. */
+  memory: Record<'inputs' | 'outputs', Uint8Array[]>;
+}
 
 const FATAL_ONLY = 4;
 
@@ -32,7 +27,7 @@ function automaticThreads(): number {
 const MAX_TENSOR_ELEMENTS = 2 ** 28;
 
 /** The input as it will be fed. */
-function fixedInput(file: string, input: TensorInfo, size: Size | null): TensorInfo {
+export function fixedInput(file: string, input: TensorInfo, size: Size | null): TensorInfo {
   const fixed = { ...input, shape: fixShape(input.shape, size) };
   if (!(input.type in ARRAY_OF_TYPE)) {
     throw new UserError(`model ${file} has an input of an unsupported type, ${input.name}; export it with float32`);
@@ -54,7 +49,7 @@ export async function loadOnCpu(
   file: string,
   inputSize: Size | null,
   wantedThreads: ModelSettings['threads'],
-): Promise<Network> {
+): Promise<CpuBackedNetwork> {
   const declared = await readOnnxFile(file);
   const { metadata } = declared;
   const plugIn = metadata.get('graph.plugin');
@@ -104,18 +99,24 @@ export async function loadOnCpu(
     for (const { name } of outputs) copyPadded(bytesOf(results[name]), bytesOf(fetches[name]));
   };
   const run = varies ? runAndPad : (): Promise<unknown> => session.run(feeds, fetches);
+  const memory = {
+    inputs: inputs.map(({ name }) => bytesOf(feeds[name])),
+    outputs: outputs.map(({ name }) => bytesOf(fetches[name])),
+  };
 
   return {
     inputs,
     outputs,
+    backend: 'onnxruntime',
     device: `the CPU (${threads} ${threads === 1 ? 'thread' : 'threads'})`,
     metadata,
+    memory,
+    release: () => session.release(),
     createLoop(options) {
       const loop = new addon.Loop({
         ...options,
         cpuNetwork: {
-          inputs: inputs.map(({ name }) => bytesOf(feeds[name])),
-          outputs: outputs.map(({ name }) => bytesOf(fetches[name])),
+          ...memory,
           run: () =>
             void run().then(
               () => loop.networkDone(''),

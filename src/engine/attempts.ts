@@ -1,0 +1,117 @@
+import { rm, stat } from 'node:fs/promises';
+import { join } from 'node:path';
+import { type Asker, ask, NoReply } from './ask.js';
+import type { EngineCache } from './cache.js';
+import { EngineError, failureOf, lasting, passing } from './failure.js';
+import type { Order } from './order.js';
+import type { ProgressClock } from './progress.js';
+import { choosePrecision, describePrecision, type Precision } from './recipe.js';
+import { outOfMemory, runTrtexec } from './trtexec.js';
+
+export interface Workshop {
+  order: Order;
+  cache: EngineCache;
+  trtexec: string;
+  folder: string;
+  progress: ProgressClock;
+  asker: Asker;
+}
+
+export interface Product {
+  file: string;
+  precision: Precision;
+  notes: string[];
+}
+
+/** The order is out of date, and has to be placed again. */
+export class ModelChanged extends EngineError {
+  constructor() {
+    super({ cause: 'the model file changed during the build', remedy: 'build again', lasting: false });
+  }
+}
+
+const SPARE_BYTES = 32e6;
+
+/** The engine is about the size of the weights, or twice that from FP16 to FP32, and is copied into place. */
+export async function requireRoom(cache: EngineCache, { model }: Order): Promise<void> {
+  await cache.requireRoom(4 * (await stat(model.file)).size + SPARE_BYTES);
+}
+
+/** Runs trtexec, and once more for each of the two faults that another try can get round. */
+async function compile(shop: Workshop, engine: string, precision: Precision): Promise<void> {
+  const { order, cache, trtexec, folder, progress, asker } = shop;
+  const { log, signal, lockFd } = asker;
+  const { gpu, shapes } = order.recipe;
+  const job = {
+    gpu,
+    shapes,
+    precision,
+    engine,
+    onnx: order.model.file,
+    timings: join(folder, 'timings'),
+    frugal: false,
+  };
+  let hasTimings = await cache.lendTimings(order.recipe, job.timings);
+  for (;;) {
+    progress.enter('parsing');
+    const onParsed = (): void => progress.enter('optimising');
+    const fault = await runTrtexec(trtexec, job, { signal, lockFd, onLine: log.debug, onParsed });
+    if (!fault) return cache.keepTimings(order.recipe, job.timings);
+    if (fault.kind === 'memory' && !job.frugal) {
+      log.warn(`${fault.error.failure.cause}; trying once more, with less scratch memory`);
+      job.frugal = true;
+    } else if (fault.kind === 'timings' && hasTimings) {
+      log.warn('the timing cache is damaged; starting a new one');
+      await rm(job.timings, { force: true });
+      hasTimings = false;
+    } else {
+      throw fault.error;
+    }
+  }
+}
+
+async function check(shop: Workshop, engine: string): Promise<{ fault: string | null; caution: string | null }> {
+  const { order, cache, progress, asker } = shop;
+  progress.enter('checking');
+  const verdict = await ask('check', { ...order, engine }, { ...asker, expendable: true }).catch(async (error) => {
+    asker.signal?.throwIfAborted();
+    if (error instanceof EngineError) throw error;
+    if (error instanceof NoReply && error.outOfMemory)
+      throw outOfMemory('the check of the new engine', 'it was killed');
+    // trtexec does not notice that the end of its file was never written.
+    await cache.requireRoom(SPARE_BYTES);
+    const said = failureOf(error).cause.replace(`model ${engine}`, 'it');
+    throw passing(
+      `the new engine cannot be used: ${said}`,
+      'try `model.precision: fp32`, or another export of the model',
+    );
+  });
+  if (verdict.sha256 !== order.recipe.modelSha256) throw new ModelChanged();
+  return verdict;
+}
+
+/** Builds an engine that agrees with its ONNX file: as ordered, or else in FP32. */
+export async function makeEngine(shop: Workshop): Promise<Product> {
+  const { recipe, onnx } = shop.order;
+  const file = join(shop.folder, 'new.engine');
+  const precisions = [...new Set([recipe.precision, choosePrecision(recipe.gpu, onnx.quantised, true)])];
+  const faults: string[] = [];
+  for (const precision of precisions) {
+    if (faults.length > 0) shop.asker.log.warn(`${faults[0]}; building it again in ${describePrecision(precision)}`);
+    await compile(shop, file, precision);
+    const { fault, caution } = await check(shop, file);
+    if (!fault) {
+      const notes = faults.map(
+        (earlier) => `it is in ${describePrecision(precision)}, which is slower, because ${earlier}`,
+      );
+      return { file, precision, notes: caution ? [...notes, caution] : notes };
+    }
+    faults.push(`the engine in ${describePrecision(precision)} does not agree with the ONNX file (${fault})`);
+  }
+  throw lasting(
+    faults.join(', and '),
+    recipe.precision === 'file'
+      ? 'export the model in FP32, as TensorRT 11 takes the precision from the file'
+      : 'export the model again, with another opset or without quantisation',
+  );
+}

@@ -1,0 +1,50 @@
+import { existsSync, statSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { defaultStateDir } from '../config/host-defaults.js';
+import type { Settings } from '../config/settings.js';
+
+export interface Owner {
+  uid: number;
+  gid: number;
+}
+
+/** Whose engines a command uses. With an owner, this process is root and the folder is somebody else's. */
+export interface Home {
+  stateDir: string;
+  owner: Owner | null;
+}
+
+export function serviceStateDir({ platform }: Settings): string {
+  return join(platform.root, 'var/lib/steadyframe');
+}
+
+function ownerOf(path: string): Owner | null {
+  if (!existsSync(path)) return ownerOf(dirname(path));
+  const { uid, gid } = statSync(path);
+  return uid === 0 ? null : { uid, gid };
+}
+
+/** Under sudo a command works for the service, unless `state_dir` says otherwise. */
+export function commandHome(settings: Settings, env: NodeJS.ProcessEnv): Home {
+  if (process.geteuid?.() !== 0) return { stateDir: settings.state_dir, owner: null };
+  const service = serviceStateDir(settings);
+  const stateDir = settings.state_dir === defaultStateDir(env) && existsSync(service) ? service : settings.state_dir;
+  return { stateDir, owner: ownerOf(stateDir) };
+}
+
+/**
+ * Root writes there as the owner, instead of handing the files over afterwards: a link that the owner has planted then
+ * leads nowhere new. It holds for the whole process, which must do nothing else meanwhile.
+ */
+export async function asOwner<T>(owner: Owner | null, work: () => Promise<T>): Promise<T> {
+  if (!owner || process.geteuid?.() !== 0) return work();
+  const ownGroup = process.getegid?.() ?? 0;
+  process.setegid?.(owner.gid);
+  process.seteuid?.(owner.uid);
+  try {
+    return await work();
+  } finally {
+    process.seteuid?.(0);
+    process.setegid?.(ownGroup);
+  }
+}
