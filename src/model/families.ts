@@ -242,6 +242,7 @@ const ALIASES: Family[] = [
   { ...END_TO_END, name: 'yolo26', marks: [{ ...IS_END_TO_END, description: /^Ultralytics YOLO26/i }] },
   alias(YOLOV8, 'yolo26'),
   alias(END_TO_END, 'yolov10'),
+  alias(YOLOV8, 'yolov10'),
   alias(RTDETR, 'dfine'),
   alias(RTDETR, 'deim'),
 ];

@@ -82,7 +82,9 @@ t.test('other heads and other names for a family are read too', (t) => {
   t.equal(read(exported('images', { raw: [1, 3, 80, 80, 85], output: [1, 25200, 85] })).table.boxes.tensor, 1);
   t.equal(read(network([1, 84, 2000]), 'yolov8').table.classes, 80, 'or if it is named');
   t.equal(read(network([1, 8400, 85]), 'yolov5').table.classes, 80, 'YOLOv6');
-  t.equal(read(network([1, 84, 8400]), 'yolo26').family.noNms, undefined, 'YOLO26 without its end-to-end head');
+  for (const name of ['yolo26', 'yolov10']) {
+    t.equal(read(network([1, 84, 8400]), name).family.noNms, undefined, `${name} without its end-to-end head`);
+  }
   t.equal(read(network([1, 84, 8400], [1, 640, 640, 3])).picture.interleaved, true);
   t.end();
 });
