@@ -4,6 +4,8 @@ import type { CameraSettings } from '../config/settings.js';
 import type { CameraHealth } from '../health/payload.js';
 import { placeOfModel } from '../model/catalogue.js';
 import { fingerprintsOf } from '../status/protocol.js';
+import { isBuilt } from '../vision/networks/gpu.js';
+import { NOT_BUILT, usesNvmm, type ZeroCopyStatus } from '../vision/zero-copy.js';
 import { type Check, fail, failWith, NO_CONFIG, type Outcome, pass, type Subject, skip, warn } from './check.js';
 import { runTrial } from './trial.js';
 
@@ -11,9 +13,26 @@ import { runTrial } from './trial.js';
 export const CAMERAS_TIMEOUT_MS = 90_000;
 
 const TRY_DEMO = 'try the source with `steadyframe demo SOURCE`, whose log says more';
+const STOP_ZERO_COPY = 'set zero_copy: false for this camera';
 
-function asDaemonSeesIt({ state, fps, decoder, error }: CameraHealth, mayQuote: boolean): Outcome {
-  if (state === 'streaming') return pass(listed('streaming', fps !== null && `${fps} fps`, decoder, 'says the daemon'));
+/** For a camera that gives frames. */
+function withZeroCopy(detail: string, status: ZeroCopyStatus | null, mayQuote: boolean): Outcome {
+  if (status?.reason === NOT_BUILT) return { ...failWith(`${detail}, copying, as ${NOT_BUILT}`, ''), result: 'warn' };
+  if (status?.state !== 'failed') return pass(listed(detail, usesNvmm(status) && 'zero-copy works'));
+  return warn(
+    `${detail}, copying, as zero-copy failed${mayQuote ? `: ${status.reason}` : ''}`,
+    `a restart tries it again; to do without it, ${STOP_ZERO_COPY}`,
+  );
+}
+
+function asDaemonSeesIt({ state, fps, decoder, zero_copy, error }: CameraHealth, mayQuote: boolean): Outcome {
+  if (state === 'streaming') {
+    return withZeroCopy(
+      listed('streaming', fps !== null && `${fps} fps`, decoder, 'says the daemon'),
+      zero_copy,
+      mayQuote,
+    );
+  }
   if (state === 'connecting') return warn('the daemon is still connecting to it', 'run this again in half a minute');
   if (state !== 'lost') return skip(`${state}, says the daemon`);
   return mayQuote && error ? failWith(error, TRY_DEMO) : fail('lost, says the daemon', '`steadyframe status` says why');
@@ -24,13 +43,23 @@ async function open(cameras: Record<string, CameraSettings>, stateDir: string): 
   const names = Object.keys(cameras);
   if (names.length === 0) return new Map();
   const modelSettings = defaultSettings({ env: { STATE_DIRECTORY: stateDir } }).model;
-  const setup = { model: placeOfModel('test-scene', stateDir), modelSettings, cameras, stateDir };
+  // Cameras that expect a GPU try zero-copy, though this model stays on the CPU.
+  const engine = {
+    file: null,
+    reason: 'only the cameras are checked',
+    mayCome: isBuilt('tensorrt') || isBuilt('torch'),
+  };
+  const setup = { model: placeOfModel('test-scene', stateDir), modelSettings, engine, cameras, stateDir };
   const trial = await runTrial(setup, CAMERAS_TIMEOUT_MS);
   const outcomeOf = (name: string): Outcome => {
     const report = trial.cameras.get(name);
-    if (!report) return failWith(trial.failure ?? '', TRY_DEMO);
-    if (report.state === 'streaming')
-      return pass(listed(`gives ${report.width}x${report.height} frames`, report.decoder));
+    const zeroCopy = trial.zeroCopy.get(name) ?? null;
+    if (!report) {
+      return failWith(trial.failure ?? '', usesNvmm(zeroCopy) ? `${STOP_ZERO_COPY}, and run this again` : TRY_DEMO);
+    }
+    if (report.state === 'streaming') {
+      return withZeroCopy(listed(`gives ${report.width}x${report.height} frames`, report.decoder), zeroCopy, true);
+    }
     return failWith(report.state === 'lost' ? report.error : 'it ended before its first frame', TRY_DEMO);
   };
   return new Map(names.map((name) => [name, outcomeOf(name)]));

@@ -1,18 +1,20 @@
 import { VisionProcess } from '../daemon/vision-process.js';
 import { NO_LOG } from '../log/log.js';
 import { type CameraReport, HEARTBEAT_MS, type VisionReady, type VisionSetup } from '../vision/protocol.js';
+import type { ZeroCopyStatus } from '../vision/zero-copy.js';
 
 export interface Trial {
   ready: VisionReady | null;
   /** The first word of each camera that gave one. */
   cameras: Map<string, CameraReport>;
+  zeroCopy: Map<string, ZeroCopyStatus>;
   /** Why it ended early. */
   failure: string | null;
 }
 
 /** Runs the daemon's own vision process until the model has loaded and each camera has said how it is. */
 export async function runTrial(setup: Omit<VisionSetup, 'wake'>, timeoutMs: number): Promise<Trial> {
-  const trial: Trial = { ready: null, cameras: new Map(), failure: null };
+  const trial: Trial = { ready: null, cameras: new Map(), zeroCopy: new Map(), failure: null };
   let vision: VisionProcess | undefined;
   let timer: NodeJS.Timeout | undefined;
   const watch = setInterval(() => vision?.check(), HEARTBEAT_MS);
@@ -26,6 +28,7 @@ export async function runTrial(setup: Omit<VisionSetup, 'wake'>, timeoutMs: numb
       onDown: ({ reason, exitCode }) => finish(exitCode === null ? `the vision process ${reason}` : reason),
       onMessage(message) {
         if (message.type === 'ready') trial.ready = message;
+        if (message.type === 'zero_copy') trial.zeroCopy.set(message.camera, message.status);
         if (message.type === 'camera' && !trial.cameras.has(message.camera))
           trial.cameras.set(message.camera, message.report);
         if (trial.ready && trial.cameras.size === Object.keys(setup.cameras).length) finish(null);

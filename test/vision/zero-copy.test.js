@@ -3,6 +3,8 @@ import { symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { packagePath } from '../../dist/package.js';
+import { deviceWith, examined } from '../doctor/rig.js';
+import { standInTensorRt } from '../engine/stand-ins.js';
 import { cameraStates, logLines, nextDetections } from '../support/cameras.js';
 import { detect, scratchFolder, startDaemon } from '../support/cli.js';
 import { encodeClip } from '../support/clips.js';
@@ -84,6 +86,52 @@ t.test('every hardware route gets it, whatever display the user has', { ...needs
   t.ok(copies <= comparisons, 'frames are copied only to be compared');
   t.equal(daemon.noted(/^held [34]/), 0);
   t.equal(daemon.health().vision.restarts, 0);
+});
+
+t.test(
+  'the CPU gets copies while an engine is built, and the switch needs no reconnect',
+  { ...needsNoNvidia },
+  async (t) => {
+    const [nvidia, device] = [await standInNvidia(t), await standInTensorRt(t)];
+    device.hold();
+    const cameras = { csi: { ...CSI, timeout_s: 60 } };
+    const daemon = await startDaemon(t, await startMosquitto(t), { cameras }, { ...nvidia.env, ...device.env });
+    t.match(await untilZeroCopy(daemon, 'csi', 'ready'), 'runs on the CPU');
+    await nextDetections(daemon, 'csi', 10);
+    t.ok(nvidia.noted(/^copy/) >= 10);
+    t.equal(nvidia.noted(/^held [^0]/), 0, 'no surface is lent to the CPU');
+
+    device.release();
+    await untilZeroCopy(daemon, 'csi', 'on');
+    await nextDetections(daemon, 'csi');
+    const copies = nvidia.noted(/^copy/);
+    const { frame } = (await nextDetections(daemon, 'csi', 10)).at(-1);
+    t.equal(nvidia.noted(/^copy/), copies);
+    t.equal(nvidia.noted(/^register/), 4, 'it is still the first pool');
+    t.same(cameraStates(daemon, 'csi'), ['connecting', 'streaming']);
+    await until('later counters', () => daemon.health().cameras.csi.frames > frame);
+    const results = daemon.detections('csi').filter((result) => result.frame <= frame).length;
+    t.ok(frame + 1 - results <= daemon.health().cameras.csi.dropped, 'only a slow detector costs frames');
+    t.match((await device.run(['status'])).stdout, /csi +streaming.*, zero-copy$/m);
+  },
+);
+
+t.test('doctor tries it, and says what to do', { ...needsNoNvidia }, async (t) => {
+  const nvidia = await standInNvidia(t);
+  const device = await deviceWith(t, { cameras: { csi: CSI } });
+  const check = async (fault, env) => {
+    writeFileSync(nvidia.faultFile, fault);
+    const doctor = device.start(['doctor', '--json'], { ...nvidia.env, ...standInBackend(t).env, ...env });
+    return examined(await doctor.ended).checks['camera csi'];
+  };
+  t.match(await check(''), { result: 'pass', detail: /320x240 frames, zero-copy works$/ });
+  t.match(await check('egl_fails'), { result: 'warn', detail: /zero-copy failed: EGL makes no image/ });
+  t.match(await check('nvmm_crashes'), { result: 'fail', detail: /SIGSEGV/, fix: /zero_copy: false/ });
+  t.match(await check('', { STEADYFRAME_MODULE_DIR: withoutNvmmModule(t) }), {
+    result: 'warn',
+    detail: /module is not built$/,
+    fix: /^install nvidia-l4t-jetson-multimedia-api/,
+  });
 });
 
 t.test('health says why other cameras copy', { ...needsNoNvidia }, async (t) => {

@@ -56,7 +56,8 @@ class StandInSurface final : public RegisteredSurface {
 
 class StandInModule final : public NvmmModule {
  public:
-  std::unique_ptr<RegisteredSurface> registerSurface(void* mapped, size_t) const override {
+  std::unique_ptr<RegisteredSurface> registerSurface(void* mapped, size_t bytes) const override {
+    if (bytes != sizeof(Surface)) throw std::runtime_error("the stand-in module cannot read NVIDIA's real surfaces");
     // As users report of a forwarded display.
     if (hasFault("egl_fails") || getenv("DISPLAY")) {
       note("refuse");
