@@ -5,6 +5,7 @@ import { OnnxGraph } from '../../scripts/onnx-writer.js';
 import { detr, FEEDS, KnownBoxes, ROWS } from '../model/known-boxes.js';
 import { classifier, colourMeter, saveModel } from '../model/small-models.js';
 import { runCli } from '../support/cli.js';
+import { standInBackend } from '../support/stand-in-backend.js';
 
 const inspect = (t, ...args) => runCli(t, ['model', 'inspect', ...args]);
 
@@ -91,6 +92,12 @@ t.test("a model with TensorRT's plug-in is read from its file, and the CPU refus
     status: 1,
     stderr: /EfficientNMS_TRT, which cannot run on a CPU; use the tensorrt/,
   });
+});
+
+t.test('an engine is inspected on its back end', async (t) => {
+  const { model, env } = standInBackend(t);
+  const { status, stdout } = await runCli(t, ['model', 'inspect', model], env);
+  t.match({ status, stdout }, { status: 0, stdout: /^Family +yolox, .*^Ran on +a simulated GPU$/ms });
 });
 
 t.test('what only the values show is caught before any frame', async (t) => {
