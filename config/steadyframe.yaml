@@ -1,5 +1,5 @@
 # steadyframe's settings. Every value here is the default, apart from the camera.
-# Check your changes with `steadyframe config check`. docs/configuration.md has every key.
+# Apply your changes with `sudo steadyframe reload`, which refuses a bad file. docs/configuration.md has every key.
 # Relative paths start at this file's folder. Put passwords in 'single quotes'.
 
 # This device's name in MQTT topics. auto: the host name, plus the end of the board's serial number.

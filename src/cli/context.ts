@@ -2,8 +2,7 @@ import { type Command, InvalidArgumentError } from 'commander';
 import type { SettingsOverrides } from '../config/load.js';
 import { secretsOf } from '../config/secrets.js';
 import type { Settings } from '../config/settings.js';
-import type { Log } from '../log/log.js';
-import { createLog } from '../log/logger.js';
+import { createLog, type FlushableLog } from '../log/logger.js';
 import { Redactor } from '../log/redactor.js';
 import { CATALOGUE_NAMES } from '../model/catalogue.js';
 import { FAMILY_NAMES } from '../model/families.js';
@@ -26,7 +25,7 @@ export interface ModelFlags extends ConfigFlags {
 /** What every command starts from. */
 export interface Context {
   settings: Settings;
-  log: Log;
+  log: FlushableLog;
   redactor: Redactor;
 }
 

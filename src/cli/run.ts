@@ -1,16 +1,15 @@
+import { resolve } from 'node:path';
 import type { Command } from 'commander';
-import { loadSettings } from '../config/load.js';
+import { configFileOf, loadSettings } from '../config/load.js';
+import type { Settings } from '../config/settings.js';
 import { runDaemon } from '../daemon/lifetime.js';
 import { type ModelFlags, modelOverrides, openContext, withModelFlags } from './context.js';
 
 async function run(flags: ModelFlags): Promise<void> {
-  const settings = loadSettings({
-    file: flags.config,
-    env: process.env,
-    needsCameras: true,
-    overrides: modelOverrides(flags),
-  });
-  await runDaemon(openContext(settings));
+  const { env } = process;
+  const load = (): Settings =>
+    loadSettings({ file: flags.config, env, needsCameras: true, overrides: modelOverrides(flags) });
+  await runDaemon({ ...openContext(load()), config: { file: resolve(configFileOf(flags.config, env)), load } });
 }
 
 export function addRunCommand(program: Command): void {

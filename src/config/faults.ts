@@ -1,6 +1,7 @@
 import { EXIT_BAD_CONFIG, EXIT_USAGE, UserError } from '../errors.js';
 import { printable } from '../log/printable.js';
 import type { Origin } from './given.js';
+import type { Settings } from './settings.js';
 
 export const MAX_FAULTS_SHOWN = 100;
 
@@ -10,6 +11,19 @@ export interface Fault {
   path: string[];
   /** What is wrong, and the fix. */
   problem: string;
+}
+
+export class ConfigError extends UserError {
+  constructor(
+    message: string,
+    exitCode: number,
+    /** Where the faults are, for those who may not read the config. */
+    readonly summary: string,
+    /** The settings with the default for each key at fault. Null when the file could not be parsed. */
+    readonly soundPart: Settings | null,
+  ) {
+    super(message, exitCode);
+  }
 }
 
 /** A slip of the keyboard can make a URL or a `password:x` into a key or a value, so only plain words are repeated. */
@@ -31,11 +45,18 @@ function lineOf({ origin }: Fault): number {
   return origin.kind === 'file' ? (origin.line ?? 0) : Number.MAX_SAFE_INTEGER;
 }
 
+function summarise(faults: Fault[]): string {
+  const origin = faults[0]?.origin;
+  const place = origin?.kind === 'file' && origin.line !== undefined ? ` at line ${origin.line}` : '';
+  return `the config has ${faults.length === 1 ? 'a fault' : `${faults.length} faults${place && ', the first'}`}${place}`;
+}
+
 /** One error with a line for each fault, in the order of the file. Bad flags are reported alone, as bad usage. */
-export function errorFor(faults: Fault[]): UserError {
+export function errorFor(faults: Fault[], soundPart: Settings | null = null): ConfigError {
   const flagFaults = faults.filter(({ origin }) => origin.kind === 'flag');
   const reported = flagFaults.length > 0 ? flagFaults : faults.toSorted((a, b) => lineOf(a) - lineOf(b));
   const lines = [...new Set(reported.map((fault) => printable(describe(fault))))];
   if (lines.length > MAX_FAULTS_SHOWN) lines.splice(MAX_FAULTS_SHOWN, lines.length, 'and more faults after these');
-  return new UserError(lines.join('\n'), flagFaults.length > 0 ? EXIT_USAGE : EXIT_BAD_CONFIG);
+  const exitCode = flagFaults.length > 0 ? EXIT_USAGE : EXIT_BAD_CONFIG;
+  return new ConfigError(lines.join('\n'), exitCode, summarise(reported), soundPart);
 }

@@ -1,5 +1,11 @@
 import type { Format } from './formats.js';
 
+/**
+ * What a reload has to restart for a key that has changed. `daemon` and `clocks` are the two services, which it leaves
+ * to the user.
+ */
+export type Restarts = 'nothing' | 'camera' | 'vision' | 'connection' | 'daemon' | 'clocks';
+
 export interface Key<T = unknown> {
   kind: 'key';
   format: Format<T>;
@@ -10,11 +16,14 @@ export interface Key<T = unknown> {
   secret?: 'password' | 'url';
   /** What other programs call it, for "did you mean". */
   mistakenFor?: string[];
+  /** By default, what its section says. */
+  restarts?: Restarts;
 }
 
 export interface Section {
   kind: 'section';
   fields: Record<string, Field>;
+  restarts?: Restarts;
 }
 
 /** Sections under names that the user chooses, such as cameras. */
@@ -33,7 +42,7 @@ export function key<T>(
   format: Format<T>,
   fallback: NoInfer<T> | null | undefined,
   doc: string,
-  extras: Pick<Key, 'secret' | 'mistakenFor'> = {},
+  extras: Pick<Key, 'secret' | 'mistakenFor' | 'restarts'> = {},
 ): Key<T> {
   return { kind: 'key', format, default: fallback, doc, ...extras };
 }
@@ -42,16 +51,32 @@ export function section<T>(fields: FieldsOf<T>): Section {
   return { kind: 'section', fields: fields as Record<string, Field> };
 }
 
+/** Says what a reload restarts for the keys of a section, but for those that say so themselves. */
+export function restarting(restarts: Restarts, inner: Section): Section {
+  return { ...inner, restarts };
+}
+
+/** A key of which nothing is said is reported as needing a restart, and so is never passed over in silence. */
+export function restartsOf(field: Field, inherited: Restarts = 'daemon'): Restarts {
+  return (field.kind !== 'named' && field.restarts) || inherited;
+}
+
 export function named(each: Section, limit: number): NamedSections {
   return { kind: 'named', each, limit };
 }
 
 /** Every field under a section, with its path. A name that the user chooses appears as `<name>`. */
-export function allFields({ fields }: Section, parent: string[] = []): { path: string[]; field: Field }[] {
-  return Object.entries(fields).flatMap(([name, field]) => {
+export function allFields(
+  outer: Section,
+  parent: string[] = [],
+  inherited?: Restarts,
+): { path: string[]; field: Field; restarts: Restarts }[] {
+  const ofOuter = restartsOf(outer, inherited);
+  return Object.entries(outer.fields).flatMap(([name, field]) => {
     const path = [...parent, name];
-    if (field.kind === 'key') return [{ path, field }];
-    const inner = field.kind === 'section' ? allFields(field, path) : allFields(field.each, [...path, '<name>']);
-    return [{ path, field }, ...inner];
+    const own = { path, field, restarts: restartsOf(field, ofOuter) };
+    if (field.kind === 'key') return [own];
+    if (field.kind === 'section') return [own, ...allFields(field, path, ofOuter)];
+    return [own, ...allFields(field.each, [...path, '<name>'], ofOuter)];
   });
 }

@@ -81,7 +81,7 @@ export function loadSettings(options: LoadOptions): Settings {
   if (options.needsCameras && Object.keys(settings.cameras).length === 0 && !camerasAtFault) {
     faults.push(noCamerasFault(file, fromFile));
   }
-  if (faults.length > 0) throw errorFor(faults);
+  if (faults.length > 0) throw errorFor(faults, settings);
   return settings;
 }
 

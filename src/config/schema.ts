@@ -1,7 +1,7 @@
 import { LOG_LEVELS } from '../log/log.js';
 import { CATALOGUE_NAMES } from '../model/catalogue.js';
 import { FAMILY_NAMES } from '../model/families.js';
-import { key, named, section } from './fields.js';
+import { key, named, restarting, section } from './fields.js';
 import { exactText, number, oneOf, path, text, wholeNumber, wordOr, yesOrNo } from './formats.js';
 import {
   brokerUrl,
@@ -31,6 +31,7 @@ import {
 export const MAX_ZONES_OR_LINES = 32;
 
 const REQUIRED = undefined;
+const LIVE = { restarts: 'nothing' } as const;
 
 const classes = wordOr('all', labelList);
 const frameSide = wordOr('auto', wholeNumber(1, MAX_FRAME_SIDE));
@@ -111,7 +112,7 @@ const camera = section<CameraSettings>({
   rotate_deg: key(oneOf(0, 90, 180, 270), 0, 'Turns the picture clockwise before detection.', {
     mistakenFor: ['rotation'],
   }),
-  max_fps: key(wordOr('all', rate), 'all', 'Infers on at most this many frames a second.'),
+  max_fps: key(wordOr('all', rate), 'all', 'Infers on at most this many frames a second.', LIVE),
   loop: key(yesOrNo, false, 'Replays a video file when it ends. It means nothing to a live source.'),
   zones: named(zone, MAX_ZONES_OR_LINES),
   lines: named(line, MAX_ZONES_OR_LINES),
@@ -146,9 +147,10 @@ const mqtt = section<MqttSettings>({
     oneOf('all', 'changes', 'off'),
     'all',
     '`all` publishes every inferred frame; `changes` only when the number of objects of some label changes.',
+    LIVE,
   ),
-  detections_max_hz: key(rate, null, 'The most detections messages a second from each camera.'),
-  commands: key(yesOrNo, true, 'Whether to obey commands that arrive over MQTT.'),
+  detections_max_hz: key(rate, null, 'The most detections messages a second from each camera.', LIVE),
+  commands: key(yesOrNo, true, 'Whether to obey commands that arrive over MQTT.', LIVE),
 });
 
 const clocks = section<ClockSettings>({
@@ -165,58 +167,72 @@ const clocks = section<ClockSettings>({
   }),
 });
 
-/** Every setting. Defaults, validation and the tables of docs/configuration.md all come from here. */
+/** Every setting. Defaults, validation, reloading and the tables of docs/configuration.md all come from here. */
 export const SCHEMA = section<Settings>({
   device_id: key(
     wordOr('auto', deviceId),
     'auto',
     "This device's name in topics. `auto` is the host name, plus the end of the board's serial number if it has one.",
+    { restarts: 'connection' },
   ),
   state_dir: key(
     wordOr('auto', path),
     'auto',
     'Where downloads and state are kept. `auto` is `$STATE_DIRECTORY`, which systemd sets to `/var/lib/steadyframe`, ' +
       'or else `steadyframe` in `$XDG_STATE_HOME` or `~/.local/state`.',
+    { restarts: 'daemon' },
   ),
-  model,
-  cameras: named(camera, MAX_CAMERAS),
+  model: restarting('vision', model),
+  cameras: named(restarting('camera', camera), MAX_CAMERAS),
   latency: section<Settings['latency']>({
     target_ms: key(
       wordOr('auto', number(0.01, 60_000)),
       'auto',
       'The median latency above which a [finding](findings.md) is raised. `auto` judges against the baseline alone.',
+      LIVE,
     ),
     wake: key(
       oneOf('auto', ...WAKE_MODES),
       'auto',
       'How the GPU is woken just before a frame is due; see [Performance](performance.md).',
+      { restarts: 'vision' },
     ),
     thermal_guard: key(
       yesOrNo,
       true,
       'Near the throttle point, suspends wake-ups and infers on fewer frames; see [Findings](findings.md#thermal-guard).',
+      LIVE,
     ),
   }),
-  mqtt,
+  mqtt: restarting('connection', mqtt),
   outbox: section<Settings['outbox']>({
-    max_mb: key(number(0.001, 1_000_000), 64, 'The most event text that waits for the broker. The oldest goes first.'),
-    max_age_h: key(number(0.0001, 87_600), 168, 'How long an event may wait, in hours that the machine is on.'),
+    max_mb: key(
+      number(0.001, 1_000_000),
+      64,
+      'The most event text that waits for the broker. The oldest goes first.',
+      LIVE,
+    ),
+    max_age_h: key(number(0.0001, 87_600), 168, 'How long an event may wait, in hours that the machine is on.', LIVE),
   }),
   home_assistant: section<Settings['home_assistant']>({
-    enabled: key(yesOrNo, false, 'Announces the device to Home Assistant.'),
+    enabled: key(yesOrNo, false, 'Announces the device to Home Assistant.', { restarts: 'daemon' }),
   }),
-  clocks,
+  clocks: restarting('clocks', clocks),
   health: section<Settings['health']>({
-    interval_s: key(number(0.05, 3600), 5, 'Seconds between health messages.'),
+    interval_s: key(number(0.05, 3600), 5, 'Seconds between health messages.', LIVE),
   }),
   http: section<Settings['http']>({
-    listen: key(wordOr('off', listenAddress), '127.0.0.1:8710', 'Any address but loopback needs `token_file`.'),
-    token_file: key(path, null, 'A file that holds the token that HTTP clients must send.'),
+    listen: key(wordOr('off', listenAddress), '127.0.0.1:8710', 'Any address but loopback needs `token_file`.', {
+      restarts: 'daemon',
+    }),
+    token_file: key(path, null, 'A file that holds the token that HTTP clients must send.', { restarts: 'daemon' }),
   }),
   platform: section<Settings['platform']>({
-    root: key(path, '/', "The folder under which the board's `/sys`, `/proc`, `/etc`, `/run` and `/var` are found."),
+    root: key(path, '/', "The folder under which the board's `/sys`, `/proc`, `/etc`, `/run` and `/var` are found.", {
+      restarts: 'daemon',
+    }),
   }),
   log: section<Settings['log']>({
-    level: key(oneOf(...LOG_LEVELS), 'info', 'The least severe messages that are logged.'),
+    level: key(oneOf(...LOG_LEVELS), 'info', 'The least severe messages that are logged.', LIVE),
   }),
 });

@@ -27,7 +27,7 @@ export class CameraRecord implements WatchedCamera {
   /** The counts of results and frames at each recent heartbeat. */
   private marks: { atMs: number; results: number; frames: number }[] = [];
 
-  constructor(readonly settings: CameraSettings) {}
+  constructor(public settings: CameraSettings) {}
 
   /** Once zero-copy has failed, no later vision process tries it. */
   settingsForVision(): CameraSettings {
@@ -36,6 +36,8 @@ export class CameraRecord implements WatchedCamera {
 
   /** Says whether the state changed. */
   apply(report: CameraReport, nowMs: number): boolean {
+    // One that is lost stays so until it streams, so that each `camera_lost` gets its `camera_restored`.
+    if (report.state === 'connecting' && this.state === 'lost') return false;
     this.error = report.state === 'lost' ? report.error : null;
     if (report.state === 'streaming') {
       this.decoder = report.decoder;
@@ -64,9 +66,11 @@ export class CameraRecord implements WatchedCamera {
     ];
   }
 
-  onVisionGone(): void {
+  /** The vision process has opened it anew. */
+  countAfresh(): void {
     this.earlierLives = this.totals();
     this.thisLife = NO_FRAMES;
+    this.marks = [];
   }
 
   health(): CameraHealth {

@@ -1,11 +1,10 @@
 import { BoardMonitor } from '../board/monitor.js';
-import { monotonicMs } from '../clock.js';
 import type { Settings } from '../config/settings.js';
 import { EngineKeeper } from '../engine/keeper.js';
 import type { UserError } from '../errors.js';
 import { cpuFallback } from '../health/causes/cpu-fallback.js';
-import { duplicateId, storageTrouble } from '../health/causes/troubles.js';
-import type { Health } from '../health/payload.js';
+import { duplicateId, refusedConfig, storageTrouble } from '../health/causes/troubles.js';
+import { type ConfigHealth, type Health, NEVER_RELOADED } from '../health/payload.js';
 import { HealthReporter } from '../health/reporter.js';
 import type { Log } from '../log/log.js';
 import type { Redactor } from '../log/redactor.js';
@@ -16,13 +15,11 @@ import { EventSender } from '../mqtt/event-sender.js';
 import { Events } from '../mqtt/events.js';
 import { Publisher } from '../mqtt/publisher.js';
 import type { Systemd } from '../service/systemd.js';
-import { round } from '../statistics.js';
 import { Store } from '../store/store.js';
-import type { CameraReport, FromVision, VisionSetup } from '../vision/protocol.js';
-import { usesNvmm, type ZeroCopyStatus } from '../vision/zero-copy.js';
-import { CameraRecord } from './camera-record.js';
+import type { FromVision, VisionSetup } from '../vision/protocol.js';
+import { Cameras } from './cameras.js';
+import type { Reconfiguration } from './reloader.js';
 import { Supervisor } from './supervisor.js';
-import { Triggers } from './triggers.js';
 
 export interface DaemonOptions {
   settings: Settings;
@@ -36,54 +33,58 @@ export interface DaemonOptions {
 
 /** The wiring: what the vision process reports becomes camera state, health and messages. */
 export class Daemon {
-  private readonly cameras: Map<string, CameraRecord>;
+  private settings: Settings;
+  private config = NEVER_RELOADED;
+  private readonly cameras: Cameras;
   private readonly connection: MqttConnection;
   private readonly publisher: Publisher;
   private readonly store: Store;
   readonly events: Events;
   private readonly commands: Commands;
   private readonly supervisor: Supervisor;
-  private readonly engines: EngineKeeper;
-  private readonly triggers: Triggers;
+  private engines: EngineKeeper;
   private readonly health: HealthReporter;
   private readonly board: BoardMonitor;
 
   constructor(private readonly options: DaemonOptions) {
     const { settings, log, redactor, systemd, onFatal } = options;
     const mqtt = { settings: settings.mqtt, deviceId: settings.device_id, log };
-    this.cameras = new Map(Object.entries(settings.cameras).map(([name, camera]) => [name, new CameraRecord(camera)]));
+    this.settings = settings;
     this.connection = new MqttConnection({ ...mqtt, redactor });
     this.publisher = new Publisher({ ...mqtt, connection: this.connection });
     this.store = new Store({ stateDir: options.forgetful ? null : settings.state_dir, outbox: settings.outbox, log });
     this.events = new Events({ envelopes: this.publisher.envelopes, outbox: this.store.outbox, log });
+    this.cameras = new Cameras({
+      log,
+      redactor,
+      publisher: this.publisher,
+      events: this.events,
+      armTrigger: (camera, id) => this.supervisor.send({ type: 'trigger', camera, id }),
+    });
     this.supervisor = new Supervisor({
       log,
       onFatal,
       redact: (text) => redactor.redact(text),
-      setup: (signal) => this.visionSetup(signal),
+      setup: (signal) => this.visionSetup(this.settings, this.engines, signal),
       unattended: systemd !== null,
       onChecked: (supervision) =>
         systemd?.checked({
           supervision,
-          cameras: [...this.cameras.values()].map(({ state }) => state),
+          cameras: [...this.cameras.records.values()].map(({ state }) => state),
           engine: this.engines.health(),
           brokerConnected: this.connection.connected,
+          config: this.config,
         }),
       onMessage: (message) => this.onVisionMessage(message),
       onDown: (reason) => this.onVisionDown(reason),
     });
-    this.engines = new EngineKeeper({
-      log,
-      adopt: (engine) => this.supervisor.send({ type: 'adopt', engine }),
-      onHopeless: (error) => this.supervisor.abandon(error),
-    });
-    this.triggers = new Triggers(this.cameras, (camera, id) => this.supervisor.send({ type: 'trigger', camera, id }));
+    this.engines = this.createEngineKeeper();
     this.commands = new Commands({
       ...mqtt,
       connection: this.connection,
       publisher: this.publisher,
       handlers: {
-        trigger: (request) => this.triggers.handle(request),
+        trigger: (request) => this.cameras.triggers.handle(request),
         reset_baseline: () => this.health.resetBaseline(),
       },
     });
@@ -92,18 +93,20 @@ export class Daemon {
       log,
       store: this.store.baselines,
       intervalS: settings.health.interval_s,
-      cameras: this.cameras,
+      cameras: this.cameras.records,
       sections: () => ({
         engine: this.engines.health(),
         vision: this.supervisor.report(),
         mqtt: this.publisher.counters(),
         commands: this.commands.counters(),
         outbox: this.store.outbox.counters(),
+        config: this.config,
       }),
       troubles: (reading) => [
         ...cpuFallback(this.engines.fallback(), reading),
         ...storageTrouble(this.store.trouble, reading),
-        ...duplicateId(this.connection.duplicateSuspicion, settings.device_id),
+        ...duplicateId(this.connection.duplicateSuspicion, this.settings.device_id),
+        ...refusedConfig(this.config),
       ],
       restrain: (restraint) => this.supervisor.restrain(restraint),
       onChange: ({ type, finding }) => this.events.emit(type, { finding }),
@@ -122,7 +125,7 @@ export class Daemon {
     this.connection.start();
     this.store.start();
     new EventSender(this.connection, this.store.outbox).start();
-    for (const [name, { state }] of this.cameras) this.publisher.cameraStatus(name, state);
+    this.cameras.configure(this.settings.cameras);
     this.supervisor.start();
     this.health.start();
     this.board.start();
@@ -139,17 +142,66 @@ export class Daemon {
     return this.health.current();
   }
 
-  private async visionSetup(signal: AbortSignal): Promise<VisionSetup> {
-    const { settings, log } = this.options;
-    const model = await locateModel(settings.model.path, settings.state_dir, log, signal);
-    const engine = await this.engines.offer(model, settings, signal);
-    // A file that has been played is not played again because the vision process crashed.
-    const unfinished = [...this.cameras].filter(([, { state }]) => state !== 'ended');
+  /** Throws, with nothing changed, when a new model does not load. Nothing after that can fail. */
+  async reconfigure({ settings, changes, access }: Reconfiguration, stop: AbortSignal): Promise<void> {
+    const restarts = new Set(changes.map((change) => change.restarts));
+    const reopened = changes.flatMap(({ restarts, path }) => (restarts === 'camera' && path[1]) || []);
+    const adopt = (): void => {
+      this.settings = settings;
+      this.cameras.configure(settings.cameras, reopened);
+      this.supervisor.send({ type: 'cameras', cameras: this.cameras.forVision(), reopened });
+      this.commands.reconfigure(settings.mqtt);
+      this.store.outbox.reconfigure(settings.outbox);
+      this.health.reconfigure(settings);
+    };
+    if (restarts.has('vision')) await this.replaceVision(settings, stop, adopt);
+    else adopt();
+    const mqtt = { settings: settings.mqtt, deviceId: settings.device_id };
+    if (restarts.has('connection')) await this.connection.replace(mqtt, access);
+    this.publisher.reconfigure(mqtt);
+  }
+
+  onReloadOutcome(config: ConfigHealth): void {
+    this.config = config;
+    this.health.publish();
+  }
+
+  /** The new model has a keeper of its own, so that one which is refused leaves the present engine and its build alone. */
+  private async replaceVision(settings: Settings, stop: AbortSignal, adopt: () => void): Promise<void> {
+    const engines = this.createEngineKeeper();
+    let spare = engines;
+    const abandon = (): void => void spare.stop();
+    stop.addEventListener('abort', abandon);
+    try {
+      await this.supervisor.replace(await this.visionSetup(settings, engines, stop), stop, () => {
+        [spare, this.engines] = [this.engines, engines];
+        this.health.vision.onVisionGone();
+        this.cameras.onVisionReplaced();
+        adopt();
+      });
+    } finally {
+      stop.removeEventListener('abort', abandon);
+      await spare.stop();
+    }
+  }
+
+  private createEngineKeeper(): EngineKeeper {
+    const keeper: EngineKeeper = new EngineKeeper({
+      log: this.options.log,
+      adopt: (engine) => keeper === this.engines && this.supervisor.send({ type: 'adopt', engine }),
+      onHopeless: (error) => keeper === this.engines && this.supervisor.abandon(error),
+    });
+    return keeper;
+  }
+
+  private async visionSetup(settings: Settings, engines: EngineKeeper, signal: AbortSignal): Promise<VisionSetup> {
+    const model = await locateModel(settings.model.path, settings.state_dir, this.options.log, signal);
+    const engine = await engines.offer(model, settings, signal);
     return {
       model,
       modelSettings: settings.model,
       engine,
-      cameras: Object.fromEntries(unfinished.map(([name, record]) => [name, record.settingsForVision()])),
+      cameras: this.cameras.forVision(),
       wake: settings.latency.wake,
       stateDir: settings.state_dir,
     };
@@ -159,22 +211,24 @@ export class Daemon {
     switch (message.type) {
       case 'result': {
         const { body, arrivalMs, triggers } = message;
-        body.frame = this.cameras.get(body.camera)?.countResult(body.frame) ?? body.frame;
+        const record = this.cameras.records.get(body.camera);
+        // It was on its way when the camera was removed.
+        if (!record) break;
+        body.frame = record.countResult(body.frame);
         this.publisher.detections(body, arrivalMs);
-        this.triggers.answer(triggers, body);
+        this.cameras.triggers.answer(triggers, body);
         this.health.onResult(body, arrivalMs);
         break;
       }
       case 'heartbeat':
         this.health.vision.onHeartbeat(message);
-        for (const [name, counters] of Object.entries(message.cameras))
-          this.cameras.get(name)?.onHeartbeat(message, counters);
+        this.cameras.onHeartbeat(message);
         break;
       case 'camera':
-        if (this.setCamera(message.camera, message.report)) this.health.publish();
+        if (this.cameras.onReport(message.camera, message.report)) this.health.publish();
         break;
       case 'zero_copy':
-        this.setZeroCopy(message.camera, message.status);
+        this.cameras.onZeroCopy(message.camera, message.status);
         break;
       case 'ready':
         this.engines.onReady(message.backend);
@@ -186,47 +240,16 @@ export class Daemon {
       case 'log':
         this.options.log[message.level](message.message);
         break;
+      case 'loaded':
       case 'failed':
-        // The supervisor reports it, once the process is down.
+        // The supervisor acts on these.
         break;
     }
   }
 
   private onVisionDown(reason: string): void {
     this.health.vision.onVisionGone();
-    for (const [name, record] of this.cameras) {
-      record.onVisionGone();
-      if (record.state === 'ended') continue;
-      this.setCamera(name, { state: 'lost', error: reason });
-      // A bad surface can bring down any thread, or the GPU, so there is no telling that it was not to blame.
-      if (usesNvmm(record.zeroCopy))
-        this.setZeroCopy(name, { state: 'failed', reason: `while it was in use, ${reason}` });
-    }
+    this.cameras.onVisionDown(reason);
     this.health.publish();
-  }
-
-  private setZeroCopy(name: string, { state, reason }: ZeroCopyStatus): void {
-    const { log, redactor } = this.options;
-    const record = this.cameras.get(name);
-    // A process that was told to copy does not know why.
-    if (!record || (record.zeroCopy?.state === 'failed' && state === 'off')) return;
-    record.zeroCopy = { state, reason: reason && redactor.redact(reason) };
-    if (state === 'on') log.info(`camera ${name} gives its frames to the GPU without copying`);
-    if (state === 'failed') log.warn(`camera ${name} copies its frames from now on, as zero-copy failed: ${reason}`);
-  }
-
-  /** Says whether the camera's state changed. */
-  private setCamera(name: string, report: CameraReport): boolean {
-    const safe = report.state === 'lost' ? { ...report, error: this.options.redactor.redact(report.error) } : report;
-    const record = this.cameras.get(name);
-    const [lostAtMs, nowMs] = [record?.lostAtMs ?? null, monotonicMs()];
-    if (!record?.apply(safe, nowMs)) return false;
-    if (safe.state === 'lost') this.events.emit('camera_lost', { camera: name, error: safe.error });
-    if (safe.state === 'streaming' && lostAtMs !== null) {
-      this.events.emit('camera_restored', { camera: name, lost_s: round((nowMs - lostAtMs) / 1000, 1) });
-    }
-    this.publisher.cameraStatus(name, report.state);
-    if (report.state !== 'streaming') this.triggers.abandon(name, report.state);
-    return true;
   }
 }

@@ -1,4 +1,6 @@
+import type { Settings } from '../config/settings.js';
 import { keepHeapSmall } from '../heap.js';
+import type { FlushableLog } from '../log/logger.js';
 import { VERSION } from '../package.js';
 import { explainHiddenFiles } from '../service/named-files.js';
 import { connectToSystemd } from '../service/systemd.js';
@@ -6,27 +8,54 @@ import { servedFolder } from '../status/address.js';
 import { daemonStatus } from '../status/protocol.js';
 import { serveStatus } from '../status/server.js';
 import { Daemon, type DaemonOptions } from './daemon.js';
+import { Reloader } from './reloader.js';
+
+export interface RunOptions extends Pick<DaemonOptions, 'settings' | 'redactor' | 'forgetful'> {
+  log: FlushableLog;
+  /** Where the settings came from. Without it the daemon cannot be reloaded. */
+  config?: { file: string; load(): Settings };
+}
 
 /** Whatever still holds the process then, such as a child that cannot be killed, is left behind. */
 const EXIT_DEADLINE_MS = 4000;
 
 /** Runs the daemon until a signal comes, `finished` settles, or the model proves unusable. */
-export async function runDaemon(
-  context: Pick<DaemonOptions, 'settings' | 'log' | 'redactor' | 'forgetful'>,
-  finished: Promise<void> = new Promise(() => {}),
-): Promise<void> {
+export async function runDaemon(context: RunOptions, finished: Promise<void> = new Promise(() => {})): Promise<void> {
   keepHeapSmall();
-  const { settings, log, redactor } = context;
+  const { log, redactor, config } = context;
+  let { settings } = context;
   const systemd = connectToSystemd(process.env, log, redactor);
   const stopping = new AbortController();
   const signalled = new Promise<null>((resolve) => {
     for (const signal of ['SIGTERM', 'SIGINT']) process.on(signal, () => resolve(null));
   });
   let daemon: Daemon | undefined;
-  const handlers = { status: () => daemonStatus(settings, daemon?.currentHealth() ?? null) };
-  void serveStatus(stopping.signal, { folder: servedFolder(settings, process.env), handlers, log });
+  const hintsFor = systemd ? explainHiddenFiles : () => [];
+  const reloader =
+    config &&
+    new Reloader({
+      settings,
+      log,
+      redactor,
+      load: config.load,
+      hintsFor,
+      async apply(next, stop) {
+        await daemon?.reconfigure(next, stop);
+        settings = next.settings;
+        log.setLevel(settings.log.level);
+      },
+      onOutcome: (outcome) => daemon?.onReloadOutcome(outcome),
+    });
+  const served = { folder: servedFolder(settings, process.env), log };
+  const status = () => daemonStatus(settings, daemon?.currentHealth() ?? null);
+  void serveStatus(stopping.signal, { ...served, handlers: { status } });
+  if (reloader) {
+    const handlers = { config_file: () => config.file, reload: () => reloader.reload() };
+    void serveStatus(stopping.signal, { ...served, handlers, isPrivate: true });
+    process.on('SIGHUP', () => void reloader.reload());
+  }
   try {
-    if (systemd) explainHiddenFiles(settings, log);
+    for (const hint of hintsFor(settings)) log.error(hint);
     const fatal = new Promise((_, onFatal) => {
       daemon = new Daemon({ ...context, systemd, onFatal });
       daemon.start();
@@ -40,8 +69,10 @@ export async function runDaemon(
     systemd?.stopping(error);
     throw error;
   } finally {
-    stopping.abort();
     setTimeout(() => process.exit(), EXIT_DEADLINE_MS).unref();
+    await reloader?.stop();
+    // Whoever waits for a reload hears how it ended, before the sockets close.
+    setImmediate(() => stopping.abort());
     await daemon?.stop();
   }
 }

@@ -11,7 +11,7 @@ import {
   type ToVision,
   type VisionSetup,
 } from '../vision/protocol.js';
-import { VisionProcess } from './vision-process.js';
+import { type VisionExit, VisionProcess } from './vision-process.js';
 
 export interface SupervisorOptions {
   /** Asked at each start. It may have to download the model. */
@@ -28,11 +28,18 @@ export interface SupervisorOptions {
   onFatal(error: UserError): void;
 }
 
+/** A process that is to take the place of the present one, until it is ready or down. */
+interface Succession {
+  process: VisionProcess;
+  onLoaded(): void;
+  end(failure?: unknown): void;
+}
+
 const FIRST_RESTART_MS = 250;
 const LONGEST_RESTART_MS = 30_000;
 const STEADY_AFTER_MS = 30_000;
 
-/** Keeps a vision process running. A new one starts only when the last has gone, so they never pile up. */
+/** Keeps a vision process running. After a failure a new one starts only when the last has gone, so they never pile up. */
 export class Supervisor {
   private process: VisionProcess | null = null;
   private readonly backoff = new Backoff(FIRST_RESTART_MS, LONGEST_RESTART_MS);
@@ -41,7 +48,10 @@ export class Supervisor {
   private everReady = false;
   private supervision: Supervision = { phase: 'fetching' };
   private loop: NodeJS.Timeout | undefined;
-  private readonly stopping = new AbortController();
+  /** Ends the tries to start a process with the settings that were in force. */
+  private launches = new AbortController();
+  private succession: Succession | null = null;
+  private departures: Promise<unknown> = Promise.resolve();
   private restraint = NO_RESTRAINT;
   private restarts = 0;
   private lastFailure: string | null = null;
@@ -50,7 +60,7 @@ export class Supervisor {
 
   start(): void {
     this.loop = setInterval(() => this.check(), HEARTBEAT_MS);
-    this.launch();
+    this.launch(this.launches.signal);
   }
 
   send(message: ToVision): void {
@@ -69,24 +79,52 @@ export class Supervisor {
     else this.options.onFatal(error);
   }
 
+  /**
+   * Loads a model in a second process while the present one works on, so that one which does not load costs nothing:
+   * it rejects, and all is as before. Otherwise `onLoaded` is called, from when `send` reaches the new process. That
+   * gets the cameras once the old one has let go of them.
+   */
+  replace(setup: VisionSetup, signal: AbortSignal, onLoaded: () => void): Promise<void> {
+    return new Promise((resolve, reject) => {
+      signal.throwIfAborted();
+      const process = this.create({ ...setup, standBy: true });
+      const abandon = (): void => end(signal.reason);
+      const end = (failure?: unknown): void => {
+        signal.removeEventListener('abort', abandon);
+        this.succession = null;
+        if (process === this.process) {
+          resolve();
+        } else {
+          void this.dismiss(process);
+          reject(failure);
+        }
+      };
+      signal.addEventListener('abort', abandon);
+      this.succession = { process, onLoaded, end };
+    });
+  }
+
   report(): { pid: number | null; restarts: number; last_failure: string | null } {
     return { pid: this.process?.pid ?? null, restarts: this.restarts, last_failure: this.lastFailure };
   }
 
   async stop(): Promise<void> {
-    this.stopping.abort();
     clearInterval(this.loop);
-    clearTimeout(this.timer);
-    await this.process?.stop();
+    this.cancelLaunches();
+    await Promise.all([this.process?.stop(), this.departures]);
   }
 
   private check(): void {
-    this.process?.check();
+    for (const process of new Set([this.process, this.succession?.process])) process?.check();
     this.options.onChecked(this.supervision);
   }
 
-  private launch(): void {
-    const { signal } = this.stopping;
+  private cancelLaunches(): void {
+    this.launches.abort();
+    clearTimeout(this.timer);
+  }
+
+  private launch(signal: AbortSignal): void {
     if (signal.aborted) return;
     this.readySinceMs = null;
     void this.options.setup(signal).then(
@@ -97,26 +135,62 @@ export class Supervisor {
 
   private spawn(setup: VisionSetup): void {
     if (this.supervision.phase !== 'failing') this.supervision = { phase: 'loading' };
-    this.process = new VisionProcess({
+    this.process = this.create(setup);
+    this.restrain(this.restraint);
+  }
+
+  private create(setup: VisionSetup): VisionProcess {
+    const process: VisionProcess = new VisionProcess({
       setup,
       log: this.options.log,
-      onMessage: (message) => {
-        if (message.type === 'ready') {
-          this.readySinceMs = monotonicMs();
-          this.everReady = true;
-          this.supervision = { phase: 'running', model: message.model.name, backend: message.backend };
-        }
-        this.options.onMessage(message);
-      },
+      onMessage: (message) => this.onMessage(process, message),
+      onDown: (exit) => this.onDown(process, exit),
       onUnkillable: (report) => {
         this.lastFailure = report;
-        this.supervision = { phase: 'failing', reason: report };
+        // One that a reload has left behind says nothing of the one that runs.
+        if (this.process === null || this.process === process) this.supervision = { phase: 'failing', reason: report };
         this.options.log.error(report);
       },
-      onDown: ({ reason, exitCode }) =>
-        this.retry('failing', exitCode === null ? `the vision process ${reason}` : reason, exitCode),
     });
+    return process;
+  }
+
+  private onMessage(process: VisionProcess, message: FromVision): void {
+    const succession = this.succession?.process === process ? this.succession : null;
+    if (succession && message.type === 'loaded') this.handOver(succession);
+    if (message.type === 'ready') {
+      this.readySinceMs = monotonicMs();
+      this.everReady = true;
+      this.supervision = { phase: 'running', model: message.model.name, backend: message.backend };
+      succession?.end();
+    }
+    if (process === this.process || message.type === 'log') this.options.onMessage(message);
+  }
+
+  private onDown(process: VisionProcess, { reason, exitCode }: VisionExit): void {
+    const told = exitCode === null ? `the vision process ${reason}` : reason;
+    if (process === this.succession?.process) this.succession.end(new UserError(told));
+    if (process === this.process) this.retry('failing', told, exitCode);
+  }
+
+  private handOver({ process, onLoaded }: Succession): void {
+    this.cancelLaunches();
+    this.launches = new AbortController();
+    const last = this.process;
+    this.process = process;
+    this.readySinceMs = null;
+    this.everReady = true;
+    this.backoff.reset();
+    this.supervision = { phase: 'loading' };
     this.restrain(this.restraint);
+    onLoaded();
+    void Promise.resolve(last && this.dismiss(last)).then(() => process.send({ type: 'take_over' }));
+  }
+
+  private dismiss(process: VisionProcess): Promise<void> {
+    const gone = process.stop();
+    this.departures = this.departures.then(() => gone);
+    return gone;
   }
 
   private retry(phase: 'no_model' | 'failing', reason: string, exitCode: number | null): void {
@@ -133,6 +207,7 @@ export class Supervisor {
     this.supervision = { phase, reason: this.lastFailure };
     this.options.log.error(`${this.lastFailure}; ${last ? 'starting another' : 'trying again'} in ${delayMs / 1000} s`);
     this.options.onDown(this.lastFailure);
-    this.timer = setTimeout(() => void Promise.resolve(last?.exited).then(() => this.launch()), delayMs);
+    const { signal } = this.launches;
+    this.timer = setTimeout(() => void Promise.resolve(last?.exited).then(() => this.launch(signal)), delayMs);
   }
 }

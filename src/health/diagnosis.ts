@@ -43,9 +43,10 @@ function overCurrentEvents(before: BoardReading, now: BoardReading): number {
 
 /** Relates latency to the state of the board. It reads no clock and no file: time is what the readings say. */
 export class Diagnosis {
+  settings: DiagnosisOptions['settings'];
   readonly baselines: Baselines;
   private readonly tally = new FrameTally();
-  private readonly droppedBefore = new Map<string, number>();
+  private droppedBefore = new Map<string, number>();
   private lastReading: BoardReading | null = null;
   private powerMode: string | null = null;
   private recent: Second[] = [];
@@ -55,6 +56,7 @@ export class Diagnosis {
   private harmlessOverCurrentRate = 0;
 
   constructor(private readonly options: DiagnosisOptions) {
+    this.settings = options.settings;
     this.baselines = new Baselines(options.store);
   }
 
@@ -63,7 +65,8 @@ export class Diagnosis {
   }
 
   judge(observation: Observation): Suspicion[] {
-    const { settings, cameras, stands } = this.options;
+    const { settings } = this;
+    const { cameras, stands } = this.options;
     const { reading, vision } = observation;
     const second = this.closeSecond(observation);
     if (!second) return [];
@@ -107,9 +110,11 @@ export class Diagnosis {
     this.lastReading = now;
     const tallies = this.tally.take();
     const dropped = new Map<string, number>();
+    const { droppedBefore } = this;
+    this.droppedBefore = new Map();
     for (const [name, camera] of this.options.cameras) {
       const total = camera.health().dropped;
-      const more = total - (this.droppedBefore.get(name) ?? 0);
+      const more = total - (droppedBefore.get(name) ?? 0);
       this.droppedBefore.set(name, total);
       if (more > 0) dropped.set(name, more);
     }

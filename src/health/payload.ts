@@ -25,6 +25,7 @@ export type Cause =
   | 'cpu_fallback'
   | 'duplicate_device_id'
   | 'storage'
+  | 'config_refused'
   | 'unexplained';
 
 export interface Finding {
@@ -80,6 +81,17 @@ export interface VisionHealth {
   dropped_results: number;
 }
 
+export interface ConfigHealth {
+  /** Those that were applied, in this run. */
+  reloads: number;
+  /** Why the last reload was not. It quotes nothing from the file. */
+  refused: string | null;
+  /** Keys that keep an older value than the file's until the daemon is restarted. */
+  needs_restart: string[];
+}
+
+export const NEVER_RELOADED: ConfigHealth = { reloads: 0, refused: null, needs_restart: [] };
+
 /** The body of the `health` topic. */
 export interface Health {
   state: HealthState;
@@ -100,6 +112,7 @@ export interface Health {
   mqtt: PublisherCounters;
   commands: ReturnType<Commands['counters']>;
   outbox: OutboxCounters;
+  config: ConfigHealth;
   clocks: { locked: boolean | null; power_mode: string | null };
   board: Board;
 }

@@ -1,6 +1,7 @@
 import { toMb } from '../board/host.js';
 import { type BoardReading, unknownBoard } from '../board/reading.js';
 import { monotonicMs } from '../clock.js';
+import type { Settings } from '../config/settings.js';
 import type { DetectionsBody } from '../mqtt/payloads.js';
 import { VERSION } from '../package.js';
 import type { VisionReady } from '../vision/protocol.js';
@@ -15,7 +16,7 @@ import { Watch, type WatchOptions } from './watch.js';
 export interface ReporterOptions extends WatchOptions {
   intervalS: number;
   /** What the other parts of the daemon count. */
-  sections(): Pick<Health, 'engine' | 'mqtt' | 'commands' | 'outbox'> & {
+  sections(): Pick<Health, 'engine' | 'mqtt' | 'commands' | 'outbox' | 'config'> & {
     vision: Pick<VisionHealth, 'pid' | 'restarts' | 'last_failure'>;
   };
   publish(health: Health): void;
@@ -36,8 +37,14 @@ export class HealthReporter {
     this.watch = new Watch(options);
   }
 
-  start(): void {
-    this.timer = setInterval(() => this.publish(), this.options.intervalS * 1000);
+  start(intervalS = this.options.intervalS): void {
+    this.timer = setInterval(() => this.publish(), intervalS * 1000);
+  }
+
+  reconfigure(settings: Settings): void {
+    this.watch.reconfigure(settings);
+    this.stop();
+    this.start(settings.health.interval_s);
   }
 
   stop(): void {
@@ -95,7 +102,7 @@ export class HealthReporter {
     // A camera that waits for a trigger owes no result.
     const started =
       this.hadResult || records.some(({ state, settings }) => state === 'streaming' && settings.mode === 'trigger');
-    const { engine, vision, mqtt, commands, outbox } = sections();
+    const { engine, vision, mqtt, commands, outbox, config } = sections();
     return {
       state: healthState(
         records.map(({ state }) => state),
@@ -117,6 +124,7 @@ export class HealthReporter {
       mqtt,
       commands,
       outbox,
+      config,
       clocks: { locked: this.reading?.clocks.locked ?? null, power_mode: this.reading?.clocks.powerMode ?? null },
       board: this.reading?.board ?? unknownBoard(),
     };

@@ -13,6 +13,7 @@ const PATIENCE: Partial<Record<Cause, typeof USUAL>> = {
   camera_lost: AT_ONCE,
   storage: AT_ONCE,
   cpu_fallback: AT_ONCE,
+  config_refused: AT_ONCE,
   duplicate_device_id: AT_ONCE,
   // A cause gets the first word.
   unexplained: { ...USUAL, raiseMs: 3500 },
@@ -52,6 +53,11 @@ export class StandingFindings {
     return [...this.cases.values()].some(({ suspicion, clearMs }) => suspicion.cause === cause && clearMs !== null);
   }
 
+  /** Lets the next update clear, with no wait, the findings that are known to be over. */
+  hasten(isOver: (suspicion: Suspicion) => boolean): void {
+    for (const open of this.cases.values()) if (isOver(open.suspicion)) open.goneMs = Number.NEGATIVE_INFINITY;
+  }
+
   /** Takes all that is suspected now. */
   update(suspicions: Suspicion[], nowMs: number): FindingChange[] {
     const present = new Map(suspicions.map((suspicion) => [`${suspicion.cause} ${suspicion.camera}`, suspicion]));
@@ -83,6 +89,7 @@ export class StandingFindings {
     if (open.clearMs !== null && nowMs - open.goneMs < open.clearMs) return null;
     this.cases.delete(key);
     if (open.clearMs === null) return null;
+    for (const [old, { atMs }] of this.cleared) if (nowMs - atMs >= RELAPSE_MS) this.cleared.delete(old);
     this.cleared.set(key, { atMs: nowMs, clearMs: open.clearMs });
     return { type: 'finding_cleared', finding: findingOf(open) };
   }

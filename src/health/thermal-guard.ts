@@ -37,18 +37,29 @@ export class ThermalGuard {
   private spell: { climate: Climate; atMs: number; headroomC: number | null } | null = null;
   /** Frames a second that the detector managed, where it was dropping the rest. */
   private readonly managedFps = new Map<string, number>();
-  private readonly dropped = new Map<string, number>();
+  private dropped = new Map<string, number>();
+  private enabled: boolean;
 
-  constructor(private readonly options: ThermalGuardOptions) {}
+  constructor(private readonly options: ThermalGuardOptions) {
+    this.enabled = options.enabled;
+  }
 
   get active(): boolean {
     return this.step > 0;
   }
 
+  setEnabled(enabled: boolean): void {
+    this.enabled = enabled;
+    if (enabled) return;
+    this.step = 0;
+    this.spell = null;
+    this.restrain();
+  }
+
   /** Says whether it took a step. */
   update(reading: BoardReading, detector: { onGpu: boolean; wakes: boolean }): boolean {
     this.headroomC = ourThermal(reading, detector.onGpu)?.tightest?.headroomC ?? null;
-    if (!this.options.enabled) return false;
+    if (!this.enabled) return false;
     if (!this.active) this.noteRates();
     const before = this.step;
     const direction = this.direction(reading.atMs, this.climate(isThrottled({ reading, onGpu: detector.onGpu })));
@@ -62,7 +73,7 @@ export class ThermalGuard {
 
   health(): ThermalGuardHealth {
     return {
-      enabled: this.options.enabled,
+      enabled: this.enabled,
       active: this.active,
       rate_pct: 100 * this.share,
       wake_suspended: this.restraint.suspendWake,
@@ -95,10 +106,12 @@ export class ThermalGuard {
 
   /** A share of what an overloaded camera offers could still be more than the detector manages, and spare it nothing. */
   private noteRates(): void {
+    const before = this.dropped;
+    this.dropped = new Map();
+    this.managedFps.clear();
     for (const [name, camera] of this.options.cameras) {
       const { fps, dropped } = camera.health();
-      if (fps && dropped > (this.dropped.get(name) ?? dropped)) this.managedFps.set(name, fps);
-      else this.managedFps.delete(name);
+      if (fps && dropped > (before.get(name) ?? dropped)) this.managedFps.set(name, fps);
       this.dropped.set(name, dropped);
     }
   }

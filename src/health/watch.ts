@@ -29,6 +29,11 @@ export class Watch {
     this.guard = new ThermalGuard({ enabled: settings.latency.thermal_guard, cameras, log, apply: restrain });
   }
 
+  reconfigure(settings: WatchOptions['settings']): void {
+    this.diagnosis.settings = settings;
+    this.guard.setEnabled(settings.latency.thermal_guard);
+  }
+
   /** Says whether there is news. */
   observe(observation: Omit<Observation, 'guarded'>): boolean {
     const { reading, vision } = observation;
@@ -41,7 +46,10 @@ export class Watch {
   /** Takes in what needs no new reading, such as a lost camera. Says whether a finding was raised or cleared. */
   review(nowMs: number): boolean {
     const { cameras, troubles, log, onChange } = this.options;
-    const suspicions = [...this.diagnosed, ...lostCameras(cameras, nowMs), ...troubles(this.reading)];
+    const isOfRemoved = ({ camera }: Suspicion): boolean => camera !== null && !cameras.has(camera);
+    this.findings.hasten((suspicion) => isOfRemoved(suspicion) || suspicion.cause === 'config_refused');
+    const diagnosed = this.diagnosed.filter((suspicion) => !isOfRemoved(suspicion));
+    const suspicions = [...diagnosed, ...lostCameras(cameras, nowMs), ...troubles(this.reading)];
     const changes = this.findings.update(suspicions, nowMs);
     for (const change of changes) {
       const { cause, evidence, remedy } = change.finding;

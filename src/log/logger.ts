@@ -19,6 +19,7 @@ export interface LogOptions {
 export interface FlushableLog extends Log {
   /** Writes the counts of repeated lines that are still pending. Call it before the process ends. */
   flush(): void;
+  setLevel(level: LogLevel): void;
 }
 
 function lineFormat(forJournal: boolean): winston.Logform.Format {
@@ -33,7 +34,7 @@ export function createLog({ level, redactor, stream = process.stderr, env = proc
   // A desktop's terminals inherit JOURNAL_STREAM from the session that systemd started.
   const forJournal = Boolean(env.JOURNAL_STREAM) && !('isTTY' in stream && stream.isTTY);
   const logger = winston.createLogger({
-    level,
+    level: 'debug',
     levels: SYSLOG_PRIORITIES,
     format: lineFormat(forJournal),
     transports: [new winston.transports.Stream({ stream })],
@@ -41,13 +42,14 @@ export function createLog({ level, redactor, stream = process.stderr, env = proc
   // A closed pipe or a full disk must not stop detection, and there is nowhere left to report it.
   stream.on('error', () => {});
 
+  let threshold = level;
   const collapsers: RepeatCollapser[] = [];
   const writerFor = (entryLevel: LogLevel): Log[LogLevel] => {
-    if (LOG_LEVELS.indexOf(entryLevel) > LOG_LEVELS.indexOf(level)) return () => {};
     // One for each level, so that a flood of warnings cannot crowd out an error.
     const collapser = new RepeatCollapser((line) => logger.log({ level: entryLevel, message: line }));
     collapsers.push(collapser);
     return (message) => {
+      if (LOG_LEVELS.indexOf(entryLevel) > LOG_LEVELS.indexOf(threshold)) return;
       // Redaction comes first: a secret that was escaped or cut short would no longer be recognised.
       const line = printable(redactor.redact(message).trimEnd());
       collapser.add(line.length > MAX_LINE_LENGTH ? `${line.slice(0, MAX_LINE_LENGTH)}...` : line);
@@ -58,6 +60,9 @@ export function createLog({ level, redactor, stream = process.stderr, env = proc
     warn: writerFor('warn'),
     info: writerFor('info'),
     debug: writerFor('debug'),
+    setLevel: (next) => {
+      threshold = next;
+    },
     flush: () => {
       for (const collapser of collapsers) collapser.flush();
     },

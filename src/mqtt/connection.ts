@@ -38,6 +38,8 @@ export class MqttConnection extends EventEmitter<ConnectionEvents> {
   private running = false;
   private stops = 0;
   private takeovers = new Takeovers();
+  /** The broker and the root under which `online` was last said, until `offline` has been. */
+  private saidOnline: { url: string; root: string } | null = null;
 
   constructor(private options: ConnectionOptions) {
     super();
@@ -67,8 +69,10 @@ export class MqttConnection extends EventEmitter<ConnectionEvents> {
    * Says `offline` and connects anew, with other settings or with files that have changed. Subscriptions and listeners
    * stay. When the settings name a file that cannot be used, it throws and the old connection goes on.
    */
-  async replace({ settings, deviceId }: Pick<ConnectionOptions, 'settings' | 'deviceId'>): Promise<void> {
-    const access = readAccess(settings);
+  async replace(
+    { settings, deviceId }: Pick<ConnectionOptions, 'settings' | 'deviceId'>,
+    access = readAccess(settings),
+  ): Promise<void> {
     const wasRunning = this.running;
     const stopped = this.stop();
     const { stops } = this;
@@ -85,7 +89,10 @@ export class MqttConnection extends EventEmitter<ConnectionEvents> {
     if (!link) return;
 
     const deadline = setTimeout(() => link.cut(), STOP_DEADLINE_MS);
-    link.end({ topic: `${this.root}status`, payload: 'offline', retain: true });
+    const settled = (delivered: boolean): void => {
+      if (delivered) this.saidOnline = null;
+    };
+    link.end({ topic: `${this.root}status`, payload: 'offline', retain: true, settled });
     await link.closed;
     clearTimeout(deadline);
   }
@@ -136,7 +143,7 @@ export class MqttConnection extends EventEmitter<ConnectionEvents> {
         openedMs = monotonicMs();
         this.takeovers.opened(openedMs);
         retries.connected();
-        this.announce();
+        this.announce(access.url);
       },
       onMessage: (message) => {
         if (!this.running || !message.topic.startsWith(this.root)) return;
@@ -163,7 +170,13 @@ export class MqttConnection extends EventEmitter<ConnectionEvents> {
     });
   }
 
-  private announce(): void {
+  private announce(url: string): void {
+    const { root, saidOnline } = this;
+    // The name changed while the broker was away, and a broker that was killed has published no will.
+    if (saidOnline?.url === url && saidOnline.root !== root) {
+      this.link?.sendAcknowledged({ topic: `${saidOnline.root}status`, payload: 'offline', retain: true });
+    }
+    this.saidOnline = { url, root };
     // Subscriptions go first, so that whoever sees `online` can send a command and be heard.
     for (const filter of this.filters) this.requestSubscription(filter);
     this.sendAcknowledged({ topic: 'status', payload: 'online', retain: true });

@@ -130,7 +130,13 @@ export class Link {
 
   private endWhenIdle(): void {
     if (!this.farewell || !this.open || this.unacknowledged.size > 0) return;
-    this.sendAcknowledged({ ...this.farewell, settled: (delivered) => (delivered ? this.client.end() : this.cut()) });
+    const { farewell } = this;
+    const settled = (delivered: boolean, refusal: Refusal | null): void => {
+      farewell.settled?.(delivered, refusal);
+      if (delivered) this.client.end();
+      else this.cut();
+    };
+    this.sendAcknowledged({ ...farewell, settled });
     this.state = 'ending';
   }
 

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { monotonicMs } from '../clock.js';
 import type { MqttSettings } from '../config/settings.js';
 import type { MqttConnection } from './connection.js';
@@ -58,8 +59,11 @@ export class Publisher {
 
   /** Applies new thinning settings, or a new device id. */
   reconfigure({ settings, deviceId }: Omit<PublisherOptions, 'connection'>): void {
-    this.options = { ...this.options, settings, deviceId };
+    const before = this.options;
+    this.options = { ...before, settings, deviceId };
     this.envelopes.deviceId = deviceId;
+    // A new feed would repeat the last change, and lose one that it holds back.
+    if (isDeepStrictEqual([before.settings, before.deviceId], [settings, deviceId])) return;
     for (const camera of this.feeds.keys()) this.closeFeed(camera);
   }
 

@@ -2,7 +2,6 @@ import { existsSync } from 'node:fs';
 import { isAbsolute } from 'node:path';
 import type { Settings } from '../config/settings.js';
 import { parseSource } from '../config/source.js';
-import type { Log } from '../log/log.js';
 
 /** What `ProtectHome=yes` hides from the daemon. */
 export const HOME_FOLDERS = ['/home', '/root', '/run/user'];
@@ -32,9 +31,11 @@ export function namedFiles({ model, cameras, mqtt, http }: Settings): NamedFile[
 }
 
 /** Such a file is plainly there for its owner, so "no such file" alone would mislead. */
-export function explainHiddenFiles(settings: Settings, log: Log): void {
-  for (const { key, path } of namedFiles(settings)) {
-    if (isUnder(path, HOME_FOLDERS) && !existsSync(path))
-      log.error(`${key.join('.')}: the service cannot see home folders; move ${path} to /etc/steadyframe or /srv`);
-  }
+export function explainHiddenFiles(settings: Settings): string[] {
+  return namedFiles(settings)
+    .filter(({ path }) => isUnder(path, HOME_FOLDERS) && !existsSync(path))
+    .map(
+      ({ key, path }) =>
+        `${key.join('.')}: the service cannot see home folders; move ${path} to /etc/steadyframe or /srv`,
+    );
 }

@@ -1,5 +1,6 @@
 import { describeProgress } from '../engine/progress.js';
 import type { EngineHealth } from '../engine/pursuit.js';
+import type { ConfigHealth } from '../health/payload.js';
 import type { CameraState } from '../mqtt/payloads.js';
 
 /** What the supervision loop found when it checked. */
@@ -14,10 +15,10 @@ export interface Standing {
   cameras: CameraState[];
   engine?: EngineHealth | null;
   brokerConnected: boolean;
+  config: ConfigHealth;
 }
 
-/** The line that `systemctl status` shows. The installer judges a new release by its first word. */
-export function statusLine({ supervision, cameras, engine, brokerConnected }: Standing): string {
+function describeWork({ supervision, cameras, engine, brokerConnected }: Standing): string {
   const building = engine?.progress && `building its engine: ${describeProgress(engine.progress)}`;
   const news = building ?? (engine?.error && `no engine: ${engine.error}`);
   switch (supervision.phase) {
@@ -37,4 +38,14 @@ export function statusLine({ supervision, cameras, engine, brokerConnected }: St
       );
     }
   }
+}
+
+/** The line that `systemctl status` shows. The installer judges a new release by its first word. */
+export function statusLine(standing: Standing): string {
+  const { refused, needs_restart } = standing.config;
+  return [
+    describeWork(standing),
+    ...(refused === null ? [] : [`not reloaded: ${refused}`]),
+    ...(needs_restart.length === 0 ? [] : [`restart to apply ${needs_restart.join(', ')}`]),
+  ].join('; ');
 }

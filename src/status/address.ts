@@ -19,6 +19,11 @@ export function servedFolder({ state_dir }: Settings, env: NodeJS.ProcessEnv): s
   return env.RUNTIME_DIRECTORY?.split(':')[0] || state_dir;
 }
 
+/** Holds a second socket, for the requests that only root and the daemon's user may make. */
+export function privateFolderIn(folder: string): string {
+  return join(folder, 'private');
+}
+
 /** A daemon that was started as this command was, one started by hand, and the service. */
 export function searchedFolders(settings: Settings, env: NodeJS.ProcessEnv): string[] {
   return [...new Set([servedFolder(settings, env), settings.state_dir, join(settings.platform.root, SERVICE_FOLDER)])];

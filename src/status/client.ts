@@ -9,8 +9,8 @@ const MAX_REPLY_LENGTH = 2 ** 20;
 /** No socket, one that a killed daemon left, or a folder that is another user's. */
 const NOBODY_THERE = ['ENOENT', 'ENOTDIR', 'ECONNREFUSED', 'EACCES'];
 
-async function exchange(path: string, request: string): Promise<string> {
-  const socket = connect({ path, signal: AbortSignal.timeout(ANSWER_DEADLINE_MS) }).setEncoding('utf8');
+async function exchange(path: string, request: string, deadlineMs: number): Promise<string> {
+  const socket = connect({ path, signal: AbortSignal.timeout(deadlineMs) }).setEncoding('utf8');
   socket.write(`${JSON.stringify({ request })}\n`);
   let reply = '';
   for await (const text of socket) {
@@ -25,17 +25,18 @@ async function exchange(path: string, request: string): Promise<string> {
 export async function ask<Request extends keyof Answers>(
   folder: string,
   request: Request,
+  deadlineMs = ANSWER_DEADLINE_MS,
 ): Promise<Answers[Request] | null> {
   let address: Address | undefined;
   try {
     address = addressIn(folder);
-    const reply: Reply<Answers[Request]> = JSON.parse(await exchange(address.path, request));
+    const reply: Reply<Answers[Request]> = JSON.parse(await exchange(address.path, request, deadlineMs));
     if (reply.ok) return reply.answer;
     throw new Error(reply.error);
   } catch (error) {
     const { code = '' } = error as NodeJS.ErrnoException;
     if (NOBODY_THERE.includes(code)) return null;
-    const reason = code === 'ABORT_ERR' ? `nothing came in ${ANSWER_DEADLINE_MS / 1000} s` : messageOf(error);
+    const reason = code === 'ABORT_ERR' ? `nothing came in ${deadlineMs / 1000} s` : messageOf(error);
     throw new UserError(
       `the daemon at ${join(folder, SOCKET_NAME)} does not answer (${reason}); try again, and then restart it`,
     );

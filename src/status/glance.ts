@@ -84,6 +84,7 @@ function rowsOf(health: Health): Row[] {
       guard.active && listed(`infers on ${guard.rate_pct}% of the usual frames`, guard.wake_suspended && 'no wake-ups'),
     ],
     ['Restarts', vision.restarts > 0 && `${vision.restarts}; last because ${vision.last_failure}`],
+    ['Restart for', health.config.needs_restart.join(', ')],
     ['Findings', findings.length === 0 && 'none'],
     ...findings.flatMap(({ cause, evidence, remedy }): Row[] => [
       ['Finding', `${cause}: ${evidence}`],

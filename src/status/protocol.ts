@@ -2,9 +2,10 @@ import { createHash } from 'node:crypto';
 import { maskSettings } from '../config/secrets.js';
 import type { Settings } from '../config/settings.js';
 import type { Health } from '../health/payload.js';
+import type { ReloadOutcome } from './reload-outcome.js';
 
-// A client writes one line of JSON, `{"request": NAME}`, and reads one back. Any local user may ask, so no request
-// changes anything and no answer holds a secret.
+// A client writes one line of JSON, `{"request": NAME}`, and reads one back. Any local user may ask for `status`,
+// so it changes nothing and holds none of the config's text. The other requests are served on the private socket alone.
 
 /** Tell which settings a daemon runs with, without showing them. Secrets are left out, as a digest can be guessed at. */
 export interface Fingerprints {
@@ -28,6 +29,8 @@ export interface DaemonStatus {
 /** Each kind of request, and its answer. */
 export interface Answers {
   status: DaemonStatus;
+  config_file: string;
+  reload: ReloadOutcome;
 }
 
 export type Reply<Answer> = { schema: 1 } & ({ ok: true; answer: Answer } | { ok: false; error: string });

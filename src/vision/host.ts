@@ -1,10 +1,12 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
 import { monotonicMs } from '../clock.js';
+import type { CameraSettings } from '../config/settings.js';
 import { messageOf } from '../errors.js';
 import type { Log } from '../log/log.js';
 import type { Addon } from './addon.js';
 import { Camera } from './camera.js';
+import { CameraSet } from './camera-set.js';
 import { type Detector, type EngineOffer, openDetector } from './detector.js';
 import {
   type FromVision,
@@ -43,41 +45,28 @@ function detectorThreadIds({ backend }: Detector): number[] {
 /** All that the vision process does: one detector, its cameras, and reports to the daemon. */
 export class VisionHost {
   private detector: Detector | null = null;
-  private readonly cameras = new Map<string, Camera>();
   private setup: VisionSetup | null = null;
+  private cameras: CameraSet | null = null;
+  private wantedCameras: VisionSetup['cameras'] = {};
   private wake: WakeChoice | null = null;
   private restraint = NO_RESTRAINT;
   private heartbeat: NodeJS.Timeout | undefined;
+  private onTakeOver = (): void => {};
 
   constructor(private readonly options: HostOptions) {}
 
   async start(setup: VisionSetup): Promise<void> {
-    const { addon, log, send, fail } = this.options;
+    this.wantedCameras = setup.cameras;
     const { detector, wake } = await this.open(setup);
-    this.setup = setup;
+    this.setup = { ...setup, standBy: false };
     this.announce(detector, wake);
 
-    for (const [name, settings] of Object.entries(setup.cameras)) {
-      const camera = new Camera({
-        name,
-        settings,
-        addon,
-        log,
-        loop: detector.loop,
-        onReport: (report) => send({ type: 'camera', camera: name, report }),
-        gpuRole: () =>
-          this.detector?.backend !== 'onnxruntime' ? 'serving' : setup.engine?.mayCome ? 'coming' : 'none',
-        onZeroCopy: (status) => send({ type: 'zero_copy', camera: name, status }),
-        onStuck: () => fail(`the pipeline of camera ${name} neither starts nor stops`),
-      });
-      detector.listeners.set(camera.id, (result) => {
-        const { arrivalMs, triggers } = result;
-        send({ type: 'result', body: toBody(result, name, detector.labels), arrivalMs, triggers });
-      });
-      this.cameras.set(name, camera);
-      camera.start();
-    }
-    this.restrain(this.restraint);
+    this.cameras = new CameraSet(
+      detector,
+      (name, settings) => this.createCamera(detector, name, settings),
+      () => this.restrain(this.restraint),
+    );
+    await this.cameras.configure(this.wantedCameras);
     this.beat(detector);
     this.heartbeat = setInterval(() => this.beat(detector), HEARTBEAT_MS);
   }
@@ -98,32 +87,38 @@ export class VisionHost {
     detector.loop.stop();
     this.announce({ ...detector, loop: old.loop, listeners: old.listeners }, wake);
     this.restrain(this.restraint);
-    for (const camera of this.cameras.values()) camera.zeroCopy.onGpuRoleChanged();
+    for (const camera of this.cameras?.open.values() ?? []) camera.zeroCopy.onGpuRoleChanged();
     await old.release();
   }
 
+  takeOver(): void {
+    this.onTakeOver();
+  }
+
+  /** While the model loads, they are only noted. */
+  async setCameras(cameras: VisionSetup['cameras'], reopened: string[]): Promise<void> {
+    this.wantedCameras = cameras;
+    await this.cameras?.configure(cameras, reopened);
+  }
+
   trigger(name: string, id: number): void {
-    const camera = this.cameras.get(name);
+    const camera = this.cameras?.open.get(name);
     if (camera) this.detector?.loop.trigger(camera.id, id);
   }
 
   /** One that comes while the model loads is kept until the cameras start. */
   restrain(restraint: Restraint): void {
     this.restraint = restraint;
-    const { detector, setup, wake } = this;
-    if (!detector || !setup || !wake) return;
+    const { detector, cameras, wake } = this;
+    if (!detector || !cameras || !wake) return;
     detector.loop.setWakeMode(restraint.suspendWake ? 'off' : wake.mode);
-    const intervalsMs = new Map(restraint.minIntervalsMs);
-    for (const [name, { id }] of this.cameras) {
-      const maxFps = setup.cameras[name]?.max_fps ?? 'all';
-      detector.loop.setMinInterval(id, intervalsMs.get(name) ?? (maxFps === 'all' ? 0 : 1000 / maxFps));
-    }
+    cameras.pace(new Map(restraint.minIntervalsMs));
   }
 
   /** Closes the cameras properly: an RTSP camera has few sessions, and Argus does not forgive a client that vanishes. */
   async stop(): Promise<void> {
     clearInterval(this.heartbeat);
-    await Promise.all([...this.cameras.values()].map((camera) => camera.stop()));
+    await this.setCameras({}, []);
     this.detector?.loop.stop();
   }
 
@@ -131,6 +126,13 @@ export class VisionHost {
     const { addon, log, fail } = this.options;
     const { model, modelSettings: settings, engine } = setup;
     const detector = await openDetector({ addon, log, model, settings, engine, onFailure: fail });
+    if (setup.standBy) {
+      // The wake-up is chosen afterwards, as it cannot be measured on a device that is in use.
+      await new Promise<void>((resolve) => {
+        this.onTakeOver = resolve;
+        this.options.send({ type: 'loaded' });
+      });
+    }
     const wake: WakeChoice =
       setup.wake === 'auto'
         ? await rememberedWake(detector, setup.stateDir, log)
@@ -146,13 +148,34 @@ export class VisionHost {
     this.options.send({ type: 'ready', backend, device, model, wake, frameMs, threadIds: detectorThreadIds(detector) });
   }
 
+  private createCamera(detector: Detector, name: string, settings: CameraSettings): Camera {
+    const { addon, log, send, fail } = this.options;
+    send({ type: 'camera', camera: name, report: { state: 'connecting' } });
+    const camera = new Camera({
+      name,
+      settings,
+      addon,
+      log,
+      loop: detector.loop,
+      onReport: (report) => send({ type: 'camera', camera: name, report }),
+      gpuRole: () =>
+        this.detector?.backend !== 'onnxruntime' ? 'serving' : this.setup?.engine?.mayCome ? 'coming' : 'none',
+      onZeroCopy: (status) => send({ type: 'zero_copy', camera: name, status }),
+      onStuck: () => fail(`the pipeline of camera ${name} neither starts nor stops`),
+    });
+    detector.listeners.set(camera.id, (result) => {
+      const { arrivalMs, triggers } = result;
+      send({ type: 'result', body: toBody(result, name, detector.labels), arrivalMs, triggers });
+    });
+    return camera;
+  }
+
   private beat({ loop }: Detector): void {
-    const cameras = Object.fromEntries([...this.cameras].map(([name, { id }]) => [name, loop.counters(id)]));
     this.options.send({
       type: 'heartbeat',
       atMs: monotonicMs(),
       loop: loop.stats(),
-      cameras,
+      cameras: this.cameras?.counters() ?? {},
       rssBytes: process.memoryUsage.rss(),
     });
   }

@@ -51,6 +51,8 @@ const host = new VisionHost({ addon, log: log as Log, send, fail });
 
 process.on('message', (message: ToVision) => {
   if (message.type === 'start') host.start(message.setup).catch(failWith);
+  else if (message.type === 'take_over') host.takeOver();
+  else if (message.type === 'cameras') host.setCameras(message.cameras, message.reopened).catch(failWith);
   else if (message.type === 'trigger') host.trigger(message.camera, message.id);
   else if (message.type === 'restrain') host.restrain(message.restraint);
   else if (message.type === 'adopt') host.adopt(message.engine).catch(failWith);

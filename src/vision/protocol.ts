@@ -26,10 +26,15 @@ export interface VisionSetup {
   cameras: Record<string, CameraSettings>;
   wake: Settings['latency']['wake'];
   stateDir: string;
+  /** Another process still has the cameras: load the model, say `loaded`, and wait for `take_over`. */
+  standBy?: boolean;
 }
 
 export type ToVision =
   | { type: 'start'; setup: VisionSetup }
+  | { type: 'take_over' }
+  /** All that there should be. Those that are open stay so, unless they are to be reopened. */
+  | { type: 'cameras'; cameras: VisionSetup['cameras']; reopened: string[] }
   | { type: 'trigger'; camera: string; id: number }
   | { type: 'restrain'; restraint: Restraint }
   /** Switch from the CPU to this engine. The answer is another `ready`, or `refused`. */
@@ -54,6 +59,8 @@ export interface VisionReady {
 }
 
 export type CameraReport =
+  /** It has been opened, and its counters start at 0. */
+  | { state: 'connecting' }
   | { state: 'streaming'; width: number; height: number; decoder: string | null }
   | { state: 'lost'; error: string }
   | { state: 'ended' };
@@ -67,6 +74,7 @@ export interface Heartbeat {
 
 export type FromVision =
   | { type: 'log'; level: LogLevel; message: string }
+  | { type: 'loaded' }
   | ({ type: 'ready' } & VisionReady)
   | { type: 'refused'; message: string }
   | { type: 'camera'; camera: string; report: CameraReport }

@@ -25,16 +25,29 @@ function describeDefault(value) {
   return value === null ? 'none' : `\`${value}\``;
 }
 
-function row(name, { format, default: value, doc }) {
-  return `| \`${name}\` | ${describeDefault(value)} | ${format.expects} | ${doc} |`;
+const ON_RELOAD = {
+  nothing: 'at once',
+  camera: 'camera',
+  vision: 'model',
+  connection: 'broker',
+  daemon: 'restart',
+  clocks: 'lock',
+};
+
+function row(name, { format, default: value, doc }, restarts) {
+  return `| \`${name}\` | ${describeDefault(value)} | ${format.expects} | ${doc} | ${ON_RELOAD[restarts]} |`;
 }
 
 function table(sections) {
   const isOneSection = sections.length === 1 && sections[0] !== 'inactive';
-  const rows = KEYS.filter(({ path }) => sections.includes(tableOf(path))).map(({ path, field }) =>
-    row(isOneSection ? path.at(-1) : path.join('.').replaceAll('<name>', 'NAME'), field),
+  const rows = KEYS.filter(({ path }) => sections.includes(tableOf(path))).map(({ path, field, restarts }) =>
+    row(isOneSection ? path.at(-1) : path.join('.').replaceAll('<name>', 'NAME'), field, restarts),
   );
-  return ['| Key | Default | Takes | Meaning |', '|---|---|---|---|', ...rows].join('\n');
+  return [
+    '| Key | Default | Takes | Meaning | [Reload](operating.md#reloading) |',
+    '|---|---|---|---|---|',
+    ...rows,
+  ].join('\n');
 }
 
 export function withCurrentTables(markdown) {

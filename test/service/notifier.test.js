@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import t from 'tap';
+import { NEVER_RELOADED } from '../../dist/health/payload.js';
 import { Redactor } from '../../dist/log/redactor.js';
 import { MAX_STATUS_LENGTH, Notifier } from '../../dist/service/notifier.js';
 import { connectToSystemd } from '../../dist/service/systemd.js';
@@ -8,7 +9,7 @@ import { scratchFolder } from '../support/cli.js';
 import { until } from '../support/wait.js';
 import { listenForNotices } from './notify-socket.js';
 
-const LOADING = { supervision: { phase: 'loading' }, cameras: [], brokerConnected: false };
+const LOADING = { supervision: { phase: 'loading' }, cameras: [], brokerConnected: false, config: NEVER_RELOADED };
 
 function recordingLog() {
   const warnings = [];

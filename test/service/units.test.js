@@ -59,7 +59,7 @@ t.test('systemd-analyze verify has nothing to say', async (t) => {
     const folder = scratchFolder(t);
     const files = NAMES.map((name) => join(folder, name));
     for (const [index, file] of files.entries())
-      writeFileSync(file, edit(TEXTS[index]).replace('=/opt/steadyframe/current/steadyframe', '=/bin/true'));
+      writeFileSync(file, edit(TEXTS[index]).replaceAll('=/opt/steadyframe/current/steadyframe', '=/bin/true'));
     const { status, stderr } = analyze('verify', ...files);
     // It also remarks on this machine's own units.
     return { status, remarks: stderr.split('\n').filter((line) => line.includes('steadyframe')) };
@@ -89,6 +89,7 @@ t.test('the daemon is unprivileged, watched, and gives up only on a bad config',
   t.has(DAEMON, {
     Type: 'notify',
     User: 'steadyframe',
+    ExecReload: '/opt/steadyframe/current/steadyframe reload --quiet',
     SupplementaryGroups: 'video render',
     Restart: 'always',
     StartLimitIntervalSec: '0',

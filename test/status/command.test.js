@@ -49,11 +49,15 @@ t.test('a daemon started by hand is shown, until it stops', async (t) => {
   t.notOk(existsSync(join(device.board.folder, 'state/status.sock')));
 });
 
-t.test('any user finds the service, without its config', { ...needsRoot, ...needsOrdinaryUser }, async (t) => {
+t.test('any user finds the service, but may not reload it', { ...needsRoot, ...needsOrdinaryUser }, async (t) => {
   const device = await deviceWith(t);
   device.start(['run'], { RUNTIME_DIRECTORY: join(device.board.root, 'run/steadyframe') });
   await until('the daemon', device.status);
   t.match(await runAsOrdinaryUser(['status'], device.env), { status: 0, stdout: /^rig is /, stderr: /^$/ });
+  t.match(await runAsOrdinaryUser(['reload'], device.env), {
+    status: 1,
+    stderr: /only root and the daemon's own user/,
+  });
 });
 
 t.test('the daemon runs on where it cannot make its socket', async (t) => {

@@ -37,7 +37,7 @@ function slowerThanAnother(evidence: Evidence, present: string): Suspicion | nul
   return suspect(evidence, 'power_mode', {
     facts: `In power mode ${present} a frame takes ${inMs(hereMs)} at best, and in ${mode} it took ${inMs(thereMs)}`,
     values: { other_mode_ms: rounded(thereMs, 2), ...clockValues(evidence.reading) },
-    remedy: `Set clocks.power_mode to ${mode} and restart both services, or set it to ${present} if that mode is meant.`,
+    remedy: `Set clocks.power_mode to ${mode}, reload, and restart steadyframe-clocks, or set it to ${present} if that mode is meant.`,
   });
 }
 

@@ -1,6 +1,7 @@
 import type { BoardReading } from '../../board/reading.js';
 import type { DuplicateSuspicion } from '../../mqtt/takeovers.js';
 import type { Trouble } from '../../store/trouble.js';
+import type { ConfigHealth } from '../payload.js';
 import type { Suspicion } from './evidence.js';
 
 export function storageTrouble(trouble: Trouble | null, reading: BoardReading | null): Suspicion[] {
@@ -20,6 +21,19 @@ export function duplicateId(suspicion: DuplicateSuspicion | null, deviceId: stri
       evidence: `The broker has accepted and then ended ${takeovers} connections in a row, as it does when two devices are both called ${deviceId}.`,
       remedy:
         "Give each device its own device_id; cloned cards share theirs. The broker's log has the other's address.",
+    },
+  ];
+}
+
+export function refusedConfig({ refused }: ConfigHealth): Suspicion[] {
+  if (refused === null) return [];
+  return [
+    {
+      cause: 'config_refused',
+      camera: null,
+      values: {},
+      evidence: `A reload was refused because ${refused}, so the old settings stay.`,
+      remedy: 'Mend what `sudo steadyframe reload` or the log names, and reload. As it is, the next start may fail.',
     },
   ];
 }

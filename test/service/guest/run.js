@@ -43,7 +43,7 @@ await runScript(async (t) => {
       console.log(`ok ${name} (${Math.round((performance.now() - beganMs) / 1000)} s)`);
     } catch (error) {
       console.log(`FAILED ${name}: ${error.stack}`);
-      console.log(await guest.run("journalctl --no-pager -n 60 -u 'steadyframe*'"));
+      console.log((await guest.attempt("journalctl --no-pager -n 60 -u 'steadyframe*'")).output);
       process.exitCode = 1;
       break;
     }

@@ -9,8 +9,10 @@ const release = (guest) => guest.run('readlink /opt/steadyframe/current');
 const clocksPid = (guest) => guest.run('property steadyframe-clocks MainPID');
 const boardBecomes = (guest, state) => guest.run(`wait_for '[[ $(board state) == "${state}" ]]'`);
 
-async function expectDetections(guest, device = '+') {
-  const topic = `steadyframe/${device}/cameras/test/detections`;
+const health = async (guest) => JSON.parse(await guest.run('env -i /usr/local/bin/steadyframe status --json'));
+
+async function expectDetections(guest, device = '+', camera = 'test') {
+  const topic = `steadyframe/${device}/cameras/${camera}/detections`;
   const { detections } = JSON.parse(await guest.run(`mosquitto_sub -t ${topic} -C 1 -W 120`));
   assert.ok(detections.length > 0, 'the subscriber got boxes');
 }
@@ -46,6 +48,43 @@ export const STEPS = {
     assert.equal(await guest.run(`nsenter --target ${pid} --mount runuser -u steadyframe -- ${argus}`), 'argus');
     assert.match(await guest.run('journalctl -u steadyframe -p info..info -o cat'), /^steadyframe \S+ publishes/m);
     console.log(await guest.run('systemd-analyze security | grep ^steadyframe'));
+  },
+
+  async reload(guest) {
+    const [before, holder] = [await health(guest), await clocksPid(guest)];
+    await guest.run(
+      `sed -i '/^cameras:/a\\  second: { source: test://, fps: 1 }' ${CONFIG}; systemctl reload steadyframe`,
+    );
+    await expectDetections(guest, '+', 'second');
+    const { pid, vision, cameras } = await health(guest);
+    assert.deepEqual([pid, vision.pid, cameras.test.reconnects], [before.pid, before.vision.pid, 0]);
+    const stranger = await guest.attempt('runuser -u pat -- env -i /usr/local/bin/steadyframe reload');
+    assert.match(stranger.output, /only root and the daemon's own user/);
+
+    await guest.run(
+      `sed -i '/^  second:/d; s/min_score: 0.25/min_score: 0.3/' ${CONFIG}; systemctl reload steadyframe`,
+    );
+    await expectDetections(guest);
+    const after = await health(guest);
+    assert.notEqual(after.vision.pid, vision.pid, 'the model was loaded anew');
+    assert.deepEqual([after.pid, after.config.reloads, await clocksPid(guest)], [pid, 2, holder]);
+    const { output } = await guest.attempt("mosquitto_sub -t 'steadyframe/+/cameras/+/status' -F %t -W 2 2>/dev/null");
+    assert.match(output, /^\S+\/cameras\/test\/status$/, "the removed camera's topic has gone");
+  },
+
+  async 'bad-reload'(guest) {
+    const pid = await guest.run('property steadyframe MainPID');
+    const { status } = await guest.attempt(`echo 'camreas: {}' >>${CONFIG}; systemctl reload steadyframe`);
+    assert.notEqual(status, 0, 'the reload fails');
+    await guest.run("wait_for '[[ $(property steadyframe StatusText) == *not\\ reloaded* ]]'");
+    const shown = await guest.run('systemctl status --no-pager --full steadyframe');
+    console.log(shown.replace(/^/gm, '  | '));
+    assert.match(shown, /active \(running\).*config.yaml:\d+: camreas: unknown key; did you mean cameras/s);
+    assert.match(shown, /ExecReload=.*status=78/);
+    await expectDetections(guest);
+    await guest.run(`sed -i '$d' ${CONFIG}; systemctl reload steadyframe`);
+    await guest.run("wait_for '[[ $(property steadyframe StatusText) == Running*connected ]]'");
+    assert.equal(await guest.run('property steadyframe MainPID'), pid);
   },
 
   async watchdog(guest) {

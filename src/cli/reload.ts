@@ -1,0 +1,61 @@
+import { realpath } from 'node:fs/promises';
+import type { Command } from 'commander';
+import { attemptSettings } from '../config/attempt.js';
+import { ConfigError } from '../config/faults.js';
+import { UserError } from '../errors.js';
+import { printable } from '../log/printable.js';
+import { privateFolderIn, searchedFolders } from '../status/address.js';
+import { ask } from '../status/client.js';
+import { describeChanges } from '../status/reload-outcome.js';
+import { type ConfigFlags, withConfigFlag } from './context.js';
+
+interface ReloadFlags extends ConfigFlags {
+  quiet?: boolean;
+}
+
+/** A new model may have to be downloaded and loaded. */
+const OUTCOME_DEADLINE_MS = 600_000;
+
+const realName = (file: string): Promise<string> => realpath(file).catch(() => file);
+
+/** The private folder of the daemon that reads `config`, or without one, of the first daemon. */
+async function findPrivateFolder(config: string | undefined): Promise<string> {
+  const { env } = process;
+  const { settings, fault } = attemptSettings({ file: config, env, needsCameras: false });
+  // A bad file is the daemon's to refuse, so what is sound in it has to lead there.
+  const folders = searchedFolders((fault instanceof ConfigError && fault.soundPart) || settings, env);
+  let closedTo: number | null = null;
+  for (const folder of folders) {
+    const file = await ask(privateFolderIn(folder), 'config_file');
+    if (file === null) closedTo ??= (await ask(folder, 'status'))?.uid ?? null;
+    else if (config === undefined || (await realName(file)) === (await realName(config)))
+      return privateFolderIn(folder);
+  }
+  if (closedTo !== null && ![0, closedTo].includes(process.geteuid?.() ?? 0)) {
+    throw new UserError("only root and the daemon's own user may reload it; run `sudo systemctl reload steadyframe`");
+  }
+  const nobody =
+    `no daemon${config === undefined ? '' : ` that reads ${config}`} was found in ${folders.join(' or ')}; ` +
+    'for one started by hand, ask as its user and with its --config, or send it SIGHUP';
+  throw fault && config !== undefined
+    ? new UserError(`${fault.message}\n${nobody}`, fault.exitCode)
+    : new UserError(nobody);
+}
+
+async function reload({ config, quiet }: ReloadFlags): Promise<void> {
+  const outcome = await ask(await findPrivateFolder(config), 'reload', OUTCOME_DEADLINE_MS);
+  if (!outcome) throw new UserError('the daemon has stopped; it reads the config when it is started again');
+  if (!outcome.ok) {
+    const lines = ['not reloaded; the old settings stay', ...outcome.faults.map(printable)];
+    throw new UserError(lines.join('\n'), outcome.exitCode);
+  }
+  if (quiet) return;
+  console.log(['Reloaded:', ...describeChanges(outcome.changes).map(({ text }) => `  ${printable(text)}`)].join('\n'));
+}
+
+export function addReloadCommand(program: Command): void {
+  withConfigFlag(program.command('reload'))
+    .description('make the running daemon apply its edited config, and wait for the outcome')
+    .option('--quiet', 'print only a failure')
+    .action(reload);
+}
