@@ -29,7 +29,7 @@ export async function runTrial(setup: Omit<VisionSetup, 'wake'>, timeoutMs: numb
       onMessage(message) {
         if (message.type === 'ready') trial.ready = message;
         if (message.type === 'zero_copy') trial.zeroCopy.set(message.camera, message.status);
-        if (message.type === 'camera' && !trial.cameras.has(message.camera))
+        if (message.type === 'camera' && message.report.state !== 'connecting' && !trial.cameras.has(message.camera))
           trial.cameras.set(message.camera, message.report);
         if (trial.ready && trial.cameras.size === Object.keys(setup.cameras).length) finish(null);
       },
