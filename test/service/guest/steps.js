@@ -24,6 +24,12 @@ async function install(guest, folder, args = '', expectedStatus = 0) {
   return output;
 }
 
+function unpackBundle(guest) {
+  return guest.run(`[[ ! -d ${BUNDLE} ]] || exit 0
+    runuser -u pat -- mkdir ${BUNDLE}
+    runuser -u pat -- tar -xzf /srv/bundle.tar.gz -C ${BUNDLE} --strip-components=1`);
+}
+
 /** Each step starts from what the one before left, and leaves the service running, until it is uninstalled. */
 export const STEPS = {
   async install(guest) {
@@ -137,8 +143,8 @@ export const STEPS = {
   },
 
   async upgrade(guest) {
-    await guest.run(`runuser -u pat -- mkdir -p ${BUNDLE} '/home/pat/my site'
-      runuser -u pat -- tar -xzf /srv/bundle.tar.gz -C ${BUNDLE} --strip-components=1
+    await unpackBundle(guest);
+    await guest.run(`runuser -u pat -- mkdir -p '/home/pat/my site'
       cp ${BUNDLE}/assets/test-scene.onnx '/home/pat/my site/my model.onnx'
       echo kept >/var/lib/steadyframe/data
       printf '%s\\n' 'device_id: dock' 'model: { path: my model.onnx }' 'cameras: { test: { source: test:// } }' \
@@ -185,6 +191,7 @@ export const STEPS = {
   },
 
   async bundle(guest) {
+    await unpackBundle(guest);
     await guest.run('rm -f /usr/bin/{cc,c++,gcc*,g++*,make,cmake} /usr/local/bin/{node,npm,npx}');
     await install(guest, BUNDLE);
     await expectDetections(guest);
