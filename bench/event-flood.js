@@ -1,0 +1,13 @@
+// Loaded into a daemon with --import. After SIGUSR2 and the next request for its status, it makes 1,000 events a second.
+process.once('SIGUSR2', async () => {
+  const { Daemon } = await import('../dist/daemon/daemon.js');
+  const { CROSSING } = await import('../test/support/simulated-device.js');
+  const { currentHealth } = Daemon.prototype;
+  let flood;
+  Daemon.prototype.currentHealth = function () {
+    flood ??= setInterval(() => {
+      for (let event = 0; event < 100; event++) this.events.emit('line_cross', CROSSING);
+    }, 100).unref();
+    return currentHealth.call(this);
+  };
+});
