@@ -3,9 +3,9 @@ process.once('SIGUSR2', async () => {
   const { Daemon } = await import('../dist/daemon/daemon.js');
   const { CROSSING } = await import('../test/support/simulated-device.js');
   const { currentHealth } = Daemon.prototype;
-  let flood;
   Daemon.prototype.currentHealth = function () {
-    flood ??= setInterval(() => {
+    Daemon.prototype.currentHealth = currentHealth;
+    setInterval(() => {
       for (let event = 0; event < 100; event++) this.events.emit('line_cross', CROSSING);
     }, 100).unref();
     return currentHealth.call(this);

@@ -2,36 +2,30 @@ import { Command, CommanderError } from 'commander';
 import { EXIT_FAILURE, EXIT_USAGE, UserError } from '../errors.js';
 import { Redactor } from '../log/redactor.js';
 import { VERSION } from '../package.js';
-import { addBenchCommand } from './bench.js';
-import { addClocksCommand } from './clocks.js';
-import { addConfigCommand } from './config.js';
-import { addDemoCommand } from './demo.js';
-import { addDetectCommand } from './detect.js';
-import { addDoctorCommand } from './doctor.js';
-import { addEngineCommand } from './engine.js';
-import { addModelCommand } from './model.js';
-import { addReloadCommand } from './reload.js';
-import { addRunCommand } from './run.js';
-import { addStatusCommand } from './status.js';
-import { addTegrastatsCommand } from './tegrastats.js';
+
+const COMMANDS: Record<string, () => Promise<(program: Command) => void>> = {
+  run: async () => (await import('./run.js')).addRunCommand,
+  demo: async () => (await import('./demo.js')).addDemoCommand,
+  detect: async () => (await import('./detect.js')).addDetectCommand,
+  model: async () => (await import('./model.js')).addModelCommand,
+  bench: async () => (await import('./bench.js')).addBenchCommand,
+  status: async () => (await import('./status.js')).addStatusCommand,
+  reload: async () => (await import('./reload.js')).addReloadCommand,
+  doctor: async () => (await import('./doctor.js')).addDoctorCommand,
+  clocks: async () => (await import('./clocks.js')).addClocksCommand,
+  engine: async () => (await import('./engine.js')).addEngineCommand,
+  tegrastats: async () => (await import('./tegrastats.js')).addTegrastatsCommand,
+  config: async () => (await import('./config.js')).addConfigCommand,
+};
 
 const program = new Command('steadyframe')
   .description('Cameras in, detections out on MQTT, at the same latency on every frame.')
   .version(VERSION)
   .showHelpAfterError('(add --help for usage)')
   .exitOverride();
-addRunCommand(program);
-addDemoCommand(program);
-addDetectCommand(program);
-addModelCommand(program);
-addBenchCommand(program);
-addStatusCommand(program);
-addReloadCommand(program);
-addDoctorCommand(program);
-addClocksCommand(program);
-addEngineCommand(program);
-addTegrastatsCommand(program);
-addConfigCommand(program);
+// Only the command that is named is loaded, as the others would cost the daemon several MB for as long as it runs.
+const named = Object.entries(COMMANDS).filter(([name]) => name === process.argv[2]);
+for (const [, load] of named.length > 0 ? named : Object.entries(COMMANDS)) (await load())(program);
 
 function exitCodeFor(error: unknown): number {
   if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : EXIT_USAGE;
