@@ -73,7 +73,7 @@ std::vector<char> readPlan(const ModelSource& source) {
 
 class TensorRtNetwork final : public GpuNetwork {
  public:
-  // Of the library that is loaded, which an upgrade may have changed since this was compiled. 8601 and 100300.
+  // Of the library that is loaded, which an upgrade may have changed. It counts 8.6.1 as 8601, 10.3.0 as 100300.
   static std::string libraryVersion() {
     const int32_t version = getInferLibVersion();
     const int32_t major = version < 100000 ? 1000 : 10000;
@@ -117,15 +117,16 @@ class TensorRtNetwork final : public GpuNetwork {
   // An open side takes the user's size, or else the one that the engine was tuned for. An open batch takes its least.
   void fixShape(const char* name, Size inputSize) {
     Dims shape = engine_->getTensorShape(name);
+    const int32_t heightAxis = shape.nbDims == 4 && shape.d[3] == 3 ? 1 : 2;
     bool open = false;
     for (int32_t axis = 0; axis < shape.nbDims; ++axis) {
       if (shape.d[axis] >= 0) continue;
       open = true;
       const OptProfileSelector choice = axis == 0 ? OptProfileSelector::kMIN : OptProfileSelector::kOPT;
       shape.d[axis] = engine_->getProfileShape(name, 0, choice).d[axis];
-      if (shape.nbDims == 4 && axis >= 2 && inputSize.width > 0) {
-        shape.d[axis] = axis == 2 ? inputSize.height : inputSize.width;
-      }
+      if (shape.nbDims != 4 || inputSize.width == 0) continue;
+      if (axis == heightAxis) shape.d[axis] = inputSize.height;
+      if (axis == heightAxis + 1) shape.d[axis] = inputSize.width;
     }
     if (open) logger().require(context_->setInputShape(name, shape), "refused the input size");
   }

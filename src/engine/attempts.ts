@@ -81,6 +81,10 @@ async function check(shop: Workshop, engine: string): Promise<{ fault: string | 
     // trtexec does not notice that the end of its file was never written.
     await cache.requireRoom(SPARE_BYTES);
     const said = failureOf(error).cause.replace(`model ${engine}`, 'it');
+    // The back end's own refusals of a tensor, which no other build would escape.
+    if (/depends on the picture|has an unsupported type/.test(said)) {
+      throw lasting(`the new engine cannot be used: ${said}`, 'export the model with fixed outputs, and without NMS');
+    }
     throw passing(
       `the new engine cannot be used: ${said}`,
       'try `model.precision: fp32`, or another export of the model',

@@ -133,7 +133,7 @@ export async function runTrtexec(
       options.onLine(line);
       if (/\[I\] Finish(ed)? parsing network model/.test(line)) options.onParsed();
       const error =
-        /\[[EF]\] (?:\[TRT\] )?(.*\S)/.exec(line)?.[1] ?? /what\(\): +(.*)|(^Cuda failure.*)/.exec(line)?.[0];
+        /\[[EF]\] (?:\[TRT\] )?(.*\S)/.exec(line)?.[1] ?? /what\(\): +(.*)|(Cuda failure.*)/.exec(line)?.[0];
       if (error && errors.push(error) > MOST_ERRORS) errors.splice(QUOTED_ERRORS, 1);
     },
   });

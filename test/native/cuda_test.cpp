@@ -160,6 +160,14 @@ TEST("an empty graph is caught, and the network runs plainly") {
   CHECK(detectEchoes(WhenCaptured::kDoesNothing, Remedy::kGraph, plainRuns).find("other results") != std::string::npos);
 }
 
+TEST("a network runs once on given tensors, and still serves a detector afterwards") {
+  int plainRuns = 0;
+  const auto model = onCudaPath(std::make_unique<Echo>(WhenCaptured::kWorks, plainRuns));
+  const TensorBytes inputs{plausibleInput(model->describe().inputs[0], 5)};
+  CHECK(model->runOnce(inputs) == inputs);
+  CHECK(model->createDetector(kEchoSpec)->prepare().empty());
+}
+
 TEST("any network runs with its copies alone, under every remedy") {
   int plainRuns = 0;
   const auto detector = onCudaPath(std::make_unique<Echo>(WhenCaptured::kWorks, plainRuns))->createDetector({});

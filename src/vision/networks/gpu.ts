@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { messageOf, UserError } from '../../errors.js';
-import { explainRefusal, readEngineFile } from '../../model/engine-file.js';
+import { BUILD_HERE, explainRefusal, readEngineFile } from '../../model/engine-file.js';
 import { readOnnxFile } from '../../model/onnx-metadata.js';
 import type { Size } from '../../model/tensors.js';
 import { type Addon, BUILD_DIR, type GpuIdentity } from '../addon.js';
@@ -70,7 +70,13 @@ export async function loadOnGpu(
     backend,
     device: gpu.name,
     metadata: onnxFile ? (await readOnnxFile(onnxFile)).metadata : (engine?.metadata ?? new Map()),
-    runOnce: (inputs) => gpuModel.runOnce(inputs),
+    runOnce(inputs) {
+      try {
+        return gpuModel.runOnce(inputs);
+      } catch (error) {
+        throw new UserError(`model ${file} loads but does not run on ${gpu.name} (${firstLine(error)}); ${BUILD_HERE}`);
+      }
+    },
     createLoop: (options) => new addon.Loop({ ...options, gpuModel }),
     timeBare: (loop, runs) => loop.timeBareNetwork(runs),
   };
