@@ -17,7 +17,7 @@ export interface Sight {
 }
 
 /** A box that scores this on one side must be there on the other, which reports down to LEAST_SCORE. */
-const SURE_SCORE = 0.35;
+const SURE_SCORE = 0.3;
 export const LEAST_SCORE = 0.05;
 const LEAST_OVERLAP = 0.7;
 /** Two classes that score nearly the same may change places in a box. */

@@ -108,7 +108,7 @@ function explain(errors: string[], exit: string, killed: boolean): TrtexecFault 
   const error = find(/Failed to parse onnx file/)
     ? lasting(
         `this TensorRT cannot read the model (${said})`,
-        'export it again with a lower opset (16 for TensorRT 8.5), and with symmetric INT8 if it is quantised',
+        'export it again with a lower opset (16 for TensorRT 8.5), and if it is quantised, with symmetric Q/DQ nodes',
       )
     : find(/Unknown option/)
       ? lasting(`this trtexec refuses a flag (${said})`, 'build an engine by hand, and name it in model.path')
