@@ -13,14 +13,16 @@ const READ_PROBLEMS: Record<string, string> = {
   ERR_ENCODING_INVALID_ENCODED_DATA: 'is not UTF-8 text; save it as UTF-8',
 };
 
+/** One for every read, as a run of reloads would leave many for the garbage collector. */
+const buffer = Buffer.alloc(MAX_FILE_BYTES + 1);
+
 /** Stops at the limit instead of asking for the size first, because a pipe or a device has none. */
-function readAtMost(file: string, limitBytes: number): Buffer {
-  const buffer = Buffer.alloc(limitBytes);
+function readIntoBuffer(file: string): Buffer {
   const descriptor = openSync(file, 'r');
   try {
     let filled = 0;
     for (;;) {
-      const read = readSync(descriptor, buffer, filled, limitBytes - filled, null);
+      const read = readSync(descriptor, buffer, filled, buffer.length - filled, null);
       if (read === 0) return buffer.subarray(0, filled);
       filled += read;
     }
@@ -37,7 +39,7 @@ export function readConfigFile(file: string, faults: Fault[]): Given | null {
   };
   let text: string;
   try {
-    const bytes = readAtMost(file, MAX_FILE_BYTES + 1);
+    const bytes = readIntoBuffer(file);
     if (bytes.length > MAX_FILE_BYTES) {
       return refuse(`is larger than the limit of ${MAX_FILE_BYTES / 1024} KiB; check that this is the config file`);
     }
