@@ -14,6 +14,7 @@ async function setUp(t, flags = {}) {
     const before = count();
     return until(`more ${what}`, () => count() >= before + 10);
   };
+  await until('its first report', () => checker.state);
   await more('events', () => checker.arrived.size);
   return { broker, disk, checker, writer, more };
 }
@@ -64,7 +65,7 @@ t.test('a disk that hangs holds up no detection, and events only until it is cal
 t.test('no event is sent, or called stored, before its sync has ended', async (t) => {
   const { disk, checker, more } = await setUp(t, { 'stalled-after-ms': 600_000 });
   disk.hang();
-  await more('events', () => checker.state.made);
+  await until('events that wait for the disk', () => checker.state.in_memory >= 20);
   const { made } = checker.state;
   for (let round = 0; round < 3; round++) await more('events', () => checker.state.made);
   t.ok(checker.arrived.size < made + 10 && checker.stored.size < made + 10);
