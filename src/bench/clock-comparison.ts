@@ -2,12 +2,11 @@ import { lineChart, type Panel } from '../charts/line-chart.js';
 import { round } from '../statistics.js';
 import { gapName, heading } from './present.js';
 import type { BenchReport, Cell } from './report.js';
-import { daemonRow, verdict } from './verdict.js';
+import { CLOCK_NAMES, daemonRow, moment, ms, verdict } from './verdict.js';
 
 /** The two runs are minutes apart, so less than this may be the machine's own drift. */
 const NOTABLE = 1.1;
 const PHASES = ['unlocked', 'locked'] as const;
-const CLOCK_NAMES = { gpu_mhz: 'GPU', cpu_mhz: 'CPU', emc_mhz: 'memory' } as const;
 
 export type Runs = Record<(typeof PHASES)[number], BenchReport>;
 
@@ -24,9 +23,6 @@ export interface ClockComparison extends Runs {
   gaps: GapComparison[];
   verdict: string[];
 }
-
-const ms = (value: number): string => `${value.toFixed(2)} ms`;
-const moment = (gapMs: number): string => (gapMs > 0 ? `after a gap of ${gapMs} ms` : 'back to back');
 
 function clocksThatRose({ unlocked, locked }: GapComparison): string[] {
   return (['gpu_mhz', 'cpu_mhz', 'emc_mhz'] as const).flatMap((key) => {

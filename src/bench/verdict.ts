@@ -3,9 +3,10 @@ import type { BenchReport, Cell, Row } from './report.js';
 const FLAT = 1.05;
 const NO_CREEP = 1.03;
 const CLOCK_FELL = 0.9;
-const CLOCK_NAMES = { gpu_mhz: 'GPU', emc_mhz: 'memory', cpu_mhz: 'CPU' } as const;
+export const CLOCK_NAMES = { gpu_mhz: 'GPU', emc_mhz: 'memory', cpu_mhz: 'CPU' } as const;
 
-const ms = (value: number): string => `${value.toFixed(2)} ms`;
+export const ms = (value: number): string => `${value.toFixed(2)} ms`;
+export const moment = (gapMs: number): string => (gapMs > 0 ? `after a gap of ${gapMs} ms` : 'back to back');
 const saving = (before = 0, after = 0): string => (before > after ? ms(before - after) : 'nothing measurable');
 const times = (value: number, base: number): string => `${(value / base).toFixed(2)}x`;
 
@@ -33,9 +34,8 @@ function aboutGaps(report: BenchReport, row: Row): string[] {
   const base = row.gaps.find((cell) => cell.gap_ms === 0);
   const gapped = row.gaps.filter((cell) => cell.gap_ms > 0);
   const worst = slowest(gapped.length > 0 ? gapped : row.gaps);
-  const moment = worst.gap_ms > 0 ? `after a gap of ${worst.gap_ms} ms` : 'back to back';
   const lines = [
-    `A frame takes ${ms(worst.p50_ms)} ${moment}, which is ${times(worst.p50_ms, report.floor.p50_ms)} the bare network.`,
+    `A frame takes ${ms(worst.p50_ms)} ${moment(worst.gap_ms)}, which is ${times(worst.p50_ms, report.floor.p50_ms)} the bare network.`,
   ];
   if (base && gapped.length > 0) {
     const ratio = times(worst.p50_ms, base.p50_ms);
