@@ -21,3 +21,8 @@ export function causeAndFix(message: string, otherwise: string): [cause: string,
   const [, cause, fix] = /^(.*); ([^()]*(?:\([^()]*\)[^()]*)*)$/s.exec(message) ?? [];
   return cause && fix ? [cause, fix] : [message, otherwise];
 }
+
+/** Libraries follow their reason with a stack or a list of paths. */
+export function firstLine(error: unknown): string {
+  return messageOf(error).trim().split('\n')[0] ?? '';
+}

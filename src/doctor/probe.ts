@@ -1,5 +1,5 @@
 import { writeSync } from 'node:fs';
-import { messageOf } from '../errors.js';
+import { firstLine } from '../errors.js';
 import { loadAddon } from '../vision/addon.js';
 
 // The entry point of a process that loads one native library for `doctor`, and may crash or hang in its place.
@@ -18,7 +18,7 @@ let reply: object;
 try {
   reply = { answer: await QUESTIONS[question as keyof Questions](args) };
 } catch (error) {
-  reply = { error: messageOf(error).trim().split('\n')[0] };
+  reply = { error: firstLine(error) };
 }
 // Libraries print too, so the reply has a mark and a line of its own.
 writeSync(1, `\nprobe: ${JSON.stringify(reply)}\n`);

@@ -1,6 +1,6 @@
 import { createRequire } from 'node:module';
 import { getSystemErrorName } from 'node:util';
-import { messageOf, UserError } from '../errors.js';
+import { firstLine, UserError } from '../errors.js';
 import type { Log } from '../log/log.js';
 import { printable } from '../log/printable.js';
 import { packagePath } from '../package.js';
@@ -17,7 +17,7 @@ export function loadNotifyAddon(): NotifyAddon {
   try {
     return createRequire(import.meta.url)(packagePath('build/Release/steadyframe_notify.node'));
   } catch (error) {
-    const reason = messageOf(error).split('\n')[0];
+    const reason = firstLine(error);
     throw new UserError(`the addon that talks to systemd does not load (${reason}); run ./install.sh build`);
   }
 }

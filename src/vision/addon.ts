@@ -1,6 +1,6 @@
 import { createRequire } from 'node:module';
 import type { WakeMode } from '../config/settings.js';
-import { messageOf, UserError } from '../errors.js';
+import { firstLine, UserError } from '../errors.js';
 import type { DetectorSpec } from '../model/detector-spec.js';
 import type { NetworkInfo, Size } from '../model/tensors.js';
 import { packagePath } from '../package.js';
@@ -192,7 +192,7 @@ export function loadAddon(): Addon {
   try {
     return createRequire(import.meta.url)(`${BUILD_DIR}/steadyframe.node`);
   } catch (error) {
-    const reason = messageOf(error).split('\n')[0];
+    const reason = firstLine(error);
     throw new UserError(`the native addon does not load (${reason}); run ./install.sh build`);
   }
 }

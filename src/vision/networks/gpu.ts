@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { messageOf, UserError } from '../../errors.js';
+import { firstLine, UserError } from '../../errors.js';
 import { BUILD_HERE, explainRefusal, readEngineFile } from '../../model/engine-file.js';
 import { readOnnxFile } from '../../model/onnx-metadata.js';
 import type { Size } from '../../model/tensors.js';
@@ -15,10 +15,6 @@ export interface GpuNetwork extends Network {
 }
 
 const LIBRARY_OF = { tensorrt: 'TensorRT', torch: 'PyTorch for CUDA' };
-
-function firstLine(error: unknown): string {
-  return messageOf(error).trim().split('\n')[0] ?? '';
-}
 
 export function gpuModulePath(name: GpuBackend | 'nvmm'): string {
   return join(process.env.STEADYFRAME_MODULE_DIR ?? BUILD_DIR, `steadyframe_${name}.so`);

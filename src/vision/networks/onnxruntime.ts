@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Tensor } from 'onnxruntime-node';
 import { monotonicMs } from '../../clock.js';
 import type { ModelSettings } from '../../config/settings.js';
-import { messageOf, UserError } from '../../errors.js';
+import { firstLine, messageOf, UserError } from '../../errors.js';
 import { fixShape, sizeInMetadata } from '../../model/inputs.js';
 import { readOnnxFile } from '../../model/onnx-metadata.js';
 import { ARRAY_OF_TYPE } from '../../model/tensor-values.js';
@@ -66,7 +66,7 @@ export async function loadOnCpu(
   env.logLevel = 'fatal';
   const threads = wantedThreads === 'auto' ? automaticThreads() : wantedThreads;
   const refuse = (error: unknown): never => {
-    const reason = messageOf(error).trim().split('\n')[0]?.replace(`Load model from ${file} failed:`, '');
+    const reason = firstLine(error).replace(`Load model from ${file} failed:`, '');
     throw new UserError(`model ${file} cannot run in ONNX Runtime (${reason}); copy or export it again`);
   };
 
