@@ -45,3 +45,28 @@ export interface DetectionsBody {
   latency_ms: StageLatency;
   detections: Detection[];
 }
+
+export interface TrackedDetection extends Detection {
+  /** Null until the object has been seen often enough to be believed. */
+  track: number | null;
+  /** The zones that its track is in. */
+  zones: string[];
+}
+
+export interface TrackedBody extends DetectionsBody {
+  detections: TrackedDetection[];
+}
+
+/** A label that is not listed has none. */
+export type CountByLabel = Record<string, number>;
+
+export type Direction = 'in' | 'out';
+
+export interface CountsBody {
+  camera: string;
+  /** In view now. Both are null while that is not known. */
+  objects: CountByLabel | null;
+  zones: Record<string, CountByLabel> | null;
+  /** Totals, kept across restarts. */
+  lines: Record<string, Record<Direction, CountByLabel>>;
+}

@@ -144,8 +144,9 @@ export class VisionHost {
     this.detector = detector;
     this.wake = wake;
     this.options.log.info(`wake-up: ${wake.mode}, by ${wake.chosen_by}`);
-    const { backend, device, model, frameMs } = detector;
-    this.options.send({ type: 'ready', backend, device, model, wake, frameMs, threadIds: detectorThreadIds(detector) });
+    const { backend, device, model, labels, frameMs } = detector;
+    const threadIds = detectorThreadIds(detector);
+    this.options.send({ type: 'ready', backend, device, model, labels, wake, frameMs, threadIds });
   }
 
   private createCamera(detector: Detector, name: string, settings: CameraSettings): Camera {

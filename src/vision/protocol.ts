@@ -52,6 +52,8 @@ export interface VisionReady {
   backend: Backend;
   device: string;
   model: ModelInfo;
+  /** A name for each class id. */
+  labels: string[];
   wake: WakeChoice;
   frameMs: number;
   /** The threads whose wait for a core delays a frame. */
