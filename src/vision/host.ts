@@ -4,6 +4,7 @@ import { monotonicMs } from '../clock.js';
 import type { CameraSettings } from '../config/settings.js';
 import { messageOf } from '../errors.js';
 import type { Log } from '../log/log.js';
+import { LEAST_WEAK_SCORE } from '../scene/tracking/scores.js';
 import type { Addon } from './addon.js';
 import { Camera } from './camera.js';
 import { CameraSet } from './camera-set.js';
@@ -16,7 +17,7 @@ import {
   type VisionSetup,
   type WakeChoice,
 } from './protocol.js';
-import { toBody } from './results.js';
+import { splitAtScore, toBody, toDetections } from './results.js';
 import { rememberedWake } from './wake-memory.js';
 
 export interface HostOptions {
@@ -63,7 +64,7 @@ export class VisionHost {
 
     this.cameras = new CameraSet(
       detector,
-      (name, settings) => this.createCamera(detector, name, settings),
+      (name, settings) => this.createCamera(detector, name, settings, setup.modelSettings.min_score),
       () => this.restrain(this.restraint),
     );
     await this.cameras.configure(this.wantedCameras);
@@ -124,7 +125,8 @@ export class VisionHost {
 
   private async open(setup: VisionSetup): Promise<{ detector: Detector; wake: WakeChoice }> {
     const { addon, log, fail } = this.options;
-    const { model, modelSettings: settings, engine } = setup;
+    const { model, modelSettings, engine } = setup;
+    const settings = { ...modelSettings, min_score: Math.min(modelSettings.min_score, LEAST_WEAK_SCORE) };
     const detector = await openDetector({ addon, log, model, settings, engine, onFailure: fail });
     if (setup.standBy) {
       // The wake-up is chosen afterwards, as it cannot be measured on a device that is in use.
@@ -149,7 +151,7 @@ export class VisionHost {
     this.options.send({ type: 'ready', backend, device, model, labels, wake, frameMs, threadIds });
   }
 
-  private createCamera(detector: Detector, name: string, settings: CameraSettings): Camera {
+  private createCamera(detector: Detector, name: string, settings: CameraSettings, minScore: number): Camera {
     const { addon, log, send, fail } = this.options;
     send({ type: 'camera', camera: name, report: { state: 'connecting' } });
     const camera = new Camera({
@@ -166,7 +168,10 @@ export class VisionHost {
     });
     detector.listeners.set(camera.id, (result) => {
       const { arrivalMs, triggers } = result;
-      send({ type: 'result', body: toBody(result, name, detector.labels), arrivalMs, triggers });
+      const [boxes, weakBoxes] = splitAtScore(result.boxes, minScore);
+      const body = toBody({ ...result, boxes }, name, detector.labels);
+      const weak = settings.mode === 'trigger' ? [] : toDetections(weakBoxes, detector.labels);
+      send({ type: 'result', body, weak, arrivalMs, triggers });
     });
     return camera;
   }

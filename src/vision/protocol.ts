@@ -1,7 +1,7 @@
 import type { Backend, CameraSettings, ModelSettings, Settings, WakeMode } from '../config/settings.js';
 import type { LogLevel } from '../log/log.js';
 import type { ModelFile } from '../model/model-file.js';
-import type { DetectionsBody } from '../mqtt/payloads.js';
+import type { Detection, DetectionsBody } from '../mqtt/payloads.js';
 import type { CameraCounters, LoopStats } from './addon.js';
 import type { EngineOffer, ModelInfo } from './detector.js';
 import type { ZeroCopyStatus } from './zero-copy.js';
@@ -81,7 +81,8 @@ export type FromVision =
   | { type: 'refused'; message: string }
   | { type: 'camera'; camera: string; report: CameraReport }
   | { type: 'zero_copy'; camera: string; status: ZeroCopyStatus }
-  | { type: 'result'; body: DetectionsBody; arrivalMs: number; triggers: number[] }
+  /** `weak`: the boxes under `model.min_score`, which are only for the tracker. A triggered camera has none. */
+  | { type: 'result'; body: DetectionsBody; weak: Detection[]; arrivalMs: number; triggers: number[] }
   | ({ type: 'heartbeat' } & Heartbeat)
   /** Its last words. With an exit code, the fault is in the model or the settings. */
   | { type: 'failed'; message: string; exitCode: number | null };

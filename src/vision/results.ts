@@ -3,9 +3,21 @@ import { round } from '../statistics.js';
 import type { NativeResult } from './addon.js';
 
 const VALUES_PER_BOX = 6;
+const SCORE_AT = 4;
 
-export function toBody(result: NativeResult, camera: string, labels: string[]): DetectionsBody {
-  const { boxes, totalMs, preMs, inferMs, postMs } = result;
+/**
+ * Parts the boxes of a detector that ran with a lower threshold. They come best first, and a box is only ever
+ * suppressed or crowded out by a better one, so the first part is just what a detector with `minScore` finds.
+ */
+export function splitAtScore(boxes: Float32Array, minScore: number): [strong: Float32Array, weak: Float32Array] {
+  // The addon compares in single precision, before any rounding.
+  const threshold = Math.fround(minScore);
+  let end = 0;
+  while ((boxes[end + SCORE_AT] ?? 0) > threshold) end += VALUES_PER_BOX;
+  return [boxes.subarray(0, end), boxes.subarray(end)];
+}
+
+export function toDetections(boxes: Float32Array, labels: string[]): Detection[] {
   const detections: Detection[] = [];
   for (let start = 0; start < boxes.length; start += VALUES_PER_BOX) {
     const at = (offset: number, digits: number): number => round(boxes[start + offset] ?? 0, digits);
@@ -13,10 +25,15 @@ export function toBody(result: NativeResult, camera: string, labels: string[]): 
     detections.push({
       label: labels[id] ?? '',
       class: id,
-      score: at(4, 4),
+      score: at(SCORE_AT, 4),
       box: [at(0, 1), at(1, 1), at(2, 1), at(3, 1)],
     });
   }
+  return detections;
+}
+
+export function toBody(result: NativeResult, camera: string, labels: string[]): DetectionsBody {
+  const { boxes, totalMs, preMs, inferMs, postMs } = result;
   return {
     camera,
     frame: result.frame,
@@ -29,6 +46,6 @@ export function toBody(result: NativeResult, camera: string, labels: string[]): 
       infer: round(inferMs, 3),
       post: round(postMs, 3),
     },
-    detections,
+    detections: toDetections(boxes, labels),
   };
 }
