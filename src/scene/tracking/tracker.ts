@@ -10,6 +10,8 @@ export interface Track {
   score: number;
   /** The last measured one. */
   box: Detection['box'];
+  /** Where it was first seen, which is before it was confirmed. */
+  readonly firstBox: Detection['box'];
   seenAtMs: number;
 }
 
@@ -24,6 +26,7 @@ export interface TrackerUpdate {
 
 interface Followed {
   motion: Motion;
+  firstBox: Box;
   votes: Map<string, number>;
   label: string;
   evidence: number;
@@ -85,7 +88,15 @@ export class Tracker {
       const { box, label, score } = detection;
       if (owners.has(detection) || !(iou(box, box) > 0) || this.followed.length >= MOST_TRACKS) continue;
       const votes = new Map([[label, score]]);
-      this.followed.push({ motion: new Motion(box), votes, label, evidence: score, seenAtMs: atMs, track: null });
+      this.followed.push({
+        motion: new Motion(box),
+        firstBox: box,
+        votes,
+        label,
+        evidence: score,
+        seenAtMs: atMs,
+        track: null,
+      });
     }
     return {
       trackOf: detections.map((detection) => owners.get(detection)?.track ?? null),
@@ -103,6 +114,6 @@ export class Tracker {
     if (votes > (each.votes.get(each.label) ?? 0)) each.label = label;
     const seen = { label: each.label, score, box, seenAtMs: this.atMs };
     if (each.track) Object.assign(each.track, seen);
-    else if (each.evidence >= EVIDENCE_TO_CONFIRM) each.track = { id: this.nextId(), ...seen };
+    else if (each.evidence >= EVIDENCE_TO_CONFIRM) each.track = { id: this.nextId(), firstBox: each.firstBox, ...seen };
   }
 }
