@@ -63,6 +63,24 @@ cameras:
     max_fps: all
     # Replay a video file when it ends.
     loop: false
+    # Boxes that cover less or more of the picture, in per cent, are ignored. Zones and lines take these keys too.
+    min_area_pct: 0
+    max_area_pct: 100
+    # Points are fractions of the picture, from its top left. The live page draws them for you. See docs/counting.md.
+    # zones:
+    #   yard:
+    #     points: [[0, 0.5], [1, 0.5], [1, 1], [0, 1]]
+    #     classes: [person]
+    #     dwell_s: 30
+    # Looking from a line's first point to its second, `in` is from left to right. A wider margin rides out more jitter.
+    # lines:
+    #   door:
+    #     points: [[0.5, 0], [0.5, 1]]
+    #     margin_pct: auto
+    # Whatever stands in a mask is ignored.
+    # masks:
+    #   street:
+    #     points: [[0, 0], [1, 0], [1, 0.2], [0, 0.2]]
 
 latency:
   # How the GPU is woken just before a frame is due: auto, off, tiny or whole. See docs/performance.md.
@@ -90,6 +108,8 @@ mqtt:
   detections: all
   # The most detections messages a second from each camera.
   # detections_max_hz: 5
+  # The most counts messages a second from each camera. The latest always follows.
+  counts_max_hz: 10
   # Whether to obey commands that arrive over MQTT.
   commands: true
 

@@ -1,13 +1,20 @@
 import type { Command } from 'commander';
+import { checkClassNames, namesClasses } from '../config/class-names.js';
 import { loadSettings } from '../config/load.js';
 import { maskSettings } from '../config/secrets.js';
+import { knownLabels } from '../model/known-labels.js';
 import { readAccess } from '../mqtt/access.js';
 import { type ConfigFlags, withConfigFlag } from './context.js';
 
-function check({ config }: ConfigFlags): void {
+async function check({ config }: ConfigFlags): Promise<void> {
   const settings = loadSettings({ file: config, env: process.env, needsCameras: true });
   // The password and TLS files are part of the config, and `run` would refuse them too.
   readAccess(settings.mqtt);
+  if (namesClasses(settings.cameras)) {
+    const labels = await knownLabels(settings);
+    if (labels) checkClassNames(settings.cameras, settings.model.classes, labels);
+    else console.error('The classes of zones, lines and masks will be checked when the model loads.');
+  }
   console.log(`The config is valid. Cameras: ${Object.keys(settings.cameras).join(', ')}.`);
 }
 

@@ -16,6 +16,14 @@ interface DemoFlags extends ModelFlags {
 /** Slow enough to read. */
 const SCENE_FPS = 10;
 
+/** Every shape crosses the line and visits the zone. */
+const SCENE_CAMERA = {
+  source: 'test://',
+  fps: SCENE_FPS,
+  zones: { right: { points: '[[0.65, 0.05], [0.95, 0.05], [0.95, 0.97], [0.65, 0.97]]', dwell_s: 3 } },
+  lines: { middle: { points: '[[0.5, 1], [0.5, 0]]' } },
+};
+
 function demoSettings(source: string | undefined, flags: DemoFlags): Settings {
   const { env } = process;
   if (flags.config !== undefined) {
@@ -24,7 +32,7 @@ function demoSettings(source: string | undefined, flags: DemoFlags): Settings {
   }
   const isScene = source === undefined || source === 'test://';
   const model = flags.model ?? (isScene ? 'test-scene' : undefined);
-  const camera = isScene ? { source: 'test://', fps: SCENE_FPS } : { source };
+  const camera = isScene ? SCENE_CAMERA : { source };
   return defaultSettings({ env, overrides: { ...modelOverrides({ ...flags, model }), cameras: { demo: camera } } });
 }
 

@@ -1,5 +1,12 @@
 import { printable } from '../log/printable.js';
-import type { DetectionsBody } from '../mqtt/payloads.js';
+import type {
+  CountByLabel,
+  CountsBody,
+  Detection,
+  DetectionsBody,
+  SceneEvent,
+  TrackedDetection,
+} from '../mqtt/payloads.js';
 
 interface HealthDigest {
   state: string;
@@ -8,10 +15,12 @@ interface HealthDigest {
   findings: { evidence: string }[];
 }
 
+function readableDetection({ label, score, box, track }: Detection & Partial<TrackedDetection>): string {
+  return `${label} ${score.toFixed(2)} [${box.map(Math.round).join(',')}]${track ? ` #${track}` : ''}`;
+}
+
 export function readableDetections({ frame, latency_ms, detections }: DetectionsBody): string {
-  const found = detections.map(
-    ({ label, score, box }) => `${label} ${score.toFixed(2)} [${box.map(Math.round).join(',')}]`,
-  );
+  const found = detections.map(readableDetection);
   return printable(`frame ${frame}  ${latency_ms.total.toFixed(1)} ms  ${found.join('  ') || 'nothing'}`);
 }
 
@@ -20,9 +29,38 @@ function readableHealth({ state, backend, latency_ms: { p50, p99 }, findings }: 
   return printable([state, backend, latency, ...findings.map(({ evidence }) => evidence)].filter(Boolean).join('  '));
 }
 
+function readableCount(counts: CountByLabel | null): string {
+  if (counts === null) return 'unknown';
+  return (
+    Object.entries(counts)
+      .map(([label, count]) => `${count} ${label}`)
+      .join(', ') || 'none'
+  );
+}
+
+function readableCounts({ objects, zones, lines }: CountsBody): string {
+  const parts = [
+    `in view: ${readableCount(objects)}`,
+    ...Object.entries(zones ?? {}).map(([zone, counts]) => `zone ${zone}: ${readableCount(counts)}`),
+    ...Object.entries(lines).map(
+      ([line, total]) => `line ${line} in: ${readableCount(total.in)}; out: ${readableCount(total.out)}`,
+    ),
+  ];
+  return printable(parts.join('  '));
+}
+
+function readableEvent(event: SceneEvent): string {
+  const where = event.type === 'line_cross' ? `${event.line} ${event.direction}` : event.zone;
+  const stay = 'dwell_s' in event ? `  after ${event.dwell_s} s` : '';
+  const reason = event.type === 'zone_exit' ? `, ${event.reason}` : '';
+  return printable(`${event.type}  ${event.camera}  ${where}  ${event.label} #${event.track}${stay}${reason}`);
+}
+
 /** One of our own messages as a line for people. */
 export function readableMessage(topic: string, payload: string): string {
   if (topic.endsWith('/detections')) return `${topic}  ${readableDetections(JSON.parse(payload))}`;
   if (topic.endsWith('/health')) return `${topic}  ${readableHealth(JSON.parse(payload))}`;
-  return printable(`${topic}  ${payload}`);
+  if (topic.endsWith('/counts')) return `${topic}  ${readableCounts(JSON.parse(payload))}`;
+  const event = topic.endsWith('/events') && JSON.parse(payload);
+  return event?.track ? `${topic}  ${readableEvent(event)}` : printable(`${topic}  ${payload}`);
 }

@@ -1,7 +1,7 @@
 import type { Fault } from './faults.js';
 import type { Origin } from './given.js';
 import { listensOnLoopback } from './key-formats.js';
-import type { Settings } from './settings.js';
+import type { AreaFilter, Settings } from './settings.js';
 
 /** Keys that are valid alone but not together. Each problem is reported at the key that it is listed under. */
 function conflictsByKey({ mqtt, http }: Settings): [key: string, problem: string | false][] {
@@ -16,9 +16,25 @@ function conflictsByKey({ mqtt, http }: Settings): [key: string, problem: string
   ];
 }
 
+function emptyAreaRanges({ cameras }: Settings): [path: string[], problem: string | false][] {
+  const filters = Object.entries(cameras).flatMap(([name, camera]): [string[], AreaFilter][] => [
+    [['cameras', name], camera],
+    ...(['zones', 'lines'] as const).flatMap((kind) =>
+      Object.entries(camera[kind]).map(([inner, filter]): [string[], AreaFilter] => [
+        ['cameras', name, kind, inner],
+        filter,
+      ]),
+    ),
+  ]);
+  return filters.map(([path, { min_area_pct, max_area_pct }]) => [
+    [...path, 'min_area_pct'],
+    min_area_pct > max_area_pct && 'is above max_area_pct, so no box could pass; lower it, or raise max_area_pct',
+  ]);
+}
+
 export function findConflicts(settings: Settings, originOf: (path: string[]) => Origin | undefined): Fault[] {
-  return conflictsByKey(settings).flatMap(([key, problem]) => {
-    const path = key.split('.');
+  const byPath = conflictsByKey(settings).map(([key, problem]) => [key.split('.'), problem] as const);
+  return [...byPath, ...emptyAreaRanges(settings)].flatMap(([path, problem]) => {
     const origin = originOf(path);
     return origin && problem ? [{ origin, path, problem }] : [];
   });

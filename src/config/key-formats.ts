@@ -1,11 +1,9 @@
 import { BlockList, isIP } from 'node:net';
-import { absolutePath, exactText, type Format, listOf, number, path, refuse, textOf, wholeNumber } from './formats.js';
-import { MAX_FRAME_SIDE, type Point } from './settings.js';
+import { absolutePath, exactText, type Format, listOf, path, refuse, textOf, wholeNumber } from './formats.js';
+import { MAX_FRAME_SIDE } from './settings.js';
 import { parseSource } from './source.js';
 import { topicNameProblem } from './topic-names.js';
 import { hasValidHost, splitCredentials } from './url-credentials.js';
-
-export const MAX_ZONE_POINTS = 256;
 
 export const deviceId: Format<string> = {
   expects: 'a name',
@@ -87,27 +85,6 @@ export const labelListOrFile: Format<string | string[]> = {
     return (isList ? labelList : path).read(value, folders);
   },
 };
-
-function points(least: number, most: number): Format<Point[]> {
-  return {
-    expects: `a list of ${least === most ? least : `${least} to ${most}`} different [x, y] points, each from 0 to 1`,
-    read(value, folders) {
-      const pairs = listOf(value) ?? [];
-      if (pairs.length > most) return undefined;
-      const read: Point[] = [];
-      for (const pair of pairs) {
-        if (!Array.isArray(pair) || pair.length !== 2) return undefined;
-        const [x, y] = pair.map((side) => number(0, 1).read(side, folders));
-        if (x === undefined || y === undefined) return undefined;
-        read.push([x, y]);
-      }
-      return new Set(read.map(String)).size >= least ? read : undefined;
-    },
-  };
-}
-
-export const zonePoints = points(3, MAX_ZONE_POINTS);
-export const linePoints = points(2, 2);
 
 function listenHostOf(address: string): string | undefined {
   const [, ipv6, name, port] = /^(?:\[([\da-f:.]+)\]|([\w.-]+)):(\d{1,5})$/i.exec(address) ?? [];

@@ -1,13 +1,13 @@
 import { type Given, givenAt } from './given.js';
-import type { CameraSettings, Settings } from './settings.js';
+import type { Settings } from './settings.js';
 
 type FlagValue = string | number | boolean | string[] | undefined;
-type Unchecked<T> = { [K in keyof T]?: T[K] extends string | number | boolean | string[] | null ? FlagValue : never };
+type Unchecked<T> = {
+  [K in keyof T]?: T[K] extends string | number | boolean | unknown[] | null ? FlagValue : Unchecked<T[K]>;
+};
 
 /** Values from command-line flags, shaped like the config file and not yet checked. */
-export type SettingsOverrides = {
-  [K in Exclude<keyof Settings, 'cameras'>]?: Settings[K] extends string ? FlagValue : Unchecked<Settings[K]>;
-} & { cameras?: Record<string, Unchecked<CameraSettings>> };
+export type SettingsOverrides = Unchecked<Settings>;
 
 function flagFor(path: string[]): string {
   if (path.join('.') === 'model.path') return '--model';

@@ -10,22 +10,24 @@ import {
   inputSize,
   labelList,
   labelListOrFile,
-  linePoints,
   listenAddress,
   source,
   topicPrefix,
-  zonePoints,
 } from './key-formats.js';
+import { linePoints, zonePoints } from './point-formats.js';
 import {
   BACKENDS,
   type CameraSettings,
   type ClockSettings,
+  type LineSettings,
   MAX_CAMERAS,
   MAX_FRAME_SIDE,
+  type MaskSettings,
   type ModelSettings,
   type MqttSettings,
   type Settings,
   WAKE_MODES,
+  type ZoneSettings,
 } from './settings.js';
 
 export const MAX_ZONES_OR_LINES = 32;
@@ -73,15 +75,35 @@ const model = section<ModelSettings>({
   check_image: key(wordOr('auto', path), 'auto', 'The picture on which a new engine must agree with its ONNX file.'),
 });
 
-const zone = section<CameraSettings['zones'][string]>({
-  points: key(zonePoints, REQUIRED, 'The corners, as fractions of the picture.'),
-  classes: key(classes, 'all', 'The labels that count.'),
-  dwell_s: key(number(0, 604_800), null, 'How long a stay has to be to raise an event.'),
+const percent = number(0, 100);
+const areaFilter = {
+  min_area_pct: key(percent, 0, 'Ignores a box that covers less of the picture than this.', LIVE),
+  max_area_pct: key(percent, 100, 'Ignores a box that covers more of the picture than this.', LIVE),
+};
+const corners = key(zonePoints, REQUIRED, 'The corners, in order round the outline.', {
+  mistakenFor: ['coordinates', 'polygon'],
+});
+const counted = key(classes, 'all', 'The labels that count.', { mistakenFor: ['labels', 'objects'] });
+const margin = wordOr('auto', number(0, 50));
+
+const zone = section<ZoneSettings>({
+  points: corners,
+  classes: counted,
+  dwell_s: key(number(0, 604_800), null, 'How long a stay has to be to raise `zone_dwell`.'),
+  ...areaFilter,
+  margin_pct: key(margin, 'auto', 'How far outside an object must be to have left.'),
 });
 
-const line = section<CameraSettings['lines'][string]>({
-  points: key(linePoints, REQUIRED, 'The two ends, as fractions of the picture.'),
-  classes: key(classes, 'all', 'The labels that count.'),
+const line = section<LineSettings>({
+  points: key(linePoints, REQUIRED, 'The two ends.'),
+  classes: counted,
+  ...areaFilter,
+  margin_pct: key(margin, 'auto', 'How far from the line an object must be, before and after, to have crossed it.'),
+});
+
+const mask = section<MaskSettings>({
+  points: corners,
+  classes: key(classes, 'all', 'The labels that are ignored there.'),
 });
 
 const camera = section<CameraSettings>({
@@ -114,8 +136,10 @@ const camera = section<CameraSettings>({
   }),
   max_fps: key(wordOr('all', rate), 'all', 'Infers on at most this many frames a second.', LIVE),
   loop: key(yesOrNo, false, 'Replays a video file when it ends. It means nothing to a live source.'),
-  zones: named(zone, MAX_ZONES_OR_LINES),
-  lines: named(line, MAX_ZONES_OR_LINES),
+  ...areaFilter,
+  zones: named(restarting('nothing', zone), MAX_ZONES_OR_LINES),
+  lines: named(restarting('nothing', line), MAX_ZONES_OR_LINES),
+  masks: named(restarting('nothing', mask), MAX_ZONES_OR_LINES),
 });
 
 const mqtt = section<MqttSettings>({
@@ -150,6 +174,7 @@ const mqtt = section<MqttSettings>({
     LIVE,
   ),
   detections_max_hz: key(rate, null, 'The most detections messages a second from each camera.', LIVE),
+  counts_max_hz: key(rate, 10, 'The most counts messages a second from each camera. The latest always follows.', LIVE),
   commands: key(yesOrNo, true, 'Whether to obey commands that arrive over MQTT.', LIVE),
 });
 

@@ -1,3 +1,4 @@
+import type { Point } from '../geometry.js';
 import type { LogLevel } from '../log/log.js';
 
 export const BACKENDS = ['tensorrt', 'torch', 'onnxruntime'] as const;
@@ -8,8 +9,6 @@ export type WakeMode = (typeof WAKE_MODES)[number];
 
 export const MAX_CAMERAS = 64;
 export const MAX_FRAME_SIDE = 8192;
-
-export type Point = [x: number, y: number];
 
 export interface ModelSettings {
   /** An absolute path, or a name from the catalogue. */
@@ -29,7 +28,28 @@ export interface ModelSettings {
   check_image: string;
 }
 
-export interface CameraSettings {
+/** Of a box, in per cent of the picture. */
+export interface AreaFilter {
+  min_area_pct: number;
+  max_area_pct: number;
+}
+
+export interface ObjectFilter extends AreaFilter {
+  classes: 'all' | string[];
+}
+
+export interface LineSettings extends ObjectFilter {
+  points: Point[];
+  margin_pct: 'auto' | number;
+}
+
+export interface ZoneSettings extends LineSettings {
+  dwell_s: number | null;
+}
+
+export type MaskSettings = Pick<LineSettings, 'points' | 'classes'>;
+
+export interface CameraSettings extends AreaFilter {
   /** A URL, or an absolute path. */
   source: string;
   mode: 'continuous' | 'trigger';
@@ -45,8 +65,9 @@ export interface CameraSettings {
   rotate_deg: 0 | 90 | 180 | 270;
   max_fps: 'all' | number;
   loop: boolean;
-  zones: Record<string, { points: Point[]; classes: 'all' | string[]; dwell_s: number | null }>;
-  lines: Record<string, { points: Point[]; classes: 'all' | string[] }>;
+  zones: Record<string, ZoneSettings>;
+  lines: Record<string, LineSettings>;
+  masks: Record<string, MaskSettings>;
 }
 
 export interface MqttSettings {
@@ -62,6 +83,7 @@ export interface MqttSettings {
   topic_prefix: string;
   detections: 'all' | 'changes' | 'off';
   detections_max_hz: number | null;
+  counts_max_hz: number;
   commands: boolean;
 }
 

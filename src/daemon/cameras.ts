@@ -3,6 +3,7 @@ import type { CameraSettings } from '../config/settings.js';
 import type { Log } from '../log/log.js';
 import type { Redactor } from '../log/redactor.js';
 import type { Events } from '../mqtt/events.js';
+import type { CameraState } from '../mqtt/payloads.js';
 import type { Publisher } from '../mqtt/publisher.js';
 import { round } from '../statistics.js';
 import type { CameraReport, Heartbeat } from '../vision/protocol.js';
@@ -16,6 +17,7 @@ export interface CamerasOptions {
   log: Log;
   redactor: Redactor;
   armTrigger(camera: string, id: number): void;
+  onState(camera: string, state: CameraState): void;
 }
 
 /** Which cameras there are, and what each change of their state sets off. */
@@ -102,6 +104,7 @@ export class Cameras {
     if (safe.state === 'streaming' && lostAtMs !== null) {
       events.emit('camera_restored', { camera: name, lost_s: round((nowMs - lostAtMs) / 1000, 1) });
     }
+    this.options.onState(name, report.state);
     publisher.cameraStatus(name, report.state);
     if (report.state !== 'streaming') this.triggers.abandon(name, report.state);
     return true;

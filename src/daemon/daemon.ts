@@ -1,4 +1,5 @@
 import { BoardMonitor } from '../board/monitor.js';
+import { checkClassNames } from '../config/class-names.js';
 import type { Settings } from '../config/settings.js';
 import { EngineKeeper } from '../engine/keeper.js';
 import type { UserError } from '../errors.js';
@@ -11,9 +12,13 @@ import type { Redactor } from '../log/redactor.js';
 import { locateModel } from '../model/catalogue.js';
 import { Commands } from '../mqtt/commands.js';
 import { MqttConnection } from '../mqtt/connection.js';
+import { CountFeeds } from '../mqtt/count-feeds.js';
 import { EventSender } from '../mqtt/event-sender.js';
 import { Events } from '../mqtt/events.js';
 import { Publisher } from '../mqtt/publisher.js';
+import { LineTotals } from '../scene/line-totals.js';
+import { resetCounts } from '../scene/reset-counts.js';
+import { Scenes } from '../scene/scenes.js';
 import type { Systemd } from '../service/systemd.js';
 import { Store } from '../store/store.js';
 import type { FromVision, VisionSetup } from '../vision/protocol.js';
@@ -40,6 +45,10 @@ export class Daemon {
   private readonly publisher: Publisher;
   private readonly store: Store;
   readonly events: Events;
+  readonly scenes: Scenes;
+  private readonly countFeeds: CountFeeds;
+  /** Null until a model has loaded. */
+  private labels: string[] | null = null;
   private readonly commands: Commands;
   private readonly supervisor: Supervisor;
   private engines: EngineKeeper;
@@ -52,14 +61,28 @@ export class Daemon {
     this.settings = settings;
     this.connection = new MqttConnection({ ...mqtt, redactor });
     this.publisher = new Publisher({ ...mqtt, connection: this.connection });
-    this.store = new Store({ stateDir: options.forgetful ? null : settings.state_dir, outbox: settings.outbox, log });
+    this.store = new Store({
+      log,
+      stateDir: options.forgetful ? null : settings.state_dir,
+      outbox: settings.outbox,
+      onLoaded: () => this.scenes.onTotalsLoaded(),
+    });
     this.events = new Events({ envelopes: this.publisher.envelopes, outbox: this.store.outbox, log });
+    this.scenes = new Scenes(new LineTotals(this.store.lineTotals));
+    this.countFeeds = new CountFeeds({
+      countsOf: (camera) => this.scenes.counts(camera),
+      publish: (counts) => this.publisher.counts(counts),
+      maxHz: () => this.settings.mqtt.counts_max_hz,
+    });
+    this.scenes.on('event', (type, fields, atMs) => this.events.emit(type, fields, atMs));
+    this.scenes.on('counts', (camera, urgent) => this.countFeeds.onChange(camera, urgent));
     this.cameras = new Cameras({
       log,
       redactor,
       publisher: this.publisher,
       events: this.events,
       armTrigger: (camera, id) => this.supervisor.send({ type: 'trigger', camera, id }),
+      onState: (camera, state) => this.scenes.onState(camera, state),
     });
     this.supervisor = new Supervisor({
       log,
@@ -85,6 +108,7 @@ export class Daemon {
       publisher: this.publisher,
       handlers: {
         trigger: (request) => this.cameras.triggers.handle(request),
+        reset_counts: (request) => resetCounts(request, this.scenes, () => this.store.flush()),
         reset_baseline: () => this.health.resetBaseline(),
       },
     });
@@ -125,6 +149,8 @@ export class Daemon {
     this.connection.start();
     this.store.start();
     new EventSender(this.connection, this.store.outbox).start();
+    this.scenes.configure(this.settings.cameras);
+    void this.store.opened.then(() => this.countFeeds.start());
     this.cameras.configure(this.settings.cameras);
     this.supervisor.start();
     this.health.start();
@@ -133,6 +159,7 @@ export class Daemon {
 
   async stop(): Promise<void> {
     this.health.stop();
+    this.scenes.stop();
     await Promise.all([this.supervisor.stop(), this.engines.stop(), this.connection.stop(), this.board.stop()]);
     await this.store.stop();
   }
@@ -142,12 +169,13 @@ export class Daemon {
     return this.health.current();
   }
 
-  /** Throws, with nothing changed, when a new model does not load. Nothing after that can fail. */
+  /** Throws, with nothing changed, when a new model does not load or lacks a class. Nothing after that can fail. */
   async reconfigure({ settings, changes, access }: Reconfiguration, stop: AbortSignal): Promise<void> {
     const restarts = new Set(changes.map((change) => change.restarts));
     const reopened = changes.flatMap(({ restarts, path }) => (restarts === 'camera' && path[1]) || []);
     const adopt = (): void => {
       this.settings = settings;
+      this.scenes.configure(settings.cameras);
       this.cameras.configure(settings.cameras, reopened);
       this.supervisor.send({ type: 'cameras', cameras: this.cameras.forVision(), reopened });
       this.commands.reconfigure(settings.mqtt);
@@ -155,10 +183,14 @@ export class Daemon {
       this.health.reconfigure(settings);
     };
     if (restarts.has('vision')) await this.replaceVision(settings, stop, adopt);
-    else adopt();
+    else {
+      if (this.labels) checkClassNames(settings.cameras, settings.model.classes, this.labels);
+      adopt();
+    }
     const mqtt = { settings: settings.mqtt, deviceId: settings.device_id };
     if (restarts.has('connection')) await this.connection.replace(mqtt, access);
     this.publisher.reconfigure(mqtt);
+    if (restarts.has('connection')) this.countFeeds.republish();
   }
 
   onReloadOutcome(config: ConfigHealth): void {
@@ -210,10 +242,11 @@ export class Daemon {
   private onVisionMessage(message: FromVision): void {
     switch (message.type) {
       case 'result': {
-        const { body, arrivalMs, triggers } = message;
-        const record = this.cameras.records.get(body.camera);
+        const { weak, arrivalMs, triggers } = message;
+        const record = this.cameras.records.get(message.body.camera);
         // It was on its way when the camera was removed.
         if (!record) break;
+        const body = this.scenes.onResult(message.body, weak, arrivalMs);
         body.frame = record.countResult(body.frame);
         this.publisher.detections(body, arrivalMs);
         this.cameras.triggers.answer(triggers, body);
@@ -231,6 +264,7 @@ export class Daemon {
         this.cameras.onZeroCopy(message.camera, message.status);
         break;
       case 'ready':
+        this.labels = message.labels;
         this.engines.onReady(message.backend);
         this.health.onVisionReady(message);
         break;

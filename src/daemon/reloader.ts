@@ -23,7 +23,7 @@ export interface ReloaderOptions {
   load(): Settings;
   /** What may be wrong with settings that are valid. */
   hintsFor(settings: Settings): string[];
-  /** Throws, with nothing changed, when a new model does not load. */
+  /** Throws, with nothing changed, when a new model does not load or a class is lacking. */
   apply(next: Reconfiguration, stop: AbortSignal): Promise<void>;
   onOutcome(health: ConfigHealth): void;
 }
@@ -76,7 +76,9 @@ export class Reloader {
       const changes = changesBetween(this.snapshot, snapshot);
       const heldBack = changes.filter(({ restarts }) => restarts === 'daemon');
       for (const { path } of heldBack) copyValue(this.settings, settings, path);
-      suspect = 'the new model does not load';
+      suspect = changes.some(({ restarts }) => restarts === 'vision')
+        ? 'the new model does not load'
+        : 'a zone, line or mask names a class that the model lacks';
       await apply({ settings, changes, access }, this.stopping.signal);
 
       // What was held back stays a change, so that each reload says so again.

@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { listed } from '../columns.js';
+import { classFaults } from '../config/class-names.js';
 import type { Backend } from '../config/settings.js';
 import { placeOfModel } from '../model/catalogue.js';
 import { fingerprintModel } from '../model/model-file.js';
@@ -54,10 +55,11 @@ export async function checkModel(subject: Subject): Promise<Outcome> {
     { model, modelSettings: settings.model, engine, cameras: {}, stateDir },
     MODEL_TIMEOUT_MS,
   );
-  if (ready)
-    return passUnless(
-      lack,
-      `${describe(ready.model, ready.device, ready.backend)}, ${ready.frameMs.toFixed(1)} ms a frame`,
-    );
-  return failWith(failure ?? '', 'copy or export the model again; an engine must be built on this device');
+  if (!ready) return failWith(failure ?? '', 'copy or export the model again; an engine must be built on this device');
+  const [classFault] = classFaults(settings.cameras, settings.model.classes, ready.labels);
+  if (classFault) return failWith(classFault, 'name a class that the model has');
+  return passUnless(
+    lack,
+    `${describe(ready.model, ready.device, ready.backend)}, ${ready.frameMs.toFixed(1)} ms a frame`,
+  );
 }

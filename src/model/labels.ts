@@ -22,7 +22,7 @@ export interface Labels {
 type Numbering = Pick<Family, 'background' | 'cocoFirstId'>;
 
 /** Ultralytics writes a Python dict, which reads as YAML. Null where there is none, or none that can be read. */
-function namesInMetadata(metadata: Map<string, string>): string[] | null {
+export function namesInMetadata(metadata: Map<string, string>): string[] | null {
   try {
     return namesInOrder(parseNames(metadata.get('names') ?? ''));
   } catch {

@@ -62,11 +62,33 @@ export type CountByLabel = Record<string, number>;
 
 export type Direction = 'in' | 'out';
 
+export type LineTotal = Record<Direction, CountByLabel>;
+
 export interface CountsBody {
   camera: string;
   /** In view now. Both are null while that is not known. */
   objects: CountByLabel | null;
   zones: Record<string, CountByLabel> | null;
   /** Totals, kept across restarts. */
-  lines: Record<string, Record<Direction, CountByLabel>>;
+  lines: Record<string, LineTotal>;
+}
+
+interface ObjectEvent extends Pick<Detection, 'label' | 'score' | 'box'> {
+  camera: string;
+  track: number;
+}
+
+export type SceneEvent = ObjectEvent &
+  (
+    | { type: 'zone_enter'; zone: string }
+    | { type: 'zone_dwell'; zone: string; dwell_s: number }
+    | { type: 'zone_exit'; zone: string; dwell_s: number; reason: 'left' | 'lost' }
+    | { type: 'line_cross'; line: string; direction: Direction }
+  );
+
+export interface ResetCountsReply {
+  /** Each line that was reset, with the total that it had. */
+  reset: ({ camera: string; line: string } & LineTotal)[];
+  /** False while the disk fails: a restart would then bring the totals back. */
+  stored: boolean;
 }

@@ -5,7 +5,7 @@ import type { MqttConnection } from './connection.js';
 import { ChangeFeed, type DetectionFeed, LiveFeed } from './detection-feeds.js';
 import { Envelopes } from './envelope.js';
 import type { IncomingMessage } from './link.js';
-import type { CameraState, DetectionsBody } from './payloads.js';
+import type { CameraState, CountsBody, DetectionsBody } from './payloads.js';
 import { ReplyQueue } from './reply-queue.js';
 import { RetainedTopics } from './retained-topics.js';
 
@@ -81,6 +81,11 @@ export class Publisher {
 
   cameraStatus(camera: string, state: CameraState): void {
     this.retained.set(`cameras/${camera}/status`, state);
+  }
+
+  counts(body: CountsBody): void {
+    const topic = `cameras/${body.camera}/counts`;
+    this.retained.set(topic, this.wrap(topic, body));
   }
 
   health(body: object): void {

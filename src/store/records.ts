@@ -4,9 +4,15 @@ import type { RecordTable } from './schema.js';
 export const MAX_RECORDS = 256;
 export const MAX_RECORD_BYTES = 4096;
 
+const LIMITS: Record<RecordTable, { records: number; bytes: number }> = {
+  baselines: { records: MAX_RECORDS, bytes: MAX_RECORD_BYTES },
+  // Twice the lines that a config can have. The model's classes bound the size of each.
+  line_totals: { records: 4096, bytes: Number.POSITIVE_INFINITY },
+};
+
 /**
  * A small table from text keys to JSON values. It is read and written in memory, so it works whatever the disk does,
- * and changes follow to the disk. Past MAX_RECORDS, the record that was set longest ago goes.
+ * and changes follow to the disk. Past its limit, the record that was set longest ago goes.
  */
 export class Records {
   private values = new Map<string, string>();
@@ -25,8 +31,9 @@ export class Records {
 
   set(key: string, value: NonNullable<unknown>): void {
     const json = JSON.stringify(value);
-    if (Buffer.byteLength(key + json) > MAX_RECORD_BYTES) {
-      throw new RangeError(`a record of ${this.table} may have ${MAX_RECORD_BYTES} bytes, its key included`);
+    const { bytes } = LIMITS[this.table];
+    if (Buffer.byteLength(key + json) > bytes) {
+      throw new RangeError(`a record of ${this.table} may have ${bytes} bytes, its key included`);
     }
     if (this.values.get(key) === json) return;
     this.values.delete(key);
@@ -51,7 +58,7 @@ export class Records {
     this.saving = new Set();
     // While the disk is away, the keys that came and went must not pile up. Any left on it go at the next load.
     for (const key of this.unsaved) {
-      if (this.unsaved.size > 2 * MAX_RECORDS && !this.values.has(key)) this.unsaved.delete(key);
+      if (this.unsaved.size > 2 * LIMITS[this.table].records && !this.values.has(key)) this.unsaved.delete(key);
     }
   }
 
@@ -77,7 +84,7 @@ export class Records {
 
   private trim(): void {
     for (const key of this.values.keys()) {
-      if (this.values.size <= MAX_RECORDS) return;
+      if (this.values.size <= LIMITS[this.table].records) return;
       this.delete(key);
     }
   }

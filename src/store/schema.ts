@@ -1,7 +1,7 @@
 import type { Database } from 'better-sqlite3';
 
 /** The tables that map a text key to a JSON value. */
-export const RECORD_TABLES = ['baselines'] as const;
+export const RECORD_TABLES = ['baselines', 'line_totals'] as const;
 export type RecordTable = (typeof RECORD_TABLES)[number];
 
 /** Step N takes format N to N + 1. A released step never changes, so that every old database still opens. */
@@ -19,6 +19,7 @@ const MIGRATIONS = [
    INSERT INTO store (id) VALUES (hex(randomblob(8)));
    CREATE TABLE outbox (position INTEGER PRIMARY KEY, added_ms REAL NOT NULL, payload TEXT NOT NULL) STRICT;
    CREATE TABLE baselines (key TEXT PRIMARY KEY, json TEXT NOT NULL) STRICT;`,
+  'CREATE TABLE line_totals (key TEXT PRIMARY KEY, json TEXT NOT NULL) STRICT;',
 ];
 
 export const STORE_FORMAT = MIGRATIONS.length;

@@ -5,7 +5,7 @@ import type { Settings } from '../config/settings.js';
 import type { Log } from '../log/log.js';
 import { DiskThread } from './disk-thread.js';
 import { Outbox } from './outbox.js';
-import type { Changes, Reply } from './protocol.js';
+import type { Changes, Contents, Reply } from './protocol.js';
 import { Records } from './records.js';
 import { stalled, type Trouble } from './trouble.js';
 
@@ -21,6 +21,8 @@ export interface StoreOptions {
   outbox: Settings['outbox'];
   log: Log;
   stalledAfterMs?: number;
+  /** A database has been opened, and its records read. What this changes joins the next write. */
+  onLoaded?(): void;
 }
 
 /**
@@ -29,13 +31,12 @@ export interface StoreOptions {
  */
 export class Store {
   readonly outbox: Outbox;
-  readonly baselines = new Records('baselines', () => {
-    if (!this.failing) this.write();
-  });
+  readonly baselines = new Records('baselines', () => this.onRecordChanged());
+  readonly lineTotals = new Records('line_totals', () => this.onRecordChanged());
   /** Resolves when the first try to open the database has ended, well or not. */
   readonly opened: Promise<void>;
   private markOpened = (): void => {};
-  private readonly tables = [this.baselines];
+  private readonly tables = [this.baselines, this.lineTotals];
   private readonly file: string | null;
   private readonly thread: DiskThread;
   private standing: (Trouble & { sinceMs: number }) | null = null;
@@ -97,6 +98,10 @@ export class Store {
     this.write();
   }
 
+  private onRecordChanged(): void {
+    if (!this.failing) this.write();
+  }
+
   private write(): void {
     this.writeWanted = true;
     this.work();
@@ -119,7 +124,7 @@ export class Store {
   }
 
   private async exchange({ write, close }: { write: boolean; close: boolean }): Promise<void> {
-    const { outbox, tables } = this;
+    const { outbox } = this;
     const flushes = write ? this.flushes.splice(0) : [];
     const overflowed = outbox.overflowed;
     // An empty write tests a failing disk, so that all that waits in memory is not copied to its thread every second.
@@ -127,10 +132,6 @@ export class Store {
     if (!reply || reply.saved) reply = write ? await this.save(close) : await this.ask(null, close);
 
     const { saved, contents, trouble } = reply;
-    if (contents && contents.storeId !== this.storeId) {
-      this.storeId = contents.storeId;
-      for (const table of tables) table.load(contents.records);
-    }
     this.report(trouble);
     this.markOpened();
     outbox.take(contents);
@@ -157,7 +158,14 @@ export class Store {
       close,
     });
     this.askedMs = null;
+    if (reply.contents && reply.contents.storeId !== this.storeId) this.load(reply.contents);
     return reply;
+  }
+
+  private load({ storeId, records }: Contents): void {
+    this.storeId = storeId;
+    for (const table of this.tables) table.load(records);
+    this.options.onLoaded?.();
   }
 
   private report(trouble: Trouble | null): void {

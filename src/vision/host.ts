@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
 import { monotonicMs } from '../clock.js';
+import { checkClassNames } from '../config/class-names.js';
 import type { CameraSettings } from '../config/settings.js';
 import { messageOf } from '../errors.js';
 import type { Log } from '../log/log.js';
@@ -128,6 +129,7 @@ export class VisionHost {
     const { model, modelSettings, engine } = setup;
     const settings = { ...modelSettings, min_score: Math.min(modelSettings.min_score, LEAST_WEAK_SCORE) };
     const detector = await openDetector({ addon, log, model, settings, engine, onFailure: fail });
+    checkClassNames(setup.cameras, settings.classes, detector.labels);
     if (setup.standBy) {
       // The wake-up is chosen afterwards, as it cannot be measured on a device that is in use.
       await new Promise<void>((resolve) => {

@@ -2,7 +2,7 @@ import t from 'tap';
 import { runCli, startCli } from '../support/cli.js';
 import { encodeClip } from '../support/clips.js';
 import { freePort } from '../support/ports.js';
-import { showsScene } from '../support/scene.js';
+import { sceneBoxes, showsScene } from '../support/scene.js';
 import { until } from '../support/wait.js';
 
 const env = { STEADYFRAME_LATENCY__WAKE: 'off', STEADYFRAME_DEVICE_ID: 'rig' };
@@ -32,6 +32,27 @@ t.test('it prints detections that match where the shapes are', async (t) => {
   t.ok(lines.every((line) => line.startsWith('steadyframe/rig/')));
   t.equal(lines.at(-1), 'steadyframe/rig/status  offline');
   t.match(stderr, 'this is a test model');
+});
+
+t.test('its counts equal what the shapes did', async (t) => {
+  const demo = startCli(t, ['demo'], env);
+  // By then the square has crossed twice and the others once, and none is near the line.
+  await until('frame 70', () => /frame ([7-9]\d|\d{3})/.test(demo.stdout));
+  demo.child.kill('SIGINT');
+  const { stdout } = await demo.ended;
+  const size = { width: 640, height: 480 };
+  const lastFrame = printedFrames(stdout, size).at(-1).frame;
+  const [, ...totals] = [...stdout.matchAll(/line middle in: (.*); out: (.*)/g)].at(-1);
+  for (const label of Object.keys(sceneBoxes(size, 0))) {
+    const crossingsBy = (frames) => {
+      const centres = Array.from({ length: frames + 1 }, (_, frame) => sceneBoxes(size, frame / 10)[label][0] + 48);
+      const turns = centres.filter((x, frame) => frame > 0 && x > 320 !== centres[frame - 1] > 320);
+      return [turns.filter((x) => x > 320).length, turns.filter((x) => x <= 320).length].join();
+    };
+    const counted = totals.map((text) => new RegExp(`(\\d+) ${label}`).exec(text)?.[1] ?? 0).join();
+    // On a busy machine the demo may stop later, while a shape is still within the margin.
+    t.ok([crossingsBy(lastFrame), crossingsBy(lastFrame - 6)].includes(counted), `${label}: ${counted}`);
+  }
 });
 
 t.test('it ends with its video', async (t) => {

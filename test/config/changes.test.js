@@ -9,10 +9,9 @@ import { SCHEMA } from '../../dist/config/schema.js';
 import { scratchFolder } from '../support/cli.js';
 
 function settingsWith(overrides = {}) {
-  const settings = defaultSettings({ env: {}, overrides: { cameras: { one: { source: 'test://' } }, ...overrides } });
-  settings.cameras.one.zones = { one: { points: [], classes: 'all', dwell_s: null } };
-  settings.cameras.one.lines = { one: { points: [], classes: 'all' } };
-  return settings;
+  const areas = { one: { points: '[[0, 0], [1, 0], [1, 1]]' } };
+  const one = { source: 'test://', zones: areas, masks: areas, lines: { one: { points: '[[0, 0], [1, 1]]' } } };
+  return defaultSettings({ env: {}, overrides: { cameras: { one }, ...overrides } });
 }
 
 const changesOf = (before, after, schema) => changesBetween(snapshotOf(before, schema), snapshotOf(after, schema));

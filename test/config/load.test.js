@@ -51,8 +51,11 @@ t.test('a camera needs only its source', async (t) => {
     rotate_deg: 0,
     max_fps: 'all',
     loop: false,
+    min_area_pct: 0,
+    max_area_pct: 100,
     zones: {},
     lines: {},
+    masks: {},
   });
   t.hasStrict(settings, {
     model: { path: 'yolox-nano', min_score: 0.25, nms_iou: 0.45, max_detections: 100 },
@@ -76,7 +79,7 @@ t.test("every section is read, and relative paths start at the file's folder", a
     },
     platform: { root: join(folder, 'board') },
   });
-  t.equal(JSON.stringify(settings.cameras.gate.lines), '{"door":{"points":[[0.5,0],[0.5,1]],"classes":"all"}}');
+  t.equal(JSON.stringify(settings.cameras.gate.lines.door.points), '[[0.5,0],[0.5,1]]');
   t.equal(settings.cameras.gate.zones.yard.dwell_s, 30);
 });
 

@@ -7,7 +7,7 @@ import { packagePath } from '../../dist/package.js';
 
 export const REFERENCE_FILE = packagePath('docs/configuration.md');
 
-const INACTIVE = ['zones', 'lines', 'home_assistant', 'http', 'target_ms'];
+const INACTIVE = ['home_assistant', 'http', 'target_ms'];
 
 export const KEYS = allFields(SCHEMA).filter(({ field }) => field.kind === 'key');
 
@@ -17,7 +17,8 @@ export function isInactive(path) {
 
 function tableOf(path) {
   if (isInactive(path)) return 'inactive';
-  return path.length === 1 ? '' : path[0];
+  if (path.length === 1) return '';
+  return path[0] === 'cameras' && path.length > 3 ? path[2] : path[0];
 }
 
 function describeDefault(value) {

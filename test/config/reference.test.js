@@ -3,6 +3,7 @@ import t from 'tap';
 import { MAX_FILE_BYTES } from '../../dist/config/config-file.js';
 import { MAX_TEXT_LENGTH } from '../../dist/config/formats.js';
 import { defaultSettings, loadSettings } from '../../dist/config/load.js';
+import { MAX_ZONE_POINTS } from '../../dist/config/point-formats.js';
 import { MAX_ZONES_OR_LINES } from '../../dist/config/schema.js';
 import { MAX_CAMERAS, MAX_FRAME_SIDE } from '../../dist/config/settings.js';
 import { MAX_NAME_LENGTH } from '../../dist/config/topic-names.js';
@@ -22,7 +23,7 @@ t.test('the shipped file equals the built-in defaults', async (t) => {
 });
 
 t.test('the shipped file shows every key that has an effect', async (t) => {
-  const shown = readFileSync(SHIPPED_FILE, 'utf8').match(/(?<=^ *(?:# )?)\w+(?=:)/gm);
+  const shown = readFileSync(SHIPPED_FILE, 'utf8').match(/(?<=^ *(?:# +)?)\w+(?=:)/gm);
   const missing = KEYS.filter(({ path }) => !isInactive(path) && !shown.includes(path.at(-1)));
   t.strictSame(missing, []);
 });
@@ -35,7 +36,7 @@ t.test('the reference covers every key as the schema has it', async (t) => {
 t.test('the reference states the limits', async (t) => {
   const stated = reference.slice(reference.indexOf('## Limits')).match(/\d+/g).map(Number);
   const fileLimits = [MAX_FILE_BYTES / 1024, MAX_NESTING, MAX_VALUES, MAX_TEXT_LENGTH, MAX_NAME_LENGTH];
-  t.strictSame(stated, [...fileLimits, MAX_CAMERAS, MAX_ZONES_OR_LINES, MAX_FRAME_SIDE]);
+  t.strictSame(stated, [...fileLimits, MAX_CAMERAS, MAX_ZONES_OR_LINES, MAX_ZONE_POINTS, MAX_FRAME_SIDE]);
 });
 
 t.test("the reference's examples hold", async (t) => {

@@ -80,8 +80,10 @@ t.test('cameras come, change and go, and the others notice nothing', async (t) =
     rig.payloads('events').some(({ type, finding }) => type === 'finding_cleared' && finding.camera === 'gone'),
   );
   t.strictSame(
-    Object.keys(await retainedOn(broker)).filter((topic) => topic.includes('/cameras/')),
-    ['steadyframe/rig/cameras/gate/status'],
+    Object.keys(await retainedOn(broker))
+      .filter((topic) => topic.includes('/cameras/'))
+      .sort(),
+    ['steadyframe/rig/cameras/gate/counts', 'steadyframe/rig/cameras/gate/status'],
   );
 
   rig.config.cameras.yard = { ...SCENE };

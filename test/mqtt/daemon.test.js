@@ -74,11 +74,13 @@ t.test('passwords reach no log, message or stored event', async (t) => {
   t.notMatch([daemon.stderr, stored, ...daemon.subscriber.messages.map(({ text }) => text)].join(), 'secret');
 });
 
-t.test("a camera's retained status goes once the daemon starts without it", async (t) => {
+t.test("a camera's retained topics go once the daemon starts without it", async (t) => {
   const broker = await startMosquitto(t);
   await broker.publish('steadyframe/rig/cameras/old/status', 'streaming', { retain: true });
+  await broker.publish('steadyframe/rig/cameras/old/counts', '{}', { retain: true });
   const daemon = await startDaemon(t, broker, { cameras: { gate: SCENE } });
   await moreFrames(daemon, 1);
   t.strictSame(daemon.texts('cameras/old/status'), ['streaming', '']);
+  t.strictSame(daemon.texts('cameras/old/counts'), ['{}', '']);
   t.notOk(daemon.texts('cameras/gate/status').includes(''));
 });

@@ -138,13 +138,19 @@ t.test('a database from a newer release is left untouched, and used no more than
   t.match(rig.save(['ours']), { saved: true, trouble: null, payloads: ['ours'] });
 });
 
-t.test('a database of format 1 opens, as it must in every release', async (t) => {
-  const rig = setUp(t);
-  new Sqlite(rig.file).exec(readFileSync(new URL('format-1.sql', import.meta.url), 'utf8')).close();
-  const { payloads, records, dropped } = rig.save(['{"seq":9}']);
-  t.strictSame(payloads, ['{"seq":8}', '{"seq":9}']);
-  t.strictSame([records, dropped], [[{ table: 'baselines', key: 'model', json: '{"ms":4.6}' }], 3]);
-});
+const BASELINE = { table: 'baselines', key: 'model', json: '{"ms":4.6}' };
+const LINE_TOTAL = { table: 'line_totals', key: 'gate/door', json: '{"in":{"person":41},"out":{}}' };
+const RECORDS_OF_FORMAT = { 1: [BASELINE], 2: [BASELINE, LINE_TOTAL] };
+
+for (let format = 1; format <= STORE_FORMAT; format++) {
+  t.test(`a database of format ${format} opens, as it must in every release`, async (t) => {
+    const rig = setUp(t);
+    new Sqlite(rig.file).exec(readFileSync(new URL(`format-${format}.sql`, import.meta.url), 'utf8')).close();
+    const { payloads, records, dropped } = rig.save(['{"seq":9}']);
+    t.strictSame(payloads, ['{"seq":8}', '{"seq":9}']);
+    t.strictSame([records, dropped], [RECORDS_OF_FORMAT[format], 3]);
+  });
+}
 
 t.test('migrations run once each, and all or none', async (t) => {
   const database = new Sqlite(':memory:');

@@ -1,0 +1,47 @@
+import { EXIT_BAD_CONFIG, UserError } from '../errors.js';
+import { closestWord } from './did-you-mean.js';
+import { MAX_FAULTS_SHOWN } from './faults.js';
+import type { CameraSettings, ModelSettings } from './settings.js';
+
+const MOST_NAMES_SHOWN = 100;
+
+function adviceOn(name: string, labels: string[]): string {
+  if (labels.includes(name)) return `model.classes leaves out ${name}; add it there`;
+  const meant = closestWord(name, labels);
+  const fix = meant
+    ? `did you mean ${meant}?`
+    : `choose from ${labels.filter(Boolean).slice(0, MOST_NAMES_SHOWN).join(', ')}`;
+  return `the model has no class ${name}; ${fix}`;
+}
+
+function classLists(cameras: Record<string, CameraSettings>): { key: string; classes: string[] }[] {
+  return Object.entries(cameras).flatMap(([camera, settings]) =>
+    (['zones', 'lines', 'masks'] as const).flatMap((kind) =>
+      Object.entries(settings[kind]).flatMap(([name, { classes }]) =>
+        classes === 'all' ? [] : { key: `cameras.${camera}.${kind}.${name}.classes`, classes },
+      ),
+    ),
+  );
+}
+
+export function namesClasses(cameras: Record<string, CameraSettings>): boolean {
+  return classLists(cameras).length > 0;
+}
+
+/** A zone, line or mask that waits for a class which never comes would stay silent for ever. */
+export function classFaults(
+  cameras: Record<string, CameraSettings>,
+  wanted: ModelSettings['classes'],
+  labels: string[],
+): string[] {
+  const coming = new Set(wanted === 'all' ? labels : wanted.filter((name) => labels.includes(name)));
+  return classLists(cameras)
+    .flatMap(({ key, classes }) => classes.filter((name) => !coming.has(name)).map((name) => ({ key, name })))
+    .slice(0, MAX_FAULTS_SHOWN)
+    .map(({ key, name }) => `${key}: ${adviceOn(name, labels)}`);
+}
+
+export function checkClassNames(...question: Parameters<typeof classFaults>): void {
+  const faults = classFaults(...question);
+  if (faults.length > 0) throw new UserError(faults.join('\n'), EXIT_BAD_CONFIG);
+}

@@ -1,0 +1,78 @@
+import { crosses, edgesOf, lengthOf, type Point, rightOf } from '../geometry.js';
+import { round } from '../statistics.js';
+import { type Folders, type Format, listOf, number, refuse } from './formats.js';
+
+export const MAX_ZONE_POINTS = 256;
+/** Far below a pixel, and above rounding. */
+const NEGLIGIBLE = 1e-9;
+
+const anyNumber = number(-1e9, 1e9);
+
+function show([x, y]: Point): string {
+  return `[${x}, ${y}]`;
+}
+
+function refuseOutside(point: Point): never {
+  const [x, y] = point;
+  if (Math.max(x, y) < 2) refuse(`${show(point)} is outside the picture; x and y are each from 0 to 1`);
+  const inFullHd = x >= 0 && y >= 0 && x <= 1920 && y <= 1080;
+  const example = inFullHd ? ` (in 1920x1080 it is ${show([round(x / 1920, 3), round(y / 1080, 3)])})` : '';
+  return refuse(
+    `${show(point)} looks like pixels, but points are fractions, each from 0 to 1; ` +
+      `divide x by the picture's width and y by its height${example}`,
+  );
+}
+
+function readPoints(value: unknown, folders: Folders): Point[] | undefined {
+  const pairs = listOf(value) ?? [];
+  if (pairs.length > MAX_ZONE_POINTS) refuse(`has more than the limit of ${MAX_ZONE_POINTS} points; remove some`);
+  const points: Point[] = [];
+  for (const pair of pairs) {
+    if (!Array.isArray(pair) || pair.length !== 2) return undefined;
+    const [x, y] = pair.map((side) => anyNumber.read(side, folders));
+    if (x === undefined || y === undefined) return undefined;
+    if (Math.min(x, y) < 0 || Math.max(x, y) > 1) refuseOutside([x, y]);
+    points.push([x, y]);
+  }
+  return points.length > 0 ? points : undefined;
+}
+
+export const zonePoints: Format<Point[]> = {
+  expects: `a list of 3 to ${MAX_ZONE_POINTS} different [x, y] points, each from 0 to 1`,
+  read(value, folders) {
+    const points = readPoints(value, folders);
+    if (!points) return undefined;
+    const different = new Set(points.map(String)).size;
+    if (different < 3) {
+      refuse(`an area needs at least 3 different points, not ${different}; add corners, or put a line under lines`);
+    }
+    const edges = edgesOf(points);
+    const longest = edges.reduce((one, other) => (lengthOf(other) > lengthOf(one) ? other : one));
+    if (points.every((point) => Math.abs(rightOf(longest, point)) < NEGLIGIBLE)) {
+      refuse('the points lie on one straight line and enclose nothing; move one of them off it');
+    }
+    for (const [index, edge] of edges.entries()) {
+      const crossed = edges.slice(index + 2).find((later) => crosses(edge, later));
+      if (!crossed) continue;
+      const [one, other] = [edge, crossed].map((ends) => ends.map(show).join(' to '));
+      refuse(`the edge from ${one} crosses the edge from ${other}; list the corners in order round the outline`);
+    }
+    return points;
+  },
+};
+
+export const linePoints: Format<Point[]> = {
+  expects: 'a list of 2 different [x, y] points, each from 0 to 1',
+  read(value, folders) {
+    const points = readPoints(value, folders);
+    const [from, to, third] = points ?? [];
+    if (!points) return undefined;
+    if (!from || !to || third) {
+      refuse(`a line has 2 points, not ${points.length}; give its two ends, or put an area under zones`);
+    }
+    if (lengthOf([from, to]) < NEGLIGIBLE) {
+      refuse(`both ends are at ${show(from)}, so the line has no length; give 2 different points`);
+    }
+    return points;
+  },
+};

@@ -1,0 +1,37 @@
+import { UserError } from '../errors.js';
+import type { ResetCountsReply } from '../mqtt/payloads.js';
+import type { Scenes } from './scenes.js';
+
+const FIELDS = ['request_id', 'camera', 'line'];
+
+/** One that is left out means all. Anything else that is not a name must not, as a reset cannot be undone. */
+function chosen(field: string, asked: unknown, names: string[]): string[] {
+  if (asked === undefined) return names;
+  if (typeof asked === 'string' && names.includes(asked)) return [asked];
+  if (names.length === 0) throw new UserError('there is no line to reset; add one under cameras.NAME.lines');
+  throw new UserError(`set "${field}" to one of ${[...new Set(names)].join(', ')}, or leave it out to reset all`);
+}
+
+/** The `reset_counts` command. `flush` says whether the change is on the disk. */
+export async function resetCounts(
+  request: Record<string, unknown>,
+  scenes: Scenes,
+  flush: () => Promise<boolean>,
+): Promise<ResetCountsReply> {
+  if (Object.keys(request).some((field) => !FIELDS.includes(field))) {
+    throw new UserError(`nothing was reset, as the request has an unknown field; the fields are ${FIELDS.join(', ')}`);
+  }
+  const linesOf = scenes.lines();
+  const everyLine = chosen('camera', request.camera, [...linesOf.keys()]).flatMap((camera) =>
+    (linesOf.get(camera) ?? []).map((line) => ({ camera, line })),
+  );
+  const names = chosen(
+    'line',
+    request.line,
+    everyLine.map(({ line }) => line),
+  );
+  const reset = everyLine
+    .filter(({ line }) => names.includes(line))
+    .map(({ camera, line }) => ({ camera, line, ...scenes.reset(camera, line) }));
+  return { reset, stored: await flush() };
+}
