@@ -34,7 +34,7 @@ export class Line {
   /** Takes each new position of a track, and gives the crossing that it completes, if any. */
   follow(track: Track): Direction | null {
     const foot = footOf(track.box, this.size);
-    const approach = this.approaches.get(track) ?? this.begin(track);
+    const approach = this.approaches.get(track) ?? this.begin(track, track.firstBox);
     approach.stepsAcross += this.stepAcross([approach.foot, foot]);
     approach.foot = foot;
 
@@ -47,8 +47,14 @@ export class Line {
     return side > 0 ? 'in' : 'out';
   }
 
-  private begin(track: Track): Approach {
-    const approach = { foot: footOf(track.box, this.size), clearOn: this.clearSide(track.box), stepsAcross: 0 };
+  /** A track that is older than the line starts where it is now. */
+  startFrom(tracks: Track[]): this {
+    for (const track of tracks) this.begin(track, track.box);
+    return this;
+  }
+
+  private begin(track: Track, box: Track['box']): Approach {
+    const approach = { foot: footOf(box, this.size), clearOn: this.clearSide(box), stepsAcross: 0 };
     this.approaches.set(track, approach);
     return approach;
   }

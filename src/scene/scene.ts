@@ -55,7 +55,10 @@ export class Scene {
     this.lines = new Map(
       Object.entries(settings.lines).map(([name, wanted]) => {
         const line = this.lines.get(name);
-        return [name, line && isDeepStrictEqual(line.settings, wanted) ? line : new Line(wanted, size)];
+        return [
+          name,
+          line && isDeepStrictEqual(line.settings, wanted) ? line : new Line(wanted, size).startFrom(this.tracks),
+        ];
       }),
     );
   }

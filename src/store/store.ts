@@ -125,6 +125,8 @@ export class Store {
 
   private async exchange({ write, close }: { write: boolean; close: boolean }): Promise<void> {
     const { outbox } = this;
+    // Totals add to what is stored, so they can only join their events' write once that has been read.
+    if (write && this.storeId === null && (close || !this.failing)) await this.ask(NO_CHANGES, false);
     const flushes = write ? this.flushes.splice(0) : [];
     const overflowed = outbox.overflowed;
     // An empty write tests a failing disk, so that all that waits in memory is not copied to its thread every second.
