@@ -10,6 +10,7 @@ const COMMANDS: Record<string, () => Promise<(program: Command) => void>> = {
   model: async () => (await import('./model.js')).addModelCommand,
   bench: async () => (await import('./bench.js')).addBenchCommand,
   status: async () => (await import('./status.js')).addStatusCommand,
+  watch: async () => (await import('./watch.js')).addWatchCommand,
   reload: async () => (await import('./reload.js')).addReloadCommand,
   doctor: async () => (await import('./doctor.js')).addDoctorCommand,
   clocks: async () => (await import('./clocks.js')).addClocksCommand,

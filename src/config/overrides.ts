@@ -12,6 +12,7 @@ export type SettingsOverrides = Unchecked<Settings>;
 function flagFor(path: string[]): string {
   if (path.join('.') === 'model.path') return '--model';
   if (path.join('.') === 'log.level') return '--log-level';
+  if (path.join('.') === 'mqtt.url') return 'URL';
   const key = path.at(-1) ?? '';
   return key === 'source' ? 'SOURCE' : `--${key.replaceAll('_', '-')}`;
 }

@@ -104,6 +104,7 @@ export interface Health {
   stages_ms: Record<'queue' | 'pre' | 'infer' | 'post', LatencyHealth>;
   baseline_provisional: boolean | null;
   window_s: number;
+  interval_s: number;
   wake: WakeHealth | null;
   thermal_guard: ThermalGuardHealth;
   findings: Finding[];

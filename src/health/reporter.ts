@@ -31,20 +31,23 @@ export class HealthReporter {
   private reading: BoardReading | null = null;
   private hadResult = false;
   private metering = false;
+  private intervalS: number;
   private timer: NodeJS.Timeout | null = null;
 
   constructor(private readonly options: ReporterOptions) {
     this.watch = new Watch(options);
+    this.intervalS = options.intervalS;
   }
 
-  start(intervalS = this.options.intervalS): void {
-    this.timer = setInterval(() => this.publish(), intervalS * 1000);
+  start(): void {
+    this.timer = setInterval(() => this.publish(), this.intervalS * 1000);
   }
 
   reconfigure(settings: Settings): void {
     this.watch.reconfigure(settings);
     this.stop();
-    this.start(settings.health.interval_s);
+    this.intervalS = settings.health.interval_s;
+    this.start();
   }
 
   stop(): void {
@@ -116,6 +119,7 @@ export class HealthReporter {
       cameras: Object.fromEntries([...cameras].map(([name, record]) => [name, record.health()])),
       ...this.latencies.health(this.watch.diagnosis.baselines.all(), monotonicMs()),
       window_s: WINDOW_S,
+      interval_s: this.intervalS,
       wake: this.vision.wake(),
       thermal_guard: this.watch.guard.health(),
       findings,

@@ -28,6 +28,11 @@ export function isLoginRefusal(error: ConnectError | null): boolean {
   return LOGIN_REFUSALS.includes(error?.code);
 }
 
+/** A broker from before MQTT 5 may simply hang up. */
+export function mayBeVersionRefusal(error: ConnectError | null): boolean {
+  return !error || [CONNACK_BAD_VERSION, BAD_VERSION, 'ECONNRESET'].includes(error.code ?? '');
+}
+
 export function mayBeTakeover(error: ConnectError | null): boolean {
   return !error || error.code === SESSION_TAKEN_OVER || error.code === 'ECONNRESET' || error.code === 'EPIPE';
 }
