@@ -15,7 +15,7 @@ bool isFloat(const Field& field) {
   return field.tensor >= 0 && (field.precision == Precision::kFloat32 || field.precision == Precision::kFloat16);
 }
 
-void bind(Field& field, size_t rows, size_t columns, const std::vector<TensorMemory>& outputs) {
+void bindField(Field& field, size_t rows, size_t columns, const std::vector<TensorMemory>& outputs) {
   field.start = nullptr;
   if (field.tensor < 0) return;
   requireMatch(static_cast<size_t>(field.tensor) < outputs.size());
@@ -45,11 +45,11 @@ BoundOutput bindOutput(const OutputSpec& spec, const std::vector<TensorMemory>& 
   // The floor keeps the logit finite, and so above that of a row with no usable score.
   const float odds = std::max(spec.minScore, 1e-30f) / (1 - spec.minScore);
   BoundOutput bound{spec, spec.logits ? std::log(odds) : spec.minScore};
-  bind(bound.boxes, spec.rows, 4, outputs);
-  bind(bound.scores, spec.rows, spec.labels.tensor < 0 ? spec.classes : 1, outputs);
-  bind(bound.objectness, spec.rows, 1, outputs);
-  bind(bound.labels, spec.rows, 1, outputs);
-  bind(bound.count, 1, 1, outputs);
+  bindField(bound.boxes, spec.rows, 4, outputs);
+  bindField(bound.scores, spec.rows, spec.labels.tensor < 0 ? spec.classes : 1, outputs);
+  bindField(bound.objectness, spec.rows, 1, outputs);
+  bindField(bound.labels, spec.rows, 1, outputs);
+  bindField(bound.count, 1, 1, outputs);
   return bound;
 }
 
