@@ -7,6 +7,9 @@
 
 namespace steadyframe {
 
+// Bounds the time that NMS takes when every row is above the threshold. YOLOv5 has 25,200 rows at 640 pixels.
+constexpr size_t kMostComparedBoxes = 32768;
+
 struct SelectionSpec {
   float nmsIou = 0.45f;  // 1 suppresses nothing.
   size_t maxDetections = 100;
