@@ -63,6 +63,9 @@ cameras:
     max_fps: all
     # Replay a video file when it ends.
     loop: false
+    # The events that publish an annotated snapshot, and the least time between two.
+    # snapshot_on: [zone_enter, line_cross]
+    snapshot_interval_s: 5
     # Boxes that cover less or more of the picture, in per cent, are ignored. Zones and lines take these keys too.
     min_area_pct: 0
     max_area_pct: 100
@@ -112,6 +115,8 @@ mqtt:
   counts_max_hz: 10
   # Whether to obey commands that arrive over MQTT.
   commands: true
+  # A wider snapshot is scaled down to this many pixels before it is published.
+  snapshot_max_width: full
 
 # Events wait on the disk while the broker is away. Past either limit, the oldest are dropped and counted.
 outbox:

@@ -20,6 +20,7 @@ add_library(core STATIC
   backends/module.cpp
   base/crew.cpp
   base/doorbell.cpp
+  base/side_thread.cpp
   boxes/cpu_decoder.cpp
   boxes/output.cpp
   boxes/selection.cpp
@@ -49,6 +50,7 @@ if(CMAKE_JS_INC)
     capture/picture_writer.cpp
     capture/pipeline.cpp
     capture/scene_source.cpp
+    capture/still.cpp
     capture/surface_reader.cpp
     capture/truncation.cpp)
   target_link_libraries(capture PUBLIC core PkgConfig::GSTREAMER)
@@ -60,7 +62,8 @@ if(CMAKE_JS_INC)
     binding/js_loop.cpp
     binding/js_network.cpp
     binding/pictures.cpp
-    binding/specs.cpp)
+    binding/specs.cpp
+    binding/stills.cpp)
   set_target_properties(steadyframe PROPERTIES PREFIX "" SUFFIX ".node")
   target_include_directories(steadyframe SYSTEM PRIVATE ${CMAKE_JS_INC})
   target_compile_definitions(steadyframe PRIVATE

@@ -8,6 +8,7 @@
 #include "binding/js_gpu_model.h"
 #include "binding/js_loop.h"
 #include "binding/pictures.h"
+#include "binding/stills.h"
 
 namespace steadyframe::binding {
 namespace {
@@ -29,6 +30,7 @@ Napi::Object initialise(Napi::Env env, Napi::Object exports) {
   JsGpuModel::exportTo(env, exports);
   JsLoop::exportTo(env, exports);
   exportPictures(env, exports);
+  exportStills(env, exports);
   exports.Set("dieWithParent", Napi::Function::New(env, dieWithParent));
   exports.Set("takeStdout", Napi::Function::New(env, takeStdout));
   return exports;

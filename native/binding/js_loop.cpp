@@ -4,6 +4,7 @@
 #include "binding/js_gpu_model.h"
 #include "binding/pictures.h"
 #include "binding/specs.h"
+#include "binding/stills.h"
 
 namespace steadyframe::binding {
 namespace {
@@ -30,8 +31,9 @@ Napi::Float32Array newBoxes(Napi::Env env, const std::vector<Box>& boxes) {
 }
 
 Napi::Value newResult(Napi::Env env, const Result& result) {
-  return newTiming(env, result.arrival, result.total, result.stages)
-      .set("camera", result.camera)
+  NewObject object = newTiming(env, result.arrival, result.total, result.stages);
+  if (result.still) object.set("still", newStill(env, result.still)).set("inferred", result.inferred);
+  return object.set("camera", result.camera)
       .set("frame", result.frame)
       .set("width", result.size.width)
       .set("height", result.size.height)
@@ -58,6 +60,7 @@ void JsLoop::exportTo(Napi::Env env, Napi::Object exports) {
                                       InstanceMethod("removeCamera", &JsLoop::removeCamera),
                                       InstanceMethod("setMinInterval", &JsLoop::setMinInterval),
                                       InstanceMethod("trigger", &JsLoop::trigger),
+                                      InstanceMethod("requestStill", &JsLoop::requestStill),
                                       InstanceMethod("interrupt", &JsLoop::interrupt),
                                       InstanceMethod("setWakeMode", &JsLoop::setWakeMode),
                                       InstanceMethod("networkDone", &JsLoop::networkDone),
@@ -133,6 +136,9 @@ void JsLoop::setMinInterval(const Napi::CallbackInfo& call) {
 }
 void JsLoop::trigger(const Napi::CallbackInfo& call) {
   loop_->trigger(idOf(call[0]), idOf(call[1]));
+}
+void JsLoop::requestStill(const Napi::CallbackInfo& call) {
+  loop_->requestStill(idOf(call[0]));
 }
 void JsLoop::interrupt(const Napi::CallbackInfo& call) {
   loop_->interrupt(idOf(call[0]));

@@ -29,6 +29,7 @@ class JsLoop : public Napi::ObjectWrap<JsLoop> {
   void removeCamera(const Napi::CallbackInfo& call);
   void setMinInterval(const Napi::CallbackInfo& call);
   void trigger(const Napi::CallbackInfo& call);
+  void requestStill(const Napi::CallbackInfo& call);
   void interrupt(const Napi::CallbackInfo& call);
   void setWakeMode(const Napi::CallbackInfo& call);
   void networkDone(const Napi::CallbackInfo& call);

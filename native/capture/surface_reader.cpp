@@ -45,7 +45,8 @@ void compareWithTwin(const RegisteredSurface& surface) {
 }
 
 struct LentFrame : FrameView {
-  LentFrame(GstBuffer* lent, const RegisteredSurface& surface, Orientation upright) : buffer(gst_buffer_ref(lent)) {
+  LentFrame(GstBuffer* lent, const RegisteredSurface& registered, Orientation upright)
+      : buffer(gst_buffer_ref(lent)), surface(registered) {
     format = PixelFormat::kRgba;
     size = surface.size();
     orientation = upright;
@@ -53,9 +54,14 @@ struct LentFrame : FrameView {
   }
 
   const GstPtr<GstBuffer> buffer;
+  const RegisteredSurface& surface;
 };
 
 }  // namespace
+
+void packSurface(const FrameView& frame, uint8_t* to) {
+  static_cast<const LentFrame&>(frame).surface.copy(to);
+}
 
 struct SurfaceReader::Registration {
   std::unique_ptr<RegisteredSurface> surface;

@@ -36,4 +36,7 @@ class SurfaceReader {
   GstPtr<GstBufferPool> copies_;
 };
 
+// What `pack` does, for a frame that a SurfaceReader left in GPU memory.
+void packSurface(const FrameView& frame, uint8_t* to);
+
 }  // namespace steadyframe

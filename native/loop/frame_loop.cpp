@@ -53,7 +53,18 @@ void FrameLoop::setMinInterval(CameraId camera, Nanos interval) {
 
 void FrameLoop::deliver(CameraId camera, Frame frame, Nanos arrival) {
   Frame displaced;
-  change([&] { displaced = scheduler_.arrive(camera, std::move(frame), arrival); });
+  std::shared_ptr<ResultSink> sink;
+  change([&] {
+    displaced = scheduler_.arrive(camera, std::move(frame), arrival);
+    if (displaced && scheduler_.keepsPassedOver(camera, displaced, arrival)) sink = sinks_.at(camera);
+  });
+  if (!sink) return;
+  Result result;
+  result.camera = camera;
+  result.size = displaced->uprightSize();
+  result.still = std::move(displaced);
+  result.inferred = false;
+  (*sink)(std::move(result));
 }
 
 bool FrameLoop::takesGpuFrame(CameraId camera) const {
@@ -63,6 +74,11 @@ bool FrameLoop::takesGpuFrame(CameraId camera) const {
 
 void FrameLoop::trigger(CameraId camera, TriggerId trigger) {
   change([&] { scheduler_.trigger(camera, trigger); });
+}
+
+void FrameLoop::requestStill(CameraId camera) {
+  const std::lock_guard lock(mutex_);
+  scheduler_.requestStill(camera);
 }
 
 void FrameLoop::interrupt(CameraId camera) {
@@ -189,9 +205,10 @@ void FrameLoop::finishOldest() {
   const auto found = sinks_.find(job.camera);
   if (found == sinks_.end()) return;
   const std::shared_ptr<ResultSink> sink = found->second;
+  Frame still = scheduler_.keepsInferred(job.camera, job.frame) ? std::move(job.frame) : nullptr;
   lock.unlock();
   (*sink)({job.camera, job.number, job.arrival, size, lastFinish_ - job.arrival, stages, std::move(detections),
-           std::move(job.triggers)});
+           std::move(job.triggers), std::move(still)});
 }
 
 void FrameLoop::awaitOldest(Doorbell::Ticket ticket) {

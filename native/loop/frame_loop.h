@@ -22,6 +22,8 @@ struct Result {
   StageTimes stages;
   std::vector<Box> detections;
   std::vector<TriggerId> triggers;
+  Frame still{};         // The frame itself, if `requestStill` asked for it.
+  bool inferred = true;  // Otherwise there is only the camera, the size and the still.
 };
 
 struct LoopStats {
@@ -36,6 +38,7 @@ struct LoopStats {
 class FrameLoop {
  public:
   // Both are called on the loop's thread, and must not block. After a failure the loop has ended.
+  // A still that was not inferred comes on the thread that delivered it.
   using ResultSink = std::function<void(Result&&)>;
   using FailureSink = std::function<void(const std::string&)>;
 
@@ -52,6 +55,7 @@ class FrameLoop {
   // Whether the camera's next frame may be one in GPU memory.
   bool takesGpuFrame(CameraId camera) const;
   void trigger(CameraId camera, TriggerId trigger);
+  void requestStill(CameraId camera);
   void interrupt(CameraId camera);
   void setWakeMode(WakeMode mode);
 

@@ -55,6 +55,7 @@ void Scheduler::interrupt(CameraId id) {
   camera.cadence = {};
   camera.waiting.clear();
   camera.armed.clear();
+  camera.wantsStill = false;
 }
 
 std::optional<Job> Scheduler::take(const Job* underWay) {
@@ -73,6 +74,19 @@ std::optional<Job> Scheduler::take(const Job* underWay) {
 bool Scheduler::hasRoomOnGpu(CameraId id) const {
   const Camera& camera = cameras_.at(id);
   return !camera.triggered || camera.waiting.empty();
+}
+
+bool Scheduler::keepsInferred(CameraId id, const Frame& frame) {
+  Camera& camera = cameras_.at(id);
+  if (!camera.wantsStill || !camera.still.expired()) return false;
+  camera.wantsStill = false;
+  camera.still = frame;
+  return true;
+}
+
+bool Scheduler::keepsPassedOver(CameraId id, const Frame& frame, Nanos now) {
+  const Camera& camera = cameras_.at(id);
+  return (camera.triggered || camera.gate.opensAt() > now + kStillPatience) && keepsInferred(id, frame);
 }
 
 Outlook Scheduler::outlook(Nanos now) const {

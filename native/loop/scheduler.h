@@ -44,6 +44,8 @@ class Scheduler {
  public:
   // A triggered frame answers a question about one moment, so a newer one cannot replace it. A few may wait.
   static constexpr size_t kTriggeredBacklog = 2;
+  // How long a snapshot waits for a frame that will have boxes.
+  static constexpr Nanos kStillPatience = 2 * kSecond;
 
   CameraId addCamera(CameraPolicy policy);
   void removeCamera(CameraId id);
@@ -64,6 +66,13 @@ class Scheduler {
   // and one under way. This says whether its next frame may be such a frame.
   bool hasRoomOnGpu(CameraId id) const;
 
+  // A still is a frame that is kept for a snapshot. One is kept for each request, and never while the camera's last
+  // is still held, so snapshots take at most one more buffer from its pool.
+  void requestStill(CameraId id) { cameras_.at(id).wantsStill = true; }
+  // Both say whether this frame is the still. One that is not inferred serves only if no other soon will be.
+  bool keepsInferred(CameraId id, const Frame& frame);
+  bool keepsPassedOver(CameraId id, const Frame& frame, Nanos now);
+
   Outlook outlook(Nanos now) const;
   CameraCounters counters(CameraId id) const { return cameras_.at(id).counters; }
 
@@ -77,6 +86,8 @@ class Scheduler {
     std::vector<TriggerId> armed{};
     uint64_t lastTurn = 0;
     CameraCounters counters{};
+    bool wantsStill = false;
+    std::weak_ptr<const FrameView> still{};
   };
 
   std::map<CameraId, Camera> cameras_;

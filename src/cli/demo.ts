@@ -60,7 +60,7 @@ async function demo(source: string | undefined, flags: DemoFlags): Promise<void>
   let timer: NodeJS.Timeout | undefined;
   const finished = new Promise<void>((finish) => {
     subscriber.on('message', (topic, payload) => {
-      console.log(readableMessage(topic, payload.toString()));
+      console.log(readableMessage(topic, payload));
       const [, camera] = /\/cameras\/([^/]+)\/status$/.exec(topic) ?? [];
       const state = camera === undefined ? 'connecting' : payload.toString();
       if (state === 'connecting') return;

@@ -57,7 +57,11 @@ function readableEvent(event: SceneEvent): string {
 }
 
 /** One of our own messages as a line for people. */
-export function readableMessage(topic: string, payload: string): string {
+export function readableMessage(topic: string, bytes: Buffer): string {
+  if (topic.endsWith('/snapshot') && !/\/(commands|replies)\/snapshot$/.test(topic)) {
+    return `${topic}  a JPEG of ${bytes.length} bytes`;
+  }
+  const payload = bytes.toString();
   if (topic.endsWith('/detections')) return `${topic}  ${readableDetections(JSON.parse(payload))}`;
   if (topic.endsWith('/health')) return `${topic}  ${readableHealth(JSON.parse(payload))}`;
   if (topic.endsWith('/counts')) return `${topic}  ${readableCounts(JSON.parse(payload))}`;

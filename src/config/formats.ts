@@ -125,6 +125,16 @@ export function oneOf<const T extends string | number>(...choices: readonly T[])
   };
 }
 
+/** A list of any of a few words, which may be empty. */
+export function someOf<const T extends string>(choices: readonly T[]): Format<T[]> {
+  const item = oneOf(...choices);
+  return {
+    expects: `a list of any of ${choices.join(', ')}`,
+    read: (value, folders) =>
+      listOf(value)?.map((word) => item.read(word, folders) ?? refuse(`each ${describeMismatch(item, word, false)}`)),
+  };
+}
+
 /** One of a few words, or else a value of another format. */
 export function wordOr<const W extends string, T>(words: W | readonly W[], other: Format<T>): Format<W | T> {
   const choices: readonly W[] = typeof words === 'string' ? [words] : words;

@@ -2,7 +2,7 @@ import { LOG_LEVELS } from '../log/log.js';
 import { CATALOGUE_NAMES } from '../model/catalogue.js';
 import { FAMILY_NAMES } from '../model/families.js';
 import { key, named, restarting, section } from './fields.js';
-import { exactText, number, oneOf, path, text, wholeNumber, wordOr, yesOrNo } from './formats.js';
+import { exactText, number, oneOf, path, someOf, text, wholeNumber, wordOr, yesOrNo } from './formats.js';
 import {
   brokerUrl,
   commandLine,
@@ -23,8 +23,10 @@ import {
   MAX_CAMERAS,
   MAX_FRAME_SIDE,
   type MaskSettings,
+  MIN_SNAPSHOT_WIDTH,
   type ModelSettings,
   type MqttSettings,
+  SCENE_EVENTS,
   type Settings,
   WAKE_MODES,
   type ZoneSettings,
@@ -136,6 +138,8 @@ const camera = section<CameraSettings>({
   }),
   max_fps: key(wordOr('all', rate), 'all', 'Infers on at most this many frames a second.', LIVE),
   loop: key(yesOrNo, false, 'Replays a video file when it ends. It means nothing to a live source.'),
+  snapshot_on: key(someOf(SCENE_EVENTS), null, 'The events that publish an annotated snapshot.', LIVE),
+  snapshot_interval_s: key(number(0.1, 86_400), 5, 'The least time between two snapshots for events.', LIVE),
   ...areaFilter,
   zones: named(restarting('nothing', zone), MAX_ZONES_OR_LINES),
   lines: named(restarting('nothing', line), MAX_ZONES_OR_LINES),
@@ -175,6 +179,12 @@ const mqtt = section<MqttSettings>({
   ),
   detections_max_hz: key(rate, null, 'The most detections messages a second from each camera.', LIVE),
   counts_max_hz: key(rate, 10, 'The most counts messages a second from each camera. The latest always follows.', LIVE),
+  snapshot_max_width: key(
+    wordOr('full', wholeNumber(MIN_SNAPSHOT_WIDTH, MAX_FRAME_SIDE)),
+    'full',
+    'A wider snapshot is scaled down to this before it is published.',
+    LIVE,
+  ),
   commands: key(yesOrNo, true, 'Whether to obey commands that arrive over MQTT.', LIVE),
 });
 

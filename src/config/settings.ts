@@ -7,8 +7,11 @@ export type Backend = (typeof BACKENDS)[number];
 export const WAKE_MODES = ['off', 'tiny', 'whole'] as const;
 export type WakeMode = (typeof WAKE_MODES)[number];
 
+export const SCENE_EVENTS = ['zone_enter', 'zone_exit', 'zone_dwell', 'line_cross'] as const;
+
 export const MAX_CAMERAS = 64;
 export const MAX_FRAME_SIDE = 8192;
+export const MIN_SNAPSHOT_WIDTH = 16;
 
 export interface ModelSettings {
   /** An absolute path, or a name from the catalogue. */
@@ -65,6 +68,8 @@ export interface CameraSettings extends AreaFilter {
   rotate_deg: 0 | 90 | 180 | 270;
   max_fps: 'all' | number;
   loop: boolean;
+  snapshot_on: (typeof SCENE_EVENTS)[number][] | null;
+  snapshot_interval_s: number;
   zones: Record<string, ZoneSettings>;
   lines: Record<string, LineSettings>;
   masks: Record<string, MaskSettings>;
@@ -84,6 +89,7 @@ export interface MqttSettings {
   detections: 'all' | 'changes' | 'off';
   detections_max_hz: number | null;
   counts_max_hz: number;
+  snapshot_max_width: 'full' | number;
   commands: boolean;
 }
 

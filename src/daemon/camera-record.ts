@@ -17,10 +17,14 @@ export class CameraRecord implements WatchedCamera {
   error: string | null = null;
   /** On the monotonic clock. */
   lostAtMs: number | null = null;
+  /** When the `camera_lost` was that no `camera_restored` has followed yet. A pause leaves it. */
+  unrestoredSinceMs: number | null = null;
   size: Size | null = null;
   zeroCopy: ZeroCopyStatus | null = null;
   private decoder: string | null = null;
-  private connections = 0;
+  private afterPause: 'connecting' | 'ended' = 'connecting';
+  private hasStreamed = false;
+  private reconnects = 0;
   private results = 0;
   private earlierLives = NO_FRAMES;
   private thisLife = NO_FRAMES;
@@ -36,6 +40,10 @@ export class CameraRecord implements WatchedCamera {
 
   /** Says whether the state changed. */
   apply(report: CameraReport, nowMs: number): boolean {
+    if (this.state === 'paused') {
+      this.afterPause = report.state === 'ended' ? 'ended' : 'connecting';
+      return false;
+    }
     // One that is lost stays so until it streams, so that each `camera_lost` gets its `camera_restored`.
     if (report.state === 'connecting' && this.state === 'lost') return false;
     this.error = report.state === 'lost' ? report.error : null;
@@ -46,8 +54,20 @@ export class CameraRecord implements WatchedCamera {
     if (report.state === this.state) return false;
     this.state = report.state;
     this.lostAtMs = report.state === 'lost' ? nowMs : null;
-    if (report.state === 'streaming') this.connections++;
+    if (report.state === 'streaming' && this.hasStreamed) this.reconnects++;
+    this.hasStreamed ||= report.state === 'streaming';
     this.marks = [];
+    return true;
+  }
+
+  /** Says whether the state changed. A file that has been played is not played again for having been paused. */
+  setPaused(paused: boolean): boolean {
+    if (paused === (this.state === 'paused')) return false;
+    if (paused) this.afterPause = this.state === 'ended' ? 'ended' : 'connecting';
+    this.state = paused ? 'paused' : this.afterPause;
+    this.error = null;
+    this.lostAtMs = null;
+    this.hasStreamed = false;
     return true;
   }
 
@@ -74,8 +94,7 @@ export class CameraRecord implements WatchedCamera {
   }
 
   health(): CameraHealth {
-    const { state, decoder, error } = this;
-    const reconnects = Math.max(0, this.connections - 1);
+    const { state, decoder, error, reconnects } = this;
     return {
       state,
       mode: this.settings.mode,
@@ -93,7 +112,7 @@ export class CameraRecord implements WatchedCamera {
   }
 
   private rateOf(count: 'results' | 'frames'): number | null {
-    if (this.state === 'lost' || this.state === 'ended') return 0;
+    if (this.state === 'lost' || this.state === 'ended' || this.state === 'paused') return 0;
     const [first, last] = [this.marks[0], this.marks.at(-1)];
     if (this.state !== 'streaming' || !first || !last || first === last) return null;
     return round(((last[count] - first[count]) * 1000) / (last.atMs - first.atMs), 1);

@@ -1,5 +1,6 @@
 import { monotonicMs } from '../clock.js';
 import type { CameraSettings } from '../config/settings.js';
+import { allPaused } from '../health/state.js';
 import type { Log } from '../log/log.js';
 import type { Redactor } from '../log/redactor.js';
 import type { Events } from '../mqtt/events.js';
@@ -18,6 +19,7 @@ export interface CamerasOptions {
   redactor: Redactor;
   armTrigger(camera: string, id: number): void;
   onState(camera: string, state: CameraState): void;
+  onRemoved(camera: string): void;
 }
 
 /** Which cameras there are, and what each change of their state sets off. */
@@ -29,20 +31,23 @@ export class Cameras {
     this.triggers = new Triggers(this.records, options.armTrigger);
   }
 
-  /** `reopened` are the cameras whose pipelines are about to be built anew. */
+  /** `reopened` are the cameras whose pipelines are about to be built anew. While all are paused, so is a new one. */
   configure(wanted: Record<string, CameraSettings>, reopened: string[] = []): void {
-    const { publisher } = this.options;
+    const { publisher, onRemoved } = this.options;
+    const paused = allPaused(this.records);
     for (const name of this.records.keys()) {
       if (Object.hasOwn(wanted, name)) continue;
       this.records.delete(name);
       this.triggers.abandon(name, 'removed');
+      onRemoved(name);
       publisher.removeCamera(name);
     }
     for (const [name, settings] of Object.entries(wanted)) {
       const record = this.records.get(name);
       if (!record) {
         this.records.set(name, new CameraRecord(settings));
-        publisher.cameraStatus(name, 'connecting');
+        if (paused) this.setPaused(name, true);
+        else publisher.cameraStatus(name, 'connecting');
         continue;
       }
       record.settings = settings;
@@ -52,9 +57,9 @@ export class Cameras {
     }
   }
 
-  /** A file that has been played is not played again because the vision process was replaced. */
+  /** A file that has been played is not played again because the vision process was replaced, nor a pause ended. */
   forVision(): Record<string, CameraSettings> {
-    return Object.fromEntries(this.unfinished().map(([name, record]) => [name, record.settingsForVision()]));
+    return Object.fromEntries(this.open().map(([name, record]) => [name, record.settingsForVision()]));
   }
 
   /** Says whether the camera's state changed. */
@@ -63,12 +68,21 @@ export class Cameras {
     return this.setState(name, report);
   }
 
+  /** Says whether the camera's state changed. The vision process has yet to be told. */
+  setPaused(name: string, paused: boolean): boolean {
+    const record = this.records.get(name);
+    if (!record?.setPaused(paused)) return false;
+    this.options.log.info(`camera ${name} is ${paused ? 'paused' : 'resumed'}`);
+    this.announce(name, record.state);
+    return true;
+  }
+
   onHeartbeat(beat: Heartbeat): void {
     for (const [name, counters] of Object.entries(beat.cameras)) this.records.get(name)?.onHeartbeat(beat, counters);
   }
 
   onVisionDown(reason: string): void {
-    for (const [name, record] of this.unfinished()) {
+    for (const [name, record] of this.open()) {
       this.setState(name, { state: 'lost', error: reason });
       // A bad surface can bring down any thread, or the GPU, so there is no telling that it was not to blame.
       if (usesNvmm(record.zeroCopy))
@@ -77,7 +91,7 @@ export class Cameras {
   }
 
   onVisionReplaced(): void {
-    for (const [name] of this.unfinished()) this.setState(name, { state: 'connecting' });
+    for (const [name] of this.open()) this.setState(name, { state: 'connecting' });
   }
 
   onZeroCopy(name: string, { state, reason }: ZeroCopyStatus): void {
@@ -90,23 +104,30 @@ export class Cameras {
     if (state === 'failed') log.warn(`camera ${name} copies its frames from now on, as zero-copy failed: ${reason}`);
   }
 
-  private unfinished(): [string, CameraRecord][] {
-    return [...this.records].filter(([, { state }]) => state !== 'ended');
+  private open(): [string, CameraRecord][] {
+    return [...this.records].filter(([, { state }]) => state !== 'ended' && state !== 'paused');
   }
 
   private setState(name: string, report: CameraReport): boolean {
-    const { events, publisher, redactor } = this.options;
+    const { events, redactor } = this.options;
     const safe = report.state === 'lost' ? { ...report, error: redactor.redact(report.error) } : report;
-    const record = this.records.get(name);
-    const [lostAtMs, nowMs] = [record?.lostAtMs ?? null, monotonicMs()];
+    const [record, nowMs] = [this.records.get(name), monotonicMs()];
     if (!record?.apply(safe, nowMs)) return false;
-    if (safe.state === 'lost') events.emit('camera_lost', { camera: name, error: safe.error });
-    if (safe.state === 'streaming' && lostAtMs !== null) {
-      events.emit('camera_restored', { camera: name, lost_s: round((nowMs - lostAtMs) / 1000, 1) });
+    if (safe.state === 'lost' && record.unrestoredSinceMs === null) {
+      events.emit('camera_lost', { camera: name, error: safe.error });
+      record.unrestoredSinceMs = nowMs;
     }
-    this.options.onState(name, report.state);
-    publisher.cameraStatus(name, report.state);
-    if (report.state !== 'streaming') this.triggers.abandon(name, report.state);
+    if (safe.state === 'streaming' && record.unrestoredSinceMs !== null) {
+      events.emit('camera_restored', { camera: name, lost_s: round((nowMs - record.unrestoredSinceMs) / 1000, 1) });
+      record.unrestoredSinceMs = null;
+    }
+    this.announce(name, report.state);
     return true;
+  }
+
+  private announce(name: string, state: CameraState): void {
+    this.options.onState(name, state);
+    this.options.publisher.cameraStatus(name, state);
+    if (state !== 'streaming') this.triggers.abandon(name, state);
   }
 }

@@ -23,7 +23,10 @@ import type { Systemd } from '../service/systemd.js';
 import { Store } from '../store/store.js';
 import type { FromVision, VisionSetup } from '../vision/protocol.js';
 import { Cameras } from './cameras.js';
+import { setPaused } from './pause-commands.js';
 import type { Reconfiguration } from './reloader.js';
+import { SnapshotTopics } from './snapshot-topics.js';
+import { Snapshots } from './snapshots.js';
 import { Supervisor } from './supervisor.js';
 
 export interface DaemonOptions {
@@ -46,6 +49,8 @@ export class Daemon {
   private readonly store: Store;
   readonly events: Events;
   readonly scenes: Scenes;
+  readonly snapshots: Snapshots;
+  private readonly snapshotTopics: SnapshotTopics;
   private readonly countFeeds: CountFeeds;
   /** Null until a model has loaded. */
   private labels: string[] | null = null;
@@ -82,8 +87,21 @@ export class Daemon {
       publisher: this.publisher,
       events: this.events,
       armTrigger: (camera, id) => this.supervisor.send({ type: 'trigger', camera, id }),
-      onState: (camera, state) => this.scenes.onState(camera, state),
+      onState: (camera, state) => {
+        this.scenes.onState(camera, state);
+        this.snapshots.onState(camera, state);
+      },
+      onRemoved: (camera) => this.snapshots.onState(camera, 'removed'),
     });
+    this.snapshots = new Snapshots({ cameras: this.cameras.records, send: (order) => this.supervisor.send(order) });
+    this.snapshotTopics = new SnapshotTopics({
+      log,
+      snapshots: this.snapshots,
+      cameras: this.cameras.records,
+      connection: this.connection,
+      maxWidth: () => this.settings.mqtt.snapshot_max_width,
+    });
+    this.scenes.on('event', (_type, event) => this.snapshotTopics.onEvent(event));
     this.supervisor = new Supervisor({
       log,
       onFatal,
@@ -108,6 +126,9 @@ export class Daemon {
       publisher: this.publisher,
       handlers: {
         trigger: (request) => this.cameras.triggers.handle(request),
+        snapshot: (request) => this.snapshotTopics.handle(request),
+        pause: (request) => setPaused(request, true, this.cameras, () => this.onPauseChanged()),
+        resume: (request) => setPaused(request, false, this.cameras, () => this.onPauseChanged()),
         reset_counts: (request) => resetCounts(request, this.scenes, () => this.store.flush()),
         reset_baseline: () => this.health.resetBaseline(),
       },
@@ -123,6 +144,7 @@ export class Daemon {
         vision: this.supervisor.report(),
         mqtt: this.publisher.counters(),
         commands: this.commands.counters(),
+        snapshots: { ...this.snapshots.counters(), ...this.snapshotTopics.counters() },
         outbox: this.store.outbox.counters(),
         config: this.config,
       }),
@@ -242,17 +264,27 @@ export class Daemon {
   private onVisionMessage(message: FromVision): void {
     switch (message.type) {
       case 'result': {
-        const { weak, arrivalMs, triggers } = message;
+        const { weak, arrivalMs, triggers, still } = message;
         const record = this.cameras.records.get(message.body.camera);
-        // It was on its way when the camera was removed.
-        if (!record) break;
+        // It was on its way when the camera was removed or paused.
+        if (!record || record.state === 'paused') break;
         const body = this.scenes.onResult(message.body, weak, arrivalMs);
         body.frame = record.countResult(body.frame);
         this.publisher.detections(body, arrivalMs);
         this.cameras.triggers.answer(triggers, body);
         this.health.onResult(body, arrivalMs);
+        if (still !== undefined) this.snapshots.onStill(still, body, body);
         break;
       }
+      case 'bare_still':
+        this.snapshots.onStill(message.still, message.size, null);
+        break;
+      case 'jpeg':
+        this.snapshots.onJpeg(message.id, message.jpeg);
+        break;
+      case 'jpeg_failed':
+        this.snapshots.onFailure(message.id, message.reason);
+        break;
       case 'heartbeat':
         this.health.vision.onHeartbeat(message);
         this.cameras.onHeartbeat(message);
@@ -279,6 +311,11 @@ export class Daemon {
         // The supervisor acts on these.
         break;
     }
+  }
+
+  private onPauseChanged(): void {
+    this.supervisor.send({ type: 'cameras', cameras: this.cameras.forVision(), reopened: [] });
+    this.health.publish();
   }
 
   private onVisionDown(reason: string): void {

@@ -1,7 +1,8 @@
 import { UserError } from '../errors.js';
-import type { DetectionsBody } from '../mqtt/payloads.js';
+import type { CameraState, DetectionsBody } from '../mqtt/payloads.js';
 import { silenceLimitMs } from '../vision/pipelines.js';
 import type { CameraRecord } from './camera-record.js';
+import { noSuchCamera, notStreaming } from './camera-refusals.js';
 
 interface Waiting {
   camera: string;
@@ -25,7 +26,7 @@ export class Triggers {
 
   async handle(request: Record<string, unknown>): Promise<DetectionsBody> {
     const [camera, record] = this.choose(request.camera);
-    if (record.state !== 'streaming') throw new UserError(`camera ${camera} is ${record.state}`);
+    if (record.state !== 'streaming') throw notStreaming(camera, record.state);
     const id = this.nextId;
     this.nextId = (id + 1) % 2 ** 32;
     this.arm(camera, id);
@@ -40,9 +41,9 @@ export class Triggers {
     for (const id of ids) this.take(id)?.resolve(body);
   }
 
-  abandon(camera: string, state: string): void {
+  abandon(camera: string, state: CameraState | 'removed'): void {
     for (const [id, waiting] of this.waiting) {
-      if (waiting.camera === camera) this.take(id)?.reject(new UserError(`camera ${camera} is ${state}`));
+      if (waiting.camera === camera) this.take(id)?.reject(notStreaming(camera, state));
     }
   }
 
@@ -55,7 +56,7 @@ export class Triggers {
       throw new UserError(`camera ${asked} infers on every frame; set its mode to trigger`);
     }
     if (triggered.length === 0) throw new UserError("no camera waits for triggers; set a camera's mode to trigger");
-    throw new UserError(`set "camera" to one of ${triggered.map(([name]) => name).join(', ')}`);
+    throw noSuchCamera(triggered.map(([name]) => name));
   }
 
   private take(id: number): Waiting | undefined {

@@ -5,6 +5,7 @@ import type { Log } from '../log/log.js';
 import { BUILD_HERE } from '../model/engine-file.js';
 import { isEngineFile } from '../model/model-file.js';
 import { packagePath } from '../package.js';
+import { JPEG_PIPE_FD, jpegReader } from '../vision/jpeg-pipe.js';
 import { type FromVision, HEARTBEAT_MS, type ToVision, type VisionSetup } from '../vision/protocol.js';
 import { describeUnkillable, KILL_GRACE_MS, LOAD_LIMITS, UNKILLABLE_REMEDY, WorkWatch } from '../work-watch.js';
 
@@ -47,12 +48,14 @@ export class VisionProcess {
     this.child = fork(packagePath('dist/vision/process.js'), {
       env,
       execArgv: [],
-      stdio: ['ignore', 'pipe', 'pipe', 'ipc'],
+      stdio: ['ignore', 'pipe', 'pipe', 'ipc', 'pipe'],
     });
     for (const input of [this.child.stdout, this.child.stderr]) {
       if (input) createInterface({ input }).on('line', (line) => line.trim() && options.log.info(`vision: ${line}`));
     }
     this.child.on('message', (message: FromVision) => this.receive(message));
+    const readJpegs = jpegReader((id, jpeg) => this.receive({ type: 'jpeg', id, jpeg }));
+    this.child.stdio[JPEG_PIPE_FD]?.on('data', readJpegs);
     this.child.on('error', (error) => this.giveUp(`could not be run: ${error.message}`));
     this.exited = new Promise((resolve) => {
       this.child.on('close', (code, signal) => {

@@ -1,5 +1,7 @@
 import type { Board } from '../board/reading.js';
 import type { Backend, CameraSettings } from '../config/settings.js';
+import type { SnapshotTopicCounters } from '../daemon/snapshot-topics.js';
+import type { SnapshotCounters } from '../daemon/snapshots.js';
 import type { EngineHealth } from '../engine/pursuit.js';
 import type { Commands } from '../mqtt/commands.js';
 import type { CameraState } from '../mqtt/payloads.js';
@@ -95,6 +97,8 @@ export const NEVER_RELOADED: ConfigHealth = { reloads: 0, refused: null, needs_r
 /** The body of the `health` topic. */
 export interface Health {
   state: HealthState;
+  /** Whether every camera is. */
+  paused: boolean;
   version: string;
   backend: Backend | null;
   model: ModelInfo | null;
@@ -112,6 +116,7 @@ export interface Health {
   memory_mb: { daemon: number; vision: number | null };
   mqtt: PublisherCounters;
   commands: ReturnType<Commands['counters']>;
+  snapshots: SnapshotCounters & SnapshotTopicCounters;
   outbox: OutboxCounters;
   config: ConfigHealth;
   clocks: { locked: boolean | null; power_mode: string | null };

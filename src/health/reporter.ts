@@ -9,14 +9,14 @@ import { WINDOW_S } from './latency-window.js';
 import type { Health, VisionHealth } from './payload.js';
 import { ProcessMeter } from './process-meter.js';
 import { StageLatencies } from './stage-latencies.js';
-import { healthState } from './state.js';
+import { allPaused, healthState } from './state.js';
 import { VisionFigures } from './vision-figures.js';
 import { Watch, type WatchOptions } from './watch.js';
 
 export interface ReporterOptions extends WatchOptions {
   intervalS: number;
   /** What the other parts of the daemon count. */
-  sections(): Pick<Health, 'engine' | 'mqtt' | 'commands' | 'outbox' | 'config'> & {
+  sections(): Pick<Health, 'engine' | 'mqtt' | 'commands' | 'snapshots' | 'outbox' | 'config'> & {
     vision: Pick<VisionHealth, 'pid' | 'restarts' | 'last_failure'>;
   };
   publish(health: Health): void;
@@ -102,16 +102,20 @@ export class HealthReporter {
     const { cameras, sections } = this.options;
     const records = [...cameras.values()];
     const findings = this.watch.findings.list();
-    // A camera that waits for a trigger owes no result.
+    const paused = allPaused(cameras);
+    // A camera that is paused or waits for a trigger owes no result.
     const started =
-      this.hadResult || records.some(({ state, settings }) => state === 'streaming' && settings.mode === 'trigger');
-    const { engine, vision, mqtt, commands, outbox, config } = sections();
+      this.hadResult ||
+      paused ||
+      records.some(({ state, settings }) => state === 'streaming' && settings.mode === 'trigger');
+    const { engine, vision, mqtt, commands, snapshots, outbox, config } = sections();
     return {
       state: healthState(
         records.map(({ state }) => state),
         findings.length,
         started,
       ),
+      paused,
       version: VERSION,
       backend: this.vision.ready?.backend ?? null,
       model: this.vision.ready?.model ?? null,
@@ -127,6 +131,7 @@ export class HealthReporter {
       memory_mb: { daemon: toMb(process.memoryUsage.rss()), vision: this.vision.rssMb() },
       mqtt,
       commands,
+      snapshots,
       outbox,
       config,
       clocks: { locked: this.reading?.clocks.locked ?? null, power_mode: this.reading?.clocks.powerMode ?? null },

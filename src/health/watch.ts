@@ -47,7 +47,10 @@ export class Watch {
   review(nowMs: number): boolean {
     const { cameras, troubles, log, onChange } = this.options;
     const isOfRemoved = ({ camera }: Suspicion): boolean => camera !== null && !cameras.has(camera);
-    this.findings.hasten((suspicion) => isOfRemoved(suspicion) || suspicion.cause === 'config_refused');
+    const isOfPaused = ({ camera }: Suspicion): boolean => camera !== null && cameras.get(camera)?.state === 'paused';
+    this.findings.hasten(
+      (suspicion) => isOfRemoved(suspicion) || isOfPaused(suspicion) || suspicion.cause === 'config_refused',
+    );
     const diagnosed = this.diagnosed.filter((suspicion) => !isOfRemoved(suspicion));
     const suspicions = [...diagnosed, ...lostCameras(cameras, nowMs), ...troubles(this.reading)];
     const changes = this.findings.update(suspicions, nowMs);

@@ -98,7 +98,7 @@ export class MqttConnection extends EventEmitter<ConnectionEvents> {
   }
 
   /** QoS 0. False while the broker is away or is not reading. */
-  send(topic: string, payload: string): boolean {
+  send(topic: string, payload: string | Buffer): boolean {
     return this.link?.send(this.root + topic, payload) ?? false;
   }
 

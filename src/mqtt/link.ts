@@ -49,6 +49,8 @@ export class Link {
   private readonly unacknowledged = new Set<AcknowledgedMessage>();
   private state: 'dialling' | 'open' | 'ending' = 'dialling';
   private farewell: AcknowledgedMessage | null = null;
+  /** The part of the socket's backlog that is pictures. */
+  private pictureBytes = 0;
   readonly closed: Promise<void>;
 
   constructor(private readonly options: LinkOptions) {
@@ -80,15 +82,20 @@ export class Link {
     return this.state === 'open' && !this.client.stream.destroyed;
   }
 
-  /** QoS 0. False when the message was not taken. */
-  send(topic: string, payload: string): boolean {
-    if (!this.open || this.client.stream.writableLength >= MAX_BACKLOG_BYTES) return false;
+  /**
+   * QoS 0. False when the message was not taken. Bytes are a picture, which alone can be over the limit on the backlog,
+   * so it counts only against other pictures, and costs no detections.
+   */
+  send(topic: string, payload: string | Buffer): boolean {
     const { stream, options, serverProperties } = this.client;
+    const isPicture = typeof payload !== 'string';
+    if (!this.open || stream.writableLength - (isPicture ? 0 : this.pictureBytes) >= MAX_BACKLOG_BYTES) return false;
     // The client's own publish writes five pieces on the next tick, which makes a frame's boxes later.
     const packet = generate({ cmd: 'publish', topic, payload, qos: 0, retain: false, dup: false }, options);
     const fits = packet.length <= (serverProperties?.maximumPacketSize ?? Number.POSITIVE_INFINITY);
-    if (fits) stream.write(packet);
-    else this.options.onRefused(topic, TOO_LARGE);
+    if (!fits) this.options.onRefused(topic, TOO_LARGE);
+    else if (isPicture) this.writePicture(packet);
+    else stream.write(packet);
     return fits;
   }
 
@@ -126,6 +133,13 @@ export class Link {
   /** Drops the connection at once. The broker then publishes the will. */
   cut(): void {
     this.client.stream.destroy();
+  }
+
+  private writePicture(packet: Buffer): void {
+    this.pictureBytes += packet.length;
+    this.client.stream.write(packet, () => {
+      this.pictureBytes -= packet.length;
+    });
   }
 
   private endWhenIdle(): void {

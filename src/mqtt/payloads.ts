@@ -92,3 +92,20 @@ export interface ResetCountsReply {
   /** False while the disk fails: a restart would then bring the totals back. */
   stored: boolean;
 }
+
+export interface SnapshotReply {
+  camera: string;
+  annotated: boolean;
+  /** Of the JPEG. */
+  width: number;
+  height: number;
+  bytes: number;
+  /** The detections of that very frame. Null if it was not inferred. */
+  result: TrackedBody | null;
+}
+
+export interface PauseReply {
+  /** The cameras that the command paused or resumed, and all that are paused now. */
+  changed: string[];
+  paused: string[];
+}

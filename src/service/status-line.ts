@@ -32,9 +32,10 @@ function describeWork({ supervision, cameras, engine, brokerConnected }: Standin
       return `Failing: ${supervision.reason}`;
     case 'running': {
       const streaming = cameras.filter((state) => state === 'streaming').length;
+      const paused = cameras.filter((state) => state === 'paused').length;
       return (
         `Running ${supervision.model} on ${supervision.backend}; cameras streaming: ${streaming} of ${cameras.length}; ` +
-        `broker ${brokerConnected ? 'connected' : 'away'}${news ? `; ${news}` : ''}`
+        `${paused > 0 ? `paused: ${paused}; ` : ''}broker ${brokerConnected ? 'connected' : 'away'}${news ? `; ${news}` : ''}`
       );
     }
   }

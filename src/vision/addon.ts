@@ -71,6 +71,9 @@ export interface Picture extends Size {
   data: Buffer;
 }
 
+/** A handle on a frame that is kept for snapshots. Its memory is freed by `releaseStill`. */
+export type Still = { readonly brand: unique symbol };
+
 export interface Timing {
   arrivalMs: number;
   totalMs: number;
@@ -85,6 +88,9 @@ export interface NativeResult extends Timing, Size {
   /** Six values a box: left, top, right, bottom, score, class. */
   boxes: Float32Array;
   triggers: number[];
+  /** Both are there only in answer to `requestStill`. Of a frame that was not inferred, only the size is known. */
+  still?: Still;
+  inferred?: boolean;
 }
 
 export interface CameraCounters {
@@ -150,6 +156,7 @@ export interface Loop {
   removeCamera(camera: number): void;
   setMinInterval(camera: number, intervalMs: number): void;
   trigger(camera: number, trigger: number): void;
+  requestStill(camera: number): void;
   interrupt(camera: number): void;
   setWakeMode(mode: WakeMode): void;
   networkDone(error: string): void;
@@ -182,6 +189,9 @@ export interface Addon {
   hasElement(factory: string): boolean;
   scenePicture(size: Size, seconds: number): Picture;
   writePicture(picture: Picture, elements: ElementSpec[]): Promise<void>;
+  /** Scales it, and gives what leaves the last element. */
+  encodeStill(still: Still, size: Size, elements: ElementSpec[], done: (error: unknown, bytes: Buffer) => void): void;
+  releaseStill(still: Still): void;
   dieWithParent(): void;
   takeStdout(): number;
 }

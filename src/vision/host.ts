@@ -19,12 +19,14 @@ import {
   type WakeChoice,
 } from './protocol.js';
 import { splitAtScore, toBody, toDetections } from './results.js';
+import { Stills } from './stills.js';
 import { rememberedWake } from './wake-memory.js';
 
 export interface HostOptions {
   addon: Addon;
   log: Log;
   send(message: FromVision): void;
+  sendJpeg(id: number, jpeg: Buffer): void;
   /** Ends the process, so that the daemon starts another. */
   fail(message: string): void;
 }
@@ -46,6 +48,7 @@ function detectorThreadIds({ backend }: Detector): number[] {
 
 /** All that the vision process does: one detector, its cameras, and reports to the daemon. */
 export class VisionHost {
+  readonly stills: Stills;
   private detector: Detector | null = null;
   private setup: VisionSetup | null = null;
   private cameras: CameraSet | null = null;
@@ -55,7 +58,9 @@ export class VisionHost {
   private heartbeat: NodeJS.Timeout | undefined;
   private onTakeOver = (): void => {};
 
-  constructor(private readonly options: HostOptions) {}
+  constructor(private readonly options: HostOptions) {
+    this.stills = new Stills({ ...options, request: (name) => this.requestStill(name) });
+  }
 
   async start(setup: VisionSetup): Promise<void> {
     this.wantedCameras = setup.cameras;
@@ -124,6 +129,11 @@ export class VisionHost {
     this.detector?.loop.stop();
   }
 
+  private requestStill(name: string): void {
+    const camera = this.cameras?.open.get(name);
+    if (camera) this.detector?.loop.requestStill(camera.id);
+  }
+
   private async open(setup: VisionSetup): Promise<{ detector: Detector; wake: WakeChoice }> {
     const { addon, log, fail } = this.options;
     const { model, modelSettings, engine } = setup;
@@ -169,11 +179,16 @@ export class VisionHost {
       onStuck: () => fail(`the pipeline of camera ${name} neither starts nor stops`),
     });
     detector.listeners.set(camera.id, (result) => {
-      const { arrivalMs, triggers } = result;
+      const { arrivalMs, triggers, width, height } = result;
+      const still = result.still && this.stills.accept(name, result.still);
+      if (result.inferred === false) {
+        if (still !== undefined) send({ type: 'bare_still', still, size: { width, height } });
+        return;
+      }
       const [boxes, weakBoxes] = splitAtScore(result.boxes, minScore);
       const body = toBody({ ...result, boxes }, name, detector.labels);
       const weak = settings.mode === 'trigger' ? [] : toDetections(weakBoxes, detector.labels);
-      send({ type: 'result', body, weak, arrivalMs, triggers });
+      send({ type: 'result', body, weak, arrivalMs, triggers, still });
     });
     return camera;
   }

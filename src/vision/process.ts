@@ -1,7 +1,9 @@
+import { Socket } from 'node:net';
 import { messageOf, UserError } from '../errors.js';
 import { LOG_LEVELS, type Log } from '../log/log.js';
 import { loadAddon } from './addon.js';
 import { VisionHost } from './host.js';
+import { JPEG_PIPE_FD, writeJpeg } from './jpeg-pipe.js';
 import type { FromVision, ToVision } from './protocol.js';
 
 // The entry point of the vision process, which the daemon forks.
@@ -47,13 +49,17 @@ addon.dieWithParent();
 const log = Object.fromEntries(
   LOG_LEVELS.map((level) => [level, (message: string) => send({ type: 'log', level, message })]),
 );
-const host = new VisionHost({ addon, log: log as Log, send, fail });
+// The daemon orders a picture only when it has had the last of that camera, which bounds what waits here.
+const jpegPipe = new Socket({ fd: JPEG_PIPE_FD, readable: false });
+const sendJpeg = (id: number, jpeg: Buffer): void => writeJpeg(jpegPipe, id, jpeg);
+const host = new VisionHost({ addon, log: log as Log, send, sendJpeg, fail });
 
 process.on('message', (message: ToVision) => {
   if (message.type === 'start') host.start(message.setup).catch(failWith);
   else if (message.type === 'take_over') host.takeOver();
   else if (message.type === 'cameras') host.setCameras(message.cameras, message.reopened).catch(failWith);
   else if (message.type === 'trigger') host.trigger(message.camera, message.id);
+  else if (message.type === 'still') host.stills.obey(message);
   else if (message.type === 'restrain') host.restrain(message.restraint);
   else if (message.type === 'adopt') host.adopt(message.engine).catch(failWith);
   else host.stop().then(end, end);

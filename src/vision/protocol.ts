@@ -1,6 +1,7 @@
 import type { Backend, CameraSettings, ModelSettings, Settings, WakeMode } from '../config/settings.js';
 import type { LogLevel } from '../log/log.js';
 import type { ModelFile } from '../model/model-file.js';
+import type { Size } from '../model/tensors.js';
 import type { Detection, DetectionsBody } from '../mqtt/payloads.js';
 import type { CameraCounters, LoopStats } from './addon.js';
 import type { EngineOffer, ModelInfo } from './detector.js';
@@ -30,12 +31,21 @@ export interface VisionSetup {
   standBy?: boolean;
 }
 
+export type StillOrder = { type: 'still'; camera: string } & (
+  | /** The answer has this id as its `still`: a `result`, or `bare_still` where no frame is inferred soon. */
+  { step: 'keep'; id: number }
+  /** The answer has this id: `jpeg`, or `jpeg_failed`. `overlay` is SVG. */
+  | { step: 'encode'; id: number; size: Size; overlay: string | null }
+  | { step: 'release' }
+);
+
 export type ToVision =
   | { type: 'start'; setup: VisionSetup }
   | { type: 'take_over' }
   /** All that there should be. Those that are open stay so, unless they are to be reopened. */
   | { type: 'cameras'; cameras: VisionSetup['cameras']; reopened: string[] }
   | { type: 'trigger'; camera: string; id: number }
+  | StillOrder
   | { type: 'restrain'; restraint: Restraint }
   /** Switch from the CPU to this engine. The answer is another `ready`, or `refused`. */
   | { type: 'adopt'; engine: EngineOffer }
@@ -82,7 +92,18 @@ export type FromVision =
   | { type: 'camera'; camera: string; report: CameraReport }
   | { type: 'zero_copy'; camera: string; status: ZeroCopyStatus }
   /** `weak`: the boxes under `model.min_score`, which are only for the tracker. A triggered camera has none. */
-  | { type: 'result'; body: DetectionsBody; weak: Detection[]; arrivalMs: number; triggers: number[] }
+  | {
+      type: 'result';
+      body: DetectionsBody;
+      weak: Detection[];
+      arrivalMs: number;
+      triggers: number[];
+      still: number | undefined;
+    }
+  | { type: 'bare_still'; still: number; size: Size }
+  /** This one comes by a pipe of its own. */
+  | { type: 'jpeg'; id: number; jpeg: Buffer }
+  | { type: 'jpeg_failed'; id: number; reason: string }
   | ({ type: 'heartbeat' } & Heartbeat)
   /** Its last words. With an exit code, the fault is in the model or the settings. */
   | { type: 'failed'; message: string; exitCode: number | null };

@@ -51,6 +51,8 @@ t.test('a camera needs only its source', async (t) => {
     rotate_deg: 0,
     max_fps: 'all',
     loop: false,
+    snapshot_on: null,
+    snapshot_interval_s: 5,
     min_area_pct: 0,
     max_area_pct: 100,
     zones: {},

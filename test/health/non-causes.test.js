@@ -128,6 +128,21 @@ t.test('losing the camera with the small frames does not make the rest look slow
   t.same(simulation.run(60).raised(), ['camera_lost']);
 });
 
+t.test('a pause raises nothing, and nor does the cold start after it', async (t) => {
+  for (const paused of [['yard'], ['gate', 'yard']]) {
+    const simulation = new Simulation('discrete', { rates: { gate: 15, yard: 30 } });
+    simulation.feeds.gate.preMs = 4;
+    simulation.run(60);
+    for (const name of paused) simulation.cameras.get(name).setPaused(true);
+    simulation.run(600).set({ gpuMhz: 345, reasons: ['idle'], networkMs: 10 });
+    for (const name of paused) {
+      simulation.cameras.get(name).setPaused(false);
+      simulation.stream(name);
+    }
+    t.same(simulation.run(2).set({ gpuMhz: 1980, reasons: [], networkMs: 1 }).run(60).raised(), []);
+  }
+});
+
 t.test('a drift that the clock service mends is not reported', async (t) => {
   const simulation = settled('jetson').set({ locked: false, gpuMhz: 306, networkMs: 14 }).run(3);
   t.same(simulation.set({ locked: true, gpuMhz: 918, networkMs: 5 }).run(30).raised(), []);

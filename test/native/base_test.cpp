@@ -1,7 +1,11 @@
+#include <sys/resource.h>
+
+#include <future>
 #include <numeric>
 
 #include "base/bounded_queue.h"
 #include "base/crew.h"
+#include "base/side_thread.h"
 #include "check.h"
 
 using namespace steadyframe;
@@ -47,4 +51,28 @@ TEST("helpers that are called take part") {
   const Nanos deadline = monotonicNow() + 60 * kSecond;
   while (done < Crew::kParts && monotonicNow() < deadline) std::this_thread::yield();
   CHECK_THAT(done.load(), ==, Crew::kParts);
+}
+
+TEST("a side thread alone is of low priority, takes urgent tasks first, and refuses more than it has room for") {
+  const int usual = getpriority(PRIO_PROCESS, 0);
+  std::promise<int> niceness;
+  std::promise<void> allPosted, allDone;
+  std::string order;
+  SideThread thread("side", 2);
+  thread.post(SideThread::Place::kLast, [&] {
+    niceness.set_value(getpriority(PRIO_PROCESS, 0));
+    allPosted.get_future().wait();
+  });
+  const int lowered = niceness.get_future().get();
+  thread.post(SideThread::Place::kLast, [&] {
+    order += "last";
+    allDone.set_value();
+  });
+  thread.post(SideThread::Place::kFirst, [&] { order += "first "; });
+  const bool tookThird = thread.post(SideThread::Place::kFirst, [&] { order += "third "; });
+  allPosted.set_value();
+  allDone.get_future().wait();
+  CHECK(!tookThird && order == "first last");
+  CHECK_THAT(lowered, ==, std::min(19, usual + 10));
+  CHECK_THAT(getpriority(PRIO_PROCESS, 0), ==, usual);
 }

@@ -195,3 +195,33 @@ TEST("in any order of events a camera holds at most two frames in GPU memory, an
   CHECK_THAT(most[0], ==, 2);
   CHECK_THAT(most[1], ==, 2);
 }
+
+TEST("a still is kept once for each request, and never while the last is held") {
+  Scheduler scheduler;
+  const CameraId camera = scheduler.addCamera({});
+  Frame first = std::make_shared<FrameView>();
+  const Frame second = std::make_shared<FrameView>();
+  CHECK(!scheduler.keepsInferred(camera, first));
+  scheduler.requestStill(camera);
+  CHECK(scheduler.keepsInferred(camera, first));
+  scheduler.requestStill(camera);
+  CHECK(!scheduler.keepsInferred(camera, second));
+  first.reset();
+  CHECK(scheduler.keepsInferred(camera, second));
+  CHECK(!scheduler.keepsInferred(camera, std::make_shared<FrameView>()));
+}
+
+TEST("a frame that is left out serves as a still only where none is inferred soon") {
+  const auto serves = [](CameraPolicy policy) {
+    Scheduler scheduler;
+    const CameraId camera = scheduler.addCamera(policy);
+    scheduler.arrive(camera, std::make_shared<FrameView>(), kSecond);
+    scheduler.requestStill(camera);
+    const Nanos next = kSecond + periodOf(30);
+    const Frame leftOut = scheduler.arrive(camera, std::make_shared<FrameView>(), next);
+    CHECK(leftOut != nullptr);
+    return scheduler.keepsPassedOver(camera, leftOut, next);
+  };
+  CHECK(!serves({}) && !serves({periodOf(1)}));
+  CHECK(serves({periodOf(0.1)}) && serves({0, true}));
+}

@@ -139,8 +139,9 @@ function accepts(clientArguments) {
 
 function parseMessage(line) {
   const [, retained, qos, hex, ...topic] = line.split(' ');
-  const text = Buffer.from(hex, 'hex').toString();
-  return { topic: topic.join(' '), text, json: parseJson(text), retained: retained === '1', qos: Number(qos) };
+  const bytes = Buffer.from(hex, 'hex');
+  const text = bytes.toString();
+  return { topic: topic.join(' '), bytes, text, json: parseJson(text), retained: retained === '1', qos: Number(qos) };
 }
 
 function parseJson(text) {

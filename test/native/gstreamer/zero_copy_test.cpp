@@ -2,6 +2,7 @@
 // runs it, in their environment.
 #include "../check.h"
 #include "capture/capture.h"
+#include "capture/still.h"
 #include "image/preprocessor.h"
 #include "loop/frame_loop.h"
 #include "nvidia_surface.h"
@@ -84,7 +85,10 @@ struct Setup {
 struct Rig : Observations {
   explicit Rig(const Setup& setup) : loop(std::make_unique<LateReader>(*this, setup.isGpu), {}, [](auto&) {}) {
     std::ofstream(getenv("STAND_IN_NVIDIA_JOURNAL"), std::ios::trunc);
-    camera = loop.addCamera({0, setup.triggered}, [this](Result&&) { ++results; });
+    camera = loop.addCamera({0, setup.triggered}, [this](Result&& result) {
+      if (result.still) stills.emplace_back(std::move(result.still));
+      ++results;
+    });
     CaptureSpec spec{};
     const char* const caps = setup.inNvmm ? "video/x-raw(memory:NVMM),format=RGBA" : "video/x-raw,format=RGBA";
     spec.pipeline = {setup.source, {{"nvvidconv", {}}, {"capsfilter", {{"caps", caps}}}}, {}, {}};
@@ -117,6 +121,7 @@ struct Rig : Observations {
   }
 
   std::atomic<int> results{0};
+  std::deque<Still> stills;
   FrameLoop loop;
   CameraId camera;
   std::optional<Capture> capture;
@@ -174,6 +179,31 @@ TEST("a triggered frame that would be a third is copied, and a skipped one is no
   for (size_t frame = 0; frame < twins.size(); ++frame) CHECK(rig.sights[frame].pixels == twins[frame].pixels);
   CHECK(rig.sights[0].onGpu && !(rig.sights[1].onGpu && rig.sights[2].onGpu));
   CHECK_THAT(noted("held 3"), ==, 0);
+}
+
+TEST("a still that nobody copies holds one surface, whatever is asked and however busy the GPU; its copy frees it") {
+  const std::vector<Sight> twins = copiedFrames(2);
+  Rig rig({});
+  for (int frame = 1; frame <= 4; ++frame) {
+    rig.loop.requestStill(rig.camera);
+    rig.arrive();
+    rig.finish(frame);
+  }
+  rig.stalls = true;
+  rig.arrive();
+  waitUntil([&] { return rig.submitted == 5; });
+  for (int frame = 0; frame < 8; ++frame) rig.arrive();
+  rig.finish(6);
+  CHECK_THAT(rig.stills.size(), ==, 1u);
+  CHECK(noted("held 3") > 0 && noted("held 4") == 0);
+
+  const Frame copy = rig.stills[0].copy();
+  Pixels pixels(twins[0].pixels.size());
+  pack(*copy, pixels.data());
+  CHECK(pixels == twins[0].pixels);
+  rig.arrive();
+  rig.finish(7);
+  CHECK_THAT(rig.stills.size(), ==, 2u);
 }
 
 TEST("a detector on the CPU gets copies, and holds no surface") {

@@ -1,0 +1,114 @@
+import { mock } from 'node:test';
+import { setImmediate as turn } from 'node:timers/promises';
+import fc from 'fast-check';
+import t from 'tap';
+import { MAX_KEPT_FRAMES, MAX_WAITING_SNAPSHOTS, Snapshots } from '../../dist/daemon/snapshots.js';
+import { jpegReader, writeJpeg } from '../../dist/vision/jpeg-pipe.js';
+
+const SIZE = { width: 640, height: 480 };
+const NAMES = Array.from({ length: MAX_KEPT_FRAMES + 4 }, (_, index) => `camera${index}`);
+const SETTINGS = { timeout_s: 5, fps: 'auto', zones: {}, lines: {}, masks: {} };
+const DEADLINE_MS = 15_000;
+
+/** The daemon's side, before a vision process that answers an order only when told to. Its JPEGs say what they are of. */
+function makeRig() {
+  const cameras = new Map(NAMES.map((name) => [name, { state: 'streaming', settings: SETTINGS }]));
+  const [orders, kept, outcomes] = [[], new Map(), []];
+  const send = (order) => {
+    if (order.step === 'release') return kept.delete(order.camera);
+    if (order.step === 'keep') kept.set(order.camera, order.id);
+    orders.push({ ...order, frame: kept.get(order.camera) });
+  };
+  const snapshots = new Snapshots({ cameras, send });
+  const take = (camera, options = {}) => {
+    const outcome = { camera, ...options };
+    outcomes.push(outcome);
+    snapshots.take(camera, options).then(
+      (snapshot) => Object.assign(outcome, { snapshot }),
+      (error) => Object.assign(outcome, { error: error.message }),
+    );
+  };
+  const answer = (index = 0, fails = false) => {
+    if (orders.length === 0) return;
+    const [{ step, id, camera, frame, size, overlay }] = orders.splice(index % orders.length, 1);
+    if (step === 'keep') snapshots.onStill(id, SIZE, { ...SIZE, frame, detections: [] });
+    else if (fails) snapshots.onFailure(id, 'no memory');
+    else snapshots.onJpeg(id, Buffer.from([camera, frame, size.width, overlay !== null].join()));
+  };
+  return { snapshots, orders, kept, outcomes, take, answer };
+}
+
+t.beforeEach(() => mock.timers.enable({ apis: ['setTimeout'] }));
+t.afterEach(() => mock.timers.reset());
+
+t.test(
+  'whatever happens, each request gets its own kind of picture or an error, and few frames are kept',
+  async (t) => {
+    const camera = fc.constantFrom(...NAMES);
+    const options = fc.record(
+      { annotated: fc.boolean(), maxWidth: fc.constantFrom(100, 640, 900) },
+      { requiredKeys: [] },
+    );
+    const step = fc.oneof(
+      { weight: 8, arbitrary: fc.tuple(camera, options).map((asked) => (rig) => rig.take(...asked)) },
+      { weight: 6, arbitrary: fc.nat().map((index) => (rig) => rig.answer(index, index % 9 === 0)) },
+      camera.map((name) => (rig) => rig.snapshots.onState(name, 'lost')),
+      fc.constant(() => mock.timers.tick(DEADLINE_MS / 3)),
+    );
+    const holds = async (steps) => {
+      const rig = makeRig();
+      for (const take of steps) {
+        take(rig);
+        if (rig.kept.size > MAX_KEPT_FRAMES) return false;
+      }
+      while (rig.orders.length > 0) rig.answer();
+      await turn();
+      const isRight = ({ camera, annotated = false, maxWidth = 640, snapshot, error }) =>
+        error || `${snapshot?.jpeg}` === [camera, snapshot?.body.frame, Math.min(640, maxWidth), annotated].join();
+      const { waiting, failed } = rig.snapshots.counters();
+      const errors = rig.outcomes.filter(({ error }) => error).length;
+      return rig.outcomes.every(isRight) && rig.kept.size === 0 && waiting === 0 && failed === errors;
+    };
+    await t.resolves(fc.assert(fc.asyncProperty(fc.array(step, { maxLength: 120, size: 'max' }), holds), { seed: 1 }));
+  },
+);
+
+t.test('too many are refused at once, and the rest end at the deadline', async (t) => {
+  const { snapshots, outcomes, kept, take } = makeRig();
+  for (let count = 0; count <= MAX_WAITING_SNAPSHOTS; count++) take(NAMES[count % NAMES.length]);
+  mock.timers.tick(DEADLINE_MS - 1);
+  await turn();
+  t.same(
+    outcomes.flatMap(({ error }) => error ?? []),
+    [`${MAX_WAITING_SNAPSHOTS} snapshots are already waiting; ask less often`],
+  );
+  mock.timers.tick(1);
+  await turn();
+  t.match(outcomes[0].error, 'camera camera0 gave no snapshot in time');
+  t.same(snapshots.counters(), { encoded: 0, waiting: 0, failed: MAX_WAITING_SNAPSHOTS, refused_busy: 1 });
+  t.equal(kept.size, 0);
+});
+
+t.test('a frame that never comes does not hold up those who ask later', async (t) => {
+  const { orders, outcomes, take, answer } = makeRig();
+  take('camera0');
+  orders.length = 0;
+  mock.timers.tick(DEADLINE_MS - 1);
+  take('camera0');
+  mock.timers.tick(1);
+  while (orders.length > 0) answer();
+  await turn();
+  t.match(outcomes, [{ error: 'in time' }, { snapshot: SIZE }]);
+});
+
+t.test('JPEGs pass through their pipe however it cuts them up', async (t) => {
+  const pictures = fc.array(fc.tuple(fc.nat(), fc.uint8Array({ minLength: 1 }).map(Buffer.from)));
+  const holds = (sent, cut) => {
+    const [written, received] = [[], []];
+    for (const [id, jpeg] of sent) writeJpeg({ write: (bytes) => written.push(bytes) }, id, jpeg);
+    const [stream, read] = [Buffer.concat(written), jpegReader((...picture) => received.push(picture))];
+    for (let start = 0; start < stream.length; start += cut) read(stream.subarray(start, start + cut));
+    return JSON.stringify(received) === JSON.stringify(sent);
+  };
+  t.doesNotThrow(() => fc.assert(fc.property(pictures, fc.integer({ min: 1, max: 40 }), holds), { seed: 1 }));
+});
