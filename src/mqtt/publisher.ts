@@ -24,7 +24,7 @@ export interface PublisherCounters {
   connected: boolean;
   dropped_detections: number;
   dropped_replies: number;
-  /** Health and camera status messages that a newer one replaced before they could be sent, or were refused. */
+  /** Retained messages that a newer one replaced before they could be sent, or were refused. */
   dropped_states: number;
 }
 
