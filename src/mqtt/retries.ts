@@ -2,7 +2,8 @@ import { Backoff } from '../backoff.js';
 import type { Log } from '../log/log.js';
 
 const FIRST_DELAY_MS = 250;
-const LONGEST_DELAY_MS = 10_000;
+/** With the handshake, a device is back within 10 s of its broker. */
+const LONGEST_DELAY_MS = 8000;
 const BRIEF_CONNECTION_MS = 30_000;
 const BRIEF_CONNECTIONS_TO_SUSPECT = 3;
 const MAX_REMEMBERED_REASONS = 16;

@@ -10,8 +10,8 @@ function setUp(random = 1) {
 t.test('delays double up to a ceiling, with jitter, and start again after a connection', async (t) => {
   const { retries } = setUp();
   const delaysMs = Array.from({ length: 2000 }, () => retries.failed('away'));
-  t.strictSame(delaysMs.slice(0, 7), [250, 500, 1000, 2000, 4000, 8000, 10_000]);
-  t.equal(delaysMs.at(-1), 10_000);
+  t.strictSame(delaysMs.slice(0, 7), [250, 500, 1000, 2000, 4000, 8000, 8000]);
+  t.equal(delaysMs.at(-1), 8000);
   retries.connected();
   t.equal(retries.lost(60_000, 'closed'), 250);
   t.equal(setUp(0).retries.failed('away'), 125);
@@ -32,7 +32,7 @@ t.test('a connection that keeps being dropped backs off and goes quiet', async (
     retries.connected();
     return retries.lost(100, 'closed');
   });
-  t.equal(delaysMs.at(-1), 10_000);
+  t.equal(delaysMs.at(-1), 8000);
   t.equal(lines.length, 6);
   t.match(lines.at(-1), 'same device_id');
 });
