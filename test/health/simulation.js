@@ -3,6 +3,7 @@ import { defaultSettings } from '../../dist/config/load.js';
 import { CameraRecord } from '../../dist/daemon/camera-record.js';
 import { Watch } from '../../dist/health/watch.js';
 import { NO_RESTRAINT } from '../../dist/vision/protocol.js';
+import { randomFrom } from '../support/random.js';
 
 // Cameras, a detector and a board on a simulated clock, in front of the real diagnosis. Change `now` to change the world.
 
@@ -57,15 +58,6 @@ const PLATFORMS = {
   },
   none: { backend: 'onnxruntime', networkMs: 20, cores: 2 },
 };
-
-/** Seeded, from 0 to 1. */
-export function randomFrom(seed) {
-  let state = seed * 7919 + 1;
-  return () => {
-    state = (state * 48_271) % 2_147_483_647;
-    return state / 2_147_483_647;
-  };
-}
 
 export class Simulation {
   atMs = 0;
