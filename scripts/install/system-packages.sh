@@ -11,6 +11,8 @@ readonly TEST_PACKAGES=(
   systemd socat
   # The installer's own tests download from a local server.
   curl
+  # A real browser drives the live page, and promtool, which comes with Prometheus, checks the metrics.
+  chromium prometheus
 )
 readonly DOWNLOAD_PACKAGES=(curl ca-certificates)
 
@@ -33,9 +35,11 @@ install_system_packages() {
   local installed=true
   # --no-remove: a conflict must never cost a Jetson its NVIDIA packages.
   run_apt install --yes --no-install-recommends --no-remove "${missing[@]}" || installed=false
-  if [[ -z ${BROKER_IS_WANTED-} && " ${missing[*]} " == *" mosquitto "* && -z $(missing_packages mosquitto) ]]; then
-    switch_off_system_broker
-  fi
+  local server
+  for server in "${missing[@]}"; do
+    [[ $server == prometheus || ($server == mosquitto && -z ${BROKER_IS_WANTED-}) ]] || continue
+    [[ -n $(missing_packages "$server") ]] || switch_off_service "$server"
+  done
   $installed ||
     fail "apt failed (on Ubuntu it needs the universe repository); mend that, or run: sudo apt-get install ${missing[*]}"
 }
@@ -66,12 +70,12 @@ run_apt() {
   as_root env DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1 apt-get -q -o DPkg::Lock::Timeout=300 "$@"
 }
 
-# The package starts a broker and enables it at boot. The tests start their own, so nobody asked for that one.
-switch_off_system_broker() {
-  say "switching off the mosquitto service that its package started"
-  as_root systemctl disable --now mosquitto 2>/dev/null && return
-  { as_root invoke-rc.d mosquitto stop && as_root update-rc.d mosquitto disable; } ||
-    say "that did not work; if you do not want a broker on this machine, disable the mosquitto service yourself"
+# The package starts its server and enables it at boot. The tests need only its programs, so nobody asked for that.
+switch_off_service() {
+  say "switching off the $1 service that its package started"
+  as_root systemctl disable --now "$1" 2>/dev/null && return
+  { as_root invoke-rc.d "$1" stop && as_root update-rc.d "$1" disable; } ||
+    say "that did not work; if you do not want it on this machine, disable the $1 service yourself"
 }
 
 check_other_system() {

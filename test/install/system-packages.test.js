@@ -46,10 +46,11 @@ t.test('a failed install stops it; a failed update does not', async (t) => {
   t.match(await install(['build'], { APT_FAILS: 'update' }), { status: 0, stderr: 'apt-get update failed' });
 });
 
-t.test('a broker installed for the tests is switched off', async (t) => {
-  const withSystemd = await makeCheckout(t, { absent: ['mosquitto'] });
+t.test('the servers that are installed for the tests are switched off', async (t) => {
+  const withSystemd = await makeCheckout(t, { absent: ['mosquitto', 'prometheus'] });
   t.strictSame(starting((await withSystemd.install(['test'])).calls, 'systemctl'), [
     'systemctl disable --now mosquitto',
+    'systemctl disable --now prometheus',
   ]);
 
   const withSysV = await makeCheckout(t, { absent: ['mosquitto'], without: ['systemctl'] });
