@@ -150,6 +150,12 @@ health:
   # Seconds between health messages.
   interval_s: 5
 
+http:
+  # Where the live page, metrics and snapshots are served, or off. Any address but loopback needs a token.
+  listen: 127.0.0.1:8710
+  # A file that holds the token, such as the output of: openssl rand -hex 24
+  # token_file: /etc/steadyframe/http-token
+
 log:
   # error, warn, info or debug.
   level: info

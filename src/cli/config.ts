@@ -2,6 +2,7 @@ import type { Command } from 'commander';
 import { checkClassNames, namesClasses } from '../config/class-names.js';
 import { loadSettings } from '../config/load.js';
 import { maskSettings } from '../config/secrets.js';
+import { readToken } from '../http/token.js';
 import { knownLabels } from '../model/known-labels.js';
 import { readAccess } from '../mqtt/access.js';
 import { type ConfigFlags, withConfigFlag } from './context.js';
@@ -10,6 +11,7 @@ async function check({ config }: ConfigFlags): Promise<void> {
   const settings = loadSettings({ file: config, env: process.env, needsCameras: true });
   // The password and TLS files are part of the config, and `run` would refuse them too.
   readAccess(settings.mqtt);
+  readToken(settings.http);
   if (namesClasses(settings.cameras)) {
     const labels = await knownLabels(settings);
     if (labels) checkClassNames(settings.cameras, settings.model.classes, labels);

@@ -71,7 +71,7 @@ async function demo(source: string | undefined, flags: DemoFlags): Promise<void>
     });
   });
   try {
-    await runDaemon({ ...context, forgetful: true }, finished);
+    await runDaemon({ ...context, forgetful: true, anyPort: true }, finished);
   } finally {
     await subscriber.endAsync();
     await broker.close();

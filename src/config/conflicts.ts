@@ -1,12 +1,12 @@
 import type { Fault } from './faults.js';
 import type { Origin } from './given.js';
-import { listensOnLoopback } from './key-formats.js';
+import { isLoopback, splitListenAddress } from './key-formats.js';
 import type { AreaFilter, Settings } from './settings.js';
 
 /** Keys that are valid alone but not together. Each problem is reported at the key that it is listed under. */
 function conflictsByKey({ mqtt, http }: Settings): [key: string, problem: string | false][] {
   const needsTls = !/^(?:mqtts|wss):/.test(mqtt.url) && 'is for TLS; start mqtt.url with mqtts:// or wss://';
-  const isExposed = http.listen !== 'off' && !listensOnLoopback(http.listen);
+  const isExposed = http.listen !== 'off' && !isLoopback(splitListenAddress(http.listen).host);
   return [
     ['mqtt.ca_file', needsTls],
     ['mqtt.cert_file', needsTls],

@@ -99,8 +99,11 @@ export const listenAddress: Format<string> = {
   },
 };
 
-export function listensOnLoopback(address: string): boolean {
-  const host = listenHostOf(address) ?? '';
+export function splitListenAddress(address: string): { host: string; port: number } {
+  return { host: listenHostOf(address) ?? '', port: Number(address.split(':').at(-1)) };
+}
+
+export function isLoopback(host: string): boolean {
   const loopback = new BlockList();
   loopback.addSubnet('127.0.0.0', 8);
   loopback.addAddress('::1', 'ipv6');

@@ -257,10 +257,13 @@ export const SCHEMA = section<Settings>({
     interval_s: key(number(0.05, 3600), 5, 'Seconds between health messages.', LIVE),
   }),
   http: section<Settings['http']>({
-    listen: key(wordOr('off', listenAddress), '127.0.0.1:8710', 'Any address but loopback needs `token_file`.', {
-      restarts: 'daemon',
-    }),
-    token_file: key(path, null, 'A file that holds the token that HTTP clients must send.', { restarts: 'daemon' }),
+    listen: key(
+      wordOr('off', listenAddress),
+      '127.0.0.1:8710',
+      'Where the page, metrics and snapshots are served. Any address but loopback needs `token_file`.',
+      LIVE,
+    ),
+    token_file: key(path, null, 'A file that holds the token that HTTP clients must send.', LIVE),
   }),
   platform: section<Settings['platform']>({
     root: key(path, '/', "The folder under which the board's `/sys`, `/proc`, `/etc`, `/run` and `/var` are found.", {

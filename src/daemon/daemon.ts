@@ -7,6 +7,7 @@ import { cpuFallback } from '../health/causes/cpu-fallback.js';
 import { duplicateId, refusedConfig, storageTrouble } from '../health/causes/troubles.js';
 import { type ConfigHealth, type Health, NEVER_RELOADED } from '../health/payload.js';
 import { HealthReporter } from '../health/reporter.js';
+import { Web } from '../http/web.js';
 import type { Log } from '../log/log.js';
 import type { Redactor } from '../log/redactor.js';
 import { locateModel } from '../model/catalogue.js';
@@ -36,6 +37,8 @@ export interface DaemonOptions {
   redactor: Redactor;
   /** Stores nothing. A demo would otherwise take the events that wait for the real broker. */
   forgetful?: boolean;
+  /** Serves HTTP on any free port when its own is taken, as it is beside the service. */
+  anyPort?: boolean;
   onFatal(error: UserError): void;
 }
 
@@ -59,6 +62,7 @@ export class Daemon {
   private engines: EngineKeeper;
   private readonly health: HealthReporter;
   private readonly board: BoardMonitor;
+  private readonly web: Web;
 
   constructor(private readonly options: DaemonOptions) {
     const { settings, log, redactor, systemd, onFatal } = options;
@@ -72,7 +76,12 @@ export class Daemon {
       outbox: settings.outbox,
       onLoaded: () => this.scenes.onTotalsLoaded(),
     });
-    this.events = new Events({ envelopes: this.publisher.envelopes, outbox: this.store.outbox, log });
+    this.events = new Events({
+      envelopes: this.publisher.envelopes,
+      outbox: this.store.outbox,
+      log,
+      onEvent: (event, atMs) => this.web.onEvent(event, atMs),
+    });
     this.scenes = new Scenes(new LineTotals(this.store.lineTotals));
     this.countFeeds = new CountFeeds({
       countsOf: (camera) => this.scenes.counts(camera),
@@ -146,6 +155,7 @@ export class Daemon {
         commands: this.commands.counters(),
         snapshots: { ...this.snapshots.counters(), ...this.snapshotTopics.counters() },
         outbox: this.store.outbox.counters(),
+        http: this.web.health(),
         config: this.config,
       }),
       troubles: (reading) => [
@@ -162,11 +172,27 @@ export class Daemon {
       root: settings.platform.root,
       stateDir: settings.state_dir,
       log,
-      onReading: (reading) => void this.health.onReading(reading),
+      onReading: (reading) => {
+        this.web.onReading(reading);
+        void this.health.onReading(reading);
+      },
+    });
+    this.web = new Web({
+      log,
+      redactor,
+      anyPort: options.anyPort,
+      sources: {
+        settings: () => this.settings,
+        health: () => this.health.current(),
+        envelopes: this.publisher.envelopes,
+        counts: (camera) => this.scenes.counts(camera),
+        snapshot: (camera, wish) => this.snapshots.take(camera, wish),
+      },
     });
   }
 
   start(): void {
+    this.web.start();
     this.commands.start();
     this.connection.start();
     this.store.start();
@@ -181,6 +207,7 @@ export class Daemon {
 
   async stop(): Promise<void> {
     this.health.stop();
+    this.web.stop();
     this.scenes.stop();
     await Promise.all([this.supervisor.stop(), this.engines.stop(), this.connection.stop(), this.board.stop()]);
     await this.store.stop();
@@ -203,6 +230,7 @@ export class Daemon {
       this.commands.reconfigure(settings.mqtt);
       this.store.outbox.reconfigure(settings.outbox);
       this.health.reconfigure(settings);
+      if (changes.some(({ path }) => path[0] === 'http')) this.web.start();
     };
     if (restarts.has('vision')) await this.replaceVision(settings, stop, adopt);
     else {
@@ -273,6 +301,7 @@ export class Daemon {
         this.publisher.detections(body, arrivalMs);
         this.cameras.triggers.answer(triggers, body);
         this.health.onResult(body, arrivalMs);
+        this.web.onResult(body);
         if (still !== undefined) this.snapshots.onStill(still, body, body);
         break;
       }

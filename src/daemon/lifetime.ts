@@ -10,7 +10,7 @@ import { serveStatus } from '../status/server.js';
 import { Daemon, type DaemonOptions } from './daemon.js';
 import { Reloader } from './reloader.js';
 
-export interface RunOptions extends Pick<DaemonOptions, 'settings' | 'redactor' | 'forgetful'> {
+export interface RunOptions extends Pick<DaemonOptions, 'settings' | 'redactor' | 'forgetful' | 'anyPort'> {
   log: FlushableLog;
   /** Where the settings came from. Without it the daemon cannot be reloaded. */
   config?: { file: string; load(): Settings };

@@ -4,6 +4,7 @@ import { secretsOf } from '../config/secrets.js';
 import type { Settings } from '../config/settings.js';
 import { EXIT_BAD_CONFIG, EXIT_FAILURE, messageOf, UserError } from '../errors.js';
 import { type ConfigHealth, NEVER_RELOADED } from '../health/payload.js';
+import { readToken } from '../http/token.js';
 import type { Log } from '../log/log.js';
 import type { Redactor } from '../log/redactor.js';
 import { type BrokerAccess, readAccess } from '../mqtt/access.js';
@@ -71,6 +72,8 @@ export class Reloader {
       suspect = 'the password or TLS files under mqtt cannot be used';
       const access = readAccess(settings.mqtt);
       redactor.add([access.password ?? '']);
+      suspect = 'http.token_file cannot be used';
+      readToken(settings.http);
 
       const snapshot = snapshotOf(settings);
       const changes = changesBetween(this.snapshot, snapshot);

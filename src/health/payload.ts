@@ -3,6 +3,7 @@ import type { Backend, CameraSettings } from '../config/settings.js';
 import type { SnapshotTopicCounters } from '../daemon/snapshot-topics.js';
 import type { SnapshotCounters } from '../daemon/snapshots.js';
 import type { EngineHealth } from '../engine/pursuit.js';
+import type { HttpHealth } from '../http/web.js';
 import type { Commands } from '../mqtt/commands.js';
 import type { CameraState } from '../mqtt/payloads.js';
 import type { PublisherCounters } from '../mqtt/publisher.js';
@@ -118,6 +119,8 @@ export interface Health {
   commands: ReturnType<Commands['counters']>;
   snapshots: SnapshotCounters & SnapshotTopicCounters;
   outbox: OutboxCounters;
+  /** Null while HTTP is off. */
+  http: HttpHealth | null;
   config: ConfigHealth;
   clocks: { locked: boolean | null; power_mode: string | null };
   board: Board;

@@ -16,7 +16,7 @@ import { Watch, type WatchOptions } from './watch.js';
 export interface ReporterOptions extends WatchOptions {
   intervalS: number;
   /** What the other parts of the daemon count. */
-  sections(): Pick<Health, 'engine' | 'mqtt' | 'commands' | 'snapshots' | 'outbox' | 'config'> & {
+  sections(): Pick<Health, 'engine' | 'mqtt' | 'commands' | 'snapshots' | 'outbox' | 'http' | 'config'> & {
     vision: Pick<VisionHealth, 'pid' | 'restarts' | 'last_failure'>;
   };
   publish(health: Health): void;
@@ -108,7 +108,7 @@ export class HealthReporter {
       this.hadResult ||
       paused ||
       records.some(({ state, settings }) => state === 'streaming' && settings.mode === 'trigger');
-    const { engine, vision, mqtt, commands, snapshots, outbox, config } = sections();
+    const { engine, vision, mqtt, commands, snapshots, outbox, http, config } = sections();
     return {
       state: healthState(
         records.map(({ state }) => state),
@@ -133,6 +133,7 @@ export class HealthReporter {
       commands,
       snapshots,
       outbox,
+      http,
       config,
       clocks: { locked: this.reading?.clocks.locked ?? null, power_mode: this.reading?.clocks.powerMode ?? null },
       board: this.reading?.board ?? unknownBoard(),

@@ -2,7 +2,7 @@ import { monotonicMs } from '../clock.js';
 import type { Log } from '../log/log.js';
 import type { Outbox } from '../store/outbox.js';
 import type { Envelopes } from './envelope.js';
-import type { EventType } from './payloads.js';
+import type { Envelope, EventType } from './payloads.js';
 
 export const EVENTS_TOPIC = 'events';
 export const MAX_EVENT_BYTES = 16 * 1024;
@@ -11,6 +11,8 @@ export interface EventsOptions {
   envelopes: Envelopes;
   outbox: Outbox;
   log: Log;
+  /** Hears each event that is kept, whole. */
+  onEvent?(event: Envelope & { type: EventType }, atMs: number): void;
 }
 
 /** Where the daemon reports what has happened. An event is made whole here, so it is the same however late it goes. */
@@ -19,12 +21,14 @@ export class Events {
 
   /** Returns at once, with the event's id. `atMs` is when it happened, on the monotonic clock. */
   emit(type: EventType, fields: object, atMs: number = monotonicMs()): string {
-    const { envelopes, outbox, log } = this.options;
+    const { envelopes, outbox, log, onEvent } = this.options;
     const envelope = envelopes.next(EVENTS_TOPIC, atMs);
     const head = { ...envelope, id: `${envelope.run}-${envelope.seq}`, type };
-    const payload = JSON.stringify({ ...head, ...fields, ...head });
+    const event = { ...head, ...fields, ...head };
+    const payload = JSON.stringify(event);
     if (Buffer.byteLength(payload) <= MAX_EVENT_BYTES) {
       outbox.add(payload);
+      onEvent?.(event, atMs);
     } else {
       outbox.countDropped();
       log.warn(`dropped a ${type} event of more than ${MAX_EVENT_BYTES} bytes`);

@@ -62,6 +62,14 @@ clocks: { hooks: { after_lock: [${relative(folder, '/usr/bin/env')}, ./as-typed]
   t.strictSame(await adopt(CAMERA), { config: CAMERA, copies: [] });
 });
 
+t.test('a token file is copied to where the service can read it, unless it could not be used', async (t) => {
+  const { folder, adopt } = site(t, { token: 'long-enough-for-a-token', weak: 'secret' });
+  const http = (file) => `${CAMERA}http: { listen: '0.0.0.0:8710', token_file: ${file} }`;
+  const { config, copies } = await adopt(http('token'));
+  t.strictSame(copies, [{ from: join(folder, 'token'), to: parse(config).http.token_file }]);
+  await t.rejects(adopt(http('weak')), { message: /^http.token_file: .* fewer than/, exitCode: 78 });
+});
+
 t.test('what could not work under the units is refused, with the fix', async (t) => {
   const { folder, adopt } = site(t, { 'fan.sh': '', 'clips/a': '' });
   chmodSync(join(folder, 'fan.sh'), 0o777);

@@ -30,6 +30,8 @@ export function startCli(t, args, env = {}) {
       ...process.env,
       STEADYFRAME_CONFIG: '/dev/null',
       XDG_STATE_HOME: scratchFolder(t),
+      // Daemons would vie for the one default port.
+      ...(['run', 'demo'].includes(args[0]) && { STEADYFRAME_HTTP__LISTEN: 'off' }),
       ...env,
     },
   });

@@ -5,6 +5,7 @@ import { findUnguarded } from '../../board/clocks/root-only.js';
 import { loadSettings } from '../../config/load.js';
 import { HOOK_NAMES, type Settings } from '../../config/settings.js';
 import { EXIT_BAD_CONFIG, UserError } from '../../errors.js';
+import { readToken } from '../../http/token.js';
 import { readAccess } from '../../mqtt/access.js';
 import { HOME_FOLDERS, isUnder, type NamedFile, namedFiles } from '../named-files.js';
 import { type Edit, editConfig } from './edit-config.js';
@@ -37,6 +38,7 @@ function refuse(key: string[], problem: string): never {
 export function checkConfig(file: string, env: NodeJS.ProcessEnv): Settings {
   const settings = loadSettings({ file, env, needsCameras: true });
   readAccess(settings.mqtt);
+  readToken(settings.http);
   return settings;
 }
 

@@ -1,0 +1,50 @@
+import { Counter, Gauge, Histogram, Registry } from 'prom-client';
+import { FAMILIES } from './metric-families.js';
+import type { Reply } from './reply.js';
+import type { Sources } from './sources.js';
+
+export const PREFIX = 'steadyframe_';
+export const LATENCY_HISTOGRAM = 'frame_latency_seconds';
+const BUCKETS_MS = [0.5, 1, 1.5, 2, 3, 5, 7.5, 10, 15, 20, 30, 50, 75, 100, 150, 250, 500, 1000, 2500];
+
+/** Made anew from health at each scrape, so that what is unknown or has been removed is simply not there. */
+export class Metrics {
+  /** The one thing that is kept between scrapes. It starts at the first. */
+  private readonly latency = new Histogram({
+    name: PREFIX + LATENCY_HISTOGRAM,
+    help: "From a frame's arrival to its boxes, since the first scrape.",
+    labelNames: ['camera'],
+    buckets: BUCKETS_MS.map((ms) => ms / 1000),
+    registers: [],
+  });
+  private readonly timed = new Set<string>();
+
+  constructor(private readonly sources: Sources) {}
+
+  onLatency(camera: string, ms: number): void {
+    this.timed.add(camera);
+    this.latency.observe({ camera }, ms / 1000);
+  }
+
+  async scrape(): Promise<Reply> {
+    const health = this.sources.health();
+    const counts = Object.keys(health.cameras).flatMap((camera) => this.sources.counts(camera) ?? []);
+    const registry = new Registry();
+    for (const { name, help, series } of FAMILIES) {
+      const known = series({ health, counts, device: this.sources.envelopes.deviceId }).flatMap(
+        ([value, labels = {}]) => (value === null || value === undefined ? [] : [{ value: Number(value), labels }]),
+      );
+      if (!known[0]) continue;
+      const family = { name: PREFIX + name, help, labelNames: Object.keys(known[0].labels), registers: [registry] };
+      const metric = name.endsWith('_total') ? new Counter(family) : new Gauge(family);
+      for (const { value, labels } of known) metric.inc(labels, value);
+    }
+    for (const camera of this.timed) {
+      if (Object.hasOwn(health.cameras, camera)) continue;
+      this.timed.delete(camera);
+      this.latency.remove({ camera });
+    }
+    registry.registerMetric(this.latency);
+    return { type: registry.contentType, body: await registry.metrics() };
+  }
+}

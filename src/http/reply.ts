@@ -1,0 +1,47 @@
+import type { OutgoingHttpHeaders, ServerResponse } from 'node:http';
+
+export interface Reply {
+  status?: number;
+  type: string;
+  /** Parts are written one after the other, so that a picture is never copied. */
+  body: string | Uint8Array | (string | Uint8Array)[];
+  headers?: OutgoingHttpHeaders;
+}
+
+/** A request that cannot be served. The message names the cause and the fix. */
+export class Refusal extends Error {
+  constructor(
+    readonly status: number,
+    message: string,
+    readonly headers: OutgoingHttpHeaders = {},
+  ) {
+    super(message);
+  }
+}
+
+const ALWAYS: OutgoingHttpHeaders = {
+  'content-security-policy':
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; base-uri 'none'; " +
+    "form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'",
+  // Without this, any site that a local user visits could embed a camera's picture.
+  'cross-origin-resource-policy': 'same-origin',
+  'x-content-type-options': 'nosniff',
+  'referrer-policy': 'no-referrer',
+  'cache-control': 'no-store',
+};
+
+export function text(line: string, status = 200): Reply {
+  return { status, type: 'text/plain; charset=utf-8', body: `${line}\n` };
+}
+
+export function json(value: object): Reply {
+  return { type: 'application/json', body: `${JSON.stringify(value)}\n` };
+}
+
+export function send(response: ServerResponse, { status = 200, type, body, headers }: Reply): void {
+  const parts = Array.isArray(body) ? body : [body];
+  const length = parts.reduce((sum, part) => sum + Buffer.byteLength(part), 0);
+  response.writeHead(status, { ...ALWAYS, ...headers, 'content-type': type, 'content-length': length });
+  for (const part of parts) response.write(part);
+  response.end();
+}

@@ -1,0 +1,17 @@
+import type { Settings } from '../config/settings.js';
+import type { Health } from '../health/payload.js';
+import type { Size } from '../model/tensors.js';
+import type { Envelopes } from '../mqtt/envelope.js';
+import type { CountsBody, TrackedBody } from '../mqtt/payloads.js';
+
+/** What the rest of the daemon lends to HTTP. Nothing here changes it. */
+export interface Sources {
+  settings(): Settings;
+  health(): Health;
+  envelopes: Envelopes;
+  counts(camera: string): CountsBody | undefined;
+  snapshot(
+    camera: string,
+    wish: { annotated: boolean; maxWidth?: number },
+  ): Promise<Size & { jpeg: Uint8Array; body: TrackedBody | null }>;
+}
