@@ -1,8 +1,7 @@
 import { UserError } from '../errors.js';
 import type { ResetCountsReply } from '../mqtt/payloads.js';
+import { refuseUnknownFields } from '../mqtt/request.js';
 import type { Scenes } from './scenes.js';
-
-const FIELDS = ['request_id', 'camera', 'line'];
 
 /** One that is left out means all. Anything else that is not a name must not, as a reset cannot be undone. */
 function chosen(field: string, asked: unknown, names: string[]): string[] {
@@ -18,9 +17,7 @@ export async function resetCounts(
   scenes: Scenes,
   flush: () => Promise<boolean>,
 ): Promise<ResetCountsReply> {
-  if (Object.keys(request).some((field) => !FIELDS.includes(field))) {
-    throw new UserError(`nothing was reset, as the request has an unknown field; the fields are ${FIELDS.join(', ')}`);
-  }
+  refuseUnknownFields(request, ['camera', 'line']);
   const linesOf = scenes.lines();
   const everyLine = chosen('camera', request.camera, [...linesOf.keys()]).flatMap((camera) =>
     (linesOf.get(camera) ?? []).map((line) => ({ camera, line })),
