@@ -16,6 +16,11 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
+/** As in `ENOENT`, or else the message. */
+export function codeOf(error: unknown): string {
+  return (error as NodeJS.ErrnoException).code ?? messageOf(error);
+}
+
 /** Our error messages end in their fix, after a semicolon. `otherwise` is for one that does not. */
 export function causeAndFix(message: string, otherwise: string): [cause: string, fix: string] {
   const [, cause, fix] = /^(.*); ([^()]*(?:\([^()]*\)[^()]*)*)$/s.exec(message) ?? [];

@@ -1,3 +1,4 @@
+import { readClocks } from '../board/read-clocks.js';
 import { monotonicMs } from '../clock.js';
 import type { WakeMode } from '../config/settings.js';
 import { median, round } from '../statistics.js';
@@ -18,6 +19,14 @@ const MOST_FRAMES = 1000;
 const MOST_ROUNDS = 5;
 const CREEP_POINTS = 30;
 const LONGEST_STRETCH_S = 60;
+
+/** Reads the clocks of the board under `platform.root`. */
+export function clocksUnder(root: string): Session['readClocks'] {
+  return async () => {
+    const { gpuMhz, cpuMhz, emcMhz } = await readClocks(root);
+    return { gpu_mhz: gpuMhz, cpu_mhz: cpuMhz, emc_mhz: emcMhz };
+  };
+}
 
 const totalsOf = (samples: Sample[]): number[] => samples.map((sample) => sample.totalMs);
 

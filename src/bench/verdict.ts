@@ -20,6 +20,12 @@ function slowest(cells: Cell[]): Cell {
   return cells.reduce((worst, cell) => (cell.p50_ms > worst.p50_ms ? cell : worst));
 }
 
+/** True also where there is no run back to back to compare with. */
+export function isFlat(cells: Cell[]): boolean {
+  const base = cells.find((cell) => cell.gap_ms === 0);
+  return !base || slowest(cells).p50_ms <= base.p50_ms * FLAT;
+}
+
 function whyNotFlat(base: Cell, worst: Cell): string {
   for (const key of ['gpu_mhz', 'emc_mhz', 'cpu_mhz'] as const) {
     const [before, after] = [base.clocks[key], worst.clocks[key]];
@@ -40,7 +46,7 @@ function aboutGaps(report: BenchReport, row: Row): string[] {
   if (base && gapped.length > 0) {
     const ratio = times(worst.p50_ms, base.p50_ms);
     lines.push(
-      worst.p50_ms <= base.p50_ms * FLAT
+      isFlat(row.gaps)
         ? `Latency is flat: no gap makes it more than ${ratio} of back to back.`
         : `Latency is not flat: that is ${ratio} of back to back. ${whyNotFlat(base, worst)}`,
     );

@@ -1,11 +1,10 @@
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { runBench } from '../bench/bench.js';
-import type { Session } from '../bench/measure.js';
+import { clocksUnder, type Session } from '../bench/measure.js';
 import { loadPictures, scenePictures } from '../bench/pictures.js';
 import type { BenchReport } from '../bench/report.js';
 import { describeExit } from '../board/programs.js';
-import { readClocks } from '../board/read-clocks.js';
 import type { Settings } from '../config/settings.js';
 import { UserError } from '../errors.js';
 import { packagePath } from '../package.js';
@@ -29,14 +28,7 @@ export interface BenchFlags extends ModelFlags {
 export type PhaseOutcome = { report: BenchReport } | { error: string; exitCode: number };
 
 export function benchSession({ detector, settings, log }: LocalDetector): Session {
-  return {
-    detector,
-    onProgress: log.info,
-    async readClocks() {
-      const { gpuMhz, cpuMhz, emcMhz } = await readClocks(settings.platform.root);
-      return { gpu_mhz: gpuMhz, cpu_mhz: cpuMhz, emc_mhz: emcMhz };
-    },
-  };
+  return { detector, onProgress: log.info, readClocks: clocksUnder(settings.platform.root) };
 }
 
 export async function measure(local: LocalDetector, flags: BenchFlags): Promise<BenchReport> {

@@ -4,20 +4,14 @@ import { type Command, Option } from 'commander';
 import { compareRuns, comparisonAsChart, comparisonAsText } from '../bench/clock-comparison.js';
 import { asChart, asText } from '../bench/present.js';
 import { verdict } from '../bench/verdict.js';
-import { STOP_SERVICE } from '../board/clocks/claim.js';
 import { refuseUnlessComparable, withClocksCompared } from '../board/clocks/compare.js';
 import { loadSettings } from '../config/load.js';
 import { MAX_CAMERAS, WAKE_MODES } from '../config/settings.js';
 import { EXIT_USAGE, messageOf, UserError } from '../errors.js';
-import { searchedFolders } from '../status/address.js';
-import { findDaemon } from '../status/client.js';
+import { refuseBesideDaemon } from '../service/running.js';
 import { type BenchFlags, measure, measureApart } from './bench-run.js';
-import { modelOverrides, numberBetween, openContext, withModelFlags } from './context.js';
+import { modelOverrides, numberBetween, openContext, withGapFlags, withModelFlags } from './context.js';
 import { withLocalDetector } from './local-detector.js';
-
-function gapList(text: string): number[] {
-  return [...new Set(text.split(',').map(numberBetween(0, 60_000)))].sort((a, b) => a - b);
-}
 
 /** Before the run, so that minutes of measuring are not lost to a typing error. */
 function refuseUnusableFlags({ svg, format, pictures }: BenchFlags): void {
@@ -36,13 +30,7 @@ async function compareClocks(flags: BenchFlags): Promise<void> {
   const { log } = openContext(settings);
   const { root } = settings.platform;
   await refuseUnlessComparable(root, env);
-  const daemon = await findDaemon(searchedFolders(settings, env));
-  if (daemon) {
-    throw new UserError(
-      `a daemon is running, and would spoil the comparison; stop it with \`sudo kill ${daemon.pid}\`, ` +
-        `or, if it is the service, with \`${STOP_SERVICE}\``,
-    );
-  }
+  await refuseBesideDaemon('the comparison', settings, env);
   const runs = await withClocksCompared({ root, log, env }, (phase, stop) => {
     log.info(`measuring with the clocks ${phase}`);
     return measureApart(flags, stop);
@@ -63,11 +51,9 @@ async function bench(flags: BenchFlags): Promise<void> {
 }
 
 export function addBenchCommand(program: Command): void {
-  withModelFlags(program.command('bench'))
+  withGapFlags(withModelFlags(program.command('bench')))
     .description('measure latency against the gap between frames, remedy by remedy')
-    .option('--gaps-ms <list>', 'the gaps to try', gapList, [0, 33, 100, 1000])
     .addOption(new Option('--gap-kind <kind>', 'what fills a gap').choices(['sleep', 'busy']).default('sleep'))
-    .option('--seconds <seconds>', 'time for each remedy at each gap', numberBetween(0.01, 3600), 3)
     .option('--long-seconds <seconds>', 'add a long run, which shows creep', numberBetween(1, 86_400))
     .option(
       '--cameras <count>',

@@ -74,6 +74,16 @@ export function numberBetween(
   };
 }
 
+function gapList(text: string): number[] {
+  return [...new Set(text.split(',').map(numberBetween(0, 60_000)))].sort((a, b) => a - b);
+}
+
+export function withGapFlags(command: Command): Command {
+  return command
+    .option('--gaps-ms <list>', 'the gaps to try', gapList, [0, 33, 100, 1000])
+    .option('--seconds <seconds>', 'time for each remedy at each gap', numberBetween(0.01, 3600), 3);
+}
+
 export function openContext(settings: Settings): Context {
   const redactor = new Redactor();
   redactor.add(secretsOf(settings));

@@ -2,29 +2,15 @@ import { arch, release } from 'node:os';
 import type { Command } from 'commander';
 import { attemptSettings } from '../config/attempt.js';
 import { configFileOf } from '../config/load.js';
-import type { Check, Result } from '../doctor/check.js';
+import type { Check } from '../doctor/check.js';
 import { runChecks } from '../doctor/doctor.js';
+import { describeCheck, tally } from '../doctor/present.js';
 import { EXIT_BAD_CONFIG, EXIT_FAILURE } from '../errors.js';
 import { VERSION } from '../package.js';
 import { type ModelFlags, modelOverrides, withModelFlags } from './context.js';
 
 interface DoctorFlags extends ModelFlags {
   json?: boolean;
-}
-
-const NAME_WIDTH = 14;
-const TALLY: Record<Result, string> = { pass: 'passed', warn: 'warned', fail: 'failed', skip: 'skipped' };
-
-function describeCheck({ name, result, detail, fix }: Check): string {
-  const label = `${result === 'fail' ? 'FAIL' : result}  ${name.padEnd(NAME_WIDTH)} `;
-  return `${label}${detail}${fix ? `\n${' '.repeat(label.length)}fix: ${fix}` : ''}`;
-}
-
-function tally(checks: Check[]): string {
-  const counts = Object.entries(TALLY).map(
-    ([wanted, word]) => `${checks.filter(({ result }) => result === wanted).length} ${word}`,
-  );
-  return `\n${counts.join(', ')}.`;
 }
 
 async function doctor(flags: DoctorFlags): Promise<void> {
@@ -38,7 +24,9 @@ async function doctor(flags: DoctorFlags): Promise<void> {
     if (!flags.json) console.log(describeCheck(check));
   }
   const ok = checks.every(({ result }) => result !== 'fail');
-  const ending = flags.json ? JSON.stringify({ schema: 1, version: VERSION, system, ok, checks }) : tally(checks);
+  const ending = flags.json
+    ? JSON.stringify({ schema: 1, version: VERSION, system, ok, checks })
+    : `\n${tally(checks)}`;
   // A check that timed out may still be holding the process.
   process.stdout.write(`${ending}\n`, () => process.exit(ok ? 0 : config.fault ? EXIT_BAD_CONFIG : EXIT_FAILURE));
 }

@@ -13,6 +13,7 @@ const COMMANDS: Record<string, () => Promise<(program: Command) => void>> = {
   watch: async () => (await import('./watch.js')).addWatchCommand,
   reload: async () => (await import('./reload.js')).addReloadCommand,
   doctor: async () => (await import('./doctor.js')).addDoctorCommand,
+  selftest: async () => (await import('./selftest.js')).addSelftestCommand,
   clocks: async () => (await import('./clocks.js')).addClocksCommand,
   engine: async () => (await import('./engine.js')).addEngineCommand,
   tegrastats: async () => (await import('./tegrastats.js')).addTegrastatsCommand,

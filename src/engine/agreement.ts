@@ -37,15 +37,20 @@ export function sureBoxes(boxes: Box[]): Box[] {
   return boxes.filter(({ score }) => score >= SURE_SCORE);
 }
 
+/** How many of our sure boxes have no twin among theirs. */
+export function unmatchedBoxes(ours: Box[], theirs: Box[], likeness: { score: number; overlap: number }): number {
+  const isLike = (one: Box) => (other: Box) =>
+    one.class === other.class &&
+    Math.abs(one.score - other.score) <= likeness.score &&
+    overlap(one.box, other.box) >= likeness.overlap;
+  return sureBoxes(ours).filter((one) => !theirs.some(isLike(one))).length;
+}
+
 function compareBoxes(expected: Box[], actual: Box[], tolerance: number): string | null {
   const lacking = (ours: Box[], theirs: Box[], say: (count: number, of: number) => string): string | null => {
-    const sure = sureBoxes(ours);
-    const isLike = (one: Box) => (other: Box) =>
-      one.class === other.class &&
-      Math.abs(one.score - other.score) <= tolerance &&
-      overlap(one.box, other.box) >= LEAST_OVERLAP;
-    const matched = sure.filter((one) => theirs.some(isLike(one))).length;
-    return matched >= sure.length * LEAST_MATCHED ? null : say(sure.length - matched, sure.length);
+    const sure = sureBoxes(ours).length;
+    const unmatched = unmatchedBoxes(ours, theirs, { score: tolerance, overlap: LEAST_OVERLAP });
+    return sure - unmatched >= sure * LEAST_MATCHED ? null : say(unmatched, sure);
   };
   return (
     lacking(expected, actual, (count, of) => `it misses ${count} of the ${of} boxes that the ONNX file finds`) ??

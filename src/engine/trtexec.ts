@@ -88,6 +88,11 @@ export function outOfMemory(what: string, evidence: string): EngineError {
   );
 }
 
+/** What a line of its output says went wrong, if anything. */
+export function errorIn(line: string): string | undefined {
+  return /\[[EF]\] (?:\[TRT\] )?(.*\S)/.exec(line)?.[1] ?? /what\(\): +(.*)|(Cuda failure.*)/.exec(line)?.[0];
+}
+
 /** `errors` are its lines marked [E] or [F]; the first say why, and the last only that it gave up. */
 function explain(errors: string[], exit: string, killed: boolean): TrtexecFault {
   const find = (pattern: RegExp): string | undefined => errors.find((line) => pattern.test(line));
@@ -132,8 +137,7 @@ export async function runTrtexec(
     onLine(line) {
       options.onLine(line);
       if (/\[I\] Finish(ed)? parsing network model/.test(line)) options.onParsed();
-      const error =
-        /\[[EF]\] (?:\[TRT\] )?(.*\S)/.exec(line)?.[1] ?? /what\(\): +(.*)|(Cuda failure.*)/.exec(line)?.[0];
+      const error = errorIn(line);
       if (error && errors.push(error) > MOST_ERRORS) errors.splice(QUOTED_ERRORS, 1);
     },
   });

@@ -1,6 +1,7 @@
-import { EXIT_FAILURE, messageOf, UserError } from '../errors.js';
+import { messageOf } from '../errors.js';
 import { loadAddon } from '../vision/addon.js';
 import { identifyGpu } from '../vision/networks/gpu.js';
+import { answer } from './answer.js';
 import { checkEngine, loadEngine, rehearseCheck } from './check.js';
 import { readOnnxFacts } from './onnx-facts.js';
 
@@ -20,18 +21,5 @@ const QUESTIONS = {
 };
 
 export type Questions = typeof QUESTIONS;
-export type Reply = { answer: unknown } | { error: string; exitCode: number };
 
-function reply(message: Reply): void {
-  // An ordinary exit runs libraries' destructors, which can hang.
-  process.send?.(message, undefined, undefined, () => process.kill(process.pid, 'SIGKILL'));
-}
-
-function refuse(error: unknown): void {
-  reply({ error: messageOf(error), exitCode: error instanceof UserError ? error.exitCode : EXIT_FAILURE });
-}
-
-process.on('uncaughtException', refuse);
-process.once('message', (about) => {
-  QUESTIONS[process.argv[2] as keyof Questions](about as never).then((answer) => reply({ answer }), refuse);
-});
+answer(QUESTIONS);

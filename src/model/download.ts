@@ -2,7 +2,7 @@ import { createHash, randomUUID } from 'node:crypto';
 import { constants, createReadStream } from 'node:fs';
 import { access, mkdir, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import { messageOf, UserError } from '../errors.js';
+import { codeOf, messageOf, UserError } from '../errors.js';
 import type { Log } from '../log/log.js';
 
 const STALL_MS = 30_000;
@@ -125,8 +125,4 @@ async function writeAtomically(file: string, content: Buffer): Promise<void> {
 
 function unwritable(folder: string, error: unknown): Error {
   return new Error(`cannot write to ${folder} (${codeOf(error)}); mend that folder or set state_dir`);
-}
-
-function codeOf(error: unknown): string {
-  return (error as NodeJS.ErrnoException).code ?? messageOf(error);
 }

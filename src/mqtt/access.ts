@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { createSecureContext } from 'node:tls';
 import type { MqttSettings } from '../config/settings.js';
 import { splitCredentials } from '../config/url-credentials.js';
-import { EXIT_BAD_CONFIG, messageOf, UserError } from '../errors.js';
+import { codeOf, EXIT_BAD_CONFIG, UserError } from '../errors.js';
 
 const TLS_URL = /^(mqtts|wss):/i;
 
@@ -98,10 +98,6 @@ function readSetting(settings: MqttSettings, key: `${string}_file` & keyof MqttS
       `mqtt.${key}: cannot read ${file} (${codeOf(error)}); check the path, and that steadyframe's user may read it`,
     );
   }
-}
-
-function codeOf(error: unknown): string {
-  return (error as NodeJS.ErrnoException).code ?? messageOf(error);
 }
 
 function badConfig(message: string): UserError {

@@ -6,15 +6,17 @@ import { encodePlan } from './plan.js';
 
 const folder = process.env.STAND_IN_TRTEXEC;
 const [libraryVersion, capability] = process.env.STAND_IN_GPU.split(' ');
-const { builds, reference, version = libraryVersion } = JSON.parse(readFileSync(join(folder, 'script.json'), 'utf8'));
+const script = JSON.parse(readFileSync(join(folder, 'script.json'), 'utf8'));
+const { builds, reference, version = libraryVersion, timing = 1000 } = script;
 const [major, minor, patch] = version.split('.').map(Number);
 const is85 = major === 8 && minor === 5;
 
 const KNOWN = [
   ...['help', 'onnx', 'saveEngine', 'timingCacheFile', 'memPoolSize', 'noTF32', 'minShapes', 'optShapes', 'maxShapes'],
+  ...['loadEngine', 'idleTime', 'duration', 'iterations', 'exposeDMA', 'useCudaGraph', 'useSpinWait', 'shapes'],
   ...(major === 8 ? ['buildOnly', 'workspace'] : ['stronglyTyped']),
   ...(is85 ? [] : ['skipInference', 'builderOptimizationLevel', 'maxAuxStreams']),
-  ...(major < 11 ? ['fp16', 'int8', 'best'] : []),
+  ...(major < 11 ? ['fp16', 'int8', 'best'] : ['includeDataTransfers']),
 ];
 
 const args = process.argv.slice(2);
@@ -38,6 +40,36 @@ console.log(`&&&& RUNNING ${banner}`);
 if ('help' in flags) process.exit(0);
 const unknown = Object.keys(flags).filter((flag) => !KNOWN.includes(flag));
 if (unknown.length > 0) fail(...unknown.map((flag) => `Unknown option: --${flag} ${flags[flag]}`));
+
+/** `timing` is the network's time in ms, or 'crashes' or 'mute'. */
+function timeEngine() {
+  if (!existsSync(flags.loadEngine)) fail(`Error opening engine file: ${flags.loadEngine}`, 'Engine set up failed');
+  if (timing === 'crashes') fail('Error[1]: Cuda Runtime (an illegal memory access was encountered)');
+  const figures = (ms) =>
+    [
+      ['min', 0.9],
+      ['max', 1.5],
+      ['mean', 1.05],
+      ['median', 1],
+      ['percentile(90%)', 1.1],
+      ['percentile(95%)', 1.2],
+      ['percentile(99%)', 1.25],
+    ]
+      .map(([name, factor]) => `${name} = ${Number((ms * factor).toPrecision(6))} ms`)
+      .join(', ');
+  if (timing !== 'mute') {
+    info(`Timing trace has ${flags.iterations} queries over ${flags.duration} s`);
+    info(`Average on 10 runs - GPU latency: ${timing} ms - Host latency: ${2 * timing} ms (enqueue 0.01 ms)`);
+    info('=== Performance summary ===');
+    const shares = { Latency: 2, 'Enqueue Time': 0.1, 'H2D Latency': 0.75, 'GPU Compute Time': 1, 'D2H Latency': 0.25 };
+    for (const [title, share] of Object.entries(shares)) info(`${title}: ${figures(share * timing)}`);
+    info(`Total GPU Compute Time: ${(flags.iterations * timing) / 1000} s`);
+  }
+  console.log(`&&&& PASSED ${banner}`);
+  process.exit(0);
+}
+
+if ('loadEngine' in flags) timeEngine();
 
 const calls = join(folder, 'calls');
 const turn = readFileSync(calls, 'utf8').split('\n').length - 1;

@@ -2,18 +2,17 @@ import { join } from 'node:path';
 import { UserError } from '../../errors.js';
 import type { Log } from '../../log/log.js';
 import { detectPlatform } from '../platform.js';
-import { runProgram } from '../programs.js';
 import { Sysfs } from '../sysfs.js';
-import { STOP_SERVICE, withClaim } from './claim.js';
+import { withClaim } from './claim.js';
 import { JetsonLocker } from './jetson-locker.js';
-import { refuseIfThrottled, refuseUnlessLocked } from './locker.js';
+import { ClockLoan } from './loan.js';
+import { doubtsOf, refuseIfThrottled, refuseUnlessLocked } from './locker.js';
 import { RecordFolder } from './record-folder.js';
 import { requireRoot } from './root-only.js';
 import { RUN_FOLDER } from './status.js';
 import { withStopSignal } from './stop-signals.js';
 
 const COMMAND = 'bench --compare-clocks';
-const UNITS = ['steadyframe.service', 'steadyframe-clocks.service'];
 
 export type ClocksPhase = 'unlocked' | 'locked';
 export type Measure<T> = (phase: ClocksPhase, stop: AbortSignal) => Promise<T>;
@@ -29,11 +28,6 @@ export async function refuseUnlessComparable(root: string, env: NodeJS.ProcessEn
     throw new UserError('--compare-clocks needs a Jetson, and this machine is not one; leave the flag out');
   }
   requireRoot(COMMAND);
-  for (const unit of UNITS) {
-    const { failure } = await runProgram(['systemctl', 'is-active', '--quiet', unit], env);
-    if (!failure)
-      throw new UserError(`${unit} is running, and would spoil the comparison; stop it with \`${STOP_SERVICE}\``);
-  }
 }
 
 async function compare<T>(
@@ -44,8 +38,7 @@ async function compare<T>(
 ): Promise<Record<ClocksPhase, T>> {
   const before = await locker.inspect();
   refuseIfThrottled(before);
-  const earlier = await locker.earlierState();
-  if (!earlier && before.faults.length === 0) {
+  if (!(await locker.hasEarlierState()) && before.faults.length === 0) {
     throw new UserError(
       'something else locked the clocks, so their unlocked state is unknown; undo that lock, or reboot',
     );
@@ -54,20 +47,18 @@ async function compare<T>(
     stop.throwIfAborted();
     return measure(phase, stop).finally(() => stop.throwIfAborted());
   };
-  const found = await locker.snapshots.take();
+  const loan = await ClockLoan.take(locker);
   try {
-    if (earlier) await locker.snapshots.putBack(earlier);
+    await loan.unlock();
     const unlocked = await measureIn('unlocked');
     refuseIfThrottled(await locker.inspect());
     refuseUnlessLocked(await locker.lock(), locker);
     const locked = await measureIn('locked');
-    const { throttledBy, faults } = await locker.inspect();
-    const doubts = [...faults, ...throttledBy.map((cooler) => `${cooler} was throttling`)];
+    const doubts = doubtsOf(await locker.inspect());
     if (doubts.length > 0) log.warn(`the locked figures are in doubt: by the end, ${doubts.join(', and ')}`);
     return { unlocked, locked };
   } finally {
-    await locker.snapshots.putBack(found);
-    if (!earlier) locker.forgetEarlierState();
+    await loan.giveBack();
     log.info('the clocks are as they were found');
   }
 }

@@ -31,6 +31,11 @@ export function describeCeilings({ ceilingsMhz, powerMode }: Inspection): string
   return `${clocks.join(', ')}${powerMode ? ` in power mode ${powerMode}` : ''}`;
 }
 
+/** What speaks against figures that were taken under this lock. */
+export function doubtsOf({ faults, throttledBy }: Inspection): string[] {
+  return [...faults, ...throttledBy.map((cooler) => `${cooler} was throttling`)];
+}
+
 export function refuseIfThrottled({ throttledBy }: Inspection): void {
   if (throttledBy.length === 0) return;
   throw new UserError(

@@ -50,7 +50,7 @@ export class SimulatedBoard {
    * - killCallerAt: jetson_clocks kills its caller at 'mid-store', 'before-lock' or 'mid-lock'
    * - nvpmodelFails: as early in boot; gpuUnused: no mode needs a reboot
    * - gpuProcesses ({ pid, name, memoryMb }), gpuReasonMask, gpuLockUnsupported, noDriver: nvidia-smi
-   * - activeUnits: what `systemctl is-active` affirms; timeUnsynchronised: what timedatectl says
+   * - activeUnits, restartingUnits: what `systemctl is-active` says; timeUnsynchronised: what timedatectl says
    */
   set(conditions) {
     this.tree.set(conditions);

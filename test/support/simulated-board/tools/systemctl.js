@@ -1,6 +1,9 @@
-import { standIn } from './stand-in.js';
+import { quit, standIn } from './stand-in.js';
 
 const { tree, args } = standIn('systemctl');
 const INACTIVE = 3;
 
-process.exit(args[0] === 'is-active' && tree.conditions.activeUnits?.includes(args.at(-1)) ? 0 : INACTIVE);
+const { activeUnits = [], restartingUnits = [] } = tree.conditions;
+
+if (args[0] === 'is-active' && activeUnits.includes(args.at(-1))) quit(0, 'active');
+quit(INACTIVE, restartingUnits.includes(args.at(-1)) ? 'activating' : 'inactive');

@@ -1,0 +1,81 @@
+import type { Box } from '../engine/agreement.js';
+import { UserError } from '../errors.js';
+import { median, round } from '../statistics.js';
+import type { ElementSpec, NativeResult } from '../vision/addon.js';
+import { inGStreamersWords } from '../vision/capture-faults.js';
+import type { Detector } from '../vision/detector.js';
+import { gpuModulePath } from '../vision/networks/gpu.js';
+import { capsFilter, element, endingInNvmm, fileRoutes, type Route } from '../vision/pipelines.js';
+import { toDetections } from '../vision/results.js';
+
+// Plays frames through nvvidconv into the frame loop. All of this belongs in a process that can be killed.
+
+export interface Frames {
+  /** Of each frame. */
+  boxes: Box[][];
+  p50_ms: number;
+}
+
+export interface FramesBothWays {
+  copied: Frames;
+  zeroCopy: Frames;
+}
+
+/** Three times round nvvidconv's pool. */
+const FRAMES = 12;
+const TIMEOUT_MS = 30_000;
+const FRAME_CAPS = capsFilter('video/x-raw,format=I420,width=1280,height=720');
+const PACE = capsFilter('video/x-raw,framerate=30/1');
+
+/** The frames go into NVMM first, where a decoder or a CSI camera leaves them. */
+function likeACamera(source: ElementSpec[], avoid: string[] = []): Route {
+  const elements = [
+    ...source,
+    PACE,
+    ...[element('nvvidconv'), capsFilter('video/x-raw(memory:NVMM),format=NV12')],
+    ...[element('nvvidconv'), capsFilter('video/x-raw,format=RGBA')],
+  ];
+  return { hardware: true, pipeline: { elements, tuning: {}, avoid } };
+}
+
+async function play({ addon, loop, listeners, labels }: Detector, route: Route, inNvmm: boolean): Promise<Frames> {
+  const camera = loop.addCamera({ minIntervalMs: 0, triggered: false });
+  const spec = {
+    pipeline: inNvmm ? endingInNvmm(route) : route.pipeline,
+    nvmmModule: inNvmm ? gpuModulePath('nvmm') : undefined,
+    rotateDeg: 0,
+    firstFrameTimeoutMs: TIMEOUT_MS,
+    silenceTimeoutMs: TIMEOUT_MS,
+    lockStep: false,
+  };
+  const results: NativeResult[] = [];
+  let fault = 'the stream ended';
+  await new Promise<void>((closed) => {
+    const capture = new addon.Capture(spec, loop, camera, (event) => {
+      if (event.type === 'streaming') capture.permitFrame();
+      if (event.type === 'failed') fault = inGStreamersWords(event);
+      if (event.type === 'closed') closed();
+    });
+    listeners.set(camera, (result) => {
+      if (results.length < FRAMES && results.push(result) === FRAMES) capture.stop();
+    });
+  });
+  listeners.delete(camera);
+  loop.removeCamera(camera);
+  if (results.length < FRAMES) throw new UserError(`${inNvmm ? 'with zero-copy' : 'even when copying'}: ${fault}`);
+  return {
+    boxes: results.map((result) => toDetections(result.boxes, labels)),
+    p50_ms: round(median(results.map(({ totalMs }) => totalMs)), 3),
+  };
+}
+
+export async function playBothWays(detector: Detector, picture: string): Promise<FramesBothWays> {
+  const still = [element('videoconvert'), element('videoscale'), FRAME_CAPS, element('imagefreeze')];
+  // The last route takes any kind of picture, and keeps off NVIDIA's decoders.
+  const { elements = [], avoid = [] } = fileRoutes(picture, false, still).at(-1)?.pipeline ?? {};
+  const photo = likeACamera(elements, avoid);
+  const copied = await play(detector, photo, false);
+  // The capture compares surfaces with their copies byte for byte. A stale one shows only where frames differ.
+  await play(detector, likeACamera([element('videotestsrc', { pattern: 'ball' }), FRAME_CAPS]), true);
+  return { copied, zeroCopy: await play(detector, photo, true) };
+}
