@@ -85,6 +85,8 @@ t.test('a discrete GPU', async (t) => {
   t.equal((await checkClocks(optedIn)).result, 'fail');
   await clockCommands(board).lock();
   t.equal((await checkClocks(optedIn)).result, 'pass');
+  board.set({ gpuC: '[GPU requires reset]' });
+  t.match(await checkBoard(optedIn), { result: 'warn', detail: 'nvidia-smi says [GPU requires reset]' });
   board.set({ noDriver: true });
   t.match(await checkBoard(optedIn), { result: 'warn', detail: /no driver/ });
 });

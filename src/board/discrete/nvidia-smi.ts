@@ -15,6 +15,9 @@ const GPU_FIELDS = [
 ];
 const AS_CSV = '--format=csv,noheader,nounits';
 
+/** It stands in place of a figure, and the rest of the line may look sound. */
+const BROKEN = /\[GPU (?:requires reset|is lost)\]/;
+
 /** In the order of NVML's bits. */
 const REASONS: GpuClockReason[] = [
   'idle',
@@ -63,7 +66,7 @@ function numberIn(field = ''): number | null {
 
 export function parseGpuLine(line: string): GpuSample | null {
   const fields = line.trim().split(/, */);
-  if (fields.length !== GPU_FIELDS.length) return null;
+  if (fields.length !== GPU_FIELDS.length || BROKEN.test(line)) return null;
   const [load, clock, maxClock, memoryClock, maxMemoryClock, temperature, power, mask = '', persistence = ''] = fields;
   return {
     loadPct: numberIn(load),
@@ -83,11 +86,11 @@ export function parseProcessLine(line: string): Omit<GpuProcess, 'ours'> | null 
   return pid === undefined ? null : { pid: Number(pid), name, memoryMb: numberIn(memory) };
 }
 
-/** From `nvidia-smi -q -d TEMPERATURE`. Recent GPUs give only the distance to their limit. */
+/** From `nvidia-smi -q -d TEMPERATURE`. Recent GPUs give only the distance to their limit, under two names. */
 export function parseThrottlePoint(output: string): number | null {
   const degrees = (label: string): number | null =>
     numberIn(new RegExp(`GPU ${label} Temp *: (\\d+) C`).exec(output)?.[1]);
-  const [currentC, marginC] = [degrees('Current'), degrees('T\\.Limit')];
+  const [currentC, marginC] = [degrees('Current'), degrees('(?:Current )?T\\.Limit')];
   const fromMargin = currentC === null || marginC === null ? null : currentC + marginC;
   return degrees('Max Operating') ?? fromMargin ?? degrees('Slowdown');
 }
@@ -98,5 +101,9 @@ export function isThermal(reason: GpuClockReason): boolean {
 
 export async function queryGpu(env: NodeJS.ProcessEnv): Promise<{ sample: GpuSample | null; failure: string | null }> {
   const { output, failure } = await runProgram(gpuQuery(env), env);
-  return { sample: output.split('\n').map(parseGpuLine).find(Boolean) ?? null, failure };
+  const broken = BROKEN.exec(output)?.[0];
+  return {
+    sample: output.split('\n').map(parseGpuLine).find(Boolean) ?? null,
+    failure: failure ?? (broken ? `says ${broken}` : null),
+  };
 }
