@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import { parseProcessStat } from './board/processes.js';
 
 export interface WorkLimits {
   /** How long the process may do nothing at all. */
@@ -19,8 +20,8 @@ export const UNKILLABLE_REMEDY = 'look in `sudo dmesg` for the fault, and reboot
 /** Its page faults and CPU time, which move for as long as it does any work. */
 function workDone(pid: number | undefined): string {
   try {
-    const stat = readFileSync(`/proc/${pid}/stat`, 'utf8');
-    return stat.slice(stat.lastIndexOf(')')).split(' ').slice(8, 14).join();
+    const facts = parseProcessStat(readFileSync(`/proc/${pid}/stat`, 'utf8'));
+    return facts ? [facts.cpuTicks, facts.minorFaults, facts.majorFaults, facts.childrensWork].join() : '';
   } catch {
     return '';
   }

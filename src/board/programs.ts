@@ -40,7 +40,7 @@ export function lastWords(output: string): string {
     .slice(-500);
 }
 
-function killGroup({ pid }: ChildProcess): void {
+export function killGroup({ pid }: ChildProcess): void {
   try {
     if (pid !== undefined) process.kill(-pid, 'SIGKILL');
   } catch {

@@ -37,7 +37,7 @@ function open(flags: EngineFlags): Context {
   return context;
 }
 
-function asJson(cache: EngineCache, record: EngineRecord): object {
+function recordAsJson(cache: EngineCache, record: EngineRecord): object {
   const { name, recipe, engine } = record;
   const failure = failureIn(record);
   return {
@@ -95,7 +95,7 @@ async function build(given: string | undefined, flags: EngineFlags): Promise<voi
     for (const note of notes) log.warn(note);
     const { cache, order } = builder.options;
     const record = flags.json && (await cache.read(order.recipe));
-    return record ? JSON.stringify(asJson(cache, record)) : file;
+    return record ? JSON.stringify(recordAsJson(cache, record)) : file;
   });
   console.log(report);
 }
@@ -105,7 +105,7 @@ async function list(flags: EngineFlags): Promise<void> {
   const cache = new EngineCache(commandHome(settings, process.env));
   const records = await cache.records();
   if (records.length === 0) log.info(`there are no engines in ${cache.folder}`);
-  else if (flags.json) console.log(records.map((record) => JSON.stringify(asJson(cache, record))).join('\n'));
+  else if (flags.json) console.log(records.map((record) => JSON.stringify(recordAsJson(cache, record))).join('\n'));
   else console.log(records.map((record) => asText(cache, record)).join('\n\n'));
 }
 

@@ -42,7 +42,7 @@ const MOST_TIMING_BYTES = 128 * 2 ** 20;
 const CACHED_FILE = /^([0-9a-f]{16})\.(json|engine|timing)$/;
 const WORK = 'work';
 
-export function diskFull(folder: string, detail: string): EngineError {
+function noRoomForEngine(folder: string, detail: string): EngineError {
   return passing(`the disk of ${folder} is too full for the engine (${detail})`, 'make room there, or move state_dir');
 }
 
@@ -109,7 +109,7 @@ export class EngineCache {
   async requireRoom(bytes: number): Promise<void> {
     const { bavail, bsize } = await fs.statfs(this.folder);
     const [free, needed] = [bavail * bsize, bytes].map((size) => Math.ceil(size / 1e6));
-    if (bavail * bsize < bytes) throw diskFull(this.folder, `${free} MB are free, and it may take ${needed} MB`);
+    if (bavail * bsize < bytes) throw noRoomForEngine(this.folder, `${free} MB are free, and it may take ${needed} MB`);
   }
 
   save(record: EngineRecord): Promise<void> {
@@ -207,7 +207,7 @@ export class EngineCache {
 
   private change<T>(work: () => Promise<T>): Promise<T> {
     return asOwner(this.home.owner, work).catch((error: NodeJS.ErrnoException) => {
-      if (error.code === 'ENOSPC' || error.code === 'EDQUOT') throw diskFull(this.folder, error.code);
+      if (error.code === 'ENOSPC' || error.code === 'EDQUOT') throw noRoomForEngine(this.folder, error.code);
       throw passing(
         `the engine could not be kept, as ${this.folder} cannot be written (${error.code ?? messageOf(error)})`,
         'mend that folder, or set state_dir',

@@ -2,6 +2,7 @@ import { type ChildProcess, spawn } from 'node:child_process';
 import { writeFile } from 'node:fs/promises';
 import { setPriority } from 'node:os';
 import { createInterface } from 'node:readline';
+import { killGroup } from '../board/programs.js';
 import { describeUnkillable, KILL_GRACE_MS, UNKILLABLE_REMEDY, type WorkLimits, WorkWatch } from '../work-watch.js';
 import { EngineError } from './failure.js';
 
@@ -43,14 +44,6 @@ function makeExpendable(pid: number): void {
   const attempts = [async () => setPriority(pid, NICENESS), () => writeFile(`/proc/${pid}/oom_score_adj`, '1000')];
   // Neither is worth a failed build, and the child may have ended already.
   void Promise.allSettled(attempts.map((attempt) => attempt()));
-}
-
-function killGroup({ pid }: ChildProcess): void {
-  try {
-    if (pid !== undefined) process.kill(-pid, 'SIGKILL');
-  } catch {
-    // It has just ended by itself.
-  }
 }
 
 /** Runs a program that uses the GPU. It is killed when it hangs, when `signal` aborts, and when this process dies. */

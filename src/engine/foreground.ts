@@ -1,3 +1,4 @@
+import { withStopSignal } from '../board/clocks/stop-signals.js';
 import type { Settings } from '../config/settings.js';
 import { messageOf, UserError } from '../errors.js';
 import type { Log } from '../log/log.js';
@@ -13,28 +14,22 @@ import { commandHome } from './owner.js';
 
 // Engines for the commands that somebody watches, and waits for.
 
-const STOP_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'];
-
 /** Ctrl-C ends the build tidily, so that it is not taken for a crash. */
-export async function withBuilder<T>(
+export function withBuilder<T>(
   model: ModelFile,
   settings: Settings,
   log: Log,
   use: (builder: EngineBuilder) => Promise<T>,
 ): Promise<T> {
-  const stopping = new AbortController();
-  const stop = (): void => stopping.abort();
-  const asker = { log, signal: stopping.signal };
-  for (const name of STOP_SIGNALS) process.on(name, stop);
-  try {
-    const order = await placeOrder(model, settings.model, asker);
-    const cache = new EngineCache(commandHome(settings, process.env));
-    return await use(new EngineBuilder({ ...asker, order, cache, root: settings.platform.root }));
-  } catch (error) {
-    throw stopping.signal.aborted ? new Interrupted() : error;
-  } finally {
-    for (const name of STOP_SIGNALS) process.off(name, stop);
-  }
+  return withStopSignal(async (signal) => {
+    try {
+      const order = await placeOrder(model, settings.model, { log, signal });
+      const cache = new EngineCache(commandHome(settings, process.env));
+      return await use(new EngineBuilder({ log, signal, order, cache, root: settings.platform.root }));
+    } catch (error) {
+      throw signal.aborted ? new Interrupted() : error;
+    }
+  });
 }
 
 class Interrupted extends UserError {
@@ -43,15 +38,20 @@ class Interrupted extends UserError {
   }
 }
 
+/** Lays the crash or hang of a process that loaded this file on the file. */
+export function blamingModel(file: string): (error: unknown) => never {
+  return (error) => {
+    if (!(error instanceof NoReply)) throw error;
+    const fix = isEngineFile(file) ? BUILD_HERE : 'copy or export it again';
+    throw new UserError(`the process that loaded ${file} ${error.fate}; ${fix}`);
+  };
+}
+
 /** A foreign engine can hang whatever loads it past all killing, so a child goes first. */
-export async function tryReadyEngine({ file }: ModelFile, { model }: Settings, log: Log): Promise<void> {
+async function tryReadyEngine({ file }: ModelFile, { model }: Settings, log: Log): Promise<void> {
   if (!isEngineFile(file) || !['auto', 'tensorrt'].includes(model.backend)) return;
   await fingerprintModel(file);
-  await ask('load', { engine: file, inputSize: model.input_size }, { log }).catch((error) => {
-    throw error instanceof NoReply
-      ? new UserError(`the process that loaded ${file} ${error.fate}; ${BUILD_HERE}`)
-      : error;
-  });
+  await ask('load', { engine: file, inputSize: model.input_size }, { log }).catch(blamingModel(file));
 }
 
 /** `tryOnCpu` throws for a model that is of no use, which should not cost a build to find out. */

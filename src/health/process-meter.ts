@@ -1,3 +1,4 @@
+import { readProcess } from '../board/processes.js';
 import { readText } from '../board/sysfs.js';
 import { monotonicMs } from '../clock.js';
 
@@ -34,14 +35,12 @@ async function readWaitedMs(pid: number, threadId: number): Promise<number | nul
 }
 
 async function readTotals({ pid, threadIds }: MeteredProcess): Promise<Totals | null> {
-  const [stat, waitedMs] = await Promise.all([
-    readText(`/proc/${pid}/stat`),
+  const [facts, waitedMs] = await Promise.all([
+    readProcess(pid),
     Promise.all(threadIds.map((threadId) => readWaitedMs(pid, threadId))),
   ]);
-  if (stat === null) return null;
-  const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
-  const cpuMs = (Number(fields[11]) + Number(fields[12])) * MS_PER_TICK;
-  return { pid, atMs: monotonicMs(), cpuMs, majorFaults: Number(fields[9]), waitedMs };
+  if (!facts) return null;
+  return { pid, atMs: monotonicMs(), cpuMs: facts.cpuTicks * MS_PER_TICK, majorFaults: facts.majorFaults, waitedMs };
 }
 
 export class ProcessMeter {

@@ -1,4 +1,4 @@
-import { messageOf } from '../errors.js';
+import { codeOf, messageOf } from '../errors.js';
 
 export type TroubleKind = 'full' | 'read_only' | 'corrupt' | 'newer_format' | 'in_use' | 'stalled' | 'failing';
 
@@ -10,10 +10,6 @@ export interface Trouble {
 }
 
 export class NewerFormatError extends Error {}
-
-export function codeOf(error: unknown): string {
-  return (error as NodeJS.ErrnoException).code ?? '';
-}
 
 export function isCorruption(error: unknown): boolean {
   return /^SQLITE_(CORRUPT|NOTADB)/.test(codeOf(error));

@@ -5,6 +5,7 @@ import { parseGpuLine, parseProcessLine, parseThrottlePoint } from '../../dist/b
 import { parseClocksReport, parseStoredSettings } from '../../dist/board/jetson/jetson-clocks.js';
 import { modeNamed, parseCurrentMode, parsePowerModes } from '../../dist/board/jetson/nvpmodel.js';
 import { LineSplitter, MAX_LINE_LENGTH } from '../../dist/board/lines.js';
+import { parseProcessStat } from '../../dist/board/processes.js';
 import { unknownBoard } from '../../dist/board/reading.js';
 import { parseTegrastatsLine } from '../../dist/board/tegrastats/line.js';
 
@@ -186,6 +187,13 @@ t.test('power modes', async (t) => {
   t.equal(parseCurrentMode('NVPM WARN: power mode is not set!\n'), null);
 });
 
+t.test("a process's figures are found, whatever its name", async (t) => {
+  const fields = Array.from({ length: 49 }, (_, index) => index + 4).join(' ');
+  const facts = { parent: 4, startTicks: 22, cpuTicks: 29, minorFaults: 10, majorFaults: 12, childrensWork: 57 };
+  t.strictSame(parseProcessStat(`7 (a) Z (b c) S ${fields}`), facts);
+  t.equal(parseProcessStat(`7 (a) Z ${fields}`), null);
+});
+
 t.test('nvidia-smi', async (t) => {
   t.hasStrict(parseGpuLine('[N/A], 1410, 1980, 2619, 2619, 83, [Not Supported], 0x0000000000000044, Enabled'), {
     loadPct: null,
@@ -197,5 +205,9 @@ t.test('nvidia-smi', async (t) => {
   t.equal(parseGpuLine('12, 1410, 19'), null);
   t.strictSame(parseProcessLine('412, [N/A], /opt/a, b/train'), { pid: 412, name: '/opt/a, b/train', memoryMb: null });
   t.equal(parseThrottlePoint('GPU Current Temp : 30 C\nGPU T.Limit Temp : 57 C\nGPU Slowdown T.Limit Temp : -2 C'), 87);
+  const renamed =
+    'GPU Current Temp : 40 C\nGPU Current T.Limit Temp : 47 C\nGPU Slowdown T.Limit Temp Specification : -2 C';
+  t.equal(parseThrottlePoint(renamed), 87);
+  t.equal(parseGpuLine('[N/A], 345, 1980, 2619, 2619, [GPU requires reset], [N/A], [N/A], Enabled'), null);
   t.equal(parseThrottlePoint('GPU Slowdown Temp : 96 C\nGPU Max Operating Temp : N/A'), 96);
 });

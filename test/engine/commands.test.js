@@ -1,4 +1,5 @@
-import { readFileSync, writeFileSync } from 'node:fs';
+import { execFileSync } from 'node:child_process';
+import { readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { packagePath } from '../../dist/package.js';
@@ -37,6 +38,22 @@ t.test('a load that hangs is killed', async (t) => {
   const device = await standInTensorRt(t);
   const args = readyEngine(device, encodePlan(device.reference, { build: 'hangs' }));
   t.match(await device.run(args), { status: 1, stderr: /hung, and was killed; name the .onnx file/ });
+});
+
+t.test('`model inspect` has a deadline for any kind of model', async (t) => {
+  const device = await standInTensorRt(t);
+  const file = join(device.folder, 'model.torchscript');
+  writeFileSync(file, 'a model');
+  // The stand-in back end opens this as it loads the model, and nobody writes to it.
+  execFileSync('mkfifo', [`${file}.behaviour`]);
+  symlinkSync(
+    join(device.env.STEADYFRAME_MODULE_DIR, 'steadyframe_tensorrt.so'),
+    join(device.folder, 'steadyframe_torch.so'),
+  );
+  const inspected = device.run(['model', 'inspect', file, '--input-size', '32x32'], {
+    STEADYFRAME_MODULE_DIR: device.folder,
+  });
+  t.match(await inspected, { status: 1, stderr: /torchscript hung, and was killed; copy or export it again/ });
 });
 
 t.test('detect builds the engine once, with the names of the ONNX file; doctor never does', async (t) => {

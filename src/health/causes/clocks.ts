@@ -20,7 +20,7 @@ export function lockRemedy({ reading, settings }: Evidence): string {
 }
 
 /** The latest reading that shows the state, if enough of them do. */
-function lasting(evidence: Evidence, holds: (second: Second) => boolean): BoardReading | null {
+function readingIfLasting(evidence: Evidence, holds: (second: Second) => boolean): BoardReading | null {
   const enough = count(evidence.recent, holds) >= (evidence.stands('clocks_unlocked') ? MAJORITY : UNLOCKED_SECONDS);
   return enough ? (evidence.recent.findLast(holds)?.reading ?? null) : null;
 }
@@ -64,11 +64,11 @@ export const clocksUnlocked: Rule = (evidence) => {
     });
   };
 
-  const unlocked = lasting(evidence, isUnlocked);
+  const unlocked = readingIfLasting(evidence, isUnlocked);
   if (unlocked && (lock || floatingCosts(evidence)))
     return found(unlocked, unlockedFacts(unlocked), lockRemedy(evidence));
 
-  const capped = lasting(
+  const capped = readingIfLasting(
     evidence,
     (second) => second.reading.platform === 'jetson' && cappedClocks(second.reading).length > 0 && !isThrottled(second),
   );
@@ -78,7 +78,7 @@ export const clocksUnlocked: Rule = (evidence) => {
   }
 
   // A discrete GPU does not show its lock, so the record that the lock leaves has to do.
-  const neverLocked = lasting(
+  const neverLocked = readingIfLasting(
     evidence,
     ({ onGpu, reading: { platform, clocks } }) =>
       lock_discrete_gpu &&
