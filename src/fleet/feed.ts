@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { EventEmitter } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { connect, type MqttClient } from 'mqtt';
 import { Backoff } from '../backoff.js';
 import { type BrokerAccess, withOtherSpelling } from '../mqtt/access.js';
@@ -11,7 +12,7 @@ const CONNECT_TIMEOUT_MS = 8000;
 const KEEPALIVE_S = 10;
 const FIRST_DELAY_MS = 250;
 const LONGEST_DELAY_MS = 5000;
-const QUIET_MS = 300;
+const QUIET_MS = 200;
 const NO_SUCH_FILTER = 'steadyframe-watch/none';
 
 interface FeedEvents {
@@ -28,7 +29,7 @@ export class FleetFeed extends EventEmitter<FeedEvents> {
   private readonly backoff = new Backoff(FIRST_DELAY_MS, LONGEST_DELAY_MS);
   private client: MqttClient | null = null;
   private retryTimer: NodeJS.Timeout | undefined;
-  private quietTimer: NodeJS.Timeout | undefined;
+  private stored = 0;
 
   constructor(
     private readonly access: BrokerAccess,
@@ -46,7 +47,6 @@ export class FleetFeed extends EventEmitter<FeedEvents> {
     const { client } = this;
     this.client = null;
     clearTimeout(this.retryTimer);
-    clearTimeout(this.quietTimer);
     client?.end(true);
   }
 
@@ -66,10 +66,11 @@ export class FleetFeed extends EventEmitter<FeedEvents> {
     let firstError: ConnectError | null = null;
     client.once('connect', () => {
       opened = true;
-      this.subscribe(client);
+      this.trouble = 'reading what the broker has stored';
+      void this.subscribe(client);
     });
     client.on('message', (topic, payload, { retain }) => {
-      if (retain) this.quietTimer?.refresh();
+      if (retain) this.stored++;
       this.emit('message', { topic: topic.slice(this.prefix.length + 1), payload, retained: retain });
     });
     client.on('error', (error) => {
@@ -78,7 +79,6 @@ export class FleetFeed extends EventEmitter<FeedEvents> {
     });
     client.once('close', () => {
       if (client !== this.client) return;
-      clearTimeout(this.quietTimer);
       if (opened) this.retry(`lost the connection (${explainLoss(firstError)})`);
       else if (protocolVersion === 5 && mayBeVersionRefusal(firstError)) this.dial(access, 4);
       else if (isLoginRefusal(firstError) && access === this.access && access.otherSpelling !== undefined)
@@ -87,27 +87,37 @@ export class FleetFeed extends EventEmitter<FeedEvents> {
     });
   }
 
-  private subscribe(client: MqttClient): void {
-    const filters = ['status', 'health'].map((leaf) => `${this.prefix}/+/${leaf}`);
-    // At QoS 1, Mosquitto would queue the first thousand stored messages and drop the rest.
-    client.subscribe(filters, { qos: 0 }, (error) => {
-      if (!client.connected) return;
-      if (error) {
-        this.settle(`it refused a subscription to ${filters.join(' or ')}; allow them in its access list`);
-        return;
-      }
-      this.trouble = null;
-      this.backoff.reset();
-      // MQTT marks no end to stored messages. Most brokers answer the next request after them, and the rest fall quiet.
+  /**
+   * A broker drops what a reader cannot take at once. Statuses are small and are not repeated, so they come first and
+   * alone. QoS 1 would not help: Mosquitto then queues a thousand messages and drops the rest.
+   */
+  private async subscribe(client: MqttClient): Promise<void> {
+    for (const filter of ['status', 'health'].map((leaf) => `${this.prefix}/+/${leaf}`)) {
+      const granted = await client.subscribeAsync(filter, { qos: 0 }).catch(() => null);
+      if (granted) await this.storedMessages(client);
+      if (client !== this.client || !client.connected) return;
+      if (!granted) return this.settle(`it refused a subscription to ${filter}; allow that in its access list`);
+    }
+    this.backoff.reset();
+    this.settle(null);
+  }
+
+  /** MQTT marks no end to them. Most brokers answer the next request after them, and the rest fall quiet. */
+  private async storedMessages(client: MqttClient): Promise<void> {
+    let answered = false;
+    while (client.connected && !client.disconnecting) {
+      const before = this.stored;
+      // It asks again, as a broker that drops messages drops answers too.
       client.unsubscribe(NO_SUCH_FILTER, () => {
-        if (client === this.client && client.connected) this.quietTimer = setTimeout(() => this.settle(null), QUIET_MS);
+        answered = true;
       });
-    });
+      await sleep(QUIET_MS, undefined, { ref: false });
+      if (answered && this.stored === before) return;
+    }
   }
 
   private settle(trouble: string | null): void {
     this.trouble = trouble;
-    this.quietTimer = undefined;
     this.emit('settled');
   }
 

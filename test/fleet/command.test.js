@@ -68,6 +68,22 @@ t.test('thousands of devices and hostile payloads, with no config', async (t) =>
   t.match(stdout, /^escapes +ok .*\\u001b\]0;owned\\u0007\\nfake ok$/m);
 });
 
+t.test('a broker that drops what it cannot send at once', async (t) => {
+  const broker = await startMosquitto(t, { config: ['max_queued_messages 40'] });
+  const bulky = healthOf({ padding: 'x'.repeat(100_000) });
+  for (let index = 0; index < 300; index += 20) {
+    const roots = Array.from({ length: 20 }, (_, offset) => `steadyframe/d${index + offset}`);
+    await retain(
+      broker.url,
+      roots.flatMap((root) => [
+        [`${root}/status`, 'online'],
+        [`${root}/health`, bulky],
+      ]),
+    );
+  }
+  t.match(await runCli(t, ['watch', broker.url, '--once']), { status: 0, stdout: /^300 devices: /m });
+});
+
 t.test('a broker without MQTT 5', async (t) => {
   const broker = await startEmbeddedBroker();
   t.teardown(() => broker.close());
