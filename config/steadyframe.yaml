@@ -124,6 +124,14 @@ outbox:
   # Counts only the hours that the machine is on.
   max_age_h: 168
 
+# See docs/home-assistant.md.
+home_assistant:
+  # Announces the device and its sensors through MQTT discovery.
+  enabled: false
+  # Change these only if you changed them in Home Assistant's MQTT options.
+  discovery_prefix: homeassistant
+  birth_topic: homeassistant/status
+
 # Read by `steadyframe clocks`, which runs as root. See docs/clocks.md.
 clocks:
   # Keeps a Jetson's clocks at their highest. Latency is lower and flatter; an idle board draws more power.

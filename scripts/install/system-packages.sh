@@ -9,6 +9,8 @@ readonly TEST_PACKAGES=(
   mosquitto mosquitto-clients libgstrtspserver-1.0-dev gstreamer1.0-tools clang-format shellcheck openssl procps
   # The units are verified, and a real datagram socket takes the daemon's notices.
   systemd socat
+  # Home Assistant's templates are rendered by the real Jinja.
+  python3-jinja2
   # The installer's own tests download from a local server.
   curl
   # A real browser drives the live page, and promtool, which comes with Prometheus, checks the metrics.

@@ -250,7 +250,12 @@ export const SCHEMA = section<Settings>({
     max_age_h: key(number(0.0001, 87_600), 168, 'How long an event may wait, in hours that the machine is on.', LIVE),
   }),
   home_assistant: section<Settings['home_assistant']>({
-    enabled: key(yesOrNo, false, 'Announces the device to Home Assistant.', { restarts: 'daemon' }),
+    enabled: key(yesOrNo, false, 'Announces the device to [Home Assistant](home-assistant.md).', LIVE),
+    discovery_prefix: key(topicPrefix, 'homeassistant', "As in Home Assistant's MQTT options.", LIVE),
+    birth_topic: key(topicPrefix, 'homeassistant/status', 'Where Home Assistant says `online` when it starts.', {
+      ...LIVE,
+      mistakenFor: ['status_topic'],
+    }),
   }),
   clocks: restarting('clocks', clocks),
   health: section<Settings['health']>({

@@ -114,7 +114,7 @@ export interface Settings {
   latency: { target_ms: 'auto' | number; wake: 'auto' | WakeMode; thermal_guard: boolean };
   mqtt: MqttSettings;
   outbox: { max_mb: number; max_age_h: number };
-  home_assistant: { enabled: boolean };
+  home_assistant: { enabled: boolean; discovery_prefix: string; birth_topic: string };
   clocks: ClockSettings;
   health: { interval_s: number };
   http: { listen: string; token_file: string | null };

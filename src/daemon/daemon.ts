@@ -7,6 +7,7 @@ import { cpuFallback } from '../health/causes/cpu-fallback.js';
 import { duplicateId, refusedConfig, storageTrouble } from '../health/causes/troubles.js';
 import { type ConfigHealth, type Health, NEVER_RELOADED } from '../health/payload.js';
 import { HealthReporter } from '../health/reporter.js';
+import { Discovery } from '../home-assistant/discovery.js';
 import { Web } from '../http/web.js';
 import type { Log } from '../log/log.js';
 import type { Redactor } from '../log/redactor.js';
@@ -24,7 +25,7 @@ import type { Systemd } from '../service/systemd.js';
 import { Store } from '../store/store.js';
 import type { FromVision, VisionSetup } from '../vision/protocol.js';
 import { Cameras } from './cameras.js';
-import { setPaused } from './pause-commands.js';
+import { setPaused, setPausedAsAsked } from './pause-commands.js';
 import type { Reconfiguration } from './reloader.js';
 import { SnapshotTopics } from './snapshot-topics.js';
 import { Snapshots } from './snapshots.js';
@@ -58,6 +59,7 @@ export class Daemon {
   /** Null until a model has loaded. */
   private labels: string[] | null = null;
   private readonly commands: Commands;
+  private readonly discovery: Discovery;
   private readonly supervisor: Supervisor;
   private engines: EngineKeeper;
   private readonly health: HealthReporter;
@@ -138,10 +140,13 @@ export class Daemon {
         snapshot: (request) => this.snapshotTopics.handle(request),
         pause: (request) => setPaused(request, true, this.cameras, () => this.onPauseChanged()),
         resume: (request) => setPaused(request, false, this.cameras, () => this.onPauseChanged()),
+        set_paused: (request) => setPausedAsAsked(request, this.cameras, () => this.onPauseChanged()),
         reset_counts: (request) => resetCounts(request, this.scenes, () => this.store.flush()),
         reset_baseline: () => this.health.resetBaseline(),
       },
     });
+    const resendStates = (): void => this.publisher.resendStates();
+    this.discovery = new Discovery({ connection: this.connection, settings, log, resendStates });
     this.health = new HealthReporter({
       settings,
       log,
@@ -197,6 +202,7 @@ export class Daemon {
     this.connection.start();
     this.store.start();
     new EventSender(this.connection, this.store.outbox).start();
+    this.discovery.start();
     this.scenes.configure(this.settings.cameras);
     void this.store.opened.then(() => this.countFeeds.start());
     this.cameras.configure(this.settings.cameras);
@@ -208,6 +214,7 @@ export class Daemon {
   async stop(): Promise<void> {
     this.health.stop();
     this.web.stop();
+    this.discovery.stop();
     this.scenes.stop();
     await Promise.all([this.supervisor.stop(), this.engines.stop(), this.connection.stop(), this.board.stop()]);
     await this.store.stop();
@@ -240,6 +247,7 @@ export class Daemon {
     const mqtt = { settings: settings.mqtt, deviceId: settings.device_id };
     if (restarts.has('connection')) await this.connection.replace(mqtt, access);
     this.publisher.reconfigure(mqtt);
+    this.discovery.reconfigure(settings);
     if (restarts.has('connection')) this.countFeeds.republish();
   }
 

@@ -1,3 +1,4 @@
+import { UserError } from '../errors.js';
 import type { PauseReply } from '../mqtt/payloads.js';
 import { refuseUnknownFields } from '../mqtt/request.js';
 import { noSuchCamera } from './camera-refusals.js';
@@ -18,4 +19,14 @@ export async function setPaused(
   const changed = chosen.filter((name) => cameras.setPaused(name, paused));
   if (changed.length > 0) onChange();
   return { changed, paused: names.filter((name) => cameras.records.get(name)?.state === 'paused') };
+}
+
+/** The `set_paused` command, for senders such as Home Assistant's switch, which has one topic for both positions. */
+export async function setPausedAsAsked(
+  { paused, ...request }: Record<string, unknown>,
+  cameras: Cameras,
+  onChange: () => void,
+): Promise<PauseReply> {
+  if (typeof paused !== 'boolean') throw new UserError('set "paused" to true or false, without quotes');
+  return setPaused(request, paused, cameras, onChange);
 }

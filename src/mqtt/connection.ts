@@ -24,15 +24,18 @@ interface ConnectionEvents {
   /** A send that was refused may now succeed. */
   room: [];
   message: [IncomingMessage];
+  /** From beyond this device's topics, with its whole topic. */
+  outside: [IncomingMessage];
 }
 
 /**
  * This device's presence on the broker: it connects, keeps `status` true, and reconnects for ever.
  * It queues nothing. A send is taken or refused at once, and the sender decides what is worth keeping.
- * Topics, in and out, are relative to `<topic_prefix>/<device_id>/`.
+ * Topics, in and out, are relative to `<topic_prefix>/<device_id>/`, unless a method says otherwise.
  */
 export class MqttConnection extends EventEmitter<ConnectionEvents> {
   private readonly filters = new Set<string>();
+  private outsideFilters = new Set<string>();
   private link: Link | null = null;
   private retryTimer: NodeJS.Timeout | undefined;
   private running = false;
@@ -104,13 +107,25 @@ export class MqttConnection extends EventEmitter<ConnectionEvents> {
 
   /** QoS 1. False while the broker is away or owes too many acknowledgements. */
   sendAcknowledged(message: AcknowledgedMessage): boolean {
-    return this.link?.sendAcknowledged({ ...message, topic: this.root + message.topic }) ?? false;
+    return this.sendAnywhere({ ...message, topic: this.root + message.topic });
+  }
+
+  /** As sendAcknowledged, with a whole topic. */
+  sendAnywhere(message: AcknowledgedMessage): boolean {
+    return this.link?.sendAcknowledged(message) ?? false;
   }
 
   /** Holds across reconnections. What arrives is emitted as `message`. */
   subscribe(filter: string): void {
     this.filters.add(filter);
-    if (this.connected) this.requestSubscription(filter);
+    if (this.connected) this.requestSubscription(this.root + filter, 1);
+  }
+
+  /** Whole filters, in place of the last ones, which may go on delivering until the connection ends. */
+  subscribeOutside(filters: string[]): void {
+    const added = filters.filter((filter) => !this.outsideFilters.has(filter));
+    this.outsideFilters = new Set(filters);
+    if (this.connected) for (const filter of added) this.requestSubscription(filter, 0);
   }
 
   /** Masks the known secrets in text that is about to be published. */
@@ -146,8 +161,9 @@ export class MqttConnection extends EventEmitter<ConnectionEvents> {
         this.announce(access.url);
       },
       onMessage: (message) => {
-        if (!this.running || !message.topic.startsWith(this.root)) return;
-        this.emit('message', { ...message, topic: message.topic.slice(this.root.length) });
+        if (!this.running) return;
+        if (!message.topic.startsWith(this.root)) this.emit('outside', message);
+        else this.emit('message', { ...message, topic: message.topic.slice(this.root.length) });
       },
       onRoom: () => this.emit('room'),
       onRefused: (topic, { reason }) => {
@@ -178,14 +194,14 @@ export class MqttConnection extends EventEmitter<ConnectionEvents> {
     }
     this.saidOnline = { url, root };
     // Subscriptions go first, so that whoever sees `online` can send a command and be heard.
-    for (const filter of this.filters) this.requestSubscription(filter);
+    for (const filter of this.filters) this.requestSubscription(root + filter, 1);
+    for (const filter of this.outsideFilters) this.requestSubscription(filter, 0);
     this.sendAcknowledged({ topic: 'status', payload: 'online', retain: true });
     this.emit('connect');
   }
 
-  private requestSubscription(filter: string): void {
-    const fullFilter = this.root + filter;
-    this.link?.subscribe(fullFilter, () =>
+  private requestSubscription(fullFilter: string, qos: 0 | 1): void {
+    this.link?.subscribe(fullFilter, qos, () =>
       this.options.log.warn(`the MQTT broker refused a subscription to ${fullFilter}; allow it in its access list`),
     );
   }

@@ -117,8 +117,9 @@ export class Link {
     return true;
   }
 
-  subscribe(filter: string, onRefused: () => void): void {
-    this.client.subscribe(filter, { qos: 1, rap: this.options.protocol === 5 }, (error) => {
+  /** At QoS 0, `retained` always means stored, and no queue at the broker limits how many of those arrive. */
+  subscribe(filter: string, qos: 0 | 1, onRefused: () => void): void {
+    this.client.subscribe(filter, { qos, rap: qos === 1 && this.options.protocol === 5 }, (error) => {
       if (error && this.open) onRefused();
     });
   }

@@ -92,6 +92,10 @@ export class Publisher {
     this.retained.set('health', this.wrap('health', body));
   }
 
+  resendStates(): void {
+    this.retained.resendAll();
+  }
+
   reply(command: string, body: object): void {
     const topic = `replies/${command}`;
     this.replies.add(topic, this.wrap(topic, body));

@@ -7,7 +7,7 @@ import { packagePath } from '../../dist/package.js';
 
 export const REFERENCE_FILE = packagePath('docs/configuration.md');
 
-const INACTIVE = ['home_assistant', 'target_ms'];
+const INACTIVE = ['target_ms'];
 
 export const KEYS = allFields(SCHEMA).filter(({ field }) => field.kind === 'key');
 

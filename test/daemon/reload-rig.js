@@ -44,7 +44,8 @@ export async function startReloadable(t, broker, config, { args = [], env } = {}
   };
   rig.save();
   rig.daemon = startCli(t, ['run', '--config', file, ...args], env);
-  await until('the daemon', rig.health);
+  // A daemon that is starved as it starts can leave a question unanswered.
+  await until('the daemon', () => rig.health().catch(() => null));
   return rig;
 }
 
