@@ -86,6 +86,8 @@ cameras:
     #     points: [[0, 0], [1, 0], [1, 0.2], [0, 0.2]]
 
 latency:
+  # A median above this always has a finding. auto judges against the baseline alone.
+  target_ms: auto
   # How the GPU is woken just before a frame is due: auto, off, tiny or whole. See docs/performance.md.
   wake: auto
   # Near the throttle point, infer on fewer frames so that the rest keep their latency. See docs/findings.md.

@@ -7,16 +7,9 @@ import { packagePath } from '../../dist/package.js';
 
 export const REFERENCE_FILE = packagePath('docs/configuration.md');
 
-const INACTIVE = ['target_ms'];
-
 export const KEYS = allFields(SCHEMA).filter(({ field }) => field.kind === 'key');
 
-export function isInactive(path) {
-  return path.some((name) => INACTIVE.includes(name));
-}
-
 function tableOf(path) {
-  if (isInactive(path)) return 'inactive';
   if (path.length === 1) return '';
   return path[0] === 'cameras' && path.length > 3 ? path[2] : path[0];
 }
@@ -40,7 +33,7 @@ function row(name, { format, default: value, doc }, restarts) {
 }
 
 function table(sections) {
-  const isOneSection = sections.length === 1 && sections[0] !== 'inactive';
+  const isOneSection = sections.length === 1;
   const rows = KEYS.filter(({ path }) => sections.includes(tableOf(path))).map(({ path, field, restarts }) =>
     row(isOneSection ? path.at(-1) : path.join('.').replaceAll('<name>', 'NAME'), field, restarts),
   );

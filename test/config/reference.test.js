@@ -12,7 +12,7 @@ import { MAX_NESTING } from '../../dist/config/yaml-syntax.js';
 import { MAX_VALUES } from '../../dist/config/yaml-tree.js';
 import { packagePath } from '../../dist/package.js';
 import { configFiles } from './config-files.js';
-import { isInactive, KEYS, REFERENCE_FILE, withCurrentTables } from './reference.js';
+import { KEYS, REFERENCE_FILE, withCurrentTables } from './reference.js';
 
 const SHIPPED_FILE = packagePath('config/steadyframe.yaml');
 const reference = readFileSync(REFERENCE_FILE, 'utf8');
@@ -22,9 +22,9 @@ t.test('the shipped file equals the built-in defaults', async (t) => {
   t.strictSame(loadSettings({ file: SHIPPED_FILE, env: {}, needsCameras: true }), defaults);
 });
 
-t.test('the shipped file shows every key that has an effect', async (t) => {
+t.test('the shipped file shows every key', async (t) => {
   const shown = readFileSync(SHIPPED_FILE, 'utf8').match(/(?<=^ *(?:# +)?)\w+(?=:)/gm);
-  const missing = KEYS.filter(({ path }) => !isInactive(path) && !shown.includes(path.at(-1)));
+  const missing = KEYS.filter(({ path }) => !shown.includes(path.at(-1)));
   t.strictSame(missing, []);
 });
 
