@@ -8,6 +8,7 @@ const COMMANDS: Record<string, () => Promise<(program: Command) => void>> = {
   demo: async () => (await import('./demo.js')).addDemoCommand,
   detect: async () => (await import('./detect.js')).addDetectCommand,
   model: async () => (await import('./model.js')).addModelCommand,
+  track: async () => (await import('./track.js')).addTrackCommand,
   bench: async () => (await import('./bench.js')).addBenchCommand,
   status: async () => (await import('./status.js')).addStatusCommand,
   watch: async () => (await import('./watch.js')).addWatchCommand,

@@ -3,7 +3,7 @@ import { buffer } from 'node:stream/consumers';
 import { messageOf, UserError } from '../../errors.js';
 import { printable } from '../../log/printable.js';
 import { round } from '../../statistics.js';
-import type { Box } from './motion.js';
+import type { Box } from './boxes.js';
 
 /** One row of a MOTChallenge file of detections, labels or tracks. */
 export interface MotRow {

@@ -1,6 +1,8 @@
 import type { Detection } from '../../mqtt/payloads.js';
-import { assign, NONE, type Offers } from './assignment.js';
-import { type Box, Motion } from './motion.js';
+import type { Box } from './boxes.js';
+import { Followed } from './followed.js';
+import { match } from './matching.js';
+import { overlapWithBetter, type Sighting, sightingsOf, withoutTwins } from './sightings.js';
 
 /** A confirmed track. The same object lives as long as the track. */
 export interface Track {
@@ -9,9 +11,11 @@ export interface Track {
   label: string;
   score: number;
   /** The last measured one. */
-  box: Detection['box'];
+  box: Box;
+  /** That box with less jitter. */
+  smoothBox: Box;
   /** Where it was first seen, which is before it was confirmed. */
-  readonly firstBox: Detection['box'];
+  readonly firstBox: Box;
   seenAtMs: number;
 }
 
@@ -24,96 +28,93 @@ export interface TrackerUpdate {
   ended: Track[];
 }
 
-interface Followed {
-  motion: Motion;
-  firstBox: Box;
-  votes: Map<string, number>;
-  label: string;
-  evidence: number;
-  seenAtMs: number;
-  track: Track | null;
-}
+/** Confirmed or not. It is four times the most boxes that a frame can have. */
+export const MOST_FOLLOWED = 4000;
+/** In the first frame, this confirms a track at once. Otherwise a full scene would begin as an empty one. */
+const SURE_SCORE = 0.7;
+const USUAL_STEP_S = 1 / 30;
+/** Over a longer time, a prediction says nothing more. */
+const LONGEST_STEP_S = 60;
 
-const MOST_TRACKS = 4000;
-const KEEP_MS = 1500;
-const EVIDENCE_TO_CONFIRM = 1.2;
-
-function iou(a: Box, b: Box): number {
-  const width = Math.min(a[2], b[2]) - Math.max(a[0], b[0]);
-  const height = Math.min(a[3], b[3]) - Math.max(a[1], b[1]);
-  if (width <= 0 || height <= 0) return 0;
-  return (width * height) / ((a[2] - a[0]) * (a[3] - a[1]) + (b[2] - b[0]) * (b[3] - b[1]) - width * height);
-}
-
-/** Follows the objects that one camera sees. */
+/**
+ * Follows the objects that one camera sees, after ByteTrack (Zhang et al., 2022): tracks are matched with the
+ * published boxes, and those that are left with the weak ones.
+ */
 export class Tracker {
   private followed: Followed[] = [];
-  private atMs = 0;
+  private readonly trackFor = new Map<Followed, Track>();
+  private atMs: number | null = null;
+  private stepS: number | null = null;
 
   /** An id is taken when a track is confirmed. */
   constructor(private readonly nextId: () => number) {}
 
-  /** `weak` are the boxes that score too low to be published. They may only continue a track. */
-  update(detections: Detection[], weak: Detection[], atMs: number): TrackerUpdate {
-    for (const each of this.followed) each.motion.predict(Math.max(0, atMs - this.atMs) / 1000);
-    this.atMs = atMs;
-    const owners = new Map<Detection, Followed>();
-    const match = (boxes: Detection[], confirmed: boolean, leastIou: number): void => {
-      const rows = this.followed.filter((each) => each.seenAtMs < atMs && (each.track !== null) === confirmed);
-      const free = boxes.filter((box) => !owners.has(box));
-      const offers = rows.map((each) => {
-        const offer: Offers = { columns: [], gains: [] };
-        free.forEach(({ box, label }, column) => {
-          const gain = iou(each.motion.box, box) - leastIou - (label === each.label ? 0 : 0.3);
-          if (!(gain > 0)) return;
-          offer.columns.push(column);
-          offer.gains.push(gain);
-        });
-        return offer;
-      });
-      assign(offers, free.length).forEach((column, row) => {
-        if (column === NONE) return;
-        owners.set(free[column] as Detection, rows[row] as Followed);
-        this.see(rows[row] as Followed, free[column] as Detection);
-      });
-    };
-    match(detections, true, 0.2);
-    match(weak, true, 0.5);
-    match(detections, false, 0.2);
-
-    const isKept = (each: Followed): boolean => atMs - each.seenAtMs <= (each.track ? KEEP_MS : 0);
-    const ended = this.followed.flatMap((each) => (isKept(each) ? [] : (each.track ?? [])));
-    this.followed = this.followed.filter(isKept);
-    for (const detection of detections) {
-      const { box, label, score } = detection;
-      if (owners.has(detection) || !(iou(box, box) > 0) || this.followed.length >= MOST_TRACKS) continue;
-      const votes = new Map([[label, score]]);
-      this.followed.push({
-        motion: new Motion(box),
-        firstBox: box,
-        votes,
-        label,
-        evidence: score,
-        seenAtMs: atMs,
-        track: null,
-      });
-    }
-    return {
-      trackOf: detections.map((detection) => owners.get(detection)?.track ?? null),
-      tracks: this.followed.flatMap((each) => each.track ?? []),
-      ended,
-    };
+  /** Whether it follows nothing, not even an unconfirmed object. */
+  get isIdle(): boolean {
+    return this.followed.length === 0;
   }
 
-  private see(each: Followed, { box, label, score }: Detection): void {
-    each.motion.correct(box);
-    each.seenAtMs = this.atMs;
-    each.evidence += score;
-    const votes = (each.votes.get(label) ?? 0) + score;
-    each.votes.set(label, votes);
-    if (votes > (each.votes.get(each.label) ?? 0)) each.label = label;
-    const seen = { label: each.label, score, box, seenAtMs: this.atMs };
-    if (each.track) Object.assign(each.track, seen);
-    else if (each.evidence >= EVIDENCE_TO_CONFIRM) each.track = { id: this.nextId(), firstBox: each.firstBox, ...seen };
+  /** `weak` are the boxes that score too low to be published. They may only continue a track. */
+  update(detections: Detection[], weak: Detection[], atMs: number): TrackerUpdate {
+    const isFirstFrame = this.atMs === null;
+    const ended = this.advanceTo(atMs);
+
+    const published = sightingsOf(detections, 'published');
+    const [waiting, free] = match(this.followed, withoutTwins(published, published));
+    const [missed] = match(waiting, withoutTwins(sightingsOf(weak, 'weak'), published));
+    for (const each of missed) each.miss();
+    ended.push(...this.giveUp((each) => each.isLost));
+    this.begin(free, published, isFirstFrame);
+
+    const trackOf: TrackerUpdate['trackOf'] = detections.map(() => null);
+    for (const each of this.followed) {
+      if (!each.isSeen || !each.isConfirmed) continue;
+      const track = this.refresh(each, atMs);
+      if (each.last.isPublished) trackOf[each.last.index] = track;
+    }
+    return { trackOf, tracks: [...this.trackFor.values()], ended };
+  }
+
+  /** Gives the tracks that did not outlast a gap in the frames. */
+  private advanceTo(atMs: number): Track[] {
+    const passedS = (atMs - (this.atMs ?? atMs)) / 1000;
+    // A clock that stands still or goes back still means another frame, so tracks go on moving and ending.
+    const stepS = passedS > 0 ? passedS : (this.stepS ?? USUAL_STEP_S);
+    const usualStepS = this.stepS ?? stepS;
+    if (this.atMs !== null) this.stepS = stepS;
+    this.atMs = atMs;
+    const ended = this.giveUp((each) => each.isStaleAfter(stepS, usualStepS));
+    for (const each of this.followed) each.advance(Math.min(stepS, LONGEST_STEP_S));
+    return ended;
+  }
+
+  private giveUp(isOver: (each: Followed) => boolean): Track[] {
+    const over = this.followed.filter(isOver);
+    if (over.length === 0) return [];
+    this.followed = this.followed.filter((each) => !isOver(each));
+    const ended = over.flatMap((each) => this.trackFor.get(each) ?? []);
+    for (const each of over) this.trackFor.delete(each);
+    return ended;
+  }
+
+  private begin(free: Sighting[], published: Sighting[], isFirstFrame: boolean): void {
+    const bestFirst = free.toSorted((a, b) => b.score - a.score || a.index - b.index);
+    for (const sighting of bestFirst.slice(0, MOST_FOLLOWED - this.followed.length)) {
+      const crowding = overlapWithBetter(sighting, published, () => true);
+      const each = new Followed(sighting, crowding);
+      each.isConfirmed = isFirstFrame && sighting.score >= SURE_SCORE;
+      this.followed.push(each);
+    }
+  }
+
+  private refresh(each: Followed, seenAtMs: number): Track {
+    const { label, firstBox } = each;
+    const { box, score } = each.last.detection;
+    const smoothBox = each.smoothBox();
+    const track = this.trackFor.get(each);
+    if (track) return Object.assign(track, { label, score, box, smoothBox, seenAtMs });
+    const confirmed = { id: this.nextId(), label, score, box, smoothBox, firstBox, seenAtMs };
+    this.trackFor.set(each, confirmed);
+    return confirmed;
   }
 }

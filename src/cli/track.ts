@@ -1,0 +1,41 @@
+import { once } from 'node:events';
+import type { Command } from 'commander';
+import { defaultSettings } from '../config/load.js';
+import { UserError } from '../errors.js';
+import { byFrame, formatMotRow, type MotRow, readMotFile } from '../scene/tracking/mot-file.js';
+import { replay } from '../scene/tracking/replay.js';
+import { MOST_FOLLOWED } from '../scene/tracking/tracker.js';
+import { numberBetween } from './context.js';
+
+function checkRows(file: string, rows: MotRow[], minScore: number): void {
+  for (const [frame, { length }] of byFrame(rows)) {
+    if (length <= MOST_FOLLOWED) continue;
+    throw new UserError(`${file}: frame ${frame} has ${length} boxes; keep the best ${MOST_FOLLOWED} or fewer`);
+  }
+  const say = (text: string): void => console.error(`steadyframe: ${file} ${text}`);
+  if (rows.length === 0) say('has no rows');
+  else if (rows.every(({ score }) => score <= minScore)) {
+    say(`has no score above ${minScore}, so nothing is tracked; put scores from 0 to 1 in the seventh column`);
+  } else if (rows.some(({ score }) => score > 1)) {
+    say('has scores above 1, which count as 1; scale them from 0 to 1 for better tracks');
+  }
+}
+
+async function track(file: string, { fps }: { fps: number }): Promise<void> {
+  const rows = await readMotFile(file);
+  const { min_score } = defaultSettings({ env: {} }).model;
+  checkRows(file, rows, min_score);
+  for (const tracks of replay(rows, fps, min_score)) {
+    if (!process.stdout.write(tracks.map((row) => `${formatMotRow(row)}\n`).join('')))
+      await once(process.stdout, 'drain');
+  }
+}
+
+export function addTrackCommand(program: Command): void {
+  program
+    .command('track')
+    .description("run the daemon's tracker on a MOTChallenge detection file, and print tracks in the same format")
+    .argument('<file>', 'rows of frame,id,left,top,width,height,score')
+    .requiredOption('--fps <rate>', 'the frames a second of the sequence', numberBetween(0.001, 1000))
+    .action(track);
+}

@@ -1,0 +1,44 @@
+import { assign, NONE, type Offers } from './assignment.js';
+import type { Followed } from './followed.js';
+import { firstFrom, type Sighting } from './sightings.js';
+
+/** A weak box must fit this much better than a published one. */
+const COST_OF_WEAK = 7.8;
+/** Bounds the work for a heap of boxes in one place. */
+const MOST_OFFERS = 16;
+const PASSER_IOU = 0.35;
+
+function offersFor(followed: Followed, sightings: Sighting[]): Offers {
+  const columns: number[] = [];
+  const gains: number[] = [];
+  const { fromX, toX, takesWeak } = followed;
+  for (let at = firstFrom(sightings, fromX); at < sightings.length; at++) {
+    const sighting = sightings[at] as Sighting;
+    if (sighting.x > toX || !(sighting.isPublished || takesWeak)) break;
+    const gain = followed.gainFrom(sighting) - (sighting.isPublished ? 0 : COST_OF_WEAK);
+    if (!(gain > 0)) continue;
+    const place = gains.length < MOST_OFFERS ? gains.length : gains.indexOf(Math.min(...gains));
+    if (gain <= (gains[place] ?? 0)) continue;
+    columns[place] = at;
+    gains[place] = gain;
+  }
+  return { columns, gains };
+}
+
+/** Shows each of `waiting` its box, if it has one. Gives those that have none, and the boxes that none took. */
+export function match(waiting: Followed[], sightings: Sighting[]): [unmatched: Followed[], free: Sighting[]] {
+  if (sightings.length === 0) return [waiting, sightings];
+  const offers = waiting.map((each) => offersFor(each, sightings));
+  const columns = assign(offers, sightings.length);
+  const unmatched = waiting.filter((_, row) => columns[row] === NONE);
+  const passers = unmatched.filter((each) => each.isConfirmed && !each.isParked);
+  const isTaken = new Uint8Array(sightings.length);
+  waiting.forEach((each, row) => {
+    const column = columns[row] as number;
+    if (column === NONE) return;
+    const sighting = sightings[column] as Sighting;
+    each.see(sighting, each.isParked && passers.some((passer) => passer.overlapWith(sighting.box) > PASSER_IOU));
+    isTaken[column] = 1;
+  });
+  return [unmatched, sightings.filter((_, column) => !isTaken[column])];
+}
