@@ -1,7 +1,7 @@
 // A simulated camera and detector: boxes jitter, nearer objects cut and hide farther ones, and NMS drops overlaps.
 import { Tracker } from '../../../dist/scene/tracking/tracker.js';
-import { randomFrom } from '../../health/simulation.js';
 import { iou } from '../../support/boxes.js';
+import { randomFrom } from '../../support/random.js';
 
 export const MIN_SCORE = 0.25;
 const NMS_IOU = 0.45;

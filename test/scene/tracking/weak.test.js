@@ -2,12 +2,12 @@ import { join } from 'node:path';
 import t from 'tap';
 import { splitAtScore } from '../../../dist/vision/results.js';
 import { OnnxGraph } from '../../../scripts/onnx-writer.js';
-import { randomFrom } from '../../health/simulation.js';
 import { saveModel } from '../../model/small-models.js';
 import { nextDetections } from '../../support/cameras.js';
 import { detect, scratchFolder, startDaemon } from '../../support/cli.js';
 import { writeScenePicture } from '../../support/clips.js';
 import { startMosquitto } from '../../support/mosquitto.js';
+import { randomFrom } from '../../support/random.js';
 
 const [SIDE, ROWS, CLASSES] = [64, 84, 3];
 /** One of these is the threshold itself, which single precision rounds up. */
