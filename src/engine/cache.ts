@@ -41,6 +41,8 @@ const MOST_TIMING_BYTES = 128 * 2 ** 20;
 /** A key, and what kind of file it is. The files of one key go together. */
 const CACHED_FILE = /^([0-9a-f]{16})\.(json|engine|timing)$/;
 const WORK = 'work';
+/** flock's exit status for that. Any other failure would never end by waiting. */
+const LOCK_IS_TAKEN = 1;
 
 function noRoomForEngine(folder: string, detail: string): EngineError {
   return passing(`the disk of ${folder} is too full for the engine (${detail})`, 'make room there, or move state_dir');
@@ -92,7 +94,9 @@ export class EngineCache {
     } finally {
       if (status !== 0) await lock.close();
     }
-    return status === 0 ? lock : null;
+    if (status === 0) return lock;
+    if (status === LOCK_IS_TAKEN) return null;
+    throw passing(`files cannot be locked in ${this.folder}`, 'move state_dir to a local disk');
   }
 
   /** Clears what a killed build left, and proves that the folder takes files. Gives a folder for trtexec. */

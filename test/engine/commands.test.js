@@ -5,6 +5,7 @@ import t from 'tap';
 import { packagePath } from '../../dist/package.js';
 import { classifier, colourMeter } from '../model/small-models.js';
 import { startMosquitto } from '../support/mosquitto.js';
+import { preload } from '../support/preload.js';
 import { needsShared, sharedPath } from '../support/shared.js';
 import { until } from '../support/wait.js';
 import { encodePlan } from './plan.js';
@@ -54,6 +55,12 @@ t.test('`model inspect` has a deadline for any kind of model', async (t) => {
     STEADYFRAME_MODULE_DIR: device.folder,
   });
   t.match(await inspected, { status: 1, stderr: /torchscript hung, and was killed; copy or export it again/ });
+});
+
+t.test('a disk without locks is an error, and not a wait for another build', async (t) => {
+  const device = await standInTensorRt(t);
+  const { env } = preload(t, new URL('no-locks.c', import.meta.url));
+  t.match(await device.run(['engine', 'build'], env), { status: 1, stderr: /cannot be locked.*move state_dir/ });
 });
 
 t.test('detect builds the engine once, with the names of the ONNX file; doctor never does', async (t) => {

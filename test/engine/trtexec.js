@@ -45,6 +45,7 @@ if (unknown.length > 0) fail(...unknown.map((flag) => `Unknown option: --${flag}
 function timeEngine() {
   if (!existsSync(flags.loadEngine)) fail(`Error opening engine file: ${flags.loadEngine}`, 'Engine set up failed');
   if (timing === 'crashes') fail('Error[1]: Cuda Runtime (an illegal memory access was encountered)');
+  const { iterations = 10, duration = 3 } = flags;
   const figures = (ms) =>
     [
       ['min', 0.9],
@@ -58,12 +59,12 @@ function timeEngine() {
       .map(([name, factor]) => `${name} = ${Number((ms * factor).toPrecision(6))} ms`)
       .join(', ');
   if (timing !== 'mute') {
-    info(`Timing trace has ${flags.iterations} queries over ${flags.duration} s`);
+    info(`Timing trace has ${iterations} queries over ${duration} s`);
     info(`Average on 10 runs - GPU latency: ${timing} ms - Host latency: ${2 * timing} ms (enqueue 0.01 ms)`);
     info('=== Performance summary ===');
     const shares = { Latency: 2, 'Enqueue Time': 0.1, 'H2D Latency': 0.75, 'GPU Compute Time': 1, 'D2H Latency': 0.25 };
     for (const [title, share] of Object.entries(shares)) info(`${title}: ${figures(share * timing)}`);
-    info(`Total GPU Compute Time: ${(flags.iterations * timing) / 1000} s`);
+    info(`Total GPU Compute Time: ${(iterations * timing) / 1000} s`);
   }
   console.log(`&&&& PASSED ${banner}`);
   process.exit(0);
