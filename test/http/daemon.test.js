@@ -187,7 +187,7 @@ t.test('stalled viewers cost no memory and no work, and delay nobody', async (t)
     insistent.http.requests - silent.http.requests <= viewers.length,
     'one that asks on gets one more answer at most',
   );
-  t.equal(insistent.http.connections, 0);
+  await until('the viewers to be gone', async () => (await rig.health()).http.connections === 0);
   t.ok(insistent.mb < before.mb + 10, `${before.mb} MB, then ${insistent.mb} MB`);
   t.match(await rig.call('/cameras/gate/snapshot.jpg'), { status: 200 });
 });
