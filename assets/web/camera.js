@@ -118,6 +118,7 @@ export class CameraCard {
   }
 
   #showCounts(counts) {
+    this.overlay.counts = counts;
     setChildren(this.part('.counts'), counts ? countFigures(counts, this.#camera.shapes) : []);
   }
 
@@ -128,7 +129,7 @@ export class CameraCard {
     if (!title) return;
     setText(this.part('.notice strong'), title);
     setText(this.part('.notice span'), reason ?? '');
-    this.overlay.showObjects(null, null);
+    this.overlay.showObjects(null);
   }
 
   async #follow() {
@@ -166,7 +167,7 @@ export class CameraCard {
     canvas.getContext('bitmaprenderer').transferFromImageBitmap(picture);
     if (!this.#isLive) return;
     this.#showNotice(null);
-    this.overlay.showObjects(body, counts);
     this.#showCounts(counts);
+    this.overlay.showObjects(body);
   }
 }

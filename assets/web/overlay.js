@@ -15,9 +15,10 @@ const clamp = (value, least, most) => Math.max(least, Math.min(value, most));
 
 /** What is drawn over a picture. It works in screen pixels, so that text and strokes keep their size. */
 export class Overlay {
+  /** Shown on the zones from the next drawing on. */
+  counts = null;
   #trails = new Map();
   #shapes = [];
-  #counts = null;
   #body = null;
   #withHandles = false;
 
@@ -34,7 +35,7 @@ export class Overlay {
   }
 
   /** `body` is null when nothing is known of the picture. */
-  showObjects(body, counts) {
+  showObjects(body) {
     const nowMs = performance.now();
     for (const { track, box } of body?.detections ?? []) {
       if (track === null) continue;
@@ -47,7 +48,6 @@ export class Overlay {
       else this.#trails.delete(track);
     }
     this.#body = body;
-    this.#counts = counts;
     this.#draw();
   }
 
@@ -84,7 +84,7 @@ export class Overlay {
     const group = svg('g', { class: problem ? 'refused' : kind });
     group.append(svg(open || kind === 'lines' ? 'polyline' : 'polygon', { points: corners.join(' ') }));
     if (open) return group;
-    const zones = (kind === 'zones' && !this.#withHandles && this.#counts?.zones) || {};
+    const zones = (kind === 'zones' && !this.#withHandles && this.counts?.zones) || {};
     const inside = Object.hasOwn(zones, name) ? total(zones[name]) : null;
     group.classList.toggle('occupied', inside > 0);
     if (kind === 'lines') group.append(...this.#direction(corners));

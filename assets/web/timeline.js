@@ -148,12 +148,13 @@ class Chart {
 
   #drawBackdrop(ctx, { plot, width, height, bands }) {
     ctx.fillStyle = colourOf('--warn');
-    for (const { left, right } of bands) {
-      ctx.globalAlpha = 0.12;
-      ctx.fillRect(left, 0, right - left, height);
-      ctx.globalAlpha = 0.7;
-      ctx.fillRect(left, 0, 1, height);
-    }
+    // One path, so that bands which overlap are no darker.
+    ctx.beginPath();
+    for (const { left, right } of bands) ctx.rect(left, 0, right - left, height);
+    ctx.globalAlpha = 0.12;
+    ctx.fill();
+    ctx.globalAlpha = 0.7;
+    for (const { left } of bands) ctx.fillRect(left, 0, 1, height);
     if (this.#view.limit === null || !this.absent.hidden) return;
     const y = plot.valToPos(this.#view.limit, 'y');
     ctx.fillStyle = colourOf('--quiet');
@@ -166,14 +167,13 @@ class Chart {
     const rowEnds = Array(MAX_FLAG_ROWS).fill(0);
     for (const { left, right, number, title } of bands) {
       const whole = `${number}  ${title}`;
-      const label = ctx.measureText(whole).width + 10 <= right - left ? whole : String(number);
+      const hasRoom = bands.length <= MAX_FLAG_ROWS && ctx.measureText(whole).width + 10 <= right - left;
+      const label = hasRoom ? whole : String(number);
       const flagWidth = ctx.measureText(label).width + 10;
-      const x = Math.min(left, width - flagWidth);
-      const row = Math.max(
-        0,
-        rowEnds.findIndex((end) => end <= x),
-      );
-      rowEnds[row] = x + flagWidth;
+      const starts = rowEnds.map((end) => Math.max(end, Math.min(left, width - flagWidth)));
+      const x = Math.min(...starts);
+      const row = starts.indexOf(x);
+      rowEnds[row] = x + flagWidth + 1;
       ctx.fillStyle = colourOf('--warn');
       ctx.fillRect(x, row * FLAG_HEIGHT, flagWidth, FLAG_HEIGHT - 1);
       ctx.fillStyle = colourOf('--card');
