@@ -56,6 +56,8 @@ refusesEach('values of the wrong kind', [
   ['model: { classes: [] }', 'a list of labels'],
   ['model: { path: [a] }', 'or a path'],
   ['model: { path: "https://example.com/a.onnx" }', 'not a URL'],
+  [camera('snapshot_on: [zone_enter, line_crossed]'), 'not "line_crossed"; did you mean line_cross?'],
+  [camera('snapshot_on: true'), 'each must be zone_enter, zone_exit, zone_dwell or line_cross'],
   ['mqtt: { commands: maybe }', 'true or false'],
   ['mqtt: { url: broker.example }', 'mqtt://HOST:1883'],
   ['mqtt: { url: "mqtt://broker:99999" }', 'the host or port is malformed'],

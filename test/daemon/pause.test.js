@@ -1,3 +1,5 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { connectAsync } from 'mqtt';
 import t from 'tap';
 import { cameraStates, untilState } from '../support/cameras.js';
 import { startCli } from '../support/cli.js';
@@ -73,6 +75,26 @@ await t.test('one camera', async (t) => {
   await until('the occupancy', occupancy);
   t.same(cameraStates(rig, 'gate'), ['connecting', 'streaming', 'paused', 'connecting', 'streaming']);
   t.equal((await rig.health()).cameras.gate.reconnects, 0);
+});
+
+await t.test('a switch that is flicked quickly ends as it was left', async (t) => {
+  const client = await connectAsync(broker.url);
+  t.teardown(() => client.endAsync());
+  const replies = rig.payloads('replies/resume').length;
+  for (let flick = 0; flick < 20; flick++) {
+    await client.publishAsync(`steadyframe/rig/commands/${flick % 2 ? 'resume' : 'pause'}`, '{"camera":"yard"}');
+    await sleep(flick);
+  }
+  await until('the replies', () => rig.payloads('replies/resume').length === replies + 10);
+  await rig.nextFrame('yard');
+  await untilState(rig, 'yard', 'streaming');
+  t.notOk(cameraStates(rig, 'yard').includes('lost'));
+  const frames = rig.detections('yard').map(({ frame }) => frame);
+  t.same(
+    frames,
+    [...new Set(frames)].sort((a, b) => a - b),
+    'frame numbers only rise',
+  );
 });
 
 await t.test('all cameras, through a crash and a reload', async (t) => {

@@ -169,10 +169,12 @@ t.test('snapshots', async (t) => {
 
   await t.test('commands for the same frame share one picture', async (t) => {
     const [before, published] = [await counters(), messages('gate').length];
-    process.kill(pid, 'SIGSTOP');
+    const sent = rig.payloads('commands/snapshot').length;
+    // So that it reads all three at once.
+    rig.daemon.child.kill('SIGSTOP');
     const replies = Promise.all([1, 2, 3].map(() => command('snapshot', { camera: 'gate' })));
-    await until('the commands', async () => (await counters()).waiting === 3);
-    process.kill(pid, 'SIGCONT');
+    await until('the commands', () => rig.payloads('commands/snapshot').length === sent + 3);
+    rig.daemon.child.kill('SIGCONT');
     t.equal(new Set((await replies).map(({ result }) => result.frame)).size, 1);
     t.match(await counters(), { encoded: before.encoded + 1, published: before.published + 1, waiting: 0 });
     await until('the picture', () => messages('gate').length === published + 1);
@@ -235,8 +237,11 @@ t.test('snapshots', async (t) => {
     const { pid } = (await rig.health()).vision;
     process.kill(pid, 'SIGSTOP');
     const reply = command('snapshot', { camera: 'gate' });
-    await until('the command', async () => (await counters()).waiting === 1);
-    process.kill(pid, 'SIGKILL');
+    // On a slow machine the daemon may find the hang first.
+    await until('the end of the process', async () => {
+      const { snapshots, vision } = await rig.health();
+      return vision.restarts > 0 || (snapshots.waiting === 1 && process.kill(pid, 'SIGKILL'));
+    });
     t.match(await reply, { ok: false, error: 'camera gate is lost' });
     await until('the camera', async () => (await rig.health()).cameras.gate.state === 'streaming');
     t.match((await take('gate')).picture, { width: 320 });
