@@ -1,4 +1,5 @@
 import type { Writable } from 'node:stream';
+import { makeRoomFor } from '../heap.js';
 
 // JPEGs go to the daemon by a pipe of their own. The channel for messages carries only JSON, and results would wait
 // while a picture was turned into text and back.
@@ -26,8 +27,14 @@ export function jpegReader(onJpeg: (id: number, jpeg: Buffer) => void): (chunk: 
       taken += count;
       filled += count;
       if (filled < target.length) return;
-      if (target !== header) onJpeg(header.readUInt32LE(0), target);
-      target = target === header ? Buffer.allocUnsafe(header.readUInt32LE(4)) : header;
+      const [id, length] = [header.readUInt32LE(0), header.readUInt32LE(4)];
+      if (target === header) {
+        makeRoomFor(length);
+        target = Buffer.allocUnsafe(length);
+      } else {
+        onJpeg(id, target);
+        target = header;
+      }
       filled = 0;
     }
   };
