@@ -1,5 +1,18 @@
 #!/usr/bin/env node
+import { existsSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import { setFlagsFromString } from 'node:v8';
+
+const path = (relative) => fileURLToPath(new URL(`../${relative}`, import.meta.url));
+
+// A copy from npm is unbuilt if install scripts were off, or if Node.js has had a major upgrade since.
+if (!existsSync(path('install.sh')) && !existsSync(path(`build/built-for-node-${process.versions.modules}`))) {
+  const { spawnSync } = await import('node:child_process');
+  const env = { ...process.env, PATH: `${dirname(process.execPath)}:${process.env.PATH}` };
+  const { status } = spawnSync('bash', [path('scripts/finish-npm-install.sh')], { env, stdio: ['ignore', 2, 2] });
+  if (status !== 0) process.exit(1);
+}
 
 // While modules load, V8 would grow its space for young objects, and the daemon would peak some 25 MB higher.
 setFlagsFromString('--semi-space-growth-factor=1');

@@ -6,7 +6,8 @@ source scripts/gpu-environment.sh
 
 # Configuring every time notices a library that was installed since.
 mkdir -p build
-if ! node node_modules/cmake-js/bin/cmake-js configure "--CDSTEADYFRAME_GPU_ARCH=$(gpu_architecture)" "$@" >build/configure.log 2>&1; then
+cmake_js=$(node --print 'require.resolve("cmake-js/bin/cmake-js")')
+if ! node "$cmake_js" configure "--CDSTEADYFRAME_GPU_ARCH=$(gpu_architecture)" "$@" >build/configure.log 2>&1; then
   cat build/configure.log >&2
   exit 1
 fi

@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 
 /** The absolute path of a file that ships with steadyframe. */
@@ -7,3 +7,6 @@ export function packagePath(relative: string): string {
 }
 
 export const VERSION: string = JSON.parse(readFileSync(packagePath('package.json'), 'utf8')).version;
+
+/** The command that builds this copy again. What npm installs has no install.sh. */
+export const BUILD_COMMAND = existsSync(packagePath('install.sh')) ? './install.sh build' : 'npm rebuild steadyframe';

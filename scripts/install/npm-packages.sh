@@ -26,13 +26,13 @@ install_npm_packages() {
   # The compiler is a development dependency, which NODE_ENV=production would leave out.
   run_npm ci --include=dev --no-audit --no-fund ||
     fail "cannot install the npm packages; check the network and the error above, then run this again"
-  build_sqlite
+  build_sqlite "$ROOT"
   echo "$fingerprint" >"$NPM_STAMP"
 }
 
-# .npmrc turns install scripts off, so the one package that needs compiling is compiled here.
+# .npmrc turns install scripts off, so the one package that needs compiling is compiled here. build_sqlite PROJECT
 build_sqlite() {
-  local package=$ROOT/node_modules/better-sqlite3 node_dir recipe options=()
+  local package=$1/node_modules/better-sqlite3 node_dir recipe options=()
   say "compiling SQLite; this takes a few minutes, once"
   # Without this option, node-gyp downloads the headers.
   node_dir=$(dirname "$(dirname "$(node --print process.execPath)")")

@@ -28,10 +28,10 @@ run_step() {
   return "$status"
 }
 
-# The two that are left out only build the addon.
+# The two that are left out only build the addon. The late ones are package.json's lateDependencies.
 runtime_npm_packages() {
-  local direct=':root > .prod:not(#cmake-js, #node-addon-api)'
-  run_npm query "$direct, $direct *" |
+  local direct=':root > .prod:not(#cmake-js, #node-addon-api)' late=':root > :is(#better-sqlite3, #onnxruntime-node)'
+  run_npm query "$direct, $direct *, $late, $late *" |
     node -e 'for (const { location } of JSON.parse(fs.readFileSync(0, "utf8"))) console.log(location)' |
     grep -v -e '/node_modules/' -e '^node_modules/@types/'
 }

@@ -2,7 +2,7 @@
 # What the installer says to its user.
 
 say() {
-  printf 'install.sh: %s\n' "$1" >&2
+  printf '%s: %s\n' "${SPEAKER:-install.sh}" "$1" >&2
 }
 
 fail() {

@@ -83,13 +83,17 @@ switch_off_service() {
 check_other_system() {
   say "this system has no apt, so its packages are yours to install. By their Debian names, these are needed:"
   printf '  %s\n' "$@" >&2
+  require_build_tools "install the packages above and run this again"
+  say "the compiler and GStreamer are there; going on"
+}
+
+# require_build_tools REMEDY
+require_build_tools() {
   local tool
   for tool in c++ make cmake pkg-config; do
-    command -v "$tool" >/dev/null || fail "$tool is missing; install the packages above and run this again"
+    command -v "$tool" >/dev/null || fail "$tool is missing; $1"
   done
-  pkg-config --exists gstreamer-app-1.0 gstreamer-video-1.0 ||
-    fail "GStreamer's development files are missing; install the packages above and run this again"
-  say "the compiler and GStreamer are there; going on"
+  pkg-config --exists gstreamer-app-1.0 gstreamer-video-1.0 || fail "GStreamer's development files are missing; $1"
 }
 
 is_root() {

@@ -13,15 +13,22 @@ export interface Folders {
   home: string | undefined;
 }
 
+export type JsonSchema = Record<string, unknown>;
+
 /** A strict replacement for convict's formats, which read `12abc` as 12 and `off` as true. */
 export interface Format<T> {
   /** Completes "must be ...", in errors and in the reference. */
   expects: string;
   /** Words that have a meaning of their own, for "did you mean". */
   words?: readonly string[];
+  /** Its usual spellings, for the config's JSON Schema. Without it, that takes any value. */
+  json?: JsonSchema;
   /** Takes text, or a value that it returned before. Gives undefined for a mismatch, or throws a closer reason. */
   read(value: unknown, folders: Folders): T | undefined;
 }
+
+/** YAML reads a password or a label such as 1234 as a number. */
+export const JSON_TEXT: JsonSchema = { type: ['string', 'number'], maxLength: MAX_TEXT_LENGTH };
 
 const YES = ['true', 'yes', 'on', 'y', '1'];
 const NO = ['false', 'no', 'off', 'n', '0'];
@@ -65,13 +72,18 @@ function eitherOf(phrases: readonly string[]): string {
   return phrases.length < 2 ? phrases.join('') : `${phrases.slice(0, -1).join(', ')} or ${phrases.at(-1)}`;
 }
 
-export const text: Format<string> = { expects: 'text', read: textOf };
+export const text: Format<string> = { expects: 'text', json: JSON_TEXT, read: textOf };
 
 /** Keeps spaces at either end. */
-export const exactText: Format<string> = { expects: "text, in 'quotes' if it starts with [ or {", read: exactTextOf };
+export const exactText: Format<string> = {
+  expects: "text, in 'quotes' if it starts with [ or {",
+  json: JSON_TEXT,
+  read: exactTextOf,
+};
 
 export const path: Format<string> = {
   expects: 'a path',
+  json: JSON_TEXT,
   read(value, folders) {
     const typed = textOf(value);
     if (typed?.includes('://')) refuse('must be a path on this machine, not a URL');
@@ -82,6 +94,7 @@ export const path: Format<string> = {
 export const yesOrNo: Format<boolean> = {
   expects: 'true or false',
   words: ['true', 'false'],
+  json: { enum: [true, false, 'yes', 'no', 'on', 'off'] },
   read(value) {
     const word = textOf(value)?.toLowerCase() ?? '';
     if (YES.includes(word)) return true;
@@ -92,6 +105,7 @@ export const yesOrNo: Format<boolean> = {
 export function number(least: number, most: number): Format<number> {
   return {
     expects: `a number from ${least} to ${most}`,
+    json: { type: 'number', minimum: least, maximum: most },
     read(value) {
       const digits = textOf(value) ?? '';
       if (/^\d+,\d+$/.test(digits)) refuse(`"${digits}" has a comma; write decimals with a point, and no separators`);
@@ -105,6 +119,7 @@ export function number(least: number, most: number): Format<number> {
 export function wholeNumber(least: number, most: number): Format<number> {
   return {
     expects: `a whole number from ${least} to ${most}`,
+    json: { type: 'integer', minimum: least, maximum: most },
     read(value, folders) {
       const read = number(least, most).read(value, folders);
       return Number.isInteger(read) ? read : undefined;
@@ -116,6 +131,7 @@ export function oneOf<const T extends string | number>(...choices: readonly T[])
   return {
     expects: eitherOf(choices.map(String)),
     words: choices.filter((choice) => typeof choice === 'string'),
+    json: { enum: choices.some((choice) => choice === 'off') ? [...choices, false] : choices },
     read(value) {
       const word = textOf(value)?.toLowerCase() ?? '';
       // Tools that write YAML 1.1, such as Ansible, turn the word off into false.
@@ -141,6 +157,7 @@ export function wordOr<const W extends string, T>(words: W | readonly W[], other
   return {
     expects: `${choices.join(', ')}, or ${other.expects}`,
     words: choices,
+    json: other.json && { anyOf: [oneOf(...choices).json, other.json] },
     read: (value, folders) => oneOf(...choices).read(value, folders) ?? other.read(value, folders),
   };
 }

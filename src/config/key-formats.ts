@@ -1,5 +1,5 @@
 import { BlockList, isIP } from 'node:net';
-import { absolutePath, exactText, type Format, listOf, path, refuse, textOf, wholeNumber } from './formats.js';
+import { absolutePath, exactText, type Format, JSON_TEXT, listOf, path, refuse, textOf, wholeNumber } from './formats.js';
 import { MAX_FRAME_SIDE } from './settings.js';
 import { parseSource } from './source.js';
 import { topicNameProblem } from './topic-names.js';
@@ -7,6 +7,7 @@ import { hasValidHost, splitCredentials } from './url-credentials.js';
 
 export const deviceId: Format<string> = {
   expects: 'a name',
+  json: JSON_TEXT,
   read(value) {
     const name = textOf(value);
     const problem = name && topicNameProblem(name);
@@ -16,6 +17,7 @@ export const deviceId: Format<string> = {
 
 export const topicPrefix: Format<string> = {
   expects: 'one or more topic levels, as in site/cameras',
+  json: JSON_TEXT,
   read(value) {
     const prefix = textOf(value);
     if (prefix?.startsWith('$')) refuse('starts with $, which brokers keep for themselves; remove it');
@@ -30,6 +32,7 @@ export const topicPrefix: Format<string> = {
 
 export const source: Format<string> = {
   expects: 'a URL, a device or a file',
+  json: JSON_TEXT,
   read(value, folders) {
     const typed = textOf(value);
     if (typed === undefined) return undefined;
@@ -40,6 +43,7 @@ export const source: Format<string> = {
 
 export const brokerUrl: Format<string> = {
   expects: 'a URL such as mqtt://HOST:1883; the schemes are mqtt, mqtts, ws and wss',
+  json: JSON_TEXT,
   read(value) {
     const [, scheme, rest] = /^(mqtts?|wss?)(:\/\/.*)$/i.exec(textOf(value) ?? '') ?? [];
     if (scheme === undefined) return undefined;
@@ -51,6 +55,7 @@ export const brokerUrl: Format<string> = {
 
 export const inputSize: Format<string> = {
   expects: `WIDTHxHEIGHT, as in 640x384, with sides up to ${MAX_FRAME_SIDE}`,
+  json: JSON_TEXT,
   read(value, folders) {
     const typed = Array.isArray(value) ? [] : (textOf(value)?.split(/[x×]/i) ?? []);
     const sides = typed.map((side) => wholeNumber(1, MAX_FRAME_SIDE).read(side, folders));
@@ -61,6 +66,7 @@ export const inputSize: Format<string> = {
 
 export const labelList: Format<string[]> = {
   expects: 'a list of labels',
+  json: { type: ['array', 'string'], items: JSON_TEXT, minItems: 1 },
   read(value) {
     const labels = listOf(value)?.map(textOf);
     return labels?.length && labels.every((label) => label !== undefined) ? labels : undefined;
@@ -70,6 +76,7 @@ export const labelList: Format<string[]> = {
 /** Never one string, which would need a shell to split it. */
 export const commandLine: Format<string[]> = {
   expects: 'a list of a program and its arguments, as in [logger, locked]',
+  json: { type: 'array', items: JSON_TEXT, minItems: 1 },
   read(value, folders) {
     if (!Array.isArray(value)) return undefined;
     const [program, ...args] = value.map((word) => exactText.read(word, folders));
@@ -80,6 +87,7 @@ export const commandLine: Format<string[]> = {
 
 export const labelListOrFile: Format<string | string[]> = {
   expects: 'a list of labels or a path',
+  json: labelList.json,
   read(value, folders) {
     const isList = Array.isArray(value) || /^\[|^[^/]*,[^/]*$/.test(textOf(value) ?? '');
     return (isList ? labelList : path).read(value, folders);
@@ -93,6 +101,7 @@ function listenHostOf(address: string): string | undefined {
 
 export const listenAddress: Format<string> = {
   expects: 'HOST:PORT',
+  json: JSON_TEXT,
   read(value) {
     const address = textOf(value);
     return address && listenHostOf(address) ? address : undefined;

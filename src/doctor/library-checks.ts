@@ -4,7 +4,7 @@ import { listed } from '../columns.js';
 import type { CameraSettings } from '../config/settings.js';
 import { parseSource } from '../config/source.js';
 import { messageOf } from '../errors.js';
-import { packagePath } from '../package.js';
+import { BUILD_COMMAND, packagePath } from '../package.js';
 import { gpuModulePath } from '../vision/networks/gpu.js';
 import { routesFor } from '../vision/pipelines.js';
 import { fail, failWith, type Outcome, pass, type Subject, skip, warn } from './check.js';
@@ -13,7 +13,7 @@ import type { Questions } from './probe.js';
 /** With no cache that it may write, GStreamer first opens every plug-in. */
 export const PROBE_TIMEOUT_MS = 60_000;
 
-const BUILD = 'run ./install.sh build';
+const BUILD = `run ${BUILD_COMMAND}`;
 const GPU_BACKENDS = ['tensorrt', 'torch'] as const;
 const ALWAYS_NEEDED = ['appsrc', 'appsink', 'videoconvert', 'decodebin'];
 /** What decodebin picks for the usual cameras and files. */

@@ -4,7 +4,7 @@ import type { SnapshotTopicCounters } from '../daemon/snapshot-topics.js';
 import type { SnapshotCounters } from '../daemon/snapshots.js';
 import type { EngineHealth } from '../engine/pursuit.js';
 import type { HttpHealth } from '../http/web.js';
-import type { Commands } from '../mqtt/commands.js';
+import type { CommandCounters } from '../mqtt/commands.js';
 import type { CameraState } from '../mqtt/payloads.js';
 import type { PublisherCounters } from '../mqtt/publisher.js';
 import type { OutboxCounters } from '../store/outbox.js';
@@ -116,7 +116,7 @@ export interface Health {
   vision: VisionHealth;
   memory_mb: { daemon: number; vision: number | null };
   mqtt: PublisherCounters;
-  commands: ReturnType<Commands['counters']>;
+  commands: CommandCounters;
   snapshots: SnapshotCounters & SnapshotTopicCounters;
   outbox: OutboxCounters;
   /** Null while HTTP is off. */

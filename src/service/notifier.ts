@@ -3,7 +3,7 @@ import { getSystemErrorName } from 'node:util';
 import { firstLine, UserError } from '../errors.js';
 import type { Log } from '../log/log.js';
 import { printable } from '../log/printable.js';
-import { packagePath } from '../package.js';
+import { BUILD_COMMAND, packagePath } from '../package.js';
 
 /** systemd ignores a message of more than 4096 bytes, and a character takes up to three. */
 export const MAX_STATUS_LENGTH = 1000;
@@ -18,7 +18,7 @@ export function loadNotifyAddon(): NotifyAddon {
     return createRequire(import.meta.url)(packagePath('build/Release/steadyframe_notify.node'));
   } catch (error) {
     const reason = firstLine(error);
-    throw new UserError(`the addon that talks to systemd does not load (${reason}); run ./install.sh build`);
+    throw new UserError(`the addon that talks to systemd does not load (${reason}); run ${BUILD_COMMAND}`);
   }
 }
 

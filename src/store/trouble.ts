@@ -1,4 +1,5 @@
 import { codeOf, messageOf } from '../errors.js';
+import { BUILD_COMMAND } from '../package.js';
 
 export type TroubleKind = 'full' | 'read_only' | 'corrupt' | 'newer_format' | 'in_use' | 'stalled' | 'failing';
 
@@ -68,7 +69,7 @@ export function troubleOf(error: unknown, file: string): Trouble {
     kind: 'failing',
     evidence: `The database ${file} cannot be used: ${messageOf(error).split('\n', 1)[0]}.`,
     remedy: notBuilt
-      ? 'SQLite is not built for this Node.js; run ./install.sh build.'
+      ? `SQLite is not built for this Node.js; run ${BUILD_COMMAND}.`
       : 'Check that state_dir is a folder on a sound disk, and look for disk errors in dmesg.',
   };
 }

@@ -3,7 +3,7 @@ import type { WakeMode } from '../config/settings.js';
 import { firstLine, UserError } from '../errors.js';
 import type { DetectorSpec } from '../model/detector-spec.js';
 import type { NetworkInfo, Size } from '../model/tensors.js';
-import { packagePath } from '../package.js';
+import { BUILD_COMMAND, packagePath } from '../package.js';
 
 export interface ElementSpec {
   factory: string;
@@ -203,6 +203,6 @@ export function loadAddon(): Addon {
     return createRequire(import.meta.url)(`${BUILD_DIR}/steadyframe.node`);
   } catch (error) {
     const reason = firstLine(error);
-    throw new UserError(`the native addon does not load (${reason}); run ./install.sh build`);
+    throw new UserError(`the native addon does not load (${reason}); run ${BUILD_COMMAND}`);
   }
 }

@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import type { CameraSettings } from '../config/settings.js';
+import { BUILD_COMMAND } from '../package.js';
 import { gpuModulePath } from './networks/gpu.js';
 import type { Route } from './pipelines.js';
 
@@ -19,8 +20,7 @@ export interface ZeroCopyOptions {
   onStatus(status: ZeroCopyStatus): void;
 }
 
-export const NOT_BUILT =
-  'the NVMM module is not built; install nvidia-l4t-jetson-multimedia-api, and run ./install.sh build';
+export const NOT_BUILT = `the NVMM module is not built; install nvidia-l4t-jetson-multimedia-api, and run ${BUILD_COMMAND}`;
 
 export function usesNvmm(status: ZeroCopyStatus | null): boolean {
   return status?.state === 'pending' || status?.state === 'ready' || status?.state === 'on';

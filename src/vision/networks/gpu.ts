@@ -4,6 +4,7 @@ import { firstLine, UserError } from '../../errors.js';
 import { BUILD_HERE, explainRefusal, readEngineFile } from '../../model/engine-file.js';
 import { readOnnxFile } from '../../model/onnx-metadata.js';
 import type { Size } from '../../model/tensors.js';
+import { BUILD_COMMAND } from '../../package.js';
 import { type Addon, BUILD_DIR, type GpuIdentity } from '../addon.js';
 import type { Network } from './network.js';
 
@@ -26,7 +27,7 @@ export function isBuilt(backend: GpuBackend): boolean {
 
 export function notBuilt(backend: GpuBackend): UserError {
   return new UserError(
-    `the ${backend} back end is not built; install CUDA and ${LIBRARY_OF[backend]} and run ./install.sh build, ` +
+    `the ${backend} back end is not built; install CUDA and ${LIBRARY_OF[backend]} and run ${BUILD_COMMAND}, ` +
       'or use an .onnx model on the CPU',
   );
 }
