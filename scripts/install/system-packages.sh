@@ -11,6 +11,8 @@ readonly TEST_PACKAGES=(
   systemd socat
   # Home Assistant's templates are rendered by the real Jinja.
   python3-jinja2
+  # The Python example subscribes with it.
+  python3-paho-mqtt
   # The installer's own tests download from a local server.
   curl
   # A real browser drives the live page, and promtool, which comes with Prometheus, checks the metrics.

@@ -1,0 +1,113 @@
+import { execFile, spawn } from 'node:child_process';
+import { cpSync, mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+import t from 'tap';
+import { packagePath } from '../../dist/package.js';
+import { scratchFolder, startDaemon } from '../support/cli.js';
+import { startMosquitto } from '../support/mosquitto.js';
+import { until } from '../support/wait.js';
+import { checkerOf } from './schemas.js';
+
+/** Debian's, which is the one that has python3-paho-mqtt. */
+const PYTHON = '/usr/bin/python3';
+const env = { ...process.env, NODE_OPTIONS: '' };
+
+/** Compiles the example strictly, in a project that depends on steadyframe. */
+async function compileExample(t) {
+  const project = scratchFolder(t);
+  mkdirSync(join(project, 'node_modules'));
+  symlinkSync(packagePath(''), join(project, 'node_modules/steadyframe'));
+  for (const name of ['mqtt', '@types']) symlinkSync(packagePath(`node_modules/${name}`), join(project, 'node_modules', name));
+  writeFileSync(join(project, 'package.json'), '{"type":"module"}');
+  cpSync(packagePath('examples/subscriber.ts'), join(project, 'subscriber.ts'));
+  const flags = ['--strict', '--module', 'nodenext', '--skipLibCheck', '--erasableSyntaxOnly', '--types', 'node'];
+  await promisify(execFile)(packagePath('node_modules/.bin/tsc'), [...flags, 'subscriber.ts'], { cwd: project, env });
+  return join(project, 'subscriber.js');
+}
+
+async function startExample(t, program, ...args) {
+  const child = spawn(program, args, { env, stdio: ['ignore', 'pipe', 'inherit'] });
+  t.teardown(() => child.kill('SIGKILL'));
+  let printed = '';
+  child.stdout.setEncoding('utf8').on('data', (text) => {
+    printed += text;
+  });
+  const shown = (text) =>
+    until(`${args[0]} to print ${text}`, () => {
+      if (child.exitCode !== null) throw new Error(`${args[0]} exited with status ${child.exitCode}`);
+      return printed.includes(text) && printed;
+    });
+  await shown('subscribed');
+  return shown;
+}
+
+const broker = await startMosquitto(t);
+const examples = {
+  TypeScript: await startExample(t, process.execPath, await compileExample(t), broker.url),
+  Python: await startExample(t, PYTHON, packagePath('examples/subscriber.py'), '127.0.0.1', String(broker.port)),
+};
+const picture = join(scratchFolder(t), 'later.jpg');
+const daemon = await startDaemon(t, broker, {
+  cameras: {
+    gate: { source: 'test://', fps: 5 },
+    belt: { source: 'test://', fps: 5, mode: 'trigger' },
+    late: { source: picture, fps: 1 },
+  },
+});
+const eventOf = (type) => until(type, () => daemon.payloads('events').find((event) => event.type === type));
+
+await eventOf('finding_raised');
+const lost = await eventOf('camera_lost');
+cpSync(packagePath('assets/check-photo.jpg'), picture);
+await eventOf('camera_restored');
+await until('the triggered camera', () => daemon.texts('cameras/belt/status').includes('streaming'));
+for (const [command, request] of [
+  ['trigger', '{"request_id":1}'],
+  ['trigger', '{"request_id":"b","camera":"gate"}'],
+  ['reset_baseline', ''],
+  ['unknown', '['],
+]) {
+  const before = daemon.payloads(`replies/${command}`).length;
+  await broker.publish(`steadyframe/rig/commands/${command}`, request);
+  await until('the reply', () => daemon.payloads(`replies/${command}`).length > before);
+}
+const frame = await until('boxes', () => daemon.detections('gate').find(({ detections }) => detections.length > 0));
+
+t.test('real payloads fit their schemas, which take added fields and refuse missing or wrong ones', async (t) => {
+  for (const [name, topic] of [
+    ['detections', /\/detections$/],
+    ['health', /\/health$/],
+    ['event', /\/events$/],
+    ['reply', /\/replies\//],
+    ['trigger-reply', /\/replies\/trigger$/],
+  ]) {
+    const problemOf = checkerOf(name);
+    const payloads = daemon.subscriber.messages.filter((message) => topic.test(message.topic)).map(({ json }) => json);
+    t.strictSame([...new Set(payloads.map(problemOf))], [null], name);
+    t.equal(problemOf({ ...payloads[0], added: 1 }), null);
+    t.ok(problemOf({ ...payloads[0], seq: undefined }));
+    t.ok(problemOf({ ...payloads[0], time: 0 }));
+  }
+});
+
+t.test('an event of a known type must have its fields, and a later type or cause passes', async (t) => {
+  const problemOf = checkerOf('event');
+  const raised = await eventOf('finding_raised');
+  t.ok(problemOf({ ...lost, camera: undefined }));
+  t.equal(problemOf({ ...lost, camera: undefined, type: 'added' }), null);
+  t.equal(problemOf({ ...raised, finding: { ...raised.finding, cause: 'added' } }), null);
+});
+
+t.test('the examples print detections, health and each event once', async (t) => {
+  await broker.publish('steadyframe/rig/events', JSON.stringify(lost));
+  await broker.publish('steadyframe/other/health', '');
+  await broker.publish('steadyframe/rig/events', JSON.stringify({ ...lost, id: 'last', type: 'last' }));
+  const losses = daemon.payloads('events').filter(({ type, camera }) => type === 'camera_lost' && camera === 'late');
+  for (const [language, shown] of Object.entries(examples)) {
+    const printed = await shown('rig event last');
+    t.match(printed, `rig/gate frame ${frame.frame}: ${frame.detections[0].label} `, language);
+    t.match(printed, 'rig has camera_lost: ');
+    t.equal(printed.match(/rig event camera_lost: late/g).length, new Set(losses.map(({ id }) => id)).size);
+  }
+});
