@@ -37,7 +37,7 @@ export class Sysfs {
 
   async number(path: string, divisor = 1): Promise<number | null> {
     const text = await this.text(path);
-    return text !== null && /^-?\d+$/.test(text) ? Number(text) / divisor : null;
+    return text !== null && /^-?\d{1,20}$/.test(text) ? Number(text) / divisor : null;
   }
 
   /** For a value whose place depends on the release. */

@@ -1,9 +1,9 @@
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
-import { parse } from 'yaml';
 import { UserError } from '../errors.js';
 import { closestWord } from './did-you-mean.js';
 import { isSafeToQuote } from './faults.js';
+import { parseSyntax } from './yaml-syntax.js';
 
 export const MAX_TEXT_LENGTH = 4096;
 
@@ -56,7 +56,8 @@ export function listOf(value: unknown): unknown[] | undefined {
   const text = textOf(value);
   if (!text?.startsWith('[')) return text?.split(',');
   try {
-    const list: unknown = parse(text, { schema: 'failsafe', logLevel: 'error' });
+    const document = parseSyntax(text);
+    const list: unknown = !Array.isArray(document) && document.toJS();
     return Array.isArray(list) ? list : undefined;
   } catch {
     return undefined;

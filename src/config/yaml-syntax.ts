@@ -42,12 +42,14 @@ function isUnclosedQuote(lexeme: string): boolean {
 }
 
 /** Stops at a fault that makes the rest meaningless, before the parser has spent time or stack on it. */
-function tokenise(text: string): CST.Token[] | SyntaxFault {
+function tokenise(text: string, mostLexemes: number): CST.Token[] | SyntaxFault {
   const parser = new Parser();
   const tokens: CST.Token[] = [];
   let isUnquotedScalar = false;
+  let lexemes = 0;
   for (const lexeme of new Lexer().lex(text)) {
     const { offset } = parser;
+    if (++lexemes > mostLexemes) return { offset, problem: `is past the limit of ${mostLexemes} words and signs` };
     // The parser would report this where the text ends, far from the quote.
     if (!isUnquotedScalar && isUnclosedQuote(lexeme)) return { offset, problem: 'opens a quote; close it' };
     isUnquotedScalar = lexeme === CST.SCALAR;
@@ -65,12 +67,24 @@ function isEmpty({ contents }: Document.Parsed): boolean {
   return contents === null || contents.range[0] === contents.range[1];
 }
 
+function compose(tokens: CST.Token[], length: number): Document.Parsed[] {
+  // The check for repeated keys takes quadratic time.
+  const composer = new Composer({ schema: 'failsafe', uniqueKeys: false, logLevel: 'error' });
+  // There can be an error for each character, and their stacks would take a thousand times the text's memory.
+  const { stackTraceLimit } = Error;
+  Error.stackTraceLimit = 0;
+  try {
+    return [...composer.compose(tokens, true, length)];
+  } finally {
+    Error.stackTraceLimit = stackTraceLimit;
+  }
+}
+
 /** Parses YAML or JSON, leaving every scalar as text. */
-export function parseSyntax(text: string): Document.Parsed | SyntaxFault[] {
-  const tokens = tokenise(text);
+export function parseSyntax(text: string, mostLexemes = Number.POSITIVE_INFINITY): Document.Parsed | SyntaxFault[] {
+  const tokens = tokenise(text, mostLexemes);
   if (!Array.isArray(tokens)) return [tokens];
-  const composer = new Composer({ schema: 'failsafe', uniqueKeys: false });
-  const documents = [...composer.compose(tokens, true, text.length)];
+  const documents = compose(tokens, text.length);
   const faults = documents
     .flatMap((document) => document.errors)
     .map(({ code, pos }) => ({ offset: pos[0], problem: PROBLEMS[code] ?? NOT_YAML }));

@@ -5,6 +5,8 @@ import { parseSyntax, QUOTE_IT, type SyntaxFault } from './yaml-syntax.js';
 
 /** Counted with every alias expanded. */
 export const MAX_VALUES = 50_000;
+/** A text may be read as a list, once for each of its aliases, so a long one counts as several values. */
+const CHARACTERS_PER_VALUE = 8;
 
 const STANDARD_TAG = /^tag:yaml\.org,2002:(?:str|int|float|bool|null|map|seq)$/;
 
@@ -32,7 +34,7 @@ class TreeBuilder {
       return null;
     }
     const countBefore = this.valueCount;
-    this.count(node, path, 1);
+    this.count(node, path, isScalar(node) ? Math.ceil(node.source.length / CHARACTERS_PER_VALUE) || 1 : 1);
     let value: GivenValue;
     if (isScalar(node)) value = this.textOf(node);
     else if (isMap(node)) value = this.entriesOf(node, path);

@@ -1,3 +1,4 @@
+import { excerpt } from '../log/printable.js';
 import { describeTensors, elementCount, type TensorInfo } from '../model/tensors.js';
 
 export interface Output extends TensorInfo {
@@ -84,7 +85,7 @@ function compareValues(expected: Output, { values }: Output, tolerance: number):
     const columns = expected.shape[2] ?? 1;
     error = Math.min(error, relativeError(sortedColumns(expected.values, columns), sortedColumns(values, columns)));
   }
-  return error <= tolerance ? null : `its ${expected.name} is off by ${Math.round(error * 100)}%`;
+  return error <= tolerance ? null : `its ${excerpt(expected.name)} is off by ${Math.round(error * 100)}%`;
 }
 
 export function countNotFinite(outputs: Output[]): number {

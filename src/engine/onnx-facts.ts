@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { dirname, join } from 'node:path';
 import { messageOf, UserError } from '../errors.js';
+import { excerpt } from '../log/printable.js';
 import { sizeInMetadata } from '../model/inputs.js';
 import { checksumOf, fingerprintModel } from '../model/model-file.js';
 import { readOnnxFile } from '../model/onnx-metadata.js';
@@ -24,7 +25,7 @@ export async function readOnnxFacts(file: string, inputSize: string): Promise<On
   for (const name of weightFiles) {
     const refuse = (error: unknown): never => {
       throw new UserError(
-        `model ${file} keeps its weights in ${name}, which cannot be read (${messageOf(error)}); copy that file beside it`,
+        `model ${file} keeps its weights in ${excerpt(name)}, which cannot be read (${messageOf(error)}); copy that file beside it`,
       );
     };
     hashes.push(await checksumOf(join(dirname(file), name)).catch(refuse));

@@ -1,5 +1,6 @@
 import type { ModelSettings } from '../config/settings.js';
 import { UserError } from '../errors.js';
+import { excerpt } from '../log/printable.js';
 import type { ModelFile } from '../model/model-file.js';
 import { type Asker, ask, NoReply } from './ask.js';
 import type { OnnxFacts } from './onnx-facts.js';
@@ -19,7 +20,7 @@ function shapesFor({ openInputs }: OnnxFacts, file: string): string {
   // trtexec splits its list at these, with no way to escape them.
   const awkward = openInputs.find(({ name }) => /[,']/.test(name));
   if (awkward)
-    throw new UserError(`trtexec cannot be told the size of ${awkward.name}; export ${file} with fixed sizes`);
+    throw new UserError(`trtexec cannot be told the size of ${excerpt(awkward.name)}; export ${file} with fixed sizes`);
   return openInputs.map(({ name, shape }) => `${name}:${shape.join('x')}`).join(',');
 }
 

@@ -7,3 +7,8 @@ export function printable(text: string): string {
     (character) => NAMED_ESCAPES[character] ?? `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
   );
 }
+
+/** For a message that quotes a file, which may hold anything: on one line, and short. */
+export function excerpt(text: string, mostLength = 80): string {
+  return printable(text.slice(0, mostLength));
+}

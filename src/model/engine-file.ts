@@ -11,7 +11,7 @@ export interface EngineFile {
 }
 
 const LENGTH_BYTES = 4;
-const MOST_PREFIX_BYTES = 4 * 2 ** 20;
+const MOST_PREFIX_BYTES = 2 ** 20;
 const MOST_DEPTH = 16;
 const PLAN_MAGIC = 'ftrt';
 const VERSION_AT = 24;
@@ -36,7 +36,9 @@ function asPython(value: unknown, depth: number): string {
 /** `head` is the start of the file. Ultralytics puts a length and that much JSON before the plan. */
 export function parseEngineHead(head: Buffer): EngineFile {
   const length = head.length > LENGTH_BYTES ? head.readUInt32LE(0) : 0;
-  const hasPrefix = length > 0 && length <= MOST_PREFIX_BYTES && head[LENGTH_BYTES] === '{'.charCodeAt(0);
+  const hasPrefix =
+    length > 0 && head[LENGTH_BYTES] === '{'.charCodeAt(0) && head.toString('latin1', 0, LENGTH_BYTES) !== PLAN_MAGIC;
+  if (hasPrefix && length > MOST_PREFIX_BYTES) throw new RangeError('it is too long');
   const offset = hasPrefix ? LENGTH_BYTES + length : 0;
   if (hasPrefix && head.length <= offset) throw new RangeError('the file ends there');
   const fields = hasPrefix ? Object.entries(JSON.parse(head.toString('utf8', LENGTH_BYTES, offset))) : [];
@@ -55,7 +57,9 @@ export async function readEngineFile(file: string): Promise<EngineFile> {
     const { buffer, bytesRead } = await handle.read(Buffer.alloc(LENGTH_BYTES + MOST_PREFIX_BYTES + HEADER_BYTES));
     return parseEngineHead(buffer.subarray(0, bytesRead));
   } catch {
-    throw new UserError(`model ${file} is cut short or damaged in its Ultralytics header; copy it again`);
+    throw new UserError(
+      `model ${file} is cut short or damaged in its Ultralytics header, which has at most 1 MiB; copy it again`,
+    );
   } finally {
     await handle.close();
   }

@@ -1,5 +1,6 @@
 import type { ModelSettings } from '../config/settings.js';
 import { EXIT_BAD_CONFIG, UserError } from '../errors.js';
+import { excerpt } from '../log/printable.js';
 import { COCO_LABELS } from './coco-labels.js';
 import type { Family } from './families.js';
 import { namesInOrder, parseNames, readLabelFile } from './label-file.js';
@@ -32,7 +33,7 @@ export function namesInMetadata(metadata: Map<string, string>): string[] | null 
 
 export function countOfOwnClasses(metadata: Map<string, string>): number | null {
   const count = Number(metadata.get('graph.classes')) || namesInMetadata(metadata)?.length;
-  return count && count <= MAX_CLASSES ? count : null;
+  return count && Number.isInteger(count) && count > 0 && count <= MAX_CLASSES ? count : null;
 }
 
 export function numbered(id: number): string {
@@ -97,7 +98,7 @@ export function wantedClasses(setting: ModelSettings['classes'], labels: string[
   const unknown = setting.filter((name) => !names.includes(name));
   if (unknown.length === 0) return labels.map((label) => setting.includes(label));
   throw new UserError(
-    `model.classes: the model has no class ${unknown.join(', ')}; choose from ${names.slice(0, 100).join(', ')}`,
+    `model.classes: the model has no class ${unknown.join(', ')}; choose from ${excerpt(names.slice(0, 100).join(', '), 2000)}`,
     EXIT_BAD_CONFIG,
   );
 }

@@ -25,6 +25,35 @@ export const ONNX_MODEL = protobuf
 `)
   .root.lookupType('Model');
 
+/** Detectors have tens of thousands. A field of two bytes becomes an object, so the file's size is no bound. */
+const MAX_FIELDS = 500_000;
+
+/** The file may be sound, but is no model that we read. The message completes "model FILE ...". */
+export class PastOnnxLimit extends Error {}
+
+class CountingReader extends protobuf.BufferReader {
+  private fields = 0;
+
+  override tag(): number {
+    this.count();
+    return super.tag();
+  }
+
+  /** Packed lists have no tag for each number. */
+  override int64(): protobuf.Long {
+    this.count();
+    return super.int64();
+  }
+
+  private count(): void {
+    if (++this.fields > MAX_FIELDS) throw new PastOnnxLimit(`has a graph past the limit of ${MAX_FIELDS} fields`);
+  }
+}
+
+export function decodeOnnx({ buffer, byteOffset, byteLength }: Uint8Array): OnnxModel {
+  return ONNX_MODEL.decode(new CountingReader(Buffer.from(buffer, byteOffset, byteLength))) as unknown as OnnxModel;
+}
+
 export const ONNX_TYPES = { float32: 1, uint8: 2, int8: 3, int32: 6, int64: 7, bool: 9, float16: 10, float64: 11 };
 
 export interface OnnxTensor {

@@ -1,4 +1,5 @@
 import { UserError } from '../errors.js';
+import { excerpt } from '../log/printable.js';
 import { FAMILIES, type Family, isAlias } from './families.js';
 import { type ConstantInput, findPicture, MAX_INPUT_SIDE, type PictureInput, sizeConstants } from './inputs.js';
 import { countOfOwnClasses } from './labels.js';
@@ -118,7 +119,7 @@ export function recognise(file: string, network: NetworkInfo, metadata: Map<stri
 
   const task = taskOf(network, metadata);
   if (task !== 'detect') {
-    const kind = KIND_OF_TASK.get(task) ?? `made for the task ${JSON.stringify(task.slice(0, 40))}`;
+    const kind = KIND_OF_TASK.get(task) ?? `made for the task "${excerpt(task, 40)}"`;
     throw refuse(`is ${kind}, not a detector of upright boxes`, 'export a detection model');
   }
   const picture = findPicture(network.inputs);
@@ -149,7 +150,7 @@ export function recognise(file: string, network: NetworkInfo, metadata: Map<stri
       rowsPerCell !== undefined && hasRival && isGrid(rows, picture.size) === (rowsPerCell.length === 0);
     const reading = readings.find((each) => each.family.name === named && (left.includes(each) || !isMisnamed(each)));
     if (reading) return { ...reading, picture, constants, evidence: wanted === 'auto' ? 'metadata' : 'setting' };
-    throw refuse(`is not a ${named} detector`, candidates.length > 0 ? choose : documented, candidates);
+    throw refuse(`is not a ${excerpt(named)} detector`, candidates.length > 0 ? choose : documented, candidates);
   }
 
   const [reading, ...others] = left;

@@ -1,4 +1,4 @@
-import { printable } from '../log/printable.js';
+import { excerpt } from '../log/printable.js';
 
 export interface TensorInfo {
   name: string;
@@ -19,12 +19,11 @@ export interface Size {
 }
 
 const MOST_DESCRIBED = 12;
-const MOST_NAME_LENGTH = 80;
 
 /** On one line, whatever the file calls them. */
 export function describeTensors(tensors: TensorInfo[]): string {
   const shown = tensors.slice(0, MOST_DESCRIBED).map(({ name, type, shape }) => {
-    return `${printable(name.slice(0, MOST_NAME_LENGTH))} ${type} [${shape.map((side) => (side < 0 ? '?' : side)).join(',')}]`;
+    return `${excerpt(name)} ${type} [${shape.map((side) => (side < 0 ? '?' : side)).join(',')}]`;
   });
   return [...shown, ...(tensors.length > MOST_DESCRIBED ? ['...'] : [])].join(', ');
 }

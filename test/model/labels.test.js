@@ -53,7 +53,7 @@ t.test("a training set's data.yaml gives its names, in any of their forms", (t) 
   t.throws(() => fromYaml('nc: 4\nnames: [a, b, c]'), /its nc is 4, but it has 3 names/);
   t.throws(() => fromYaml('names: {0: a, 1: b, 3: c}'), /class 2 has no name/);
   t.throws(() => fromYaml('names: [a, [b], c]'), /class 1 is not plain text/);
-  t.throws(() => fromYaml('nc: 3\nnames:\n\t- a'), /Tabs are not allowed as indentation at line 3/);
+  t.throws(() => fromYaml('nc: 3\nnames:\n\t- a'), /line 3 is indented with a tab/);
   t.throws(() => fromYaml('train: images\nnc: 3'), /no list of names/);
   t.end();
 });

@@ -62,7 +62,8 @@ t.test('the licences are permissive, and listed', async (t) => {
 
 t.test('the install script', async (t) => {
   const copy = scratchFolder(t);
-  for (const path of ['bin', 'scripts', 'package.json']) cpSync(packagePath(path), join(copy, path), { recursive: true });
+  for (const path of ['bin', 'scripts', 'package.json'])
+    cpSync(packagePath(path), join(copy, path), { recursive: true });
   // With no folder of .pc files, pkg-config finds no GStreamer.
   const options = { env: { ...env, PKG_CONFIG_LIBDIR: copy, PKG_CONFIG_PATH: '' }, encoding: 'utf8' };
   t.match(

@@ -18,7 +18,8 @@ async function compileExample(t) {
   const project = scratchFolder(t);
   mkdirSync(join(project, 'node_modules'));
   symlinkSync(packagePath(''), join(project, 'node_modules/steadyframe'));
-  for (const name of ['mqtt', '@types']) symlinkSync(packagePath(`node_modules/${name}`), join(project, 'node_modules', name));
+  for (const name of ['mqtt', '@types'])
+    symlinkSync(packagePath(`node_modules/${name}`), join(project, 'node_modules', name));
   writeFileSync(join(project, 'package.json'), '{"type":"module"}');
   cpSync(packagePath('examples/subscriber.ts'), join(project, 'subscriber.ts'));
   const flags = ['--strict', '--module', 'nodenext', '--skipLibCheck', '--erasableSyntaxOnly', '--types', 'node'];

@@ -61,7 +61,7 @@ export function processQuery(env: NodeJS.ProcessEnv): NvidiaSmiCommand {
 
 /** What a GPU lacks reads `[N/A]` or `[Not Supported]`. */
 function numberIn(field = ''): number | null {
-  return /^\d+(?:\.\d+)?$/.test(field) ? Number(field) : null;
+  return /^\d{1,15}(?:\.\d+)?$/.test(field) ? Number(field) : null;
 }
 
 export function parseGpuLine(line: string): GpuSample | null {
@@ -82,7 +82,7 @@ export function parseGpuLine(line: string): GpuSample | null {
 }
 
 export function parseProcessLine(line: string): Omit<GpuProcess, 'ours'> | null {
-  const [, pid, memory, name = ''] = /^(\d+), *([^,]*), *(.*)$/.exec(line.trim()) ?? [];
+  const [, pid, memory, name = ''] = /^(\d{1,15}), *([^,]*), *(.*)$/.exec(line.trim()) ?? [];
   return pid === undefined ? null : { pid: Number(pid), name, memoryMb: numberIn(memory) };
 }
 

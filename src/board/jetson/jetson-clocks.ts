@@ -15,7 +15,7 @@ export interface StoredSetting {
 
 function frequencyIn(line: string, perMhz: number): Frequency {
   const figures = ['CurrentFreq', 'MinFreq', 'MaxFreq'].map((name) => {
-    const digits = new RegExp(`\\b${name}=(\\d+)`).exec(line)?.[1];
+    const digits = new RegExp(`\\b${name}=(\\d{1,15})\\b`).exec(line)?.[1];
     return digits === undefined ? null : Number(digits) / perMhz;
   });
   const frequency = frequencyOf(figures);
@@ -33,7 +33,7 @@ export function parseClocksReport(output: string): ClocksReport {
   const cores = Array.from({ length: Math.max(-1, ...listed.keys()) + 1 }, (_, core) => listed.get(core) ?? null);
   const gpus = output.match(/^(?:GPU|gpu-gpc-\d+) MinFreq.*/gm) ?? [];
   const emc = /^EMC .*/m.exec(output)?.[0];
-  const fanPwm = /^Fan\b.*(?:speed|pwm1?)=(\d+)/im.exec(output)?.[1];
+  const fanPwm = /^Fan\b.*(?:speed|pwm1?)=(\d{1,15})\b/im.exec(output)?.[1];
   return {
     cores,
     cpu: combined(cores),

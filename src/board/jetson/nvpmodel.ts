@@ -14,8 +14,8 @@ export interface PowerModes {
 
 /** From nvpmodel.conf, whose comments hold look-alike headers, or from `nvpmodel -p --verbose`. */
 export function parsePowerModes(text: string): PowerModes {
-  const headers = text.matchAll(/^[ \t]*(?:<|NVPM VERB:)\s*POWER_MODEL:?\s+ID=(\d+)\s+NAME=([^\s>]+)/gm);
-  const defaultId = /^[ \t]*(?:<|NVPM VERB:)\s*PM_CONFIG:?\s+DEFAULT=(?:\S+\()?(\d+)/m.exec(text)?.[1];
+  const headers = text.matchAll(/^[ \t]*(?:<|NVPM VERB:)\s*POWER_MODEL:?\s+ID=(\d{1,9})\s+NAME=([^\s>]+)/gm);
+  const defaultId = /^[ \t]*(?:<|NVPM VERB:)\s*PM_CONFIG:?\s+DEFAULT=(?:\S+\()?(\d{1,9})(?!\d)/m.exec(text)?.[1];
   return {
     modes: [...headers].map(([, id, name = '']) => ({ id: Number(id), name })),
     defaultId: defaultId === undefined ? null : Number(defaultId),
@@ -24,7 +24,7 @@ export function parsePowerModes(text: string): PowerModes {
 
 /** From `nvpmodel -q`, among whatever warnings and errors surround it. */
 export function parseCurrentMode(output: string): PowerMode | null {
-  const [, name, id] = /NV Power Mode: *(\S+)\s*\n(?:NVPM .*\n)*(\d+)\s*$/m.exec(output) ?? [];
+  const [, name, id] = /NV Power Mode: *(\S+)\s*\n(?:NVPM .*\n)*(\d{1,9})\s*$/m.exec(output) ?? [];
   return name === undefined ? null : { id: Number(id), name };
 }
 

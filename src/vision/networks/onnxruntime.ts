@@ -4,6 +4,7 @@ import type { Tensor } from 'onnxruntime-node';
 import { monotonicMs } from '../../clock.js';
 import type { ModelSettings } from '../../config/settings.js';
 import { firstLine, messageOf, UserError } from '../../errors.js';
+import { excerpt } from '../../log/printable.js';
 import { fixShape, sizeInMetadata } from '../../model/inputs.js';
 import { readOnnxFile } from '../../model/onnx-metadata.js';
 import { ARRAY_OF_TYPE } from '../../model/tensor-values.js';
@@ -30,13 +31,17 @@ const MAX_TENSOR_ELEMENTS = 2 ** 28;
 export function fixedInput(file: string, input: TensorInfo, size: Size | null): TensorInfo {
   const fixed = { ...input, shape: fixShape(input.shape, size) };
   if (!(input.type in ARRAY_OF_TYPE)) {
-    throw new UserError(`model ${file} has an input of an unsupported type, ${input.name}; export it with float32`);
+    throw new UserError(
+      `model ${file} has an input of an unsupported type, ${excerpt(input.name)}; export it with float32`,
+    );
   }
   if (fixed.shape.includes(-1)) {
-    throw new UserError(`model ${file} leaves the size of ${input.name} open; set model.input_size, as 640x640`);
+    throw new UserError(
+      `model ${file} leaves the size of ${excerpt(input.name)} open; set model.input_size, as 640x640`,
+    );
   }
   if (elementCount(fixed) <= MAX_TENSOR_ELEMENTS) return fixed;
-  throw new UserError(`model ${file} has a vast input, ${input.name}; export it with a smaller size`);
+  throw new UserError(`model ${file} has a vast input, ${excerpt(input.name)}; export it with a smaller size`);
 }
 
 function bytesOf(tensor: Tensor | undefined): Uint8Array {
@@ -55,7 +60,7 @@ export async function loadOnCpu(
   const plugIn = metadata.get('graph.plugin');
   if (plugIn) {
     throw new UserError(
-      `model ${file} uses TensorRT's ${plugIn}, which cannot run on a CPU; use the tensorrt back end, or export it without NMS`,
+      `model ${file} uses TensorRT's ${excerpt(plugIn)}, which cannot run on a CPU; use the tensorrt back end, or export it without NMS`,
     );
   }
   const inputs = declared.inputs.map((input) => fixedInput(file, input, inputSize ?? sizeInMetadata(metadata)));
@@ -67,7 +72,7 @@ export async function loadOnCpu(
   const threads = wantedThreads === 'auto' ? automaticThreads() : wantedThreads;
   const refuse = (error: unknown): never => {
     const reason = firstLine(error).replace(`Load model from ${file} failed:`, '');
-    throw new UserError(`model ${file} cannot run in ONNX Runtime (${reason}); copy or export it again`);
+    throw new UserError(`model ${file} cannot run in ONNX Runtime (${excerpt(reason, 1000)}); copy or export it again`);
   };
 
   const session = await InferenceSession.create(file, {
