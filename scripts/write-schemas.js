@@ -10,7 +10,10 @@ const PAYLOADS = {
   health: 'HealthPayload',
   event: 'EventPayload',
   reply: 'ReplyPayload',
-  'trigger-reply': 'TriggerReply',
+  'trigger-reply': 'TriggerReplyPayload',
+  'snapshot-reply': 'SnapshotReplyPayload',
+  'pause-reply': 'PauseReplyPayload',
+  'reset-counts-reply': 'ResetCountsReplyPayload',
 };
 
 const path = (relative) => fileURLToPath(new URL(`../${relative}`, import.meta.url));

@@ -1,14 +1,21 @@
 // What the package exports: the types of what a subscriber receives. The JSON Schemas are generated from them.
 import type { Health } from './health/payload.js';
 import type { EventBody } from './mqtt/event-bodies.js';
-import type { CountsBody, DetectionsBody, Envelope } from './mqtt/payloads.js';
+import type {
+  CountsBody,
+  Envelope,
+  PauseReply,
+  ResetCountsReply,
+  SnapshotReply,
+  TrackedBody,
+} from './mqtt/payloads.js';
 import type { RequestId } from './mqtt/request.js';
 
 export type { CameraHealth, Cause, Finding, HealthState } from './health/payload.js';
 export type { CameraState, Detection, Envelope, EventType, TrackedDetection } from './mqtt/payloads.js';
 
 /** `cameras/NAME/detections` */
-export interface DetectionsPayload extends Envelope, DetectionsBody {}
+export interface DetectionsPayload extends Envelope, TrackedBody {}
 
 /** `cameras/NAME/counts` */
 export interface CountsPayload extends Envelope, CountsBody {}
@@ -36,8 +43,17 @@ export interface SuccessfulReply extends Envelope {
   ok: true;
 }
 
-/** `replies/COMMAND` */
+/** `replies/COMMAND`, for any command. */
 export type ReplyPayload = SuccessfulReply | FailedReply;
 
 /** `replies/trigger` */
-export type TriggerReply = (SuccessfulReply & DetectionsBody) | FailedReply;
+export type TriggerReplyPayload = (SuccessfulReply & TrackedBody) | FailedReply;
+
+/** `replies/snapshot` */
+export type SnapshotReplyPayload = (SuccessfulReply & SnapshotReply) | FailedReply;
+
+/** `replies/pause` and `replies/resume` */
+export type PauseReplyPayload = (SuccessfulReply & PauseReply) | FailedReply;
+
+/** `replies/reset_counts` */
+export type ResetCountsReplyPayload = (SuccessfulReply & ResetCountsReply) | FailedReply;

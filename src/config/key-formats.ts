@@ -1,5 +1,15 @@
 import { BlockList, isIP } from 'node:net';
-import { absolutePath, exactText, type Format, JSON_TEXT, listOf, path, refuse, textOf, wholeNumber } from './formats.js';
+import {
+  absolutePath,
+  exactText,
+  type Format,
+  JSON_TEXT,
+  listOf,
+  path,
+  refuse,
+  textOf,
+  wholeNumber,
+} from './formats.js';
 import { MAX_FRAME_SIDE } from './settings.js';
 import { parseSource } from './source.js';
 import { topicNameProblem } from './topic-names.js';

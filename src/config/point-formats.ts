@@ -1,12 +1,17 @@
 import { crosses, edgesOf, lengthOf, type Point, rightOf } from '../geometry.js';
 import { round } from '../statistics.js';
-import { type Folders, type Format, listOf, number, refuse } from './formats.js';
+import { type Folders, type Format, type JsonSchema, listOf, number, refuse } from './formats.js';
 
 export const MAX_ZONE_POINTS = 256;
 /** Far below a pixel, and above rounding. */
 const NEGLIGIBLE = 1e-9;
 
 const anyNumber = number(-1e9, 1e9);
+
+function jsonOfPoints(minItems: number, maxItems: number): JsonSchema {
+  const point = { type: 'array', items: number(0, 1).json, minItems: 2, maxItems: 2 };
+  return { type: 'array', items: point, minItems, maxItems };
+}
 
 function show([x, y]: Point): string {
   return `[${x}, ${y}]`;
@@ -39,6 +44,7 @@ function readPoints(value: unknown, folders: Folders): Point[] | undefined {
 
 export const zonePoints: Format<Point[]> = {
   expects: `a list of 3 to ${MAX_ZONE_POINTS} different [x, y] points, each from 0 to 1`,
+  json: jsonOfPoints(3, MAX_ZONE_POINTS),
   read(value, folders) {
     const points = readPoints(value, folders);
     if (!points) return undefined;
@@ -63,6 +69,7 @@ export const zonePoints: Format<Point[]> = {
 
 export const linePoints: Format<Point[]> = {
   expects: 'a list of 2 different [x, y] points, each from 0 to 1',
+  json: jsonOfPoints(2, 2),
   read(value, folders) {
     const points = readPoints(value, folders);
     const [from, to, third] = points ?? [];

@@ -2,6 +2,7 @@ import { monotonicMs } from '../clock.js';
 import type { Log } from '../log/log.js';
 import type { Outbox } from '../store/outbox.js';
 import type { Envelopes } from './envelope.js';
+import type { FieldsOf } from './event-bodies.js';
 import type { Envelope, EventType } from './payloads.js';
 
 export const EVENTS_TOPIC = 'events';
@@ -20,7 +21,7 @@ export class Events {
   constructor(private readonly options: EventsOptions) {}
 
   /** Returns at once, with the event's id. `atMs` is when it happened, on the monotonic clock. */
-  emit(type: EventType, fields: object, atMs: number = monotonicMs()): string {
+  emit<Type extends EventType>(type: Type, fields: FieldsOf<Type>, atMs: number = monotonicMs()): string {
     const { envelopes, outbox, log, onEvent } = this.options;
     const envelope = envelopes.next(EVENTS_TOPIC, atMs);
     const head = { ...envelope, id: `${envelope.run}-${envelope.seq}`, type };

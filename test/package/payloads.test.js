@@ -51,7 +51,12 @@ const examples = {
 const picture = join(scratchFolder(t), 'later.jpg');
 const daemon = await startDaemon(t, broker, {
   cameras: {
-    gate: { source: 'test://', fps: 5 },
+    gate: {
+      source: 'test://',
+      fps: 10,
+      zones: { left: { points: '[[0, 0], [0.5, 0], [0.5, 1], [0, 1]]', dwell_s: 0.1 } },
+      lines: { middle: { points: '[[0.5, 0], [0.5, 1]]' } },
+    },
     belt: { source: 'test://', fps: 5, mode: 'trigger' },
     late: { source: picture, fps: 1 },
   },
@@ -62,11 +67,15 @@ await eventOf('finding_raised');
 const lost = await eventOf('camera_lost');
 cpSync(packagePath('assets/check-photo.jpg'), picture);
 await eventOf('camera_restored');
+for (const type of ['zone_enter', 'zone_dwell', 'zone_exit', 'line_cross']) await eventOf(type);
 await until('the triggered camera', () => daemon.texts('cameras/belt/status').includes('streaming'));
 for (const [command, request] of [
   ['trigger', '{"request_id":1}'],
   ['trigger', '{"request_id":"b","camera":"gate"}'],
   ['reset_baseline', ''],
+  ['snapshot', '{"camera":"gate"}'],
+  ['reset_counts', '{"camera":"gate"}'],
+  ['pause', '{"camera":"belt"}'],
   ['unknown', '['],
 ]) {
   const before = daemon.payloads(`replies/${command}`).length;
@@ -78,14 +87,19 @@ const frame = await until('boxes', () => daemon.detections('gate').find(({ detec
 t.test('real payloads fit their schemas, which take added fields and refuse missing or wrong ones', async (t) => {
   for (const [name, topic] of [
     ['detections', /\/detections$/],
+    ['counts', /\/counts$/],
     ['health', /\/health$/],
     ['event', /\/events$/],
     ['reply', /\/replies\//],
     ['trigger-reply', /\/replies\/trigger$/],
+    ['snapshot-reply', /\/replies\/snapshot$/],
+    ['pause-reply', /\/replies\/pause$/],
+    ['reset-counts-reply', /\/replies\/reset_counts$/],
   ]) {
     const problemOf = checkerOf(name);
     const payloads = daemon.subscriber.messages.filter((message) => topic.test(message.topic)).map(({ json }) => json);
     t.strictSame([...new Set(payloads.map(problemOf))], [null], name);
+    t.not(payloads[0].ok, false);
     t.equal(problemOf({ ...payloads[0], added: 1 }), null);
     t.ok(problemOf({ ...payloads[0], seq: undefined }));
     t.ok(problemOf({ ...payloads[0], time: 0 }));
