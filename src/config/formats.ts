@@ -147,6 +147,7 @@ export function someOf<const T extends string>(choices: readonly T[]): Format<T[
   const item = oneOf(...choices);
   return {
     expects: `a list of any of ${choices.join(', ')}`,
+    json: { type: ['array', 'string'], items: item.json },
     read: (value, folders) =>
       listOf(value)?.map((word) => item.read(word, folders) ?? refuse(`each ${describeMismatch(item, word, false)}`)),
   };

@@ -1,4 +1,5 @@
-import { truncateSync, writeFileSync } from 'node:fs';
+import { readFileSync, truncateSync, writeFileSync } from 'node:fs';
+import { homedir } from 'node:os';
 import { join } from 'node:path';
 import t from 'tap';
 import { ONNX_MODEL } from '../../dist/model/onnx-format.js';
@@ -12,6 +13,9 @@ const CPU_CAP_S = 10;
 const RESIDENT_CAP_MB = 256;
 const KIB = 1024;
 const MIB = 1024 * KIB;
+
+/** GStreamer's list of plug-ins is there, and takes seconds to make. */
+const CACHE = process.env.XDG_CACHE_HOME ?? join(homedir(), '.cache');
 
 const folder = scratchFolder(t);
 let files = 0;
@@ -53,6 +57,13 @@ function declaring(input, output) {
 const graphOf = (...piece) =>
   Buffer.concat([Buffer.from([0x3a, 0x80, 0x80, 0x80, 4]), Buffer.alloc(8 * MIB, Buffer.from(piece))]);
 
+/** A real JPEG whose header claims 60,000 pixels a side. */
+function vastPicture() {
+  const jpeg = readFileSync(packagePath('assets/check-photo.jpg'));
+  const sidesAt = jpeg.indexOf('ffc0001108', 'hex') + 5;
+  return saved('vast.jpg', jpeg.fill('ea60', sidesAt, sidesAt + 4, 'hex'));
+}
+
 const ALIASED_LIST = `&z { points: [[0, 0], [1, 1]], classes: '${filled('a,', 4096)}a' }`;
 const ALIASED_CAMERA = `&c { source: test://, lines: { z: ${ALIASED_LIST}, ${each(31, (index) => `z${index}: *z`)} } }`;
 
@@ -74,6 +85,8 @@ const REFUSALS = {
   'too many cameras': [config(`cameras: ${named(4000, '{ source: test:// }')}`), 'the limit of 64 cameras'],
   'too many zones': [camera(`zones: ${named(8000, '{}')}`), 'the limit of 32 zones'],
   'a vast frame': [camera('width: 1e9'), 'from 1 to 8192'],
+  'a vast picture': [['detect', '--model', 'test-scene', vastPicture()], /60000x60000.*8192/],
+  'too many points': [camera(`zones: { z: { points: [${each(5000, () => '[0, 1]')}] } }`), 'the limit of 256 points'],
   'a vast model file': [model('', 2 ** 31), 'larger than 2 GiB'],
   'a vast model input': [model(declaring([1, 3, 2 ** 20, 2 ** 20], [1, 84, 21])), 'at most 4096 pixels a side'],
   'too many classes': [model(declaring([1, 3, 32, 32], [1, 2 ** 40, 21])), 'at most 2000 classes'],
@@ -89,7 +102,7 @@ const REFUSALS = {
 };
 
 async function isRefused(t, args, reason) {
-  const env = { HOME: folder, STEADYFRAME_CONFIG: '/dev/null' };
+  const env = { HOME: folder, XDG_CACHE_HOME: CACHE, STEADYFRAME_CONFIG: '/dev/null' };
   const { status, stderr, peakMb, cpuS } = await runCapped(args, { cpuCapS: CPU_CAP_S, env });
   t.ok([1, 78].includes(status), `it ends with ${status}, after ${cpuS} s of CPU time`);
   t.match(stderr.slice(0, 500), reason);
