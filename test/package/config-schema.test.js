@@ -10,8 +10,10 @@ const problemOf = checkerOf('config');
 const { load } = configFiles(t);
 const read = (path) => readFileSync(packagePath(path), 'utf8');
 
-t.test("the shipped config, the effective settings and the manual's examples fit the schema", async (t) => {
-  t.equal(problemOf(parse(read('config/steadyframe.yaml'))), null);
+t.test("the shipped configs, the effective settings and the manual's examples fit the schema", async (t) => {
+  const shipped = readdirSync(packagePath('config'), { recursive: true }).filter((name) => name.endsWith('.yaml'));
+  t.ok(shipped.length > 1);
+  for (const name of shipped) t.equal(problemOf(parse(read(`config/${name}`), { merge: true })), null, name);
   t.equal(problemOf(defaultSettings({ env: {}, overrides: { cameras: { a: { source: 'test://' } } } })), null);
   const pages = ['README.md', ...readdirSync(packagePath('docs')).map((page) => `docs/${page}`)];
   const examples = pages
@@ -19,7 +21,7 @@ t.test("the shipped config, the effective settings and the manual's examples fit
     .flatMap((page) => [...read(page).matchAll(/```yaml\n(.*?)```/gs)].map(([, text]) => [page, text]))
     .filter(([, text]) => /^(cameras|model|mqtt|clocks):/m.test(text));
   t.ok(examples.length >= 4);
-  for (const [page, text] of examples) t.equal(problemOf(parse(text)), null, page);
+  for (const [page, text] of examples) t.equal(problemOf(parse(text, { merge: true })), null, page);
 });
 
 t.test('the schema refuses what the daemon refuses', async (t) => {
