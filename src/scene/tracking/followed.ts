@@ -19,6 +19,8 @@ const COST = {
   lowScore: 1.8,
   fallInScore: 5.4,
 };
+/** Echoes carry a track while it passes behind another, but cost more the longer it has had nothing else. */
+const ECHO = { cost: 30, costEachS: 100, mostS: 1.5, ofEvidence: 80 };
 /** A box that overlaps the one before by more than this can always follow it, however long the frames take. */
 const SURE_IOU = 0.5;
 /** The speed is forgotten only when a turn explains a box better by this much. */
@@ -54,10 +56,10 @@ export class Followed {
   private misses = 0;
   private unseenS = 0;
   private unpublishedS = 0;
+  private onEchoesS = 0;
 
-  /** `crowding` is the box's overlap with a better one, of which it may only be a part. */
-  constructor(first: Sighting, crowding: number) {
-    const { box, score, detection } = first;
+  constructor(first: Sighting) {
+    const { box, score, crowding, detection } = first;
     this.firstBox = box;
     this.last = first;
     this.motion = new Motion(box);
@@ -104,6 +106,7 @@ export class Followed {
   advance(seconds: number): void {
     this.unseenS += seconds;
     this.unpublishedS += seconds;
+    this.onEchoesS += seconds;
     this.motion.predict(seconds);
     if (this.isSeen) this.turned.predict(seconds);
   }
@@ -125,7 +128,8 @@ export class Followed {
     if (!this.isConfirmed) gain -= COST.unconfirmed;
     if (detection.label !== this.label) gain -= COST.otherClass;
     gain -= COST.lowScore * (1 - score) + COST.fallInScore * Math.max(0, this.usualScore - score);
-    return this.isSeen ? Math.max(gain, iou(this.last.box, box) - SURE_IOU) : gain;
+    if (this.isSeen) gain = Math.max(gain, iou(this.last.box, box) - SURE_IOU);
+    return gain - sighting.echo * (ECHO.cost + ECHO.costEachS * Math.min(this.onEchoesS, ECHO.mostS));
   }
 
   /** `mayBePasser`: the box of a parked object may be that of one which is passing it. */
@@ -138,10 +142,11 @@ export class Followed {
       this.move(sighting);
       if (fit !== 'whole') this.spot.stray(box, this.unseenS);
     }
-    if (sighting.isPublished) this.gatherEvidence(score);
+    if (sighting.isPublished) this.gatherEvidence(sighting);
     this.vote.add(detection.label, score, this.unseenS);
     this.usualScore += USUAL_SCORE_WEIGHT * (score - this.usualScore);
     this.turned.restart(box);
+    if (sighting.echo === 0) this.onEchoesS = 0;
     this.last = sighting;
     this.misses = this.unseenS = 0;
   }
@@ -176,10 +181,11 @@ export class Followed {
     this.motion.restart(this.spot.box, PARKED_SPEED_SHARE);
   }
 
-  private gatherEvidence(score: number): void {
+  private gatherEvidence({ score, echo }: Sighting): void {
     this.unpublishedS = 0;
     if (this.isConfirmed) return;
-    this.evidence += score ** EVIDENCE.scorePower + EVIDENCE.eachS * Math.min(this.unseenS, EVIDENCE.mostStepS);
+    const evidence = score ** EVIDENCE.scorePower + EVIDENCE.eachS * Math.min(this.unseenS, EVIDENCE.mostStepS);
+    this.evidence += evidence * Math.max(0, 1 - ECHO.ofEvidence * echo);
     this.isConfirmed = this.evidence >= EVIDENCE.toConfirm;
   }
 }

@@ -3,6 +3,7 @@ import { type Box, iou, isUsable } from './boxes.js';
 
 /** NMS works within a class, so one object can have a box for each class that it resembles. */
 const TWIN_IOU = 0.8;
+const ECHO = { aboveIou: 0.2, belowScore: 0.7 };
 
 /** A detection, with the values that the filters follow. */
 export class Sighting {
@@ -12,6 +13,10 @@ export class Sighting {
   readonly y: number;
   readonly logWidth: number;
   readonly logHeight: number;
+  /** Its greatest overlap with a better box. */
+  crowding = 0;
+  /** Above 0 for a faint box on a better one of its class. In a crowd, most of those show the same object again. */
+  echo = 0;
 
   /** `index` is its place in the list that it came from. */
   constructor(
@@ -49,25 +54,22 @@ export function firstFrom(sightings: Sighting[], x: number): number {
   return low;
 }
 
-/** The most that `sighting` overlaps any of `others` that outscores it and passes `counts`. */
-export function overlapWithBetter(
-  sighting: Sighting,
-  others: Sighting[],
-  counts: (other: Sighting) => boolean,
-): number {
-  let most = 0;
-  for (let at = firstFrom(others, sighting.box[0]); at < others.length; at++) {
-    const other = others[at] as Sighting;
-    if (other.x > sighting.box[2]) break;
-    const isBetter = (other.score - sighting.score || sighting.index - other.index) > 0;
-    if (isBetter && counts(other)) most = Math.max(most, iou(other.box, sighting.box));
-  }
-  return most;
+function echoOf(faint: Sighting, better: Sighting, overlap: number): number {
+  return Math.max(0, overlap - ECHO.aboveIou) * (Math.min(better.score, ECHO.belowScore) - faint.score);
 }
 
-/** Leaves out those that only repeat a better box of `published` under another class. */
-export function withoutTwins(sightings: Sighting[], published: Sighting[]): Sighting[] {
-  return sightings.filter(
-    (each) => overlapWithBetter(each, published, (other) => other.detection.label !== each.detection.label) < TWIN_IOU,
-  );
+/** Notes how each overlaps the better boxes of `published`, and leaves out those that repeat one under another class. */
+export function amongBetter(sightings: Sighting[], published: Sighting[]): Sighting[] {
+  return sightings.filter((each) => {
+    for (let at = firstFrom(published, each.box[0]); at < published.length; at++) {
+      const other = published[at] as Sighting;
+      if (other.x > each.box[2]) break;
+      if ((other.score - each.score || each.index - other.index) <= 0) continue;
+      const overlap = iou(other.box, each.box);
+      each.crowding = Math.max(each.crowding, overlap);
+      if (other.detection.label === each.detection.label) each.echo = Math.max(each.echo, echoOf(each, other, overlap));
+      else if (overlap >= TWIN_IOU) return false;
+    }
+    return true;
+  });
 }

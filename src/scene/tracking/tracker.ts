@@ -2,7 +2,7 @@ import type { Detection } from '../../mqtt/payloads.js';
 import type { Box } from './boxes.js';
 import { Followed } from './followed.js';
 import { match } from './matching.js';
-import { overlapWithBetter, type Sighting, sightingsOf, withoutTwins } from './sightings.js';
+import { amongBetter, type Sighting, sightingsOf } from './sightings.js';
 
 /** A confirmed track. The same object lives as long as the track. */
 export interface Track {
@@ -60,11 +60,11 @@ export class Tracker {
     const ended = this.advanceTo(atMs);
 
     const published = sightingsOf(detections, 'published');
-    const [waiting, free] = match(this.followed, withoutTwins(published, published));
-    const [missed] = match(waiting, withoutTwins(sightingsOf(weak, 'weak'), published));
+    const [waiting, free] = match(this.followed, amongBetter(published, published));
+    const [missed] = match(waiting, amongBetter(sightingsOf(weak, 'weak'), published));
     for (const each of missed) each.miss();
     ended.push(...this.giveUp((each) => each.isLost));
-    this.begin(free, published, isFirstFrame);
+    this.begin(free, isFirstFrame);
 
     const trackOf: TrackerUpdate['trackOf'] = detections.map(() => null);
     for (const each of this.followed) {
@@ -97,11 +97,10 @@ export class Tracker {
     return ended;
   }
 
-  private begin(free: Sighting[], published: Sighting[], isFirstFrame: boolean): void {
+  private begin(free: Sighting[], isFirstFrame: boolean): void {
     const bestFirst = free.toSorted((a, b) => b.score - a.score || a.index - b.index);
     for (const sighting of bestFirst.slice(0, MOST_FOLLOWED - this.followed.length)) {
-      const crowding = overlapWithBetter(sighting, published, () => true);
-      const each = new Followed(sighting, crowding);
+      const each = new Followed(sighting);
       each.isConfirmed = isFirstFrame && sighting.score >= SURE_SCORE;
       this.followed.push(each);
     }

@@ -93,6 +93,22 @@ t.test('one object with boxes of two classes is one track, but a rider and a bic
   t.strictSame(idsIn(watch().show(2, () => [at(100, 0.9, 'bicycle'), at(100, 0.8, 'person', 275)])), [1, 2]);
 });
 
+t.test('a faint box on a better one of its class is no second object, but one beside it is', async (t) => {
+  const idsWith = (faint) => idsIn(watch().show(10, (seconds) => [...driving(0.9)(seconds), faint(100 * seconds)]));
+  t.strictSame(
+    idsWith((x) => at(x + 80, 0.35)),
+    [1],
+  );
+  t.strictSame(
+    idsWith((x) => at(x + 140, 0.35)),
+    [1, 2],
+  );
+  t.strictSame(
+    idsWith((x) => at(x + 80, 0.35, 'bicycle')),
+    [1, 2],
+  );
+});
+
 t.test('a parked object is waited for longer than a moving one, at any rate', async (t) => {
   for (const fps of [30, 5, 2]) {
     const waitAfter = (seconds, boxesAt) => {
