@@ -4,8 +4,10 @@ import { askWorker } from '../engine/ask.js';
 import { blamingModel } from '../engine/foreground.js';
 import { UserError } from '../errors.js';
 import { locateModel } from '../model/catalogue.js';
+import { isOnnxFile } from '../model/model-file.js';
 import { LOAD_LIMITS } from '../work-watch.js';
 import { type ModelFlags, modelOverrides, openContext, withModelFlags } from './context.js';
+import { reportOnModel } from './inspect-report.js';
 import type { Questions } from './inspect-worker.js';
 
 async function inspect(given: string | undefined, flags: ModelFlags & { json?: boolean }): Promise<void> {
@@ -15,7 +17,10 @@ async function inspect(given: string | undefined, flags: ModelFlags & { json?: b
   const { file } = await locateModel(settings.model.path, settings.state_dir, log);
   const ask = askWorker<Questions>('cli/inspect-worker.js', LOAD_LIMITS);
   const about = { file, settings: settings.model, json: flags.json === true };
-  const { output, problem } = await ask('inspect', about, { log }).catch(blamingModel(file));
+  // An ONNX file is tried on the CPU, where no driver can hang.
+  const { output, problem } = await (isOnnxFile(file)
+    ? reportOnModel(about)
+    : ask('inspect', about, { log }).catch(blamingModel(file)));
   if (output !== null) console.log(output);
   if (problem) throw new UserError(problem.message, problem.exitCode);
 }

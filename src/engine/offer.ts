@@ -1,5 +1,5 @@
 import type { ModelSettings } from '../config/settings.js';
-import type { ModelFile } from '../model/model-file.js';
+import { isOnnxFile, type ModelFile } from '../model/model-file.js';
 import type { EngineOffer } from '../vision/detector.js';
 import { isBuilt, notBuilt } from '../vision/networks/gpu.js';
 import type { Engine } from './look-up.js';
@@ -7,7 +7,7 @@ import { describePrecision } from './recipe.js';
 
 /** Whether this is an ONNX model that may run on TensorRT. Whatever is wrong with it shows when it is loaded. */
 export function wantsEngine({ file }: ModelFile, { backend }: ModelSettings): boolean {
-  return /\.onnx$/i.test(file) && (backend === 'auto' || backend === 'tensorrt');
+  return isOnnxFile(file) && (backend === 'auto' || backend === 'tensorrt');
 }
 
 /** Null where the back end is built. */

@@ -29,6 +29,10 @@ export function isEngineFile(file: string): boolean {
   return BACKEND_OF_EXTENSION.get(extname(file).toLowerCase()) === 'tensorrt';
 }
 
+export function isOnnxFile(file: string): boolean {
+  return extname(file).toLowerCase() === '.onnx';
+}
+
 export async function checksumOf(file: string): Promise<string> {
   const stats = await stat(file);
   if (!stats.isFile()) throw new Error('it is not a file');
