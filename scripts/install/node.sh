@@ -14,6 +14,12 @@ node_is_recent() {
   ((major > 22 || (major == 22 && minor >= 9) || (major == 20 && minor >= 17)))
 }
 
+# SQLite's addon includes V8's headers. From Node.js 23 those need C++20, which JetPack 5's gcc 9 lacks.
+compiler_suits_node() {
+  [[ $(node --version) =~ ^v2[02]\. ]] || ! command -v c++ >/dev/null ||
+    c++ -std=c++20 -fsyntax-only -x c++ /dev/null 2>/dev/null
+}
+
 # A distribution's node is a stub around libraries that its next update replaces, so a copy of it is worth nothing.
 node_stands_alone() {
   local libraries
@@ -25,7 +31,8 @@ node_download_needed() {
   if [[ -e $DOWNLOADED_NODE ]]; then
     [[ $("$DOWNLOADED_NODE/bin/node" --version 2>/dev/null) != "v$NODE_VERSION" ]]
   else
-    ! { node_is_recent && command -v npm >/dev/null && { ! ${NODE_MUST_TRAVEL:-false} || node_stands_alone; }; }
+    ! { node_is_recent && compiler_suits_node && command -v npm >/dev/null &&
+      { ! ${NODE_MUST_TRAVEL:-false} || node_stands_alone; }; }
   fi
 }
 
@@ -41,7 +48,7 @@ download_node() (
   # A mirror's address may hold a password.
   shown_url=${url/:\/\/*@/:\/\/}
 
-  say "Node.js 20.17 or 22.9 or later, with npm, is needed; downloading $shown_url into $DOWNLOADED_NODE"
+  say "Node.js 20.17 or 22.9 or later (with gcc 9, not past 22), with npm, is needed; downloading $shown_url into $DOWNLOADED_NODE"
   mkdir -p "$ROOT/.tools" || fail "cannot write to $ROOT; use a checkout of your own"
   work=$(mktemp -d "$ROOT/.tools/download.XXXXXX")
   trap 'rm -rf "$work"' EXIT

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import t from 'tap';
 import { makeCheckout, PINNED_VERSION } from './checkout.js';
 
+const GCC_9 = '[[ $* != *-std=c++20* ]]';
 const archivePath = (architecture) => `/v${PINNED_VERSION}/node-v${PINNED_VERSION}-linux-${architecture}.tar.gz`;
 
 t.test("the system's Node.js is used when it will do, and one is downloaded when not", async (t) => {
@@ -10,6 +11,9 @@ t.test("the system's Node.js is used when it will do, and one is downloaded when
     [{ node: '20.17.0' }, false],
     [{ node: '22.9.0' }, false],
     [{ node: '24.1.0' }, false],
+    [{ node: '24.1.0', compiler: 'true' }, false],
+    [{ node: '22.9.0', compiler: GCC_9 }, false],
+    [{ node: '24.1.0', compiler: GCC_9 }, true],
     [{ node: null }, true],
     [{ node: '10.19.0' }, true],
     [{ node: '20.9.0' }, true],
@@ -17,7 +21,8 @@ t.test("the system's Node.js is used when it will do, and one is downloaded when
     [{ node: '22.9.0', without: ['npm'] }, true],
   ];
   for (const [machine, downloads] of cases) {
-    const { install, serveNode } = await makeCheckout(t, machine);
+    const { install, serveNode, addProgram } = await makeCheckout(t, machine);
+    if (machine.compiler) addProgram('c++', machine.compiler);
     serveNode({ pinFor: 'X64' });
     const expected = `node ${downloads ? PINNED_VERSION : machine.node} in`;
     t.match(await install(['demo']), { status: 0, stdout: expected }, JSON.stringify(machine));
