@@ -11,16 +11,17 @@ const PASSER_IOU = 0.35;
 function offersFor(followed: Followed, sightings: Sighting[]): Offers {
   const columns: number[] = [];
   const gains: number[] = [];
+  let toBeat = 0;
   const { fromX, toX, takesWeak } = followed;
   for (let at = firstFrom(sightings, fromX); at < sightings.length; at++) {
     const sighting = sightings[at] as Sighting;
     if (sighting.x > toX || !(sighting.isPublished || takesWeak)) break;
     const gain = followed.gainFrom(sighting) - (sighting.isPublished ? 0 : COST_OF_WEAK);
-    if (!(gain > 0)) continue;
-    const place = gains.length < MOST_OFFERS ? gains.length : gains.indexOf(Math.min(...gains));
-    if (gain <= (gains[place] ?? 0)) continue;
+    if (!(gain > toBeat)) continue;
+    const place = gains.length < MOST_OFFERS ? gains.length : gains.indexOf(toBeat);
     columns[place] = at;
     gains[place] = gain;
+    if (gains.length === MOST_OFFERS) toBeat = Math.min(...gains);
   }
   return { columns, gains };
 }

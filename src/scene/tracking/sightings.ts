@@ -1,8 +1,8 @@
 import type { Detection } from '../../mqtt/payloads.js';
 import { type Box, iou, isUsable } from './boxes.js';
 
-/** NMS works within a class, so one object can have a box for each class that it resembles. */
-const TWIN_IOU = 0.8;
+/** NMS works within a class, so one object can have a box for each class that it resembles. With NMS off it has many. */
+const TWIN_IOU = { otherClass: 0.8, sameClass: 0.9 };
 const ECHO = { aboveIou: 0.2, belowScore: 0.7 };
 
 /** A detection, with the values that the filters follow. */
@@ -58,7 +58,7 @@ function echoOf(faint: Sighting, better: Sighting, overlap: number): number {
   return Math.max(0, overlap - ECHO.aboveIou) * (Math.min(better.score, ECHO.belowScore) - faint.score);
 }
 
-/** Notes how each overlaps the better boxes of `published`, and leaves out those that repeat one under another class. */
+/** Notes how each overlaps the better boxes of `published`, and leaves out those that only repeat one. */
 export function amongBetter(sightings: Sighting[], published: Sighting[]): Sighting[] {
   return sightings.filter((each) => {
     for (let at = firstFrom(published, each.box[0]); at < published.length; at++) {
@@ -66,9 +66,10 @@ export function amongBetter(sightings: Sighting[], published: Sighting[]): Sight
       if (other.x > each.box[2]) break;
       if ((other.score - each.score || each.index - other.index) <= 0) continue;
       const overlap = iou(other.box, each.box);
+      const isSameClass = other.detection.label === each.detection.label;
+      if (overlap >= (isSameClass ? TWIN_IOU.sameClass : TWIN_IOU.otherClass)) return false;
       each.crowding = Math.max(each.crowding, overlap);
-      if (other.detection.label === each.detection.label) each.echo = Math.max(each.echo, echoOf(each, other, overlap));
-      else if (overlap >= TWIN_IOU) return false;
+      if (isSameClass) each.echo = Math.max(each.echo, echoOf(each, other, overlap));
     }
     return true;
   });

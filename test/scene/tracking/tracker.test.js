@@ -5,7 +5,7 @@ import { boxAround, newTracker } from './film.js';
 
 const at = (x, score = 0.9, label = 'car', y = 300) => ({ label, class: 0, score, box: boxAround(x, y, 200, 90) });
 
-/** A tracker that has seen an empty first frame. `show` gives each frame's update. */
+/** A tracker that is past its first frame. `show` gives the update of each frame. */
 function watch(fps = 10) {
   const tracker = newTracker();
   const rig = {
@@ -91,6 +91,10 @@ t.test('one object with boxes of two classes is one track, but a rider and a bic
   t.match(twins.at(-1).trackOf, [null, { id: 1, label: 'car' }]);
   t.strictSame(idsIn(twins), [1]);
   t.strictSame(idsIn(watch().show(2, () => [at(100, 0.9, 'bicycle'), at(100, 0.8, 'person', 275)])), [1, 2]);
+});
+
+t.test('a heap of equal boxes is one track', async (t) => {
+  t.strictSame(idsIn(watch().show(1, () => Array(1000).fill(at(100)))), [1]);
 });
 
 t.test('a faint box on a better one of its class is no second object, but one beside it is', async (t) => {
