@@ -1,7 +1,8 @@
 import Sqlite from 'better-sqlite3';
 import { clockAtBootMs, type SavedClock } from './age-clock.js';
 import type { Changes, Contents, Cursor, OutboxLimits, StoredEvent, StoredRecord } from './protocol.js';
-import { formatOf, migrate, RECORD_TABLES, STORE_FORMAT } from './schema.js';
+import { RECORD_TABLES } from './protocol.js';
+import { formatOf, migrate, STORE_FORMAT } from './schema.js';
 import { NewerFormatError } from './trouble.js';
 
 /** A power cut takes at most this much off the age of the waiting events. */

@@ -1,5 +1,8 @@
-import type { RecordTable } from './schema.js';
 import type { Trouble } from './trouble.js';
+
+/** The tables that map a text key to a JSON value. */
+export const RECORD_TABLES = ['baselines', 'line_totals'] as const;
+export type RecordTable = (typeof RECORD_TABLES)[number];
 
 export interface OutboxLimits {
   maxBytes: number;

@@ -1,5 +1,4 @@
-import type { StoredRecord } from './protocol.js';
-import type { RecordTable } from './schema.js';
+import type { RecordTable, StoredRecord } from './protocol.js';
 
 export const MAX_RECORDS = 256;
 export const MAX_RECORD_BYTES = 4096;

@@ -1,9 +1,5 @@
 import type { Database } from 'better-sqlite3';
 
-/** The tables that map a text key to a JSON value. */
-export const RECORD_TABLES = ['baselines', 'line_totals'] as const;
-export type RecordTable = (typeof RECORD_TABLES)[number];
-
 /** Step N takes format N to N + 1. A released step never changes, so that every old database still opens. */
 const MIGRATIONS = [
   `CREATE TABLE store (

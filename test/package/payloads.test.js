@@ -7,6 +7,7 @@ import { packagePath } from '../../dist/package.js';
 import { scratchFolder, startDaemon } from '../support/cli.js';
 import { startMosquitto } from '../support/mosquitto.js';
 import { until } from '../support/wait.js';
+import { MANIFEST } from './licences.js';
 import { checkerOf } from './schemas.js';
 
 /** Debian's, which is the one that has python3-paho-mqtt. */
@@ -23,8 +24,9 @@ async function compileExample(t) {
   writeFileSync(join(project, 'package.json'), '{"type":"module"}');
   cpSync(packagePath('examples/subscriber.ts'), join(project, 'subscriber.ts'));
   const flags = ['--strict', '--module', 'nodenext', '--skipLibCheck', '--erasableSyntaxOnly', '--types', 'node'];
-  await promisify(execFile)(packagePath('node_modules/.bin/tsc'), [...flags, 'subscriber.ts'], { cwd: project, env });
-  return join(project, 'subscriber.js');
+  const tsc = packagePath('node_modules/.bin/tsc');
+  const { stdout } = await promisify(execFile)(tsc, [...flags, '--listFiles', 'subscriber.ts'], { cwd: project, env });
+  return { script: join(project, 'subscriber.js'), typeFiles: stdout };
 }
 
 async function startExample(t, program, ...args) {
@@ -43,9 +45,10 @@ async function startExample(t, program, ...args) {
   return shown;
 }
 
+const { script, typeFiles } = await compileExample(t);
 const broker = await startMosquitto(t);
 const examples = {
-  TypeScript: await startExample(t, process.execPath, await compileExample(t), broker.url),
+  TypeScript: await startExample(t, process.execPath, script, broker.url),
   Python: await startExample(t, PYTHON, packagePath('examples/subscriber.py'), '127.0.0.1', String(broker.port)),
 };
 const picture = join(scratchFolder(t), 'later.jpg');
@@ -125,4 +128,9 @@ t.test('the examples print detections, health and each event once', async (t) =>
     t.match(printed, 'rig has camera_lost: ');
     t.equal(printed.match(/rig event camera_lost: late/g).length, new Set(losses.map(({ id }) => id)).size);
   }
+});
+
+t.test('the types need no package that a user lacks', async (t) => {
+  const needed = Object.keys(MANIFEST.devDependencies).filter((name) => typeFiles.includes(`node_modules/${name}/`));
+  t.strictSame(needed, ['@types/node', 'typescript']);
 });
