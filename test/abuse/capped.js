@@ -1,25 +1,32 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { fileURLToPath } from 'node:url';
+import { scratchFolder } from '../support/cli.js';
 
-export const HEAP_CAP_MB = 96;
+const HEAP_CAP_MB = 96;
 
 const REPORT_USAGE = fileURLToPath(new URL('report-usage.cjs', import.meta.url));
 
 /**
- * Runs a script, which is killed when it passes the cap on its heap or on CPU time. Unlike the time of day, that does
- * not depend on what else the machine does.
+ * Runs a script. It and each of its children is killed past the cap on its heap or on CPU time, which does not
+ * depend on what else the machine does.
  */
-export async function runCapped(args, { cpuCapS, env = {} }) {
-  const node = [process.execPath, `--max-old-space-size=${HEAP_CAP_MB}`, '--require', REPORT_USAGE];
-  const child = spawn('prlimit', [`--cpu=${cpuCapS}`, '--core=0', 'env', 'NODE_OPTIONS=', ...node, ...args], {
-    stdio: ['ignore', 'pipe', 'pipe', 'pipe'],
-    env: { PATH: process.env.PATH, ...env },
+export async function runCapped(t, args, { cpuCapS, env = {} }) {
+  const usageFile = join(scratchFolder(t), 'peaks');
+  writeFileSync(usageFile, '');
+  const options = `NODE_OPTIONS=--max-old-space-size=${HEAP_CAP_MB} --require "${REPORT_USAGE}"`;
+  const child = spawn('prlimit', [`--cpu=${cpuCapS}`, '--core=0', 'env', options, process.execPath, ...args], {
+    stdio: ['ignore', 'pipe', 'pipe'],
+    env: { PATH: process.env.PATH, USAGE_FILE: usageFile, ...env },
   });
-  const [[status, signal], stdout, stderr, usage] = await Promise.all([
+  const [[status, signal], stdout, stderr] = await Promise.all([
     once(child, 'exit'),
-    ...child.stdio.slice(1).map(text),
+    text(child.stdout),
+    text(child.stderr),
   ]);
-  return { status: status ?? signal, stdout, stderr, ...JSON.parse(usage || '{}') };
+  const peaksMb = readFileSync(usageFile, 'utf8').match(/\d+/g) ?? [Number.POSITIVE_INFINITY];
+  return { status: status ?? signal, stdout, stderr, peakMb: Math.max(...peaksMb) };
 }

@@ -6,7 +6,7 @@ const RUNS = 100;
 
 t.test('every parser reads or refuses mutated input, within the caps', async (t) => {
   const script = fileURLToPath(new URL('fuzz.js', import.meta.url));
-  const { status, stdout, stderr } = await runCapped([script, '--runs', String(RUNS)], { cpuCapS: 120 });
+  const { status, stdout, stderr } = await runCapped(t, [script, '--runs', String(RUNS)], { cpuCapS: 120 });
   t.strictSame({ status, stderr }, { status: 0, stderr: '' });
   const lines = stdout.trim().split('\n');
   t.equal(lines.length, 8);

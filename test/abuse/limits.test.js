@@ -103,8 +103,8 @@ const REFUSALS = {
 
 async function isRefused(t, args, reason) {
   const env = { HOME: folder, XDG_CACHE_HOME: CACHE, STEADYFRAME_CONFIG: '/dev/null' };
-  const { status, stderr, peakMb, cpuS } = await runCapped(args, { cpuCapS: CPU_CAP_S, env });
-  t.ok([1, 78].includes(status), `it ends with ${status}, after ${cpuS} s of CPU time`);
+  const { status, stderr, peakMb } = await runCapped(t, args, { cpuCapS: CPU_CAP_S, env });
+  t.ok([1, 78].includes(status), `it ends with ${status}`);
   t.match(stderr.slice(0, 500), reason);
   t.ok(peakMb < RESIDENT_CAP_MB, `it holds ${peakMb} MB at most`);
 }

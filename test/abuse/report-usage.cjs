@@ -1,7 +1,6 @@
-// Preloaded by capped.js, which reads descriptor 3.
-const { writeSync } = require('node:fs');
+// Preloaded by capped.js into every process. A child may be killed as soon as it has answered, so it also reports meanwhile.
+const { appendFileSync } = require('node:fs');
 
-process.on('exit', () => {
-  const { maxRSS, userCPUTime, systemCPUTime } = process.resourceUsage();
-  writeSync(3, JSON.stringify({ peakMb: Math.round(maxRSS / 1024), cpuS: (userCPUTime + systemCPUTime) / 1e6 }));
-});
+const report = () => appendFileSync(process.env.USAGE_FILE, `${Math.round(process.resourceUsage().maxRSS / 1024)}\n`);
+setInterval(report, 20).unref();
+process.on('exit', report);
