@@ -9,8 +9,8 @@ const GAIN = { base: 9, ofOverlap: 6.3 };
 const PARKED_GAIN = { base: 6.3, ofOverlap: 4.9 };
 const COST = {
   turn: 1.2,
-  missed: 1.3,
-  missedEachS: 0.75,
+  missed: 2,
+  missedEachS: 0.1,
   /** For a parked object that was missed: to be back on its spot, and to be anywhere else. */
   hidden: 2.8,
   movedWhileHidden: 3.7,

@@ -5,7 +5,7 @@ import type { Sighting } from './sightings.js';
 const X_NOISE: Noise = { measurement: 0.098, firstSpeed: 2.7, drift: 0.37, acceleration: 0.86 };
 const Y_NOISE: Noise = { measurement: 0.056, firstSpeed: 0.93, drift: 0.053, acceleration: 0.15 };
 const WIDTH_NOISE: Noise = { measurement: 0.098, firstSpeed: 0.086, drift: 0.033, acceleration: 0.072 };
-const HEIGHT_NOISE: Noise = { measurement: 0.05, firstSpeed: 0.071, drift: 0.046, acceleration: 0.043 };
+const HEIGHT_NOISE: Noise = { measurement: 0.05, firstSpeed: 0.071, drift: 0.046, acceleration: 0.025 };
 
 /** A thin object moves farther than its thin side suggests, so each axis's unit has this share of the other side. */
 const OTHER_SIDE_SHARE = 0.06;
