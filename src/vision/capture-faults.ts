@@ -88,7 +88,7 @@ export function explainFault(source: Source, fault: CaptureFault): string {
   if (fault.kind === 'missing_plugin' && !lacksOnlyNonVideo(fault)) {
     return source.kind === 'csi'
       ? `${fault.message}; CSI cameras need a Jetson with nvidia-l4t-gstreamer installed`
-      : `${inGStreamersWords(fault)}; run ./install.sh build, which installs the GStreamer plug-ins`;
+      : `${inGStreamersWords(fault)}; install GStreamer's base, good, bad, ugly and libav plug-ins`;
   }
   switch (source.kind) {
     case 'rtsp':
