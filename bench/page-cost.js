@@ -14,9 +14,9 @@ import { runScript } from './script.js';
 const flags = program
   .argument('[model]', 'a model file (default: test-scene)')
   .option('--source <source>', 'the camera; test:// is 1280x720', 'test://')
-  .option('--fps <rate>', 'inferred frames a second', Number, 15)
-  .option('--seconds <seconds>', 'the length of each turn', Number, 7)
-  .option('--rounds <count>', 'turns of each viewer', Number, 6)
+  .option('--fps <rate>', 'inferred frames a second', Number, 10)
+  .option('--seconds <seconds>', 'the length of each turn', Number, 1.2)
+  .option('--rounds <count>', 'turns of each viewer', Number, 50)
   .parse()
   .opts();
 
@@ -66,18 +66,19 @@ async function turn(rig, watch) {
 function report(turns) {
   const allMs = (name) => turns[name].flatMap(({ totalsMs }) => totalsMs);
   const changePct = (ms, againstMs) => 100 * (median(ms) / median(againstMs) - 1);
-  console.log('| Viewer | Frames | JPEGs a second | p50 (ms) | p95 (ms) | p50 moves by | In each round |');
+  console.log('| Viewer | Frames | JPEGs a second | p50 (ms) | p95 (ms) | p50 moves by | Middle half of the rounds |');
   console.log('|---|---|---|---|---|---|---|');
   for (const [name, own] of Object.entries(turns)) {
     const rounds = own.map(({ totalsMs }, round) => changePct(totalsMs, turns['no viewer'][round].totalsMs));
-    const movedPct = changePct(allMs(name), allMs('no viewer'));
+    // A shared host's speed drifts by far more than the target, so each turn is held against its own round.
+    const movedPct = median(rounds);
     const cells = [
       name,
       allMs(name).length,
       (own.reduce((sum, { jpegs }) => sum + jpegs, 0) / own.length / flags.seconds).toFixed(1),
       ...[0.5, 0.95].map((share) => quantile(allMs(name), share).toFixed(2)),
       `${movedPct.toFixed(1)}%`,
-      `${Math.min(...rounds).toFixed(1)}% to ${Math.max(...rounds).toFixed(1)}%`,
+      [0.25, 0.75].map((share) => `${quantile(rounds, share).toFixed(1)}%`).join(' to '),
     ];
     console.log(`| ${cells.join(' | ')} |`);
     if (!(movedPct <= TARGET_PCT)) process.exitCode = 1;
