@@ -1,9 +1,13 @@
 import { once } from 'node:events';
-import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { createRequire } from 'node:module';
 import type { AddressInfo, Socket } from 'node:net';
 import { monotonicMs } from '../clock.js';
 import { TokenBucket } from '../mqtt/token-bucket.js';
 import { type Reply, send, text } from './reply.js';
+
+// From Node.js 22 on, an import of it also loads the WebSocket client, which takes some 10 MB.
+const { createServer } = createRequire(import.meta.url)('node:http') as typeof import('node:http');
 
 export const MAX_CONNECTIONS = 64;
 export const MAX_CONNECTIONS_PER_ADDRESS = 32;
