@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connectAsync } from 'mqtt';
 import t from 'tap';
+import { WHOLE_PICTURE } from '../scene/rig.js';
 import { cameraStates, untilState } from '../support/cameras.js';
 import { startCli } from '../support/cli.js';
 import { encodeClip } from '../support/clips.js';
@@ -10,16 +11,7 @@ import { commander } from './command-rig.js';
 import { SCENE, startReloadable } from './reload-rig.js';
 
 const scene = { ...SCENE, fps: 10, timeout_s: 60 };
-const zones = {
-  whole: {
-    points: [
-      [0, 0],
-      [1, 0],
-      [1, 1],
-      [0, 1],
-    ],
-  },
-};
+const zones = { whole: { points: WHOLE_PICTURE } };
 
 const broker = await startMosquitto(t);
 const rig = await startReloadable(t, broker, {
