@@ -7,9 +7,11 @@ import { SCHEMA } from '../../dist/config/schema.js';
 import { privateFolderIn } from '../../dist/status/address.js';
 import { ask } from '../../dist/status/client.js';
 import { Simulation } from '../health/simulation.js';
+import { SCENE_KEY } from '../scene/rig.js';
 import { runCli, scratchFolder } from '../support/cli.js';
 import { startMosquitto } from '../support/mosquitto.js';
 import { until } from '../support/wait.js';
+import { commander } from './command-rig.js';
 import { retainedOn, SCENE, startReloadable } from './reload-rig.js';
 
 const reloadNow = (rig) => {
@@ -157,12 +159,28 @@ t.test('each key that the schema says is applied at once, is', async (t) => {
       },
     ],
     'cameras.<name>.max_fps': [2, () => healthBecomes(rig, 'skipping', ({ cameras }) => cameras.gate.skipped > 0)],
+    'mqtt.snapshot_max_width': [160, async () => t.match(await commander(broker, rig)('snapshot'), { width: 160 })],
+    'mqtt.counts_max_hz': [
+      0.001,
+      async () => {
+        const sent = () => rig.payloads('cameras/gate/counts');
+        await until('the shapes', () => reloadNow(rig).then(() => sent().at(-1).objects?.red_square));
+        // A reload sends the counts as they are. That the shapes then go out of view has to wait.
+        cameras.gate.min_area_pct = 90;
+        await reloadNow(rig);
+        await rig.nextFrame('gate', ({ detections }) => detections.length === 0);
+        const { frames } = (await rig.health()).cameras.gate;
+        await healthBecomes(rig, 'the end of their tracks', ({ cameras }) => cameras.gate.frames > frames + 30);
+        t.notSame(sent().at(-1).objects, {});
+      },
+    ],
     'mqtt.commands': [
       false,
       async () => {
+        const { accepted } = (await rig.health()).commands;
         await broker.publish('steadyframe/rig/commands/reset_baseline', '{}');
         await rig.nextFrame('gate');
-        t.equal((await rig.health()).commands.accepted, 0);
+        t.equal((await rig.health()).commands.accepted, accepted);
       },
     ],
     'mqtt.detections': [
@@ -180,7 +198,11 @@ t.test('each key that the schema says is applied at once, is', async (t) => {
     'outbox.max_mb': [0.001, losesEvents],
   };
   const live = allFields(SCHEMA).filter(({ field, restarts }) => field.kind === 'key' && restarts === 'nothing');
-  t.strictSame(Object.keys(effects).sort(), live.map(({ path }) => path.join('.')).sort(), 'none is left untried');
+  // The tests of these features reload them.
+  const isTriedElsewhere = (key) =>
+    SCENE_KEY.test(key) || /^(http|home_assistant)\.|\.snapshot_(on|interval_s)$/.test(key);
+  const keys = live.map(({ path }) => path.join('.')).filter((key) => !isTriedElsewhere(key));
+  t.strictSame(Object.keys(effects).sort(), keys.sort(), 'none is left untried');
 
   for (const [key, [value, takesEffect]] of Object.entries(effects)) {
     const path = key.replace('<name>', 'gate').split('.');

@@ -8,6 +8,9 @@ export const RIGHT_HALF = '[[0.5, 0], [1, 0], [1, 1], [0.5, 1]]';
 /** Looking up the picture, so that `in` is to the right. */
 export const MIDDLE = '[[0.5, 1], [0.5, 0]]';
 
+/** The config keys that only the scene acts on. */
+export const SCENE_KEY = /^cameras\.<name>\.(zones|lines|masks|m.._area_pct)\b/;
+
 /** A detection that stands at a point. */
 export function standing(x, y = 400, { label = 'person', width = 60, height = 150, score = 0.9 } = {}) {
   return { label, class: 0, score, box: [x - width / 2, y - height, x + width / 2, y] };
