@@ -42,6 +42,10 @@ export const STEPS = {
   },
 
   async ready(guest) {
+    for (const path of ['', 'assets/uplot.js', 'metrics', 'cameras/test/snapshot.jpg?annotated=true']) {
+      const script = `fetch("http://127.0.0.1:8710/${path}").then(({ status }) => console.log(status))`;
+      assert.equal(await guest.run(`/usr/local/lib/guest/node -e '${script}'`), '200', `/${path} is served`);
+    }
     assert.equal(await guest.run('property steadyframe ActiveState'), 'active');
     assert.match(await guest.run('property steadyframe StatusText'), /^Running test-scene.*1 of 1; broker connected/);
     await boardBecomes(guest, '25W locked');
