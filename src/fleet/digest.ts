@@ -1,11 +1,10 @@
-import type { HealthState } from '../health/payload.js';
+import { HEALTH_STATES, type HealthState } from '../health/payload.js';
 
 /** Far above the health of 64 cameras, each with a finding. */
 export const MAX_HEALTH_BYTES = 256 * 1024;
 const MAX_FINDINGS = 8;
 const MAX_WORD_LENGTH = 64;
 const LARGEST_FIGURE = 1e6;
-const STATES: HealthState[] = ['starting', 'ok', 'degraded', 'failing'];
 
 /** What the table needs of a health message. Its size is bounded, whatever was sent. */
 export interface Digest {
@@ -55,7 +54,7 @@ function parse(payload: Buffer): unknown {
 /** Anyone may have sent it. Null when it is not health at all; a field of the wrong type is unknown. */
 export function digestOf(payload: Buffer): Digest | null {
   const health = fieldsOf(parse(payload));
-  const state = STATES.find((known) => known === health.state);
+  const state = HEALTH_STATES.find((known) => known === health.state);
   if (!state) return null;
   const cameras = Object.values(fieldsOf(health.cameras)).map(fieldsOf);
   const streaming = cameras.filter((camera) => camera.state === 'streaming');

@@ -12,7 +12,8 @@ import type { ModelInfo } from '../vision/detector.js';
 import type { WakeChoice } from '../vision/protocol.js';
 import type { ZeroCopyStatus } from '../vision/zero-copy.js';
 
-export type HealthState = 'starting' | 'ok' | 'degraded' | 'failing';
+export const HEALTH_STATES = ['starting', 'ok', 'degraded', 'failing'] as const;
+export type HealthState = (typeof HEALTH_STATES)[number];
 
 export type Cause =
   | 'clocks_unlocked'

@@ -1,10 +1,9 @@
 import type { CameraSettings, Settings } from '../config/settings.js';
-import type { CameraState } from '../mqtt/payloads.js';
+import { CAMERA_STATES } from '../mqtt/payloads.js';
 import { attributesTemplate, literal, onIf, type Place, placeOf, stateTemplate } from './templates.js';
 
 /** With more classes than this, their counts are attributes only. */
 export const MAX_LABEL_SENSORS = 8;
-const CAMERA_STATES: CameraState[] = ['connecting', 'streaming', 'lost', 'paused', 'ended'];
 const DIAGNOSTIC = { entity_category: 'diagnostic' };
 
 type Classes = Settings['model']['classes'];

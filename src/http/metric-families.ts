@@ -1,5 +1,5 @@
-import type { CameraHealth, Health, HealthState, LatencyHealth } from '../health/payload.js';
-import type { CameraState, CountByLabel, CountsBody } from '../mqtt/payloads.js';
+import { type CameraHealth, HEALTH_STATES, type Health, type LatencyHealth } from '../health/payload.js';
+import { CAMERA_STATES, type CountByLabel, type CountsBody } from '../mqtt/payloads.js';
 
 type Labels = Record<string, string>;
 /** Null and undefined are unknown, and give no series. */
@@ -18,9 +18,6 @@ export interface Family {
   help: string;
   series(facts: Facts): Series[];
 }
-
-const HEALTH_STATES: HealthState[] = ['starting', 'ok', 'degraded', 'failing'];
-const CAMERA_STATES: CameraState[] = ['connecting', 'streaming', 'lost', 'paused', 'ended'];
 
 /** Prometheus wants base units. Rounding takes away what binary fractions add. */
 const times = (factor: number) => (value: number | null | undefined) =>

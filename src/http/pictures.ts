@@ -1,12 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import { describeMismatch, type Format, wholeNumber, yesOrNo } from '../config/formats.js';
-import { type CameraSettings, MAX_FRAME_SIDE } from '../config/settings.js';
+import { type CameraSettings, MAX_FRAME_SIDE, MIN_SNAPSHOT_WIDTH } from '../config/settings.js';
 import { messageOf } from '../errors.js';
 import { Refusal, type Reply } from './reply.js';
 import type { Sources } from './sources.js';
 
-export const MIN_WIDTH = 16;
-const PARAMETERS = { annotated: yesOrNo, max_width: wholeNumber(MIN_WIDTH, MAX_FRAME_SIDE) };
+const PARAMETERS = { annotated: yesOrNo, max_width: wholeNumber(MIN_SNAPSHOT_WIDTH, MAX_FRAME_SIDE) };
 
 export function cameraNamed(sources: Sources, name: string): CameraSettings {
   const { cameras } = sources.settings();

@@ -1,6 +1,6 @@
 import { readFileSync, statSync } from 'node:fs';
 import type { Settings } from '../config/settings.js';
-import { EXIT_BAD_CONFIG, UserError } from '../errors.js';
+import { codeOf, EXIT_BAD_CONFIG, UserError } from '../errors.js';
 
 export const MIN_TOKEN_LENGTH = 16;
 export const MAX_TOKEN_BYTES = 1024;
@@ -16,8 +16,7 @@ export function readToken({ listen, token_file: file }: Settings['http']): strin
     const stats = statSync(file);
     if (stats.isFile() && stats.size <= MAX_TOKEN_BYTES) token = readFileSync(file, 'utf8').trim();
   } catch (error) {
-    const { code } = error as NodeJS.ErrnoException;
-    refuse(`cannot be read (${code})`, "check the path, and that steadyframe's user may read it");
+    refuse(`cannot be read (${codeOf(error)})`, "check the path, and that steadyframe's user may read it");
   }
   if (token === null) return refuse(`is not a file of at most ${MAX_TOKEN_BYTES} bytes`);
   if (/[^!-~]/.test(token)) refuse('must hold one token of ASCII characters, with no spaces, saved as UTF-8');

@@ -4,6 +4,7 @@ import { placeOfModel } from './catalogue.js';
 import { COCO_LABELS } from './coco-labels.js';
 import { readLabelFile } from './label-file.js';
 import { namesInMetadata } from './labels.js';
+import { isOnnxFile } from './model-file.js';
 import { readOnnxFile } from './onnx-metadata.js';
 
 /** The model's labels, where they can be had without loading it on its back end. */
@@ -12,5 +13,5 @@ export async function knownLabels({ model, state_dir }: Settings): Promise<strin
   if (model.labels !== 'auto') return existsSync(model.labels) ? readLabelFile(model.labels) : null;
   const { file, download } = placeOfModel(model.path, state_dir);
   if (download) return COCO_LABELS;
-  return /\.onnx$/i.test(file) && existsSync(file) ? namesInMetadata((await readOnnxFile(file)).metadata) : null;
+  return isOnnxFile(file) && existsSync(file) ? namesInMetadata((await readOnnxFile(file)).metadata) : null;
 }

@@ -1,4 +1,5 @@
-export type CameraState = 'connecting' | 'streaming' | 'lost' | 'paused' | 'ended';
+export const CAMERA_STATES = ['connecting', 'streaming', 'lost', 'paused', 'ended'] as const;
+export type CameraState = (typeof CAMERA_STATES)[number];
 
 export type EventType =
   | 'finding_raised'

@@ -2,8 +2,7 @@ import type { AreaFilter, ObjectFilter } from '../config/settings.js';
 import { edgesOf, lengthOf, type Point, type Segment } from '../geometry.js';
 import type { Size } from '../model/tensors.js';
 import type { Detection } from '../mqtt/payloads.js';
-
-type Box = Detection['box'];
+import type { Box } from './tracking/boxes.js';
 
 /** A detector's jitter grows with the box. The bounds are shares of the picture's shorter side. */
 const AUTO_MARGIN = { ofBox: 0.15, least: 0.01, most: 0.05 };
