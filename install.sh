@@ -111,7 +111,8 @@ main() {
       ;;
     test)
       (($# == 1)) || bad_usage "test takes no arguments"
-      build "${BUILD_PACKAGES[@]}" "${TEST_PACKAGES[@]}"
+      value=$(browser_package)
+      build "${BUILD_PACKAGES[@]}" "${TEST_PACKAGES[@]}" ${value:+"$value"}
       say "running the tests"
       run_npm test
       ;;

@@ -15,10 +15,19 @@ readonly TEST_PACKAGES=(
   python3-paho-mqtt
   # The installer's own tests download from a local server.
   curl
-  # A real browser drives the live page, and promtool, which comes with Prometheus, checks the metrics.
-  chromium prometheus
+  # promtool, which comes with it, checks the metrics.
+  prometheus
 )
 readonly DOWNLOAD_PACKAGES=(curl ca-certificates)
+
+# A real browser drives the live page in the tests.
+browser_package() {
+  if grep -qsE '^ID(_LIKE)?=.*ubuntu' "$SYSTEM/etc/os-release"; then
+    say "Ubuntu has Chromium only as a snap, so it is left out. The live page's tests run if Chromium or Chrome is on the PATH"
+  else
+    echo chromium
+  fi
+}
 
 install_system_packages() {
   if ! command -v apt-get >/dev/null || ! command -v dpkg-query >/dev/null; then

@@ -1,3 +1,4 @@
+import { spawnSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { chromium } from 'playwright-core';
@@ -5,18 +6,18 @@ import { chromium } from 'playwright-core';
 export const DESKTOP = { viewport: { width: 1440, height: 900 } };
 export const PHONE = { viewport: { width: 390, height: 844 }, hasTouch: true, isMobile: true, deviceScaleFactor: 2 };
 
-export function chromiumPath() {
-  const found = process.env.PATH.split(':')
-    .flatMap((folder) => ['chromium', 'chromium-browser'].map((name) => join(folder, name)))
-    .find(existsSync);
-  if (!found) throw new Error('there is no chromium on PATH; run ./install.sh test');
-  return found;
-}
+export const NO_BROWSER = 'there is no working Chromium or Chrome on PATH';
+
+/** Each is started, because Ubuntu's chromium-browser can be a script that only asks for the snap. */
+export const browserPath = process.env.PATH.split(':')
+  .flatMap((folder) => ['chromium', 'chromium-browser', 'google-chrome'].map((name) => join(folder, name)))
+  .find((path) => existsSync(path) && spawnSync(path, ['--version']).status === 0);
 
 /** It can resolve no name, which is what a site without internet is like. */
 export async function startBrowser(t) {
+  if (!browserPath) throw new Error(NO_BROWSER);
   const browser = await chromium.launch({
-    executablePath: chromiumPath(),
+    executablePath: browserPath,
     args: ['--disable-gpu', '--disable-quic', '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1'],
   });
   t.teardown(() => browser.close());

@@ -6,8 +6,13 @@ import { SCENE } from '../daemon/reload-rig.js';
 import { runCli, scratchFolder, startCli } from '../support/cli.js';
 import { simulatedBoard } from '../support/simulated-board/board.js';
 import { until } from '../support/wait.js';
-import { openPage, PHONE, startBrowser } from './browser.js';
+import { browserPath, NO_BROWSER, openPage, PHONE, startBrowser } from './browser.js';
 import { startServing, TOKEN } from './rig.js';
+
+if (!browserPath) {
+  t.plan(0, NO_BROWSER);
+  process.exit();
+}
 
 const LABEL = '<img src=x onerror=alert(1)>';
 const CAMERA = '<b>gate';

@@ -1,3 +1,5 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import t from 'tap';
 import { makeCheckout } from './checkout.js';
 
@@ -11,6 +13,16 @@ t.test('only missing packages are installed, once, and only those that the comma
   t.strictSame(starting(first.calls, 'sudo'), [], 'root needs no sudo');
   t.strictSame(starting((await install(['build'])).calls, 'apt-get'), []);
   t.match((await install(['test'])).stderr, 'installing system packages: shellcheck curl\n');
+});
+
+t.test('Chromium is installed for the tests, except on Ubuntu, where that would bring a snap', async (t) => {
+  const { install, system } = await makeCheckout(t, { absent: ['chromium'] });
+  writeFileSync(join(system, 'etc/os-release'), 'ID=ubuntu\nID_LIKE=debian\n');
+  const { status, stderr, calls } = await install(['test']);
+  t.match({ status, stderr }, { status: 0, stderr: 'only as a snap' });
+  t.strictSame(starting(calls, 'apt-get'), []);
+  writeFileSync(join(system, 'etc/os-release'), 'ID=debian\n');
+  t.match((await install(['test'])).stderr, 'installing system packages: chromium\n');
 });
 
 t.test('trtexec is added where TensorRT is, in that version, and is not worth a failure', async (t) => {
