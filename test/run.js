@@ -1,0 +1,34 @@
+// Runs the test files that are named, or else all. `npx tap` does the same, but it loads every file, and every Node.js
+// process below it, through hooks for TypeScript, mocks and coverage, which cost seconds each time and are not used here.
+import { readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import t from 'tap';
+import { packagePath } from '../dist/package.js';
+
+const FILE_TIMEOUT_S = 300;
+
+/** These start first, so that no core is idle while the last of them ends. */
+const LONGEST = [
+  'test/cli/accuracy.test.js',
+  'test/doctor/command.test.js',
+  'test/engine/daemon.test.js',
+  'test/health/daemon.test.js',
+  'test/selftest/command.test.js',
+];
+
+function allFiles() {
+  const found = readdirSync(packagePath('test'), { recursive: true }).filter((name) => name.endsWith('.test.js'));
+  return new Set([...LONGEST, ...found.sort().map((name) => join('test', name))]);
+}
+
+// The first holds the hooks. Node.js reads the second at every start, and no test leaves this machine.
+const UNSET = ['--unset=NODE_OPTIONS', '--unset=NODE_EXTRA_CA_CERTS'];
+
+t.setTimeout(0);
+// More than two cores' worth, as many tests mostly wait.
+t.jobs = 3;
+const named = process.argv.slice(2);
+for (const file of named.length > 0 ? named : allFiles()) {
+  const args = [...UNSET, `TAP_TIMEOUT=${FILE_TIMEOUT_S}`, process.execPath, file];
+  t.spawn('env', args, { cwd: packagePath(''), timeout: 1000 * FILE_TIMEOUT_S }, file);
+}
