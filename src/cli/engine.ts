@@ -12,7 +12,7 @@ import { describeGpu, describePrecision } from '../engine/recipe.js';
 import { UserError } from '../errors.js';
 import { printable } from '../log/printable.js';
 import { locateModel } from '../model/catalogue.js';
-import { isBuilt, notBuilt } from '../vision/networks/gpu.js';
+import { isBuilt, notBuilt } from '../vision/gpu-modules.js';
 import {
   type Context,
   type ModelFlags,

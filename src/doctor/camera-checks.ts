@@ -4,7 +4,7 @@ import type { CameraSettings } from '../config/settings.js';
 import type { CameraHealth } from '../health/payload.js';
 import { placeOfModel } from '../model/catalogue.js';
 import { fingerprintsOf } from '../status/protocol.js';
-import { isBuilt } from '../vision/networks/gpu.js';
+import { isBuilt } from '../vision/gpu-modules.js';
 import { NOT_BUILT, usesNvmm, type ZeroCopyStatus } from '../vision/zero-copy.js';
 import { type Check, fail, failWith, NO_CONFIG, type Outcome, pass, type Subject, skip, warn } from './check.js';
 import { runTrial } from './trial.js';

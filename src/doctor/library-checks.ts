@@ -5,7 +5,7 @@ import type { CameraSettings } from '../config/settings.js';
 import { parseSource } from '../config/source.js';
 import { messageOf } from '../errors.js';
 import { BUILD_COMMAND, packagePath } from '../package.js';
-import { gpuModulePath } from '../vision/networks/gpu.js';
+import { gpuModulePath } from '../vision/gpu-modules.js';
 import { routesFor } from '../vision/pipelines.js';
 import { fail, failWith, type Outcome, pass, type Subject, skip, warn } from './check.js';
 import type { Questions } from './probe.js';

@@ -1,7 +1,7 @@
 import type { ModelSettings } from '../config/settings.js';
 import { isOnnxFile, type ModelFile } from '../model/model-file.js';
 import type { EngineOffer } from '../vision/detector.js';
-import { isBuilt, notBuilt } from '../vision/networks/gpu.js';
+import { isBuilt, notBuilt } from '../vision/gpu-modules.js';
 import type { Engine } from './look-up.js';
 import { describePrecision } from './recipe.js';
 

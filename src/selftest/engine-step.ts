@@ -10,7 +10,7 @@ import { describeGpu, describePrecision } from '../engine/recipe.js';
 import { findTrtexec } from '../engine/trtexec.js';
 import { messageOf } from '../errors.js';
 import { locateModel, placeOfModel } from '../model/catalogue.js';
-import { isBuilt } from '../vision/networks/gpu.js';
+import { isBuilt } from '../vision/gpu-modules.js';
 import type { StepContext } from './step.js';
 
 const USE_YOLOX = 'run this with --model yolox-nano';

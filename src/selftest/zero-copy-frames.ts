@@ -4,7 +4,7 @@ import { median, round } from '../statistics.js';
 import type { ElementSpec, NativeResult } from '../vision/addon.js';
 import { inGStreamersWords } from '../vision/capture-faults.js';
 import type { Detector } from '../vision/detector.js';
-import { gpuModulePath } from '../vision/networks/gpu.js';
+import { gpuModulePath } from '../vision/gpu-modules.js';
 import { capsFilter, element, endingInNvmm, fileRoutes, type Route } from '../vision/pipelines.js';
 import { toDetections } from '../vision/results.js';
 

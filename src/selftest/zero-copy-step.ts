@@ -3,7 +3,7 @@ import { ms } from '../bench/verdict.js';
 import { fail, NOT_A_JETSON, type Outcome, pass, skip, warn } from '../doctor/check.js';
 import { sureBoxes, unmatchedBoxes } from '../engine/agreement.js';
 import { askWorker } from '../engine/ask.js';
-import { gpuModulePath } from '../vision/networks/gpu.js';
+import { gpuModulePath } from '../vision/gpu-modules.js';
 import { NOT_BUILT } from '../vision/zero-copy.js';
 import { LOAD_LIMITS } from '../work-watch.js';
 import { NO_ENGINE, REPORT_IT, type StepContext } from './step.js';

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import type { CameraSettings } from '../config/settings.js';
 import { BUILD_COMMAND } from '../package.js';
-import { gpuModulePath } from './networks/gpu.js';
+import { gpuModulePath } from './gpu-modules.js';
 import type { Route } from './pipelines.js';
 
 export interface ZeroCopyStatus {

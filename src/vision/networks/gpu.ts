@@ -1,35 +1,14 @@
-import { existsSync } from 'node:fs';
-import { join } from 'node:path';
 import { firstLine, UserError } from '../../errors.js';
 import { BUILD_HERE, explainRefusal, readEngineFile } from '../../model/engine-file.js';
 import { readOnnxFile } from '../../model/onnx-metadata.js';
 import type { Size } from '../../model/tensors.js';
-import { BUILD_COMMAND } from '../../package.js';
-import { type Addon, BUILD_DIR, type GpuIdentity } from '../addon.js';
+import type { Addon, GpuIdentity } from '../addon.js';
+import { type GpuBackend, gpuModulePath, isBuilt, LIBRARY_OF, notBuilt } from '../gpu-modules.js';
 import type { Network } from './network.js';
-
-type GpuBackend = 'tensorrt' | 'torch';
 
 export interface GpuNetwork extends Network {
   /** The network alone, on tensors in the order described. Only before the loop is created. */
   runOnce(inputs: Uint8Array[]): Uint8Array[];
-}
-
-const LIBRARY_OF = { tensorrt: 'TensorRT', torch: 'PyTorch for CUDA' };
-
-export function gpuModulePath(name: GpuBackend | 'nvmm'): string {
-  return join(process.env.STEADYFRAME_MODULE_DIR ?? BUILD_DIR, `steadyframe_${name}.so`);
-}
-
-export function isBuilt(backend: GpuBackend): boolean {
-  return existsSync(gpuModulePath(backend));
-}
-
-export function notBuilt(backend: GpuBackend): UserError {
-  return new UserError(
-    `the ${backend} back end is not built; install CUDA and ${LIBRARY_OF[backend]} and run ${BUILD_COMMAND}, ` +
-      'or use an .onnx model on the CPU',
-  );
 }
 
 export async function identifyGpu(addon: Addon, backend: GpuBackend): Promise<GpuIdentity> {
