@@ -11,7 +11,8 @@ import type {
 } from './mqtt/payloads.js';
 import type { RequestId } from './mqtt/request.js';
 
-export type { CameraHealth, Cause, Finding, HealthState } from './health/payload.js';
+export type { CameraHealth, HealthState } from './health/payload.js';
+export type { Cause, Finding } from './mqtt/event-bodies.js';
 export type { CameraState, Detection, Envelope, EventType, TrackedDetection } from './mqtt/payloads.js';
 
 /** `cameras/NAME/detections` */

@@ -1,6 +1,16 @@
 export type Point = [x: number, y: number];
 export type Segment = [from: Point, to: Point];
 
+export interface Size {
+  width: number;
+  height: number;
+}
+
+/** From shares of the picture's sides. */
+export function inPixels(points: Point[], { width, height }: Size): Point[] {
+  return points.map(([x, y]) => [x * width, y * height]);
+}
+
 /**
  * Twice the area of the triangle. With y pointing down, as in a picture, it is positive where the point lies to the
  * right of someone who looks along the segment.

@@ -1,4 +1,5 @@
-import type { Backend, WakeMode } from '../config/settings.js';
+import type { WakeMode } from '../config/settings.js';
+import type { Backend } from '../model/settings.js';
 import { quantile, round } from '../statistics.js';
 import type { ModelInfo } from '../vision/detector.js';
 

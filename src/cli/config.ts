@@ -13,7 +13,7 @@ async function check({ config }: ConfigFlags): Promise<void> {
   readAccess(settings.mqtt);
   readToken(settings.http);
   if (namesClasses(settings.cameras)) {
-    const labels = await knownLabels(settings);
+    const labels = await knownLabels(settings.model, settings.state_dir);
     if (labels) checkClassNames(settings.cameras, settings.model.classes, labels);
     else console.error('The classes of zones, lines and masks will be checked when the model loads.');
   }

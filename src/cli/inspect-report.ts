@@ -1,9 +1,9 @@
 import { labelledLines, type Row } from '../columns.js';
-import type { ModelSettings } from '../config/settings.js';
 import { printable } from '../log/printable.js';
 import type { DetectorPlan } from '../model/detector-spec.js';
 import { explainPlan } from '../model/explain.js';
 import { UnsupportedModel } from '../model/recognise.js';
+import type { ModelSettings } from '../model/settings.js';
 import { describeTensors } from '../model/tensors.js';
 import { loadAddon } from '../vision/addon.js';
 import { type Inspection, inspectModel } from '../vision/inspection.js';

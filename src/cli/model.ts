@@ -1,11 +1,11 @@
 import type { Command } from 'commander';
+import { LOAD_LIMITS } from '../board/work-watch.js';
 import { loadSettings } from '../config/load.js';
 import { askWorker } from '../engine/ask.js';
 import { blamingModel } from '../engine/foreground.js';
 import { UserError } from '../errors.js';
 import { locateModel } from '../model/catalogue.js';
 import { isOnnxFile } from '../model/model-file.js';
-import { LOAD_LIMITS } from '../work-watch.js';
 import { type ModelFlags, modelOverrides, openContext, withModelFlags } from './context.js';
 import { reportOnModel } from './inspect-report.js';
 import type { Questions } from './inspect-worker.js';

@@ -5,7 +5,6 @@ import { monotonicMs } from '../clock.js';
 import { attemptSettings } from '../config/attempt.js';
 import { defaultSettings } from '../config/load.js';
 import type { Settings } from '../config/settings.js';
-import { splitCredentials } from '../config/url-credentials.js';
 import { UserError } from '../errors.js';
 import { FleetFeed } from '../fleet/feed.js';
 import { Fleet } from '../fleet/fleet.js';
@@ -13,6 +12,7 @@ import { Screen } from '../fleet/screen.js';
 import { draw, type Picture, UNLIMITED } from '../fleet/table.js';
 import { printable } from '../log/printable.js';
 import { readAccess } from '../mqtt/access.js';
+import { splitCredentials } from '../url-credentials.js';
 import { type ConfigFlags, numberBetween, openContext, withConfigFlag } from './context.js';
 
 const TERMINAL_INTERVAL_S = 1;

@@ -1,7 +1,8 @@
 import { EXIT_BAD_CONFIG, UserError } from '../errors.js';
+import type { ModelSettings } from '../model/settings.js';
 import { closestWord } from './did-you-mean.js';
 import { MAX_FAULTS_SHOWN } from './faults.js';
-import type { CameraSettings, ModelSettings } from './settings.js';
+import { type CameraSettings, SHAPE_KINDS } from './settings.js';
 
 const MOST_NAMES_SHOWN = 100;
 
@@ -16,7 +17,7 @@ function adviceOn(name: string, labels: string[]): string {
 
 function classLists(cameras: Record<string, CameraSettings>): { key: string; classes: string[] }[] {
   return Object.entries(cameras).flatMap(([camera, settings]) =>
-    (['zones', 'lines', 'masks'] as const).flatMap((kind) =>
+    SHAPE_KINDS.flatMap((kind) =>
       Object.entries(settings[kind]).flatMap(([name, { classes }]) =>
         classes === 'all' ? [] : { key: `cameras.${camera}.${kind}.${name}.classes`, classes },
       ),

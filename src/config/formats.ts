@@ -1,9 +1,9 @@
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { UserError } from '../errors.js';
+import { parseSyntax } from '../yaml-syntax.js';
 import { closestWord } from './did-you-mean.js';
 import { isSafeToQuote } from './faults.js';
-import { parseSyntax } from './yaml-syntax.js';
 
 export const MAX_TEXT_LENGTH = 4096;
 

@@ -1,4 +1,5 @@
 import { BlockList, isIP } from 'node:net';
+import { hasValidHost, splitCredentials } from '../url-credentials.js';
 import {
   absolutePath,
   exactText,
@@ -13,7 +14,6 @@ import {
 import { MAX_FRAME_SIDE } from './settings.js';
 import { parseSource } from './source.js';
 import { topicNameProblem } from './topic-names.js';
-import { hasValidHost, splitCredentials } from './url-credentials.js';
 
 export const deviceId: Format<string> = {
   expects: 'a name',

@@ -1,6 +1,7 @@
 import { LOG_LEVELS } from '../log/log.js';
 import { CATALOGUE_NAMES } from '../model/catalogue.js';
 import { FAMILY_NAMES } from '../model/families.js';
+import { BACKENDS, type ModelSettings } from '../model/settings.js';
 import { key, named, restarting, section } from './fields.js';
 import { exactText, number, oneOf, path, someOf, text, wholeNumber, wordOr, yesOrNo } from './formats.js';
 import {
@@ -16,7 +17,6 @@ import {
 } from './key-formats.js';
 import { linePoints, zonePoints } from './point-formats.js';
 import {
-  BACKENDS,
   type CameraSettings,
   type ClockSettings,
   type LineSettings,
@@ -24,7 +24,6 @@ import {
   MAX_FRAME_SIDE,
   type MaskSettings,
   MIN_SNAPSHOT_WIDTH,
-  type ModelSettings,
   type MqttSettings,
   SCENE_EVENTS,
   type Settings,

@@ -1,6 +1,6 @@
 import { findSecretSpans, MASK, maskSpans, type Span, urlPasswordSpans } from '../log/secret-spans.js';
+import { decodeIfEncoded } from '../url-credentials.js';
 import type { Settings } from './settings.js';
-import { decodeIfEncoded } from './url-credentials.js';
 
 /** `address` is a camera's source or the broker's URL. */
 function secretSpansIn(address: string): Span[] {

@@ -1,35 +1,18 @@
 import type { Point } from '../geometry.js';
 import type { LogLevel } from '../log/log.js';
-
-export const BACKENDS = ['tensorrt', 'torch', 'onnxruntime'] as const;
-export type Backend = (typeof BACKENDS)[number];
+import type { ModelSettings } from '../model/settings.js';
 
 export const WAKE_MODES = ['off', 'tiny', 'whole'] as const;
 export type WakeMode = (typeof WAKE_MODES)[number];
+
+export const SHAPE_KINDS = ['zones', 'lines', 'masks'] as const;
+export type ShapeKind = (typeof SHAPE_KINDS)[number];
 
 export const SCENE_EVENTS = ['zone_enter', 'zone_exit', 'zone_dwell', 'line_cross'] as const;
 
 export const MAX_CAMERAS = 64;
 export const MAX_FRAME_SIDE = 8192;
 export const MIN_SNAPSHOT_WIDTH = 16;
-
-export interface ModelSettings {
-  /** An absolute path, or a name from the catalogue. */
-  path: string;
-  backend: 'auto' | Backend;
-  threads: 'auto' | number;
-  family: string;
-  /** `auto`, or WIDTHxHEIGHT. */
-  input_size: string;
-  /** `auto`, an absolute path, or the labels themselves. */
-  labels: string | string[];
-  classes: 'all' | string[];
-  min_score: number;
-  nms_iou: number;
-  max_detections: number;
-  precision: 'auto' | 'fp32';
-  check_image: string;
-}
 
 /** Of a box, in per cent of the picture. */
 export interface AreaFilter {

@@ -1,6 +1,6 @@
 import { fileURLToPath } from 'node:url';
 import { EXIT_BAD_CONFIG, UserError } from '../errors.js';
-import { type Credentials, hasValidHost, splitCredentials } from './url-credentials.js';
+import { type Credentials, hasValidHost, splitCredentials } from '../url-credentials.js';
 
 export type Source =
   | ({ kind: 'rtsp' } & Credentials)

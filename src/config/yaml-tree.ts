@@ -1,7 +1,7 @@
 import { isAlias, isMap, isScalar, LineCounter, type ParsedNode, Scalar, type YAMLMap } from 'yaml';
+import { parseSyntax, QUOTE_IT, type SyntaxFault } from '../yaml-syntax.js';
 import type { Fault } from './faults.js';
 import type { Given, GivenValue, Origin } from './given.js';
-import { parseSyntax, QUOTE_IT, type SyntaxFault } from './yaml-syntax.js';
 
 /** Counted with every alias expanded. */
 export const MAX_VALUES = 50_000;

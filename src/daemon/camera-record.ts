@@ -1,7 +1,7 @@
 import type { CameraSettings } from '../config/settings.js';
+import type { Size } from '../geometry.js';
 import type { CameraHealth } from '../health/payload.js';
 import type { WatchedCamera } from '../health/watched-camera.js';
-import type { Size } from '../model/tensors.js';
 import type { CameraState } from '../mqtt/payloads.js';
 import { round } from '../statistics.js';
 import type { CameraCounters } from '../vision/addon.js';

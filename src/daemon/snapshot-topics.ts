@@ -1,6 +1,7 @@
 import { monotonicMs } from '../clock.js';
 import { MAX_FRAME_SIDE, MIN_SNAPSHOT_WIDTH, type MqttSettings } from '../config/settings.js';
 import { messageOf, UserError } from '../errors.js';
+import type { SnapshotTopicCounters } from '../health/payload.js';
 import type { Log } from '../log/log.js';
 import type { MqttConnection } from '../mqtt/connection.js';
 import type { SceneEvent, SnapshotReply } from '../mqtt/payloads.js';
@@ -15,14 +16,6 @@ export interface SnapshotTopicsOptions {
   connection: Pick<MqttConnection, 'connected' | 'send'>;
   log: Log;
   maxWidth(): MqttSettings['snapshot_max_width'];
-}
-
-export interface SnapshotTopicCounters {
-  published: number;
-  /** The broker was away or slow. */
-  dropped: number;
-  /** Events that came within `snapshot_interval_s` of the last picture. */
-  skipped_events: number;
 }
 
 /** Under MQTT 3.1.1 a broker hangs up on a message over its limit, and 1 MiB is a common one. */

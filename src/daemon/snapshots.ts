@@ -1,5 +1,6 @@
 import { UserError } from '../errors.js';
-import type { Size } from '../model/tensors.js';
+import type { Size } from '../geometry.js';
+import type { SnapshotCounters } from '../health/payload.js';
 import type { CameraState, TrackedBody } from '../mqtt/payloads.js';
 import { overlay } from '../vision/overlay.js';
 import { silenceLimitMs } from '../vision/pipelines.js';
@@ -18,15 +19,6 @@ export interface Snapshot extends Size {
   jpeg: Buffer;
   /** The result of this very frame, in the camera's own pixels. Null for a frame that was not inferred. */
   body: TrackedBody | null;
-}
-
-export interface SnapshotCounters {
-  /** JPEGs made. Requests that share one count once. */
-  encoded: number;
-  waiting: number;
-  /** Accepted, and then ended by a fault, a deadline, or the camera's loss or pause. */
-  failed: number;
-  refused_busy: number;
 }
 
 export interface SnapshotsOptions {

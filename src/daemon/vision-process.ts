@@ -1,13 +1,13 @@
 import { type ChildProcess, fork } from 'node:child_process';
 import { once } from 'node:events';
 import { createInterface } from 'node:readline';
+import { describeUnkillable, KILL_GRACE_MS, LOAD_LIMITS, UNKILLABLE_REMEDY, WorkWatch } from '../board/work-watch.js';
 import type { Log } from '../log/log.js';
 import { BUILD_HERE } from '../model/engine-file.js';
 import { isEngineFile } from '../model/model-file.js';
 import { packagePath } from '../package.js';
 import { JPEG_PIPE_FD, jpegReader } from '../vision/jpeg-pipe.js';
 import { type FromVision, HEARTBEAT_MS, type ToVision, type VisionSetup } from '../vision/protocol.js';
-import { describeUnkillable, KILL_GRACE_MS, LOAD_LIMITS, UNKILLABLE_REMEDY, WorkWatch } from '../work-watch.js';
 
 export interface VisionExit {
   reason: string;

@@ -1,9 +1,9 @@
 import { isIP } from 'node:net';
 import { secretsOf } from '../config/secrets.js';
 import type { Settings } from '../config/settings.js';
-import { splitCredentials } from '../config/url-credentials.js';
 import { printable } from '../log/printable.js';
 import { Redactor } from '../log/redactor.js';
+import { splitCredentials } from '../url-credentials.js';
 
 const HOST = '<host>';
 const LOOPBACK = /^(?:localhost|127(?:\.\d+){3}|\[?::1\]?)$/i;

@@ -1,9 +1,9 @@
 import { existsSync } from 'node:fs';
 import { listed } from '../columns.js';
 import { classFaults } from '../config/class-names.js';
-import type { Backend } from '../config/settings.js';
 import { placeOfModel } from '../model/catalogue.js';
 import { fingerprintModel } from '../model/model-file.js';
+import type { Backend } from '../model/settings.js';
 import { fingerprintsOf } from '../status/protocol.js';
 import type { ModelInfo } from '../vision/detector.js';
 import { failWith, NO_CONFIG, type Outcome, pass, type Subject, stateDirOf, warn } from './check.js';

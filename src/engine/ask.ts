@@ -1,8 +1,8 @@
 import { describeExit } from '../board/programs.js';
+import { LOAD_LIMITS, type WorkLimits } from '../board/work-watch.js';
 import { UserError } from '../errors.js';
 import type { Log } from '../log/log.js';
 import { packagePath } from '../package.js';
-import { LOAD_LIMITS, type WorkLimits } from '../work-watch.js';
 import type { QuestionTable, Reply } from './answer.js';
 import { type ChildOptions, runChild } from './child.js';
 import type { Questions } from './worker.js';

@@ -1,7 +1,7 @@
-import type { ModelSettings } from '../config/settings.js';
 import { messageOf, UserError } from '../errors.js';
 import { NO_LOG } from '../log/log.js';
 import type { ModelFile } from '../model/model-file.js';
+import type { ModelSettings } from '../model/settings.js';
 import { blankInput, bytesFor, valuesOf } from '../model/tensor-values.js';
 import { describeTensors, elementCount, isFloat, parseSize, type TensorInfo } from '../model/tensors.js';
 import { packagePath } from '../package.js';

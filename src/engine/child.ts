@@ -3,7 +3,13 @@ import { writeFile } from 'node:fs/promises';
 import { setPriority } from 'node:os';
 import { createInterface } from 'node:readline';
 import { killGroup } from '../board/programs.js';
-import { describeUnkillable, KILL_GRACE_MS, UNKILLABLE_REMEDY, type WorkLimits, WorkWatch } from '../work-watch.js';
+import {
+  describeUnkillable,
+  KILL_GRACE_MS,
+  UNKILLABLE_REMEDY,
+  type WorkLimits,
+  WorkWatch,
+} from '../board/work-watch.js';
 import { EngineError } from './failure.js';
 
 export interface ChildOptions {

@@ -1,5 +1,5 @@
-import type { ModelSettings } from '../config/settings.js';
 import { isOnnxFile, type ModelFile } from '../model/model-file.js';
+import type { ModelSettings } from '../model/settings.js';
 import type { EngineOffer } from '../vision/detector.js';
 import { isBuilt, notBuilt } from '../vision/gpu-modules.js';
 import type { Engine } from './look-up.js';

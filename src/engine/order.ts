@@ -1,7 +1,7 @@
-import type { ModelSettings } from '../config/settings.js';
 import { UserError } from '../errors.js';
 import { excerpt } from '../log/printable.js';
 import type { ModelFile } from '../model/model-file.js';
+import type { ModelSettings } from '../model/settings.js';
 import { type Asker, ask, NoReply } from './ask.js';
 import type { OnnxFacts } from './onnx-facts.js';
 import { choosePrecision, type Recipe } from './recipe.js';

@@ -1,7 +1,7 @@
 import type { Spread } from '../bench/report.js';
 import { describeExit } from '../board/programs.js';
+import type { WorkLimits } from '../board/work-watch.js';
 import { UserError } from '../errors.js';
-import type { WorkLimits } from '../work-watch.js';
 import type { Asker } from './ask.js';
 import { runChild } from './child.js';
 import { type Recipe, versionOf } from './recipe.js';

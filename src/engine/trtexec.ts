@@ -1,9 +1,9 @@
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { describeExit, findProgram, runProgram } from '../board/programs.js';
+import type { WorkLimits } from '../board/work-watch.js';
 import { describeDuration } from '../duration.js';
 import type { GpuIdentity } from '../vision/addon.js';
-import type { WorkLimits } from '../work-watch.js';
 import { type ChildOptions, runChild } from './child.js';
 import { type EngineError, lasting, passing } from './failure.js';
 import { type Precision, versionOf } from './recipe.js';

@@ -1,7 +1,7 @@
+import type { Cause } from '../mqtt/event-bodies.js';
 import type { StageLatency } from '../mqtt/payloads.js';
 import { median, round } from '../statistics.js';
 import { perStage } from './frame-tally.js';
-import type { Cause } from './payload.js';
 
 /** The best latency that one camera's frames have kept up in one set-up and power mode. */
 export interface Baseline {

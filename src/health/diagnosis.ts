@@ -1,12 +1,12 @@
 import type { BoardReading } from '../board/reading.js';
 import type { Settings } from '../config/settings.js';
+import type { Cause } from '../mqtt/event-bodies.js';
 import type { StageLatency } from '../mqtt/payloads.js';
 import type { VisionReady } from '../vision/protocol.js';
 import { type BaselineStore, Baselines } from './baselines.js';
 import { type Evidence, noticedBy, type Suspicion, WINDOW_SECONDS } from './causes/evidence.js';
 import { handicapsOf, suspicionsOf } from './causes/rules.js';
 import { FrameTally } from './frame-tally.js';
-import type { Cause } from './payload.js';
 import type { ProcessUsage } from './process-meter.js';
 import { type Second, sum } from './second.js';
 import { setupKeys } from './setup-key.js';

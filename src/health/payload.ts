@@ -1,10 +1,9 @@
 import type { Board } from '../board/reading.js';
-import type { Backend, CameraSettings } from '../config/settings.js';
-import type { SnapshotTopicCounters } from '../daemon/snapshot-topics.js';
-import type { SnapshotCounters } from '../daemon/snapshots.js';
+import type { CameraSettings } from '../config/settings.js';
 import type { EngineHealth } from '../engine/pursuit.js';
-import type { HttpHealth } from '../http/web.js';
+import type { Backend } from '../model/settings.js';
 import type { CommandCounters } from '../mqtt/commands.js';
+import type { Finding } from '../mqtt/event-bodies.js';
 import type { CameraState } from '../mqtt/payloads.js';
 import type { PublisherCounters } from '../mqtt/publisher.js';
 import type { OutboxCounters } from '../store/outbox.js';
@@ -14,32 +13,6 @@ import type { ZeroCopyStatus } from '../vision/zero-copy.js';
 
 export const HEALTH_STATES = ['starting', 'ok', 'degraded', 'failing'] as const;
 export type HealthState = (typeof HEALTH_STATES)[number];
-
-export type Cause =
-  | 'clocks_unlocked'
-  | 'thermal_throttle'
-  | 'over_current'
-  | 'power_mode'
-  | 'gpu_idle'
-  | 'gpu_contention'
-  | 'cpu_contention'
-  | 'memory_pressure'
-  | 'overload'
-  | 'camera_lost'
-  | 'cpu_fallback'
-  | 'duplicate_device_id'
-  | 'storage'
-  | 'config_refused'
-  | 'unexplained';
-
-export interface Finding {
-  cause: Cause;
-  camera: string | null;
-  since: string;
-  values: Record<string, number | null>;
-  evidence: string;
-  remedy: string;
-}
 
 export interface CameraHealth {
   state: CameraState;
@@ -83,6 +56,39 @@ export interface VisionHealth {
   last_failure: string | null;
   runs_on: string | null;
   dropped_results: number;
+}
+
+export interface SnapshotCounters {
+  /** JPEGs made. Requests that share one count once. */
+  encoded: number;
+  waiting: number;
+  /** Accepted, and then ended by a fault, a deadline, or the camera's loss or pause. */
+  failed: number;
+  refused_busy: number;
+}
+
+export interface SnapshotTopicCounters {
+  published: number;
+  /** The broker was away or slow. */
+  dropped: number;
+  /** Events that came within `snapshot_interval_s` of the last picture. */
+  skipped_events: number;
+}
+
+export interface Traffic {
+  connections: number;
+  requests: number;
+  /** Connections and requests beyond the limits. */
+  turned_away: number;
+  /** Connections that stalled, or asked again before they had read their answer. */
+  cut_off: number;
+}
+
+export interface HttpHealth extends Traffic {
+  /** Null while nothing listens. */
+  port: number | null;
+  /** Why not. It quotes nothing from the config. */
+  error: string | null;
 }
 
 export interface ConfigHealth {

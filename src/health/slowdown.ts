@@ -1,8 +1,8 @@
+import type { Cause } from '../mqtt/event-bodies.js';
 import type { StageLatency } from '../mqtt/payloads.js';
 import { median } from '../statistics.js';
 import type { Baseline } from './baseline.js';
 import { perStage, type Tally } from './frame-tally.js';
-import type { Cause } from './payload.js';
 import { mean, type Second } from './second.js';
 
 /** Recent latency against the baseline. Each figure is the median over seconds of the mean over cameras. */

@@ -1,5 +1,5 @@
+import type { Cause, Finding } from '../mqtt/event-bodies.js';
 import type { Suspicion } from './causes/evidence.js';
-import type { Cause, Finding } from './payload.js';
 
 export interface FindingChange {
   type: 'finding_raised' | 'finding_cleared';

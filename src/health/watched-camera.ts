@@ -1,5 +1,5 @@
 import type { CameraSettings } from '../config/settings.js';
-import type { Size } from '../model/tensors.js';
+import type { Size } from '../geometry.js';
 import type { CameraState } from '../mqtt/payloads.js';
 import type { CameraHealth } from './payload.js';
 

@@ -1,5 +1,5 @@
 import type { BoardReading } from '../board/reading.js';
-import type { Finding } from '../health/payload.js';
+import type { Finding } from '../mqtt/event-bodies.js';
 import type { Envelope, EventType } from '../mqtt/payloads.js';
 import { quantile, round } from '../statistics.js';
 

@@ -3,6 +3,7 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import { createRequire } from 'node:module';
 import type { AddressInfo, Socket } from 'node:net';
 import { monotonicMs } from '../clock.js';
+import type { Traffic } from '../health/payload.js';
 import { TokenBucket } from '../mqtt/token-bucket.js';
 import { type Reply, send, text } from './reply.js';
 
@@ -14,15 +15,6 @@ export const MAX_CONNECTIONS_PER_ADDRESS = 32;
 export const MAX_REQUESTS_PER_S = 200;
 export const MAX_HEADER_BYTES = 16 * 1024;
 export const DEADLINE_MS = 20_000;
-
-export interface Traffic {
-  connections: number;
-  requests: number;
-  /** Connections and requests beyond the limits. */
-  turned_away: number;
-  /** Connections that stalled, or asked again before they had read their answer. */
-  cut_off: number;
-}
 
 export interface ListenerOptions {
   host: string;

@@ -3,16 +3,13 @@ import { allFields } from '../config/fields.js';
 import { describeMismatch } from '../config/formats.js';
 import { linePoints, zonePoints } from '../config/point-formats.js';
 import { MAX_ZONES_OR_LINES, SCHEMA } from '../config/schema.js';
-import type { CameraSettings } from '../config/settings.js';
+import { type CameraSettings, SHAPE_KINDS, type ShapeKind } from '../config/settings.js';
 import { topicNameProblem } from '../config/topic-names.js';
 import { messageOf } from '../errors.js';
 import { Refusal } from './reply.js';
 
-const KINDS = ['zones', 'lines', 'masks'] as const;
-type Kind = (typeof KINDS)[number];
-
 export interface DrawnShape {
-  kind: Kind;
+  kind: ShapeKind;
   name: string;
   points: unknown;
   /** Its name in the config, whose other keys it keeps. */
@@ -32,8 +29,8 @@ const DEFAULTS = new Map(
 
 function readShapes(drawn: unknown): DrawnShape[] {
   const isShape = (shape: Partial<DrawnShape> | null): boolean =>
-    KINDS.some((kind) => kind === shape?.kind) && typeof shape?.name === 'string' && Array.isArray(shape.points);
-  if (Array.isArray(drawn) && drawn.length <= 2 * KINDS.length * MAX_ZONES_OR_LINES && drawn.every(isShape))
+    SHAPE_KINDS.some((kind) => kind === shape?.kind) && typeof shape?.name === 'string' && Array.isArray(shape.points);
+  if (Array.isArray(drawn) && drawn.length <= 2 * SHAPE_KINDS.length * MAX_ZONES_OR_LINES && drawn.every(isShape))
     return drawn;
   throw new Refusal(400, 'the body is no list of shapes; give each its kind, name and points');
 }
@@ -55,7 +52,7 @@ function entryOf({ kind, name, points, was }: DrawnShape, earlier: DrawnShape[],
   return { ...Object.fromEntries(chosen), points: read };
 }
 
-function toYaml(sections: Map<Kind, Map<string, object>>): string {
+function toYaml(sections: Map<ShapeKind, Map<string, object>>): string {
   // As YAML 1.1, names such as `off` and `no` get their quotes.
   const document = new Document(sections, { aliasDuplicateObjects: false, compat: 'yaml-1.1' });
   visit(document, (_, node) => {
@@ -66,7 +63,7 @@ function toYaml(sections: Map<Kind, Map<string, object>>): string {
 
 export function judgeShapes(drawn: unknown, camera: CameraSettings): Verdict {
   const shapes = readShapes(drawn);
-  const sections = new Map(KINDS.map((kind) => [kind, new Map<string, object>()]));
+  const sections = new Map(SHAPE_KINDS.map((kind) => [kind, new Map<string, object>()]));
   const problems = shapes.map((shape, index) => {
     try {
       sections.get(shape.kind)?.set(shape.name, entryOf(shape, shapes.slice(0, index), camera));

@@ -1,6 +1,6 @@
 import type { Settings } from '../config/settings.js';
+import type { Size } from '../geometry.js';
 import type { Health } from '../health/payload.js';
-import type { Size } from '../model/tensors.js';
 import type { Envelopes } from '../mqtt/envelope.js';
 import type { CountsBody, TrackedBody } from '../mqtt/payloads.js';
 

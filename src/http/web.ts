@@ -2,11 +2,12 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { BoardReading } from '../board/reading.js';
 import { splitListenAddress } from '../config/key-formats.js';
 import { messageOf, UserError } from '../errors.js';
+import type { HttpHealth } from '../health/payload.js';
 import type { Log } from '../log/log.js';
 import type { Redactor } from '../log/redactor.js';
 import type { DetectionsBody } from '../mqtt/payloads.js';
 import { History, type PublishedEvent } from './history.js';
-import type { Listener, Traffic } from './listener.js';
+import type { Listener } from './listener.js';
 import type { Metrics } from './metrics.js';
 import type { Site } from './routes.js';
 import type { Sources } from './sources.js';
@@ -19,13 +20,6 @@ const TROUBLES: Record<string, string> = {
   EACCES: 'a port below 1024 needs privileges; give http.listen a higher one',
   EADDRNOTAVAIL: 'this machine does not have that address; check http.listen, or use 0.0.0.0',
 };
-
-export interface HttpHealth extends Traffic {
-  /** Null while nothing listens. */
-  port: number | null;
-  /** Why not. It quotes nothing from the config. */
-  error: string | null;
-}
 
 export interface WebOptions {
   sources: Sources;

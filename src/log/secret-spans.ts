@@ -1,4 +1,4 @@
-import { findUserInfo } from '../config/url-credentials.js';
+import { findUserInfo } from '../url-credentials.js';
 
 export const MASK = '***';
 

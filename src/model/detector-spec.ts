@@ -1,10 +1,10 @@
-import type { ModelSettings } from '../config/settings.js';
 import { UserError } from '../errors.js';
 import type { Family, Pixels } from './families.js';
 import type { ConstantInput, PictureInput } from './inputs.js';
 import { type Labels, numbered, resolveLabels, wantedClasses } from './labels.js';
 import { MAX_CLASSES, type OutputTable } from './layouts.js';
 import type { Contract } from './recognise.js';
+import type { ModelSettings } from './settings.js';
 
 /** All that the addon needs to feed a network and read it. */
 export interface DetectorSpec {

@@ -1,4 +1,5 @@
-import { isFloat, type Size, type TensorInfo } from './tensors.js';
+import type { Size } from '../geometry.js';
+import { isFloat, type TensorInfo } from './tensors.js';
 
 export const MAX_INPUT_SIDE = 4096;
 

@@ -1,7 +1,7 @@
 import { readFileSync, statSync } from 'node:fs';
-import { parseSyntax } from '../config/yaml-syntax.js';
 import { EXIT_BAD_CONFIG, messageOf, UserError } from '../errors.js';
 import { excerpt } from '../log/printable.js';
+import { parseSyntax } from '../yaml-syntax.js';
 
 const MAX_LABEL_FILE_BYTES = 1024 * 1024;
 /** Three times what the most classes take. A syntax tree has some hundred bytes for each. */

@@ -1,10 +1,10 @@
-import type { ModelSettings } from '../config/settings.js';
 import { EXIT_BAD_CONFIG, UserError } from '../errors.js';
 import { excerpt } from '../log/printable.js';
 import { COCO_LABELS } from './coco-labels.js';
 import type { Family } from './families.js';
 import { namesInOrder, parseNames, readLabelFile } from './label-file.js';
 import { MAX_CLASSES } from './layouts.js';
+import type { ModelSettings } from './settings.js';
 
 /** Stands for an id that is no class: the background, or a gap in COCO's numbering. */
 const UNUSED = '';

@@ -1,5 +1,6 @@
+import type { Size } from '../geometry.js';
 import type { Family, SplitLayout, TableLayout } from './families.js';
-import { elementCount, isFloat, type Size, type TensorInfo } from './tensors.js';
+import { elementCount, isFloat, type TensorInfo } from './tensors.js';
 
 /** Where some columns lie in one of the outputs. Distances count elements. */
 export interface Field {

@@ -3,9 +3,9 @@ import { createReadStream } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { extname } from 'node:path';
 import { buffer } from 'node:stream/consumers';
-import type { Backend, ModelSettings } from '../config/settings.js';
 import { messageOf, UserError } from '../errors.js';
 import { CATALOGUE_NAMES } from './catalogue.js';
+import type { Backend, ModelSettings } from './settings.js';
 import { mistakeIn } from './wrong-files.js';
 
 export interface ModelFile {

@@ -1,10 +1,11 @@
 import { UserError } from '../errors.js';
+import type { Size } from '../geometry.js';
 import { excerpt } from '../log/printable.js';
 import { FAMILIES, type Family, isAlias } from './families.js';
 import { type ConstantInput, findPicture, MAX_INPUT_SIDE, type PictureInput, sizeConstants } from './inputs.js';
 import { countOfOwnClasses } from './labels.js';
 import { gridCells, MAX_CLASSES, type OutputTable, readOutputs } from './layouts.js';
-import { describeTensors, elementCount, type NetworkInfo, type Size } from './tensors.js';
+import { describeTensors, elementCount, type NetworkInfo } from './tensors.js';
 
 interface Reading {
   family: Family;

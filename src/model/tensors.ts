@@ -1,3 +1,4 @@
+import type { Size } from '../geometry.js';
 import { excerpt } from '../log/printable.js';
 
 export interface TensorInfo {
@@ -11,11 +12,6 @@ export interface TensorInfo {
 export interface NetworkInfo {
   inputs: TensorInfo[];
   outputs: TensorInfo[];
-}
-
-export interface Size {
-  width: number;
-  height: number;
 }
 
 const MOST_DESCRIBED = 12;

@@ -2,8 +2,8 @@ import { X509Certificate } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { createSecureContext } from 'node:tls';
 import type { MqttSettings } from '../config/settings.js';
-import { splitCredentials } from '../config/url-credentials.js';
 import { codeOf, EXIT_BAD_CONFIG, UserError } from '../errors.js';
+import { splitCredentials } from '../url-credentials.js';
 
 const TLS_URL = /^(mqtts|wss):/i;
 

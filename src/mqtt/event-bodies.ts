@@ -1,5 +1,30 @@
-import type { Finding } from '../health/payload.js';
 import type { SceneEvent } from './payloads.js';
+
+export type Cause =
+  | 'clocks_unlocked'
+  | 'thermal_throttle'
+  | 'over_current'
+  | 'power_mode'
+  | 'gpu_idle'
+  | 'gpu_contention'
+  | 'cpu_contention'
+  | 'memory_pressure'
+  | 'overload'
+  | 'camera_lost'
+  | 'cpu_fallback'
+  | 'duplicate_device_id'
+  | 'storage'
+  | 'config_refused'
+  | 'unexplained';
+
+export interface Finding {
+  cause: Cause;
+  camera: string | null;
+  since: string;
+  values: Record<string, number | null>;
+  evidence: string;
+  remedy: string;
+}
 
 /** An event without its envelope and id. */
 export type EventBody =

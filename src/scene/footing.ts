@@ -1,6 +1,6 @@
 import type { AreaFilter, ObjectFilter } from '../config/settings.js';
-import { edgesOf, lengthOf, type Point, type Segment } from '../geometry.js';
-import type { Size } from '../model/tensors.js';
+import type { Size } from '../geometry.js';
+import { edgesOf, inPixels, lengthOf, type Point, type Segment } from '../geometry.js';
 import type { Detection } from '../mqtt/payloads.js';
 import type { Box } from './tracking/boxes.js';
 
@@ -8,10 +8,6 @@ import type { Box } from './tracking/boxes.js';
 const AUTO_MARGIN = { ofBox: 0.15, least: 0.01, most: 0.05 };
 /** A box that the picture's edge cuts off must stand inside a zone that reaches that edge. */
 const EDGE_INSET = 0.5;
-
-export function inPixels(points: Point[], { width, height }: Size): Point[] {
-  return points.map(([x, y]) => [x * width, y * height]);
-}
 
 export function outlineOf(points: Point[], size: Size): Segment[] {
   return edgesOf(inPixels(points, size));

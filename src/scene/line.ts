@@ -1,8 +1,8 @@
 import type { LineSettings } from '../config/settings.js';
-import { lengthOf, type Point, rightOf, type Segment } from '../geometry.js';
-import type { Size } from '../model/tensors.js';
+import type { Size } from '../geometry.js';
+import { inPixels, lengthOf, type Point, rightOf, type Segment } from '../geometry.js';
 import type { Direction } from '../mqtt/payloads.js';
-import { footOf, inPixels, marginOf, passes } from './footing.js';
+import { footOf, marginOf, passes } from './footing.js';
 import type { Track } from './tracking/tracker.js';
 
 interface Approach {

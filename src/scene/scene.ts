@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { CameraSettings } from '../config/settings.js';
-import type { Size } from '../model/tensors.js';
+import type { Size } from '../geometry.js';
 import type { CountByLabel, CountsBody, Detection, SceneEvent, TrackedDetection } from '../mqtt/payloads.js';
 import { round } from '../statistics.js';
 import { Line } from './line.js';

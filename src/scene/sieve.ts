@@ -1,6 +1,6 @@
 import type { CameraSettings } from '../config/settings.js';
+import type { Size } from '../geometry.js';
 import { encloses } from '../geometry.js';
-import type { Size } from '../model/tensors.js';
 import type { Detection } from '../mqtt/payloads.js';
 import { footOf, hasArea, hasClass, outlineOf } from './footing.js';
 

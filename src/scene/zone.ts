@@ -1,6 +1,6 @@
 import type { ZoneSettings } from '../config/settings.js';
+import type { Size } from '../geometry.js';
 import { encloses, lengthOf, type Segment, shortestWay } from '../geometry.js';
-import type { Size } from '../model/tensors.js';
 import type { Detection } from '../mqtt/payloads.js';
 import { footOf, hasClass, marginOf, outlineOf, passes } from './footing.js';
 import type { Track } from './tracking/tracker.js';

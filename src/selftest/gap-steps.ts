@@ -2,10 +2,10 @@ import { gapName } from '../bench/present.js';
 import type { Cell } from '../bench/report.js';
 import { daemonRow, isFlat, ms, verdict } from '../bench/verdict.js';
 import type { ClocksPhase } from '../board/clocks/compare.js';
+import { LOAD_LIMITS, type WorkLimits } from '../board/work-watch.js';
 import { fail, type Outcome, pass, skip, warn } from '../doctor/check.js';
 import { askWorker } from '../engine/ask.js';
 import { type TrtexecTimes, timeWithTrtexec } from '../engine/trtexec-timing.js';
-import { LOAD_LIMITS, type WorkLimits } from '../work-watch.js';
 import { type GapPlan, NO_ENGINE, REPORT_IT, type Step, type StepContext } from './step.js';
 import type { Questions } from './worker.js';
 

@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { KILL_GRACE_MS } from '../board/work-watch.js';
 import { monotonicMs } from '../clock.js';
 import { type Check, fail, failWith, type Outcome, skip } from '../doctor/check.js';
 import { describeDuration } from '../duration.js';
 import { messageOf } from '../errors.js';
 import { LOG_LEVELS, type Log } from '../log/log.js';
 import { round } from '../statistics.js';
-import { KILL_GRACE_MS } from '../work-watch.js';
 import { REPORT_IT, type Run, type Step } from './step.js';
 
 export interface StepReport extends Check {

@@ -1,11 +1,11 @@
 import { type BenchPlan, runBench } from '../bench/bench.js';
 import { clocksUnder } from '../bench/measure.js';
 import { scenePictures } from '../bench/pictures.js';
-import type { ModelSettings } from '../config/settings.js';
 import { LEAST_SCORE } from '../engine/agreement.js';
 import { answer } from '../engine/answer.js';
 import { checkPicture } from '../engine/check.js';
 import { UserError } from '../errors.js';
+import type { ModelSettings } from '../model/settings.js';
 import { loadAddon } from '../vision/addon.js';
 import { type Detector, openDetector } from '../vision/detector.js';
 import type { BuiltEngine, GapPlan } from './step.js';

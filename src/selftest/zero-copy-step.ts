@@ -1,11 +1,11 @@
 import { existsSync } from 'node:fs';
 import { ms } from '../bench/verdict.js';
+import { LOAD_LIMITS } from '../board/work-watch.js';
 import { fail, NOT_A_JETSON, type Outcome, pass, skip, warn } from '../doctor/check.js';
 import { sureBoxes, unmatchedBoxes } from '../engine/agreement.js';
 import { askWorker } from '../engine/ask.js';
 import { gpuModulePath } from '../vision/gpu-modules.js';
 import { NOT_BUILT } from '../vision/zero-copy.js';
-import { LOAD_LIMITS } from '../work-watch.js';
 import { NO_ENGINE, REPORT_IT, type StepContext } from './step.js';
 import type { Questions } from './worker.js';
 import type { FramesBothWays } from './zero-copy-frames.js';

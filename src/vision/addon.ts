@@ -1,8 +1,9 @@
 import { createRequire } from 'node:module';
 import type { WakeMode } from '../config/settings.js';
 import { firstLine, UserError } from '../errors.js';
+import type { Size } from '../geometry.js';
 import type { DetectorSpec } from '../model/detector-spec.js';
-import type { NetworkInfo, Size } from '../model/tensors.js';
+import type { NetworkInfo } from '../model/tensors.js';
 import { BUILD_COMMAND, packagePath } from '../package.js';
 
 export interface ElementSpec {

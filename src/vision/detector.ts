@@ -1,10 +1,10 @@
-import type { Backend, ModelSettings } from '../config/settings.js';
 import { messageOf, UserError } from '../errors.js';
 import type { Log } from '../log/log.js';
 import { type DetectorPlan, planDetector, summaryOf } from '../model/detector-spec.js';
 import { BUILD_HERE } from '../model/engine-file.js';
 import { chooseBackend, fingerprintModel, type ModelFile } from '../model/model-file.js';
 import { recognise, UnsupportedModel } from '../model/recognise.js';
+import type { Backend, ModelSettings } from '../model/settings.js';
 import { blankInput, valuesOf } from '../model/tensor-values.js';
 import { describeTensors, parseSize } from '../model/tensors.js';
 import type { Addon, Loop, NativeResult, Picture } from './addon.js';

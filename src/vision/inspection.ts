@@ -1,11 +1,12 @@
-import type { ModelSettings } from '../config/settings.js';
 import { messageOf, UserError } from '../errors.js';
+import type { Size } from '../geometry.js';
 import { type DetectorPlan, planDetector } from '../model/detector-spec.js';
 import { fixShape, sizeInMetadata } from '../model/inputs.js';
 import { chooseBackend, fingerprintModel } from '../model/model-file.js';
 import { type OnnxSummary, readOnnxFile } from '../model/onnx-metadata.js';
 import { recognise } from '../model/recognise.js';
-import { parseSize, type Size, type TensorInfo } from '../model/tensors.js';
+import type { ModelSettings } from '../model/settings.js';
+import { parseSize, type TensorInfo } from '../model/tensors.js';
 import type { Addon } from './addon.js';
 import { loadOnGpu } from './networks/gpu.js';
 import type { Network } from './networks/network.js';

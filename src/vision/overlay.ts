@@ -1,7 +1,7 @@
-import type { CameraSettings } from '../config/settings.js';
-import { lengthOf, type Point } from '../geometry.js';
+import type { CameraSettings, ShapeKind } from '../config/settings.js';
+import type { Size } from '../geometry.js';
+import { inPixels, lengthOf, type Point } from '../geometry.js';
 import { escapeMarkup } from '../markup.js';
-import type { Size } from '../model/tensors.js';
 import type { Detection, DetectionsBody } from '../mqtt/payloads.js';
 
 const COLOURS = ['#ff5252', '#40e070', '#40b0ff', '#ffd740', '#ea80fc', '#18ffff', '#ffab40', '#c6ff00'];
@@ -12,7 +12,7 @@ const MASK_COLOUR = '#9e9e9e';
 const LETTER_WIDTH = 0.62;
 
 type Boxes = Pick<DetectionsBody, 'width' | 'height'> & { detections: (Detection & { track?: number | null })[] };
-type Shapes = Pick<CameraSettings, 'zones' | 'lines' | 'masks'>;
+type Shapes = Pick<CameraSettings, ShapeKind>;
 
 interface Canvas extends Size {
   fontSize: number;
@@ -57,7 +57,7 @@ function drawArrow([from, to]: Point[], { fontSize }: Canvas): string {
 function drawShapes({ zones, lines, masks }: Shapes, canvas: Canvas): string[] {
   const draw = (named: Record<string, { points: Point[] }>, colour: string, fill: string): string[] =>
     Object.entries(named).map(([name, shape]) => {
-      const points = shape.points.map(([x, y]): Point => [x * canvas.width, y * canvas.height]);
+      const points = inPixels(shape.points, canvas);
       const highest = points.reduce((best, point) => (point[1] < best[1] ? point : best));
       return (
         `<polygon points="${points}" stroke="${colour}" stroke-linejoin="round" ${fill}/>` +

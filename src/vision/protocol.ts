@@ -1,7 +1,8 @@
-import type { Backend, CameraSettings, ModelSettings, Settings, WakeMode } from '../config/settings.js';
+import type { CameraSettings, Settings, WakeMode } from '../config/settings.js';
+import type { Size } from '../geometry.js';
 import type { LogLevel } from '../log/log.js';
 import type { ModelFile } from '../model/model-file.js';
-import type { Size } from '../model/tensors.js';
+import type { Backend, ModelSettings } from '../model/settings.js';
 import type { Detection, DetectionsBody } from '../mqtt/payloads.js';
 import type { CameraCounters, LoopStats } from './addon.js';
 import type { EngineOffer, ModelInfo } from './detector.js';

@@ -7,10 +7,10 @@ import { MAX_ZONE_POINTS } from '../../dist/config/point-formats.js';
 import { MAX_ZONES_OR_LINES } from '../../dist/config/schema.js';
 import { MAX_CAMERAS, MAX_FRAME_SIDE } from '../../dist/config/settings.js';
 import { MAX_NAME_LENGTH } from '../../dist/config/topic-names.js';
-import { splitCredentials } from '../../dist/config/url-credentials.js';
-import { MAX_NESTING } from '../../dist/config/yaml-syntax.js';
 import { MAX_VALUES } from '../../dist/config/yaml-tree.js';
 import { packagePath } from '../../dist/package.js';
+import { splitCredentials } from '../../dist/url-credentials.js';
+import { MAX_NESTING } from '../../dist/yaml-syntax.js';
 import { configFiles } from './config-files.js';
 import { KEYS, REFERENCE_FILE, withCurrentTables } from './reference.js';
 

@@ -1,9 +1,9 @@
 import type { BoardReading } from '../../board/reading.js';
 import type { Settings } from '../../config/settings.js';
+import type { Cause, Finding } from '../../mqtt/event-bodies.js';
 import { round } from '../../statistics.js';
 import type { VisionReady } from '../../vision/protocol.js';
 import type { Baselines } from '../baselines.js';
-import type { Cause, Finding } from '../payload.js';
 import type { Second } from '../second.js';
 import { exceeds, type Slowdown, type SlowdownLimits } from '../slowdown.js';
 

@@ -1,4 +1,4 @@
-import type { Cause } from '../payload.js';
+import type { Cause } from '../../mqtt/event-bodies.js';
 import type { Second } from '../second.js';
 import { clocksUnlocked, isUnlocked } from './clocks.js';
 import { cpuContention, isStarved } from './cpu-contention.js';

@@ -1,5 +1,5 @@
+import type { Cause } from '../../mqtt/event-bodies.js';
 import { STAGES } from '../frame-tally.js';
-import type { Cause } from '../payload.js';
 import { exceeds, type Slowdown, type SlowdownLimits } from '../slowdown.js';
 import { cpuExplainsSlowdown } from './cpu-contention.js';
 import {

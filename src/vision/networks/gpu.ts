@@ -1,7 +1,7 @@
 import { firstLine, UserError } from '../../errors.js';
+import type { Size } from '../../geometry.js';
 import { BUILD_HERE, explainRefusal, readEngineFile } from '../../model/engine-file.js';
 import { readOnnxFile } from '../../model/onnx-metadata.js';
-import type { Size } from '../../model/tensors.js';
 import type { Addon, GpuIdentity } from '../addon.js';
 import { type GpuBackend, gpuModulePath, isBuilt, LIBRARY_OF, notBuilt } from '../gpu-modules.js';
 import type { Network } from './network.js';

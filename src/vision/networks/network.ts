@@ -1,4 +1,4 @@
-import type { Backend } from '../../config/settings.js';
+import type { Backend } from '../../model/settings.js';
 import type { NetworkInfo } from '../../model/tensors.js';
 import type { Loop, LoopOptions } from '../addon.js';
 

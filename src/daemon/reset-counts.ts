@@ -1,7 +1,7 @@
 import { UserError } from '../errors.js';
 import type { ResetCountsReply } from '../mqtt/payloads.js';
 import { refuseUnknownFields } from '../mqtt/request.js';
-import type { Scenes } from './scenes.js';
+import type { Scenes } from '../scene/scenes.js';
 
 /** One that is left out means all. Anything else that is not a name must not, as a reset cannot be undone. */
 function chosen(field: string, asked: unknown, names: string[]): string[] {

@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { parseProcessStat } from './board/processes.js';
+import { parseProcessStat } from './processes.js';
 
 export interface WorkLimits {
   /** How long the process may do nothing at all. */

@@ -1,0 +1,46 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import t from 'tap';
+import { packagePath } from '../../dist/package.js';
+
+const IMPORT = /(?:from |import\()'([^']+)'/g;
+/** Those that load with the file: not of types alone, and not on demand. */
+const EAGER_IMPORT = /^(?:import|export) (?!type )[^;]*?from '([^']+)'/gm;
+
+function importsOf(file, pattern) {
+  return [...readFileSync(packagePath(`src/${file}`), 'utf8').matchAll(pattern)].map(([, name]) =>
+    name.startsWith('.') ? join(dirname(file), name.replace(/\.js$/, '.ts')) : name,
+  );
+}
+
+const isOurs = (name) => name.endsWith('.ts');
+
+function reachedFrom(start, next) {
+  const reached = new Set(next(start));
+  for (const node of reached) for (const further of next(node)) reached.add(further);
+  return reached;
+}
+
+t.test('imports between folders go one way, those of types too', async (t) => {
+  // A file at the top stands alone.
+  const partOf = (file) => file.split('/')[0];
+  const uses = new Map();
+  for (const file of readdirSync(packagePath('src'), { recursive: true }).filter(isOurs)) {
+    const part = partOf(file);
+    const others = importsOf(file, IMPORT).filter(isOurs).map(partOf);
+    uses.set(part, [...(uses.get(part) ?? []), ...others.filter((other) => other !== part)]);
+  }
+  t.ok(uses.get('cli').includes('daemon'));
+  const inCycles = [...uses.keys()].filter((part) => reachedFrom(part, (from) => uses.get(from)).has(part));
+  t.strictSame(inCycles, []);
+});
+
+t.test('the daemon starts without the libraries that only other work needs', async (t) => {
+  const loaded = reachedFrom('cli/run.ts', (name) => (isOurs(name) ? importsOf(name, EAGER_IMPORT) : []));
+  t.ok(loaded.has('mqtt'));
+  const heavy = ['aedes', 'better-sqlite3', 'onnxruntime-node', 'prom-client', 'protobufjs'];
+  t.strictSame(
+    heavy.filter((name) => loaded.has(name)),
+    [],
+  );
+});
