@@ -5,7 +5,7 @@ import { capsFilter, element } from '../vision/pipelines.js';
 
 export const BENCH_SIZE = { width: 1920, height: 1080 };
 /** More than the cache of any but a server's processor holds. */
-export const ROTATION = 32;
+const ROTATION = 32;
 const MOST_PICTURES = 64;
 
 /** Frames from pictures or videos, stretched to 1080p, each in ordinary memory of its own. */

@@ -2,16 +2,12 @@ import type { Command } from 'commander';
 import { checkClassNames, namesClasses } from '../config/class-names.js';
 import { loadSettings } from '../config/load.js';
 import { maskSettings } from '../config/secrets.js';
-import { readToken } from '../http/token.js';
 import { knownLabels } from '../model/known-labels.js';
-import { readAccess } from '../mqtt/access.js';
+import { checkConfig } from '../service/check-config.js';
 import { type ConfigFlags, withConfigFlag } from './context.js';
 
 async function check({ config }: ConfigFlags): Promise<void> {
-  const settings = loadSettings({ file: config, env: process.env, needsCameras: true });
-  // The password and TLS files are part of the config, and `run` would refuse them too.
-  readAccess(settings.mqtt);
-  readToken(settings.http);
+  const settings = checkConfig(config, process.env);
   if (namesClasses(settings.cameras)) {
     const labels = await knownLabels(settings.model, settings.state_dir);
     if (labels) checkClassNames(settings.cameras, settings.model.classes, labels);

@@ -1,7 +1,6 @@
 import { BoardMonitor } from '../board/monitor.js';
 import { checkClassNames } from '../config/class-names.js';
 import type { Settings } from '../config/settings.js';
-import { EngineKeeper } from '../engine/keeper.js';
 import type { UserError } from '../errors.js';
 import { cpuFallback } from '../health/causes/cpu-fallback.js';
 import { duplicateId, refusedConfig, storageTrouble } from '../health/causes/troubles.js';
@@ -11,7 +10,6 @@ import { Discovery } from '../home-assistant/discovery.js';
 import { Web } from '../http/web.js';
 import type { Log } from '../log/log.js';
 import type { Redactor } from '../log/redactor.js';
-import { locateModel } from '../model/catalogue.js';
 import { Commands } from '../mqtt/commands.js';
 import { MqttConnection } from '../mqtt/connection.js';
 import { CountFeeds } from '../mqtt/count-feeds.js';
@@ -22,14 +20,14 @@ import { LineTotals } from '../scene/line-totals.js';
 import { Scenes } from '../scene/scenes.js';
 import type { Systemd } from '../service/systemd.js';
 import { Store } from '../store/store.js';
-import type { FromVision, VisionSetup } from '../vision/protocol.js';
+import type { FromVision } from '../vision/protocol.js';
 import { Cameras } from './cameras.js';
 import { setPaused, setPausedAsAsked } from './pause-commands.js';
 import type { Reconfiguration } from './reloader.js';
 import { resetCounts } from './reset-counts.js';
+import { ServedModel } from './served-model.js';
 import { SnapshotTopics } from './snapshot-topics.js';
 import { Snapshots } from './snapshots.js';
-import { Supervisor } from './supervisor.js';
 
 export interface DaemonOptions {
   settings: Settings;
@@ -51,17 +49,14 @@ export class Daemon {
   private readonly connection: MqttConnection;
   private readonly publisher: Publisher;
   private readonly store: Store;
-  readonly events: Events;
-  readonly scenes: Scenes;
-  readonly snapshots: Snapshots;
+  private readonly events: Events;
+  private readonly scenes: Scenes;
+  private readonly snapshots: Snapshots;
   private readonly snapshotTopics: SnapshotTopics;
   private readonly countFeeds: CountFeeds;
-  /** Null until a model has loaded. */
-  private labels: string[] | null = null;
   private readonly commands: Commands;
   private readonly discovery: Discovery;
-  private readonly supervisor: Supervisor;
-  private engines: EngineKeeper;
+  private readonly model: ServedModel;
   private readonly health: HealthReporter;
   private readonly board: BoardMonitor;
   private readonly web: Web;
@@ -90,21 +85,23 @@ export class Daemon {
       publish: (counts) => this.publisher.counts(counts),
       maxHz: () => this.settings.mqtt.counts_max_hz,
     });
-    this.scenes.on('event', (type, fields, atMs) => this.events.emit(type, fields, atMs));
     this.scenes.on('counts', (camera, urgent) => this.countFeeds.onChange(camera, urgent));
     this.cameras = new Cameras({
       log,
       redactor,
       publisher: this.publisher,
       events: this.events,
-      armTrigger: (camera, id) => this.supervisor.send({ type: 'trigger', camera, id }),
+      armTrigger: (camera, id) => this.model.supervisor.send({ type: 'trigger', camera, id }),
       onState: (camera, state) => {
         this.scenes.onState(camera, state);
         this.snapshots.onState(camera, state);
       },
       onRemoved: (camera) => this.snapshots.onState(camera, 'removed'),
     });
-    this.snapshots = new Snapshots({ cameras: this.cameras.records, send: (order) => this.supervisor.send(order) });
+    this.snapshots = new Snapshots({
+      cameras: this.cameras.records,
+      send: (order) => this.model.supervisor.send(order),
+    });
     this.snapshotTopics = new SnapshotTopics({
       log,
       snapshots: this.snapshots,
@@ -112,25 +109,28 @@ export class Daemon {
       connection: this.connection,
       maxWidth: () => this.settings.mqtt.snapshot_max_width,
     });
-    this.scenes.on('event', (_type, event) => this.snapshotTopics.onEvent(event));
-    this.supervisor = new Supervisor({
+    this.scenes.on('event', (event, atMs) => {
+      this.events.emit(event.type, event, atMs);
+      this.snapshotTopics.onEvent(event);
+    });
+    this.model = new ServedModel({
       log,
       onFatal,
       redact: (text) => redactor.redact(text),
-      setup: (signal) => this.visionSetup(this.settings, this.engines, signal),
+      settings: () => this.settings,
+      cameras: () => this.cameras.forVision(),
       unattended: systemd !== null,
       onChecked: (supervision) =>
         systemd?.checked({
           supervision,
           cameras: [...this.cameras.records.values()].map(({ state }) => state),
-          engine: this.engines.health(),
+          engine: this.model.engine.health(),
           brokerConnected: this.connection.connected,
           config: this.config,
         }),
       onMessage: (message) => this.onVisionMessage(message),
       onDown: (reason) => this.onVisionDown(reason),
     });
-    this.engines = this.createEngineKeeper();
     this.commands = new Commands({
       ...mqtt,
       connection: this.connection,
@@ -154,8 +154,8 @@ export class Daemon {
       intervalS: settings.health.interval_s,
       cameras: this.cameras.records,
       sections: () => ({
-        engine: this.engines.health(),
-        vision: this.supervisor.report(),
+        engine: this.model.engine.health(),
+        vision: this.model.supervisor.report(),
         mqtt: this.publisher.counters(),
         commands: this.commands.counters(),
         snapshots: { ...this.snapshots.counters(), ...this.snapshotTopics.counters() },
@@ -164,12 +164,12 @@ export class Daemon {
         config: this.config,
       }),
       troubles: (reading) => [
-        ...cpuFallback(this.engines.fallback(), reading),
+        ...cpuFallback(this.model.engine.fallback(), reading),
         ...storageTrouble(this.store.trouble, reading),
         ...duplicateId(this.connection.duplicateSuspicion, this.settings.device_id),
         ...refusedConfig(this.config),
       ],
-      restrain: (restraint) => this.supervisor.restrain(restraint),
+      restrain: (restraint) => this.model.supervisor.restrain(restraint),
       onChange: ({ type, finding }) => this.events.emit(type, { finding }),
       publish: (health) => this.publisher.health(health),
     });
@@ -206,7 +206,7 @@ export class Daemon {
     this.scenes.configure(this.settings.cameras);
     void this.store.opened.then(() => this.countFeeds.start());
     this.cameras.configure(this.settings.cameras);
-    this.supervisor.start();
+    this.model.start();
     this.health.start();
     this.board.start();
   }
@@ -216,7 +216,7 @@ export class Daemon {
     this.web.stop();
     this.discovery.stop();
     this.scenes.stop();
-    await Promise.all([this.supervisor.stop(), this.engines.stop(), this.connection.stop(), this.board.stop()]);
+    await Promise.all([this.model.stop(), this.connection.stop(), this.board.stop()]);
     await this.store.stop();
   }
 
@@ -233,15 +233,20 @@ export class Daemon {
       this.settings = settings;
       this.scenes.configure(settings.cameras);
       this.cameras.configure(settings.cameras, reopened);
-      this.supervisor.send({ type: 'cameras', cameras: this.cameras.forVision(), reopened });
+      this.model.supervisor.send({ type: 'cameras', cameras: this.cameras.forVision(), reopened });
       this.commands.reconfigure(settings.mqtt);
       this.store.outbox.reconfigure(settings.outbox);
       this.health.reconfigure(settings);
       if (changes.some(({ path }) => path[0] === 'http')) this.web.start();
     };
-    if (restarts.has('vision')) await this.replaceVision(settings, stop, adopt);
-    else {
-      if (this.labels) checkClassNames(settings.cameras, settings.model.classes, this.labels);
+    if (restarts.has('vision')) {
+      await this.model.replace(settings, stop, () => {
+        this.health.vision.onVisionGone();
+        this.cameras.onVisionReplaced();
+        adopt();
+      });
+    } else {
+      if (this.model.labels) checkClassNames(settings.cameras, settings.model.classes, this.model.labels);
       adopt();
     }
     const mqtt = { settings: settings.mqtt, deviceId: settings.device_id };
@@ -254,47 +259,6 @@ export class Daemon {
   onReloadOutcome(config: ConfigHealth): void {
     this.config = config;
     this.health.publish();
-  }
-
-  /** The new model has a keeper of its own, so that one which is refused leaves the present engine and its build alone. */
-  private async replaceVision(settings: Settings, stop: AbortSignal, adopt: () => void): Promise<void> {
-    const engines = this.createEngineKeeper();
-    let spare = engines;
-    const abandon = (): void => void spare.stop();
-    stop.addEventListener('abort', abandon);
-    try {
-      await this.supervisor.replace(await this.visionSetup(settings, engines, stop), stop, () => {
-        [spare, this.engines] = [this.engines, engines];
-        this.health.vision.onVisionGone();
-        this.cameras.onVisionReplaced();
-        adopt();
-      });
-    } finally {
-      stop.removeEventListener('abort', abandon);
-      await spare.stop();
-    }
-  }
-
-  private createEngineKeeper(): EngineKeeper {
-    const keeper: EngineKeeper = new EngineKeeper({
-      log: this.options.log,
-      adopt: (engine) => keeper === this.engines && this.supervisor.send({ type: 'adopt', engine }),
-      onHopeless: (error) => keeper === this.engines && this.supervisor.abandon(error),
-    });
-    return keeper;
-  }
-
-  private async visionSetup(settings: Settings, engines: EngineKeeper, signal: AbortSignal): Promise<VisionSetup> {
-    const model = await locateModel(settings.model.path, settings.state_dir, this.options.log, signal);
-    const engine = await engines.offer(model, settings, signal);
-    return {
-      model,
-      modelSettings: settings.model,
-      engine,
-      cameras: this.cameras.forVision(),
-      wake: settings.latency.wake,
-      stateDir: settings.state_dir,
-    };
   }
 
   private onVisionMessage(message: FromVision): void {
@@ -333,25 +297,21 @@ export class Daemon {
         this.cameras.onZeroCopy(message.camera, message.status);
         break;
       case 'ready':
-        this.labels = message.labels;
-        this.engines.onReady(message.backend);
         this.health.onVisionReady(message);
-        break;
-      case 'refused':
-        this.engines.onRefused(message.message);
         break;
       case 'log':
         this.options.log[message.level](message.message);
         break;
       case 'loaded':
+      case 'refused':
       case 'failed':
-        // The supervisor acts on these.
+        // ServedModel and its supervisor act on these.
         break;
     }
   }
 
   private onPauseChanged(): void {
-    this.supervisor.send({ type: 'cameras', cameras: this.cameras.forVision(), reopened: [] });
+    this.model.supervisor.send({ type: 'cameras', cameras: this.cameras.forVision(), reopened: [] });
     this.health.publish();
   }
 

@@ -1,8 +1,8 @@
 import { UserError } from '../errors.js';
 import type { PauseReply } from '../mqtt/payloads.js';
 import { refuseUnknownFields } from '../mqtt/request.js';
-import { noSuchCamera } from './camera-refusals.js';
 import type { Cameras } from './cameras.js';
+import { chooseOneOrAll } from './choices.js';
 
 /** The `pause` and `resume` commands. `onChange` is called once, and only if a camera's state changed. */
 export async function setPaused(
@@ -14,9 +14,7 @@ export async function setPaused(
   // A misspelt "camera" must not pause them all.
   refuseUnknownFields(request, ['camera']);
   const names = [...cameras.records.keys()];
-  const chosen = names.filter((name) => request.camera === undefined || request.camera === name);
-  if (chosen.length === 0) throw noSuchCamera(names, ', or leave it out for all');
-  const changed = chosen.filter((name) => cameras.setPaused(name, paused));
+  const changed = chooseOneOrAll('camera', request.camera, names).filter((name) => cameras.setPaused(name, paused));
   if (changed.length > 0) onChange();
   return { changed, paused: names.filter((name) => cameras.records.get(name)?.state === 'paused') };
 }

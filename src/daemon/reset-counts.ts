@@ -2,13 +2,13 @@ import { UserError } from '../errors.js';
 import type { ResetCountsReply } from '../mqtt/payloads.js';
 import { refuseUnknownFields } from '../mqtt/request.js';
 import type { Scenes } from '../scene/scenes.js';
+import { chooseOneOrAll } from './choices.js';
 
-/** One that is left out means all. Anything else that is not a name must not, as a reset cannot be undone. */
 function chosen(field: string, asked: unknown, names: string[]): string[] {
-  if (asked === undefined) return names;
-  if (typeof asked === 'string' && names.includes(asked)) return [asked];
-  if (names.length === 0) throw new UserError('there is no line to reset; add one under cameras.NAME.lines');
-  throw new UserError(`set "${field}" to one of ${[...new Set(names)].join(', ')}, or leave it out to reset all`);
+  if (asked !== undefined && names.length === 0) {
+    throw new UserError('there is no line to reset; add one under cameras.NAME.lines');
+  }
+  return chooseOneOrAll(field, asked, names, 'to reset all');
 }
 
 /** The `reset_counts` command. `flush` says whether the change is on the disk. */

@@ -7,7 +7,7 @@ import type { MqttConnection } from '../mqtt/connection.js';
 import type { SceneEvent, SnapshotReply } from '../mqtt/payloads.js';
 import { refuseUnknownFields } from '../mqtt/request.js';
 import type { CameraRecord } from './camera-record.js';
-import { noSuchCamera } from './camera-refusals.js';
+import { chooseOne } from './choices.js';
 import type { Snapshot, Snapshots } from './snapshots.js';
 
 export interface SnapshotTopicsOptions {
@@ -35,9 +35,8 @@ export class SnapshotTopics {
   /** The `snapshot` command. */
   async handle(request: Record<string, unknown>): Promise<SnapshotReply> {
     refuseUnknownFields(request, ['camera', 'annotated', 'max_width']);
-    const names = [...this.options.cameras.keys()];
-    const { camera = names.length === 1 ? names[0] : null, annotated = false, max_width = MAX_FRAME_SIDE } = request;
-    if (typeof camera !== 'string' || !names.includes(camera)) throw noSuchCamera(names);
+    const camera = chooseOne('camera', request.camera, [...this.options.cameras.keys()]);
+    const { annotated = false, max_width = MAX_FRAME_SIDE } = request;
     if (typeof annotated !== 'boolean') throw new UserError('set "annotated" to true or false, without quotes');
     if (typeof max_width !== 'number' || !Number.isInteger(max_width) || max_width < MIN_SNAPSHOT_WIDTH) {
       throw new UserError(`set "max_width" to a whole number of pixels from ${MIN_SNAPSHOT_WIDTH} up, without quotes`);

@@ -6,7 +6,7 @@ import { overlay } from '../vision/overlay.js';
 import { silenceLimitMs } from '../vision/pipelines.js';
 import type { StillOrder } from '../vision/protocol.js';
 import type { CameraRecord } from './camera-record.js';
-import { noSuchCamera, notStreaming } from './camera-refusals.js';
+import { notOneOf, notStreaming } from './choices.js';
 
 export interface SnapshotOptions {
   annotated?: boolean | undefined;
@@ -68,7 +68,7 @@ export class Snapshots {
   /** Always settles. It rejects with a UserError. */
   async take(camera: string, options: SnapshotOptions = {}): Promise<Snapshot> {
     const record = this.options.cameras.get(camera);
-    if (!record) throw noSuchCamera(this.options.cameras.keys());
+    if (!record) throw notOneOf('camera', this.options.cameras.keys());
     if (record.state !== 'streaming') throw notStreaming(camera, record.state);
     if (this.counts.waiting >= MAX_WAITING_SNAPSHOTS) {
       this.counts.refused_busy++;

@@ -2,7 +2,7 @@ import { UserError } from '../errors.js';
 import type { CameraState, DetectionsBody } from '../mqtt/payloads.js';
 import { silenceLimitMs } from '../vision/pipelines.js';
 import type { CameraRecord } from './camera-record.js';
-import { noSuchCamera, notStreaming } from './camera-refusals.js';
+import { notOneOf, notStreaming } from './choices.js';
 
 interface Waiting {
   camera: string;
@@ -56,7 +56,10 @@ export class Triggers {
       throw new UserError(`camera ${asked} infers on every frame; set its mode to trigger`);
     }
     if (triggered.length === 0) throw new UserError("no camera waits for triggers; set a camera's mode to trigger");
-    throw noSuchCamera(triggered.map(([name]) => name));
+    throw notOneOf(
+      'camera',
+      triggered.map(([name]) => name),
+    );
   }
 
   private take(id: number): Waiting | undefined {

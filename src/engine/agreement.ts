@@ -88,7 +88,7 @@ function compareValues(expected: Output, { values }: Output, tolerance: number):
   return error <= tolerance ? null : `its ${excerpt(expected.name)} is off by ${Math.round(error * 100)}%`;
 }
 
-export function countNotFinite(outputs: Output[]): number {
+function countNotFinite(outputs: Output[]): number {
   return outputs.reduce((sum, { values }) => values.reduce((count, x) => count + Number(!Number.isFinite(x)), sum), 0);
 }
 

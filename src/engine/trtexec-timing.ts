@@ -26,7 +26,7 @@ const FIRST_WITHOUT_COPIES = 11;
 const MOST_LINES = 100;
 
 /** trtexec at its best: as a graph, with a spinning wait, and one run at a time, as frames come. */
-export function timingFlags({ recipe, engine, gapMs, seconds }: TimingJob): string[] {
+function timingFlags({ recipe, engine, gapMs, seconds }: TimingJob): string[] {
   return [
     `--loadEngine=${engine}`,
     `--idleTime=${gapMs}`,

@@ -66,7 +66,7 @@ export async function findTrtexec(gpu: GpuIdentity, root: string, env: NodeJS.Pr
   );
 }
 
-export function trtexecFlags({ gpu, onnx, engine, timings, precision, shapes, frugal }: TrtexecJob): string[] {
+function trtexecFlags({ gpu, onnx, engine, timings, precision, shapes, frugal }: TrtexecJob): string[] {
   const { major, minor } = versionOf(gpu);
   return [
     `--onnx=${onnx}`,

@@ -18,7 +18,7 @@ export interface Baseline {
 /** One second's figures. */
 export type BaselineSample = Omit<Baseline, 'sustained'>;
 
-export const SUSTAINED_S = 30;
+const SUSTAINED_S = 30;
 const FIRST_S = 4;
 /** Smaller gains are not worth a write to a memory card. */
 const LEAST_GAIN = 0.98;

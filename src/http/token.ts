@@ -2,7 +2,7 @@ import { readFileSync, statSync } from 'node:fs';
 import type { Settings } from '../config/settings.js';
 import { codeOf, EXIT_BAD_CONFIG, UserError } from '../errors.js';
 
-export const MIN_TOKEN_LENGTH = 16;
+const MIN_TOKEN_LENGTH = 16;
 export const MAX_TOKEN_BYTES = 1024;
 
 /** Null when no token is asked for. An error never quotes the file's contents. */

@@ -56,10 +56,6 @@ export function summariseOnnx(bytes: Uint8Array): OnnxContents {
   };
 }
 
-export function readOnnxMetadata(bytes: Uint8Array): Map<string, string> {
-  return summariseOnnx(bytes).metadata;
-}
-
 export async function readOnnxFile(file: string): Promise<OnnxContents> {
   const bytes = await readFile(file);
   try {

@@ -21,7 +21,7 @@ interface View {
 }
 
 type SceneEvents = {
-  event: [type: SceneEvent['type'], fields: SceneEvent, atMs: number];
+  event: [event: SceneEvent, atMs: number];
   /** The camera's counts may have changed: by a frame, or else for a reason that should be known at once. */
   counts: [camera: string, urgent: boolean];
 };
@@ -112,7 +112,7 @@ export class Scenes extends EventEmitter<SceneEvents> {
       nextTrackId: () => ++this.lastTrackId,
       onEvent: (event, happenedMs) => {
         if (event.type === 'line_cross') this.totals.add(camera, event.line, event.direction, event.label);
-        this.emit('event', event.type, event, happenedMs);
+        this.emit('event', event, happenedMs);
       },
     });
     scene.configure(settings, atMs);

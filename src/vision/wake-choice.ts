@@ -29,7 +29,7 @@ export function cheapestThatHelps(trials: WakeTrials): WakeMode {
 }
 
 /** Other work, such as a system that is still booting, can hide what a wake-up gains. */
-export function wasDisturbed(trials: WakeTrials): boolean {
+function wasDisturbed(trials: WakeTrials): boolean {
   return Object.values(trials).some((times) => quantile(times, 0.75) > quantile(times, 0.25) * WIDEST_SPREAD);
 }
 

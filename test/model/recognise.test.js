@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import t from 'tap';
 import { FAMILY_NAMES } from '../../dist/model/families.js';
-import { readOnnxMetadata } from '../../dist/model/onnx-metadata.js';
+import { summariseOnnx } from '../../dist/model/onnx-metadata.js';
 import { recognise, UnsupportedModel } from '../../dist/model/recognise.js';
 import { elementCount } from '../../dist/model/tensors.js';
 import { colourMeter } from './small-models.js';
@@ -161,9 +161,9 @@ t.test('what would be misread is refused, with its tensors and the fix', (t) => 
 
 t.test('metadata comes back as it was written', (t) => {
   const property = fc.property(fc.string(), fc.string({ unit: 'grapheme' }), (key, value) => {
-    return readOnnxMetadata(colourMeter({ metadata: { [key]: value } })).get(key) === value;
+    return summariseOnnx(colourMeter({ metadata: { [key]: value } })).metadata.get(key) === value;
   });
   t.doesNotThrow(() => fc.assert(property, { seed: 1 }));
-  t.throws(() => readOnnxMetadata(colourMeter().subarray(0, 100)));
+  t.throws(() => summariseOnnx(colourMeter().subarray(0, 100)));
   t.end();
 });

@@ -61,7 +61,7 @@ export function watchScene(keys, { fps = 10, size = SIZE, totals = totalsInMemor
         looks,
       ),
   };
-  scenes.on('event', (_type, event) => rig.events.push(event));
+  scenes.on('event', (event) => rig.events.push(event));
   rig.configure(keys);
   scenes.onState('gate', 'streaming');
   return rig;

@@ -18,7 +18,7 @@ function startCounter(t, stateDir) {
   const outbox = { max_mb: 64, max_age_h: 168 };
   const store = new Store({ stateDir, outbox, log: NO_LOG, onLoaded: () => rig.scenes.onTotalsLoaded() });
   const rig = watchScene({ lines: LINES }, { totals: new LineTotals(store.lineTotals) });
-  rig.scenes.on('event', (_type, event) => store.outbox.add(JSON.stringify(event)));
+  rig.scenes.on('event', (event) => store.outbox.add(JSON.stringify(event)));
   store.start();
   t.teardown(() => store.stop());
   return Object.assign(rig, { store, reset: (request) => resetCounts(request, rig.scenes, () => store.flush()) });

@@ -6,7 +6,7 @@ import type { Log } from '../../log/log.js';
 import type { ClockKeeper } from './keeper.js';
 import { describeCeilings, type Inspection } from './locker.js';
 
-export const RECHECK_MS = 2000;
+const RECHECK_MS = 2000;
 
 const CHECKS_PER_SLOWEST_RETRY = 15;
 /** nvpmodel fails when it is run too early in boot. These span about a minute. */

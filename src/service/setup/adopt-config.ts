@@ -2,11 +2,9 @@ import { createHash } from 'node:crypto';
 import { createReadStream, existsSync, readFileSync, realpathSync, statSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { findUnguarded } from '../../board/clocks/root-only.js';
-import { loadSettings } from '../../config/load.js';
 import { HOOK_NAMES, type Settings } from '../../config/settings.js';
 import { EXIT_BAD_CONFIG, UserError } from '../../errors.js';
-import { readToken } from '../../http/token.js';
-import { readAccess } from '../../mqtt/access.js';
+import { checkConfig } from '../check-config.js';
 import { HOME_FOLDERS, isUnder, type NamedFile, namedFiles } from '../named-files.js';
 import { type Edit, editConfig } from './edit-config.js';
 
@@ -33,13 +31,6 @@ export interface Adopted {
 
 function refuse(key: string[], problem: string): never {
   throw new UserError(`${key.join('.')}: ${problem}`, EXIT_BAD_CONFIG);
-}
-
-export function checkConfig(file: string, env: NodeJS.ProcessEnv): Settings {
-  const settings = loadSettings({ file, env, needsCameras: true });
-  readAccess(settings.mqtt);
-  readToken(settings.http);
-  return settings;
 }
 
 function serviceMay(path: string, access: number, serviceGid: number | null): boolean {

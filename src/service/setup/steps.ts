@@ -8,8 +8,9 @@ import { Redactor } from '../../log/redactor.js';
 import { CATALOGUE_NAMES, locateModel } from '../../model/catalogue.js';
 import { fingerprintModel } from '../../model/model-file.js';
 import { loadAddon } from '../../vision/addon.js';
+import { checkConfig } from '../check-config.js';
 import { loadNotifyAddon } from '../notifier.js';
-import { adoptConfig, checkConfig } from './adopt-config.js';
+import { adoptConfig } from './adopt-config.js';
 import { findCameras, firstConfig } from './first-config.js';
 import { subscriptionFor } from './subscription.js';
 

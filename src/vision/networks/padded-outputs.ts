@@ -1,7 +1,7 @@
 import type { TensorInfo } from '../../model/tensors.js';
 
 /** Outputs whose length varies are read as this many rows. Those left over are zero, and so score nothing. */
-export const MOST_ROWS = 4096;
+const MOST_ROWS = 4096;
 
 const COUNT_NAME = /num|count/;
 /** Of a row that holds a whole detection. */

@@ -1,0 +1,91 @@
+import type { Settings } from '../config/settings.js';
+import { EngineKeeper } from '../engine/keeper.js';
+import { locateModel } from '../model/catalogue.js';
+import type { FromVision, VisionSetup } from '../vision/protocol.js';
+import { Supervisor, type SupervisorOptions } from './supervisor.js';
+
+export interface ServedModelOptions extends Omit<SupervisorOptions, 'setup'> {
+  settings(): Settings;
+  cameras(): VisionSetup['cameras'];
+}
+
+/** The model in force: the vision process that runs it and the keeper of its engine, which are replaced together. */
+export class ServedModel {
+  readonly supervisor: Supervisor;
+  private keeper: EngineKeeper;
+  private loadedLabels: string[] | null = null;
+
+  constructor(private readonly options: ServedModelOptions) {
+    this.keeper = this.createKeeper();
+    this.supervisor = new Supervisor({
+      ...options,
+      setup: (signal) => this.setup(options.settings(), this.keeper, signal),
+      onMessage: (message) => this.onMessage(message),
+    });
+  }
+
+  get engine(): Pick<EngineKeeper, 'health' | 'fallback'> {
+    return this.keeper;
+  }
+
+  /** Null until a model has loaded. */
+  get labels(): string[] | null {
+    return this.loadedLabels;
+  }
+
+  start(): void {
+    this.supervisor.start();
+  }
+
+  async stop(): Promise<void> {
+    await Promise.all([this.supervisor.stop(), this.keeper.stop()]);
+  }
+
+  /** The new model has a keeper of its own, so that one which is refused leaves the present engine and its build alone. */
+  async replace(settings: Settings, stop: AbortSignal, onLoaded: () => void): Promise<void> {
+    const keeper = this.createKeeper();
+    let spare = keeper;
+    const abandon = (): void => void spare.stop();
+    stop.addEventListener('abort', abandon);
+    try {
+      await this.supervisor.replace(await this.setup(settings, keeper, stop), stop, () => {
+        [spare, this.keeper] = [this.keeper, keeper];
+        onLoaded();
+      });
+    } finally {
+      stop.removeEventListener('abort', abandon);
+      await spare.stop();
+    }
+  }
+
+  private createKeeper(): EngineKeeper {
+    const keeper: EngineKeeper = new EngineKeeper({
+      log: this.options.log,
+      adopt: (engine) => keeper === this.keeper && this.supervisor.send({ type: 'adopt', engine }),
+      onHopeless: (error) => keeper === this.keeper && this.supervisor.abandon(error),
+    });
+    return keeper;
+  }
+
+  private async setup(settings: Settings, keeper: EngineKeeper, signal: AbortSignal): Promise<VisionSetup> {
+    const model = await locateModel(settings.model.path, settings.state_dir, this.options.log, signal);
+    const engine = await keeper.offer(model, settings, signal);
+    return {
+      model,
+      modelSettings: settings.model,
+      engine,
+      cameras: this.options.cameras(),
+      wake: settings.latency.wake,
+      stateDir: settings.state_dir,
+    };
+  }
+
+  private onMessage(message: FromVision): void {
+    if (message.type === 'ready') {
+      this.loadedLabels = message.labels;
+      this.keeper.onReady(message.backend);
+    }
+    if (message.type === 'refused') this.keeper.onRefused(message.message);
+    this.options.onMessage(message);
+  }
+}

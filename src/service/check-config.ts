@@ -1,0 +1,12 @@
+import { loadSettings } from '../config/load.js';
+import type { Settings } from '../config/settings.js';
+import { readToken } from '../http/token.js';
+import { readAccess } from '../mqtt/access.js';
+
+/** Also reads the password, TLS and token files, which are part of the config. */
+export function checkConfig(file: string | undefined, env: NodeJS.ProcessEnv): Settings {
+  const settings = loadSettings({ file, env, needsCameras: true });
+  readAccess(settings.mqtt);
+  readToken(settings.http);
+  return settings;
+}
