@@ -2,7 +2,8 @@ import { constants, readFile } from 'node:fs';
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 
-const READ_DEADLINE_MS = 2000;
+/** A read has 2 s. They are counted in checks, so that a process which was itself held up blames no file. */
+const [CHECK_EVERY_MS, MOST_CHECKS] = [100, 20];
 // Node.js takes a number here too, which its type declarations do not know.
 const WITHOUT_WAITING = (constants.O_RDONLY | constants.O_NONBLOCK) as unknown as string;
 
@@ -23,12 +24,15 @@ export class Sysfs {
   async text(path: string): Promise<string | null> {
     if (this.overdue.has(path)) return null;
     return new Promise((resolve) => {
-      const deadline = setTimeout(() => {
+      let checks = 0;
+      const watch = setInterval(() => {
+        if (++checks < MOST_CHECKS) return;
+        clearInterval(watch);
         this.overdue.add(path);
         resolve(null);
-      }, READ_DEADLINE_MS);
+      }, CHECK_EVERY_MS);
       void readText(join(this.root, path)).then((text) => {
-        clearTimeout(deadline);
+        clearInterval(watch);
         this.overdue.delete(path);
         resolve(text);
       });
