@@ -3,7 +3,6 @@ import { join } from 'node:path';
 import { findUnguarded } from '../../board/clocks/root-only.js';
 import { defaultSettings } from '../../config/load.js';
 import { EXIT_FAILURE, messageOf, UserError } from '../../errors.js';
-import { createLog } from '../../log/logger.js';
 import { Redactor } from '../../log/redactor.js';
 import { CATALOGUE_NAMES, locateModel } from '../../model/catalogue.js';
 import { fingerprintModel } from '../../model/model-file.js';
@@ -41,6 +40,8 @@ const STEPS: Record<string, (...args: string[]) => Promise<string[]>> = {
   },
 
   async model(model = '') {
+    // Only this step logs, and the library would slow the start of every other.
+    const { createLog } = await import('../../log/logger.js');
     const { state_dir } = defaultSettings({ env });
     const { file } = await locateModel(model, state_dir, createLog({ level: 'info', redactor }));
     await fingerprintModel(file);
