@@ -15,8 +15,6 @@ const reference = (file) => JSON.parse(readFileSync(sharedPath(`vision/${file}`)
 const people = ({ detections }) => detections.filter(({ label }) => label === 'person').length;
 
 t.jobs = 2;
-// The int8 models are slow on a CPU, and slower still on a busy one.
-t.setTimeout(600_000);
 
 for (const model of ['yolov8n_int8', 'yolo26n_int8', 'yolov5n_fp16', 'deimv2_atto', 'yolox_nano']) {
   t.test(`${model} is within 0.01 mAP of the reference`, { ...needsShared }, async (t) => {

@@ -10,9 +10,11 @@ import { until } from '../support/wait.js';
 import { deviceWith, examined } from './rig.js';
 
 const VIDEO_GROUP = 44;
-const asNobody = { ...needsRoot, ...needsOrdinaryUser };
+const asNobody = () => ({ ...needsRoot, ...needsOrdinaryUser });
 const doctor = async (device) => examined(await device.run('doctor', '--json'));
 const resultsOf = ({ checks }, ...names) => names.map((name) => checks[name].result);
+
+t.jobs = 2;
 
 t.test('on a plain machine what cannot apply is skipped, and nothing is written', async (t) => {
   const broker = await startMosquitto(t);
@@ -80,7 +82,7 @@ t.test('beside a daemon', async (t) => {
     t.strictSame([status, doctorLogins()], [0, 0]);
   });
 
-  await t.test('also for a user who may not read the config', asNobody, async (t) => {
+  await t.test('also for a user who may not read the config', asNobody(), async (t) => {
     const { status, checks } = examined(await runAsOrdinaryUser(['doctor', '--json'], device.env));
     t.equal(status, 78);
     t.match(checks, { config: { result: 'fail', fix: /^use sudo/ }, 'camera yard': fromDaemon, broker: fromDaemon });
@@ -149,7 +151,7 @@ t.test('a bad config is a check like the others, and its values are not repeated
   t.equal((await device.run('doctor', '--backend', 'abacus')).status, 2);
 });
 
-t.test('it runs as a service user with no home, display or working directory', asNobody, async (t) => {
+t.test('it runs as a service user with no home, display or working directory', asNobody(), async (t) => {
   const broker = await startMosquitto(t);
   const device = await deviceWith(t, { mqtt: { url: broker.url }, state_dir: 'auto' });
   const { folder } = device.board;

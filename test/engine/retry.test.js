@@ -9,7 +9,7 @@ const SEVEN_HOURS_NS = 7n * 3600n * 10n ** 9n;
 
 t.test('a build that ran out of memory is tried again when the daemon has run for hours', async (t) => {
   const device = await standInTensorRt(t, { builds: ['killed', 'killed', 'right'] });
-  Object.assign(process.env, device.env, { NODE_OPTIONS: '' });
+  Object.assign(process.env, device.env);
   const adopted = [];
   const keeper = new EngineKeeper({ log: NO_LOG, adopt: (offer) => adopted.push(offer) });
   t.teardown(() => keeper.stop());

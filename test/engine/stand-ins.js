@@ -32,7 +32,7 @@ export async function standInTensorRt(t, { gpu = ORIN, onnx = colourMeter(), set
   const trtexec = join(bin, 'trtexec');
   chmodSync(folder, 0o755);
   mkdirSync(bin, { recursive: true });
-  const program = `NODE_OPTIONS= exec '${process.execPath}' '${packagePath('test/engine/trtexec.js')}' "$@"`;
+  const program = `exec '${process.execPath}' '${packagePath('test/engine/trtexec.js')}' "$@"`;
   writeFileSync(trtexec, `#!/bin/sh\n${program}\n`, { mode: 0o755 });
   writeFileSync(model, onnx);
   writeFileSync(join(folder, 'calls'), '');

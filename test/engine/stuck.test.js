@@ -35,7 +35,7 @@ t.test('a vision process that hangs in a load and cannot be killed has no succes
   const device = await standInTensorRt(t);
   const model = { name: 'foreign', file: `${device.folder}/foreign.engine` };
   writeFileSync(model.file, encodePlan(device.reference, { build: 'hangs' }));
-  Object.assign(process.env, device.env, { NODE_OPTIONS: '' });
+  Object.assign(process.env, device.env);
   const setup = {
     model,
     modelSettings: defaultSettings({ env: {} }).model,

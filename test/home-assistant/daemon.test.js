@@ -24,7 +24,8 @@ function gate() {
   return {
     ...SCENE,
     fps: 10,
-    timeout_s: 60,
+    // It also bounds the wait for a snapshot, whose thread yields to all other work on a busy machine.
+    timeout_s: 600,
     zones: { "Bob's {{ yard }}": { points: WHOLE_PICTURE, classes: ['red_square', 'green_circle'] } },
     lines: {
       door: {

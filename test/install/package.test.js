@@ -14,7 +14,7 @@ t.test('the gathered release is pruned, and runs away from the checkout', async 
   const home = scratchFolder(t);
   const release = join(home, 'my release');
   const gathered = join(REPOSITORY, 'build/package');
-  execFileSync('bash', ['-c', GATHER], { cwd: REPOSITORY, env: { ...process.env, NODE_OPTIONS: '' }, stdio: 'pipe' });
+  execFileSync('bash', ['-c', GATHER], { cwd: REPOSITORY, stdio: 'pipe' });
   cpSync(gathered, release, { recursive: true });
   rmSync(gathered, { recursive: true });
 

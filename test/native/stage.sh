@@ -18,5 +18,5 @@ copy_product() {
   local folder=$1
   ln -sfn "$PWD/node_modules" "$folder/../node_modules"
   rm -rf "${folder:?}"/{dist,test}
-  cp -r assets bin config dist install.sh package.json scripts test .taprc "$folder"
+  cp -r assets bin config dist install.sh package.json scripts test "$folder"
 }

@@ -8,11 +8,10 @@ import { installedPackages, LICENCES_FILE, MANIFEST, withCurrentTable } from './
 
 const PERMISSIVE = ['0BSD', 'Apache-2.0', 'BlueOak-1.0.0', 'BSD-2-Clause', 'BSD-3-Clause', 'ISC', 'MIT'];
 
-const env = { ...process.env, NODE_OPTIONS: '' };
 const { '': root, ...locked } = JSON.parse(readFileSync(packagePath('package-lock.json'), 'utf8')).packages;
 
 t.test('the pack has all that builds and runs, and nothing built for this machine', async (t) => {
-  const [{ files }] = JSON.parse(execFileSync('npm', ['pack', '--dry-run', '--json'], { cwd: packagePath(''), env }));
+  const [{ files }] = JSON.parse(execFileSync('npm', ['pack', '--dry-run', '--json'], { cwd: packagePath('') }));
   const paths = files.map(({ path }) => path);
   const needed = [
     MANIFEST.bin.steadyframe,
@@ -65,7 +64,7 @@ t.test('the install script', async (t) => {
   for (const path of ['bin', 'scripts', 'package.json'])
     cpSync(packagePath(path), join(copy, path), { recursive: true });
   // With no folder of .pc files, pkg-config finds no GStreamer.
-  const options = { env: { ...env, PKG_CONFIG_LIBDIR: copy, PKG_CONFIG_PATH: '' }, encoding: 'utf8' };
+  const options = { env: { ...process.env, PKG_CONFIG_LIBDIR: copy, PKG_CONFIG_PATH: '' }, encoding: 'utf8' };
   t.match(
     spawnSync(process.execPath, [join(copy, MANIFEST.bin.steadyframe), 'demo'], options),
     { status: 1, stdout: /^$/, stderr: /^steadyframe: error: GStreamer's development .* apt-get install .*-dev/ },

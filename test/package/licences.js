@@ -11,8 +11,7 @@ export const MANIFEST = JSON.parse(readFileSync(packagePath('package.json'), 'ut
 export function installedPackages() {
   const direct = [':root > .prod', ...MANIFEST.lateDependencies.map((name) => `:root > #${name}`)];
   const query = direct.flatMap((selector) => [selector, `${selector} *`]).join(', ');
-  const options = { cwd: packagePath(''), env: { ...process.env, NODE_OPTIONS: '' } };
-  return JSON.parse(execFileSync('npm', ['query', '--package-lock-only', query], options));
+  return JSON.parse(execFileSync('npm', ['query', '--package-lock-only', query], { cwd: packagePath('') }));
 }
 
 export function withCurrentTable(markdown, packages) {

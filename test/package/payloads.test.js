@@ -12,7 +12,6 @@ import { checkerOf } from './schemas.js';
 
 /** Debian's, which is the one that has python3-paho-mqtt. */
 const PYTHON = '/usr/bin/python3';
-const env = { ...process.env, NODE_OPTIONS: '' };
 
 /** Compiles the example strictly, in a project that depends on steadyframe. */
 async function compileExample(t) {
@@ -25,12 +24,12 @@ async function compileExample(t) {
   cpSync(packagePath('examples/subscriber.ts'), join(project, 'subscriber.ts'));
   const flags = ['--strict', '--module', 'nodenext', '--skipLibCheck', '--erasableSyntaxOnly', '--types', 'node'];
   const tsc = packagePath('node_modules/.bin/tsc');
-  const { stdout } = await promisify(execFile)(tsc, [...flags, '--listFiles', 'subscriber.ts'], { cwd: project, env });
+  const { stdout } = await promisify(execFile)(tsc, [...flags, '--listFiles', 'subscriber.ts'], { cwd: project });
   return { script: join(project, 'subscriber.js'), typeFiles: stdout };
 }
 
 async function startExample(t, program, ...args) {
-  const child = spawn(program, args, { env, stdio: ['ignore', 'pipe', 'inherit'] });
+  const child = spawn(program, args, { stdio: ['ignore', 'pipe', 'inherit'] });
   t.teardown(() => child.kill('SIGKILL'));
   let printed = '';
   child.stdout.setEncoding('utf8').on('data', (text) => {

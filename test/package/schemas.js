@@ -4,7 +4,7 @@ import Ajv from 'ajv';
 import { packagePath } from '../../dist/package.js';
 
 // A plain `tsc` leaves them as they were. After a full build this finds nothing to do.
-execFileSync(process.execPath, [packagePath('scripts/write-schemas.js')], { env: { NODE_OPTIONS: '' } });
+execFileSync(process.execPath, [packagePath('scripts/write-schemas.js')]);
 
 const ajv = new Ajv({ allowUnionTypes: true });
 

@@ -85,9 +85,9 @@ t.test('a crash fails one step, and Ctrl-C under the lock restores the clocks', 
   const before = board.state();
   // Each benchmark would take minutes.
   const running = startSelftest(t, env, '--seconds', '60');
-  await until('the first benchmark', () => running.stderr.includes(': bench unlocked'), 120_000);
+  await until('the first benchmark', () => running.stderr.includes(': bench unlocked'));
   process.kill(await childOf(running.child, 'worker.js bench'), 'SIGKILL');
-  await until('the second benchmark', () => running.stderr.includes(': bench locked'), 120_000);
+  await until('the second benchmark', () => running.stderr.includes(': bench locked'));
   const measuring = await childOf(running.child, 'worker.js bench');
   t.ok(board.isLocked());
   t.match(
@@ -113,7 +113,7 @@ t.test('SIGTERM ends a build, and leaves nothing', needsStandIns(), async (t) =>
   const { board, tensorRt, env } = await wholeJetson(t);
   tensorRt.hold();
   const running = startSelftest(t, env);
-  const { pid } = await until('trtexec', () => tensorRt.calls()[0], 120_000);
+  const { pid } = await until('trtexec', () => tensorRt.calls()[0]);
   running.child.kill('SIGTERM');
   t.match(await running.ended, { stdout: /0 passed, 0 warned, 0 failed, 10 skipped. INCOMPLETE/ });
   t.equal(running.child.signalCode, 'SIGTERM');

@@ -11,20 +11,14 @@ export function scratchFolder(t) {
   return folder;
 }
 
-/**
- * The program and arguments of the real command. The test runner adds its loaders to the environment of whatever is
- * spawned; they slow the start, weigh on every figure of memory and catch signals, so `env` takes them out again.
- */
-export function cliCommand(args, nodeOptions = '') {
-  return [
-    '/usr/bin/env',
-    [`NODE_OPTIONS=${nodeOptions}`, process.execPath, packagePath('bin/steadyframe.js'), ...args],
-  ];
+/** The program and arguments of the real command. */
+export function cliCommand(args) {
+  return [process.execPath, [packagePath('bin/steadyframe.js'), ...args]];
 }
 
 /** Starts the real command, away from this machine's config and state. It is killed when the test ends. */
 export function startCli(t, args, env = {}) {
-  const child = spawn(...cliCommand(args, env.NODE_OPTIONS), {
+  const child = spawn(...cliCommand(args), {
     stdio: ['ignore', 'pipe', 'pipe'],
     env: {
       ...process.env,

@@ -1,4 +1,5 @@
 import { execFile, spawnSync } from 'node:child_process';
+import { packagePath } from '../../dist/package.js';
 import { cliCommand } from './cli.js';
 
 export const NOBODY = 65534;
@@ -9,7 +10,8 @@ const ORDINARY = isRoot ? { uid: NOBODY, gid: NOBODY } : {};
 export const needsRoot = isRoot ? {} : { skip: 'needs root' };
 
 export const needsOrdinaryUser =
-  spawnSync(...cliCommand(['--version']), { ...ORDINARY, env: {}, cwd: '/' }).status === 0
+  spawnSync(process.execPath, ['--check', packagePath('bin/steadyframe.js')], { ...ORDINARY, env: {}, cwd: '/' })
+    .status === 0
     ? {}
     : { skip: 'only root can reach this checkout' };
 

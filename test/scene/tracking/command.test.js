@@ -32,8 +32,7 @@ t.jobs = 2;
 t.test('npm run track takes a path from where it is run, and prints only rows', async (t) => {
   save('my det.txt', CLEAN);
   const args = ['--prefix', packagePath(''), 'run', '-s', 'track', '--', 'my det.txt', '--fps', '10'];
-  const options = { cwd: folder, env: { ...process.env, NODE_OPTIONS: '' } };
-  const { stdout, stderr } = await promisify(execFile)('npm', args, options);
+  const { stdout, stderr } = await promisify(execFile)('npm', args, { cwd: folder });
   t.equal(stderr, '');
   t.equal(stdout, `${tracksOf(CLEAN).join('\n')}\n`);
   t.match(stdout, /^(\d+,[123](,-?[\d.]+){5},-1,-1,-1\n){150,}$/);

@@ -47,7 +47,7 @@ build_checkout() {
   local owner
   owner=$(inside id -u pat):$(inside id -g pat)
   # By checksum and without times, so that only what has changed is compiled again.
-  rsync -rlpogc --delete --chown="$owner" --exclude=/{.git,.tap,.tools,build,dist,node_modules} "$ROOT/" "$GUEST$CHECKOUT/"
+  rsync -rlpogc --delete --chown="$owner" --exclude=/{.git,.tools,build,dist,node_modules} "$ROOT/" "$GUEST$CHECKOUT/"
   rsync -a --delete --chown="$owner" "$ROOT/node_modules" "$GUEST$CHECKOUT/"
   as_pat ./install.sh build
 }

@@ -32,9 +32,8 @@ export class SimulatedBoard {
     mkdirSync(this.bin);
     for (const tool of [...(TOOLS[profile] ?? JETSON_TOOLS), 'systemctl', 'timedatectl']) {
       const script = fileURLToPath(new URL(`tools/${tool}.js`, import.meta.url));
-      // The test runner's loaders would slow every start.
       const command = [process.execPath, script, this.root].map(quoted).join(' ');
-      writeFileSync(join(this.bin, tool), `#!/bin/sh\nunset NODE_OPTIONS\nexec ${command} "$@"\n`, { mode: 0o755 });
+      writeFileSync(join(this.bin, tool), `#!/bin/sh\nexec ${command} "$@"\n`, { mode: 0o755 });
     }
     if (!PROFILES[profile]) return;
     flash(this.tree);
