@@ -110,6 +110,10 @@ void Pipeline::parseLaunch() {
   if (error || !end)
     throw PipelineFault("bad_pipeline", error ? error->message : "it does not end in an open source pad");
   chain_.push_back(end.get());
+  // The parser has added these before anybody could listen.
+  for (const GList* child = GST_BIN_CHILDREN(parsed); child; child = child->next) {
+    if (factoryNameOf(GST_OBJECT(child->data)) == "decodebin") steerDecodebin(GST_ELEMENT(child->data));
+  }
 }
 
 void Pipeline::append(const ElementSpec& spec) {
@@ -148,19 +152,7 @@ void Pipeline::onElementAdded(GstElement* element) {
   if (const auto found = spec_.tuning.find(factory); found != spec_.tuning.end()) setProperties(element, found->second);
   if (readsFrom("filesrc")) truncation_.watch(element);
 
-  if (factory == "decodebin") {
-    const auto select = +[](GstElement*, GstPad*, GstCaps*, GstElementFactory* offered, Pipeline* self) {
-      const std::vector<std::string>& avoid = self->spec_.avoid;
-      return std::count(avoid.begin(), avoid.end(), GST_OBJECT_NAME(offered)) ? kSkip : kTry;
-    };
-    const auto proceed = +[](GstElement*, GstPad*, GstCaps* caps, gpointer) -> gboolean {
-      return gst_caps_get_size(caps) == 0 ||
-             !g_str_has_prefix(gst_structure_get_name(gst_caps_get_structure(caps, 0)), "audio/");
-    };
-    g_signal_connect(element, "autoplug-select", G_CALLBACK(select), this);
-    g_signal_connect(element, "autoplug-continue", G_CALLBACK(proceed), nullptr);
-    return;
-  }
+  if (factory == "decodebin") return steerDecodebin(element);
   const char* const category = gst_element_get_metadata(element, GST_ELEMENT_METADATA_KLASS);
   // decodebin discards errors while it starts an element. A demuxer's own thread can fail in just that moment, and
   // the pipeline would wait in vain, so it reports past decodebin.
@@ -171,6 +163,19 @@ void Pipeline::onElementAdded(GstElement* element) {
     const std::lock_guard lock(mutex_);
     decoder_ = factory;
   }
+}
+
+void Pipeline::steerDecodebin(GstElement* decodebin) {
+  const auto select = +[](GstElement*, GstPad*, GstCaps*, GstElementFactory* offered, Pipeline* self) {
+    const std::vector<std::string>& avoid = self->spec_.avoid;
+    return std::count(avoid.begin(), avoid.end(), GST_OBJECT_NAME(offered)) ? kSkip : kTry;
+  };
+  const auto proceed = +[](GstElement*, GstPad*, GstCaps* caps, gpointer) -> gboolean {
+    return gst_caps_get_size(caps) == 0 ||
+           !g_str_has_prefix(gst_structure_get_name(gst_caps_get_structure(caps, 0)), "audio/");
+  };
+  g_signal_connect(decodebin, "autoplug-select", G_CALLBACK(select), this);
+  g_signal_connect(decodebin, "autoplug-continue", G_CALLBACK(proceed), nullptr);
 }
 
 // A small file can describe a picture of gigabytes, so a size that the parser has read is refused before decoding.

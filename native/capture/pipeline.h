@@ -69,6 +69,7 @@ class Pipeline {
   void watchSource();
   void guardDecoder(GstElement* decoder);
   GstPadProbeReturn onDecoderInput(GstPadProbeInfo* info);
+  void steerDecodebin(GstElement* decodebin);
   void onElementAdded(GstElement* element);
   bool readsFrom(const char* source) const;
   void onPadAdded(GstElement* from, GstPad* pad);

@@ -53,12 +53,14 @@ t.test('each source takes its hardware route', { ...needsNoNvidia }, async (t) =
     opencv: {
       source: `${argus} ! nvvidconv ! video/x-raw,format=BGRx ! videoconvert ! video/x-raw,format=BGR ! appsink`,
     },
+    text: { source: `gst://filesrc location=${clip} ! decodebin`, decoder: 'software' },
     uri: { source: `gst://uridecodebin uri=${h264.url}` },
   });
   for (const name of ['h264', 'h265', 'file', 'uri'])
     await streams(t, daemon, name, /info .* decoded by nvv4l2decoder/);
   await streams(t, daemon, 'vp8', /in software by vp8dec \(NVIDIA's decoder does not take this source\)/);
-  await streams(t, daemon, 'software', /in software by avdec_h264 \(as configured\)/);
+  for (const name of ['software', 'text'])
+    await streams(t, daemon, name, /in software by avdec_h264 \(as configured\)/);
   await streams(t, daemon, 'csi', /info .* at 640x360$/);
   for (const name of ['nvmm', 'opencv']) await streams(t, daemon, name, /info .* at 320x240$/);
 });
