@@ -55,9 +55,13 @@ function explainUsb(device: string, fault: CaptureFault): string {
   return `${inGStreamersWords(fault)}; check that ${device} is a camera and that nothing else is using it`;
 }
 
-function explainRtsp(fault: CaptureFault): string {
+function explainRtsp(url: string, fault: CaptureFault): string {
   if (fault.kind === 'unauthorised') return 'the camera refused the user name or password; correct them in its source';
   if (fault.kind === 'not_found') return 'the camera has no stream at this path; correct the path in its source';
+  // In GStreamer 1.16, rtspsrc takes a 404 for a demand to log in, and then misses the challenge.
+  if (fault.detail.includes('No supported authentication protocol')) {
+    return 'the camera has no stream at this path, or asks for an unknown kind of login; correct the path in its source';
+  }
   if (fault.kind === 'backlog') {
     return "decoding on this device cannot keep up with the stream; use the camera's smaller stream, or lower its rate";
   }
@@ -68,7 +72,9 @@ function explainRtsp(fault: CaptureFault): string {
     return `${fault.message}; check the camera's power and network, or raise timeout_s`;
   }
   const cause = /(?:Failed to|Could not) connect/.test(fault.detail) ? 'no connection' : inGStreamersWords(fault);
-  return `${cause}; check the camera's power, address and network`;
+  // A certificate that is refused gives the same error as a port that is closed.
+  const trust = url.startsWith('rtsps:') ? ', and that this device trusts its certificate' : '';
+  return `${cause}; check the camera's power, address and network${trust}`;
 }
 
 function explainFile(fault: CaptureFault): string {
@@ -92,7 +98,7 @@ export function explainFault(source: Source, fault: CaptureFault): string {
   }
   switch (source.kind) {
     case 'rtsp':
-      return explainRtsp(fault);
+      return explainRtsp(source.url, fault);
     case 'usb':
       return explainUsb(source.device, fault);
     case 'csi':
