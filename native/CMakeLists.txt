@@ -52,6 +52,7 @@ if(CMAKE_JS_INC)
     capture/gst_frame.cpp
     capture/picture_writer.cpp
     capture/pipeline.cpp
+    capture/rtsp_login.cpp
     capture/scene_source.cpp
     capture/still.cpp
     capture/surface_reader.cpp

@@ -4,6 +4,8 @@
 #include <cstring>
 #include <utility>
 
+#include "capture/rtsp_login.h"
+
 namespace steadyframe {
 namespace {
 
@@ -122,6 +124,7 @@ void Pipeline::append(const ElementSpec& spec) {
   setProperties(element, spec.properties);
   gst_bin_add(GST_BIN(pipeline_.get()), element);
   chain_.push_back(element);
+  if (spec.factory == "rtspsrc") limitLogins(element);
   if (spec.factory == "queue" && readsFrom("rtspsrc")) backlog_.watch(element);
   if (chain_.size() == 1) return;
 

@@ -14,6 +14,7 @@ import {
 } from './capture-faults.js';
 import { endingInNvmm, nvidiaDecodes, type Route, routesFor, silenceLimitMs } from './pipelines.js';
 import type { CameraReport } from './protocol.js';
+import { RtspLogin } from './rtsp-login.js';
 import { type GpuRole, ZeroCopy, type ZeroCopyStatus } from './zero-copy.js';
 
 export interface CameraOptions {
@@ -28,7 +29,7 @@ export interface CameraOptions {
   /** Without it there is no GPU, and frames are copied. */
   gpuRole?(): GpuRole;
   onZeroCopy?(status: ZeroCopyStatus): void;
-  /** The delays between rebuilds. A soak test has no time for the usual ones. */
+  /** The delays between rebuilds, also after a refused login. A soak test has no time for the usual ones. */
   backoff?: Backoff;
 }
 
@@ -62,7 +63,8 @@ const LAST_FRAME_MS = 2000;
 export class Camera {
   readonly id: number;
   readonly zeroCopy: ZeroCopy;
-  private source: Source;
+  private readonly source: Source;
+  private readonly login: RtspLogin | null;
   private readonly backoff: Backoff;
   private capture: Capture | null = null;
   private timer: NodeJS.Timeout | undefined;
@@ -70,7 +72,6 @@ export class Camera {
   private afterStop: () => void = () => {};
   private stopped: Promise<void> | null = null;
   private streamingSinceMs: number | null = null;
-  private triedBothPasswords = false;
   private toldOfTruncation = false;
   private hasStreamed = false;
   private wasLost = false;
@@ -80,6 +81,7 @@ export class Camera {
     const { settings, loop, gpuRole = () => 'none', onZeroCopy = () => {} } = options;
     this.zeroCopy = new ZeroCopy({ settings, gpuRole, onStatus: onZeroCopy });
     this.source = parseSource(settings.source);
+    this.login = this.source.kind === 'rtsp' && this.source.username !== null ? new RtspLogin(this.source) : null;
     this.backoff = options.backoff ?? new Backoff(FIRST_RETRY_MS, LONGEST_RETRY_MS);
     this.id = loop.addCamera({
       minIntervalMs: settings.max_fps === 'all' ? 0 : 1000 / settings.max_fps,
@@ -88,7 +90,8 @@ export class Camera {
   }
 
   start(): void {
-    this.tryRoutes(routesFor(this.source, this.options.settings, this.options.addon.hasElement), null);
+    const { settings, addon } = this.options;
+    this.tryRoutes(routesFor(this.login?.source ?? this.source, settings, addon.hasElement), null);
   }
 
   /** Settles when the pipeline is down. The camera cannot be started again. */
@@ -142,7 +145,7 @@ export class Camera {
   private onStreaming({ width, height, decoder }: Event<'streaming'>, attempt: Attempt): void {
     clearTimeout(this.timer);
     this.streamingSinceMs = monotonicMs();
-    this.triedBothPasswords = false;
+    this.login?.accepted();
     // In the same words as at the start, the log would take a return for a repeat and hold it back.
     const news = `is streaming${this.wasLost ? ' again' : ''} at ${width}x${height}${this.how(decoder, attempt)}`;
     this.tell(attempt.skipped ? 'warn' : 'info', news);
@@ -193,24 +196,18 @@ export class Camera {
     if (this.streamingSinceMs === null && others.length > 0 && anotherRouteMayWork(fault)) {
       return () => this.tryRoutes(others, route.hardware ? fault.message.replace(/\.$/, '') : null);
     }
-    // A password such as a%41 may have been meant as typed, and only the camera knows.
-    if (fault.kind === 'unauthorised' && this.source.kind === 'rtsp' && this.source.rawPassword) {
-      this.source = { ...this.source, password: this.source.rawPassword, rawPassword: this.source.password ?? '' };
-      if (!this.triedBothPasswords) {
-        this.triedBothPasswords = true;
-        return () => this.start();
-      }
-    }
-    return this.lose(explainFault(this.source, fault));
+    const pauseMs = fault.kind === 'unauthorised' ? this.login?.refused() : undefined;
+    if (pauseMs === 0) return () => this.start();
+    return this.lose(explainFault(this.source, fault), this.options.backoff ? undefined : pauseMs);
   }
 
-  private lose(error: string): () => void {
+  private lose(error: string, pauseMs?: number): () => void {
     if (this.streamingSinceMs !== null && monotonicMs() - this.streamingSinceMs > STEADY_AFTER_MS) this.backoff.reset();
     this.wasLost = this.hasStreamed;
     this.options.loop.interrupt(this.id);
     this.tell('warn', `is lost: ${error}`);
     this.options.onReport({ state: 'lost', error });
-    return () => this.after(this.backoff.nextDelayMs(), () => this.start());
+    return () => this.after(pauseMs ?? this.backoff.nextDelayMs(), () => this.start());
   }
 
   /** A camera that stays away for a week says so once. */

@@ -1,6 +1,7 @@
 import { extname } from 'node:path';
 import type { CameraSettings } from '../config/settings.js';
 import type { Source } from '../config/source.js';
+import type { Credentials } from '../url-credentials.js';
 import type { ElementSpec, PipelineSpec } from './addon.js';
 
 /** One way to open a source. A camera tries its routes in order until one gives frames. */
@@ -101,12 +102,21 @@ export function fileRoutes(path: string, useNvidia: boolean, after: ElementSpec[
   return [software([...jpeg, ...after]), software([...whole, element('decodebin'), ...after])];
 }
 
+/**
+ * rtspsrc gives the URL's login at the first challenge, even if the camera hung up before it. The properties answer
+ * later ones, as after a redirection.
+ */
+function rtspAddress({ url, username, password }: Credentials): Record<string, string> {
+  if (username === null) return { location: url };
+  const login = [username, password ?? ''].map(encodeURIComponent).join(':');
+  return { location: url.replace('://', `://${login}@`), 'user-id': username, 'user-pw': password ?? '' };
+}
+
 function rtspRoutes(source: Source & { kind: 'rtsp' }, camera: CameraSettings, useNvidia: boolean): Route[] {
   const rtspsrc = element('rtspsrc', {
-    location: source.url,
     protocols: camera.transport,
     latency: camera.jitter_buffer_ms,
-    ...(source.username === null ? {} : { 'user-id': source.username, 'user-pw': source.password ?? '' }),
+    ...rtspAddress(source),
   });
   // Dropping packets that are merely late would damage every frame up to the next key frame. They wait here instead,
   // and a decoder that stays behind is a fault, so frames cannot grow old unnoticed.

@@ -108,7 +108,7 @@ t.test('passwords and mistakes in the source', async (t) => {
   await nextDetections(daemon, 'raw', 15);
   daemon.child.kill('SIGTERM');
   const { stdout, stderr } = await daemon.ended;
-  t.equal((await logLines(daemon, 'wrong', /./)).length, 1, 'a wrong password gets one line');
+  for (const name of ['wrong', 'path']) t.equal((await logLines(daemon, name, /./)).length, 1, `one line for ${name}`);
   const everything = [stdout, stderr, ...daemon.subscriber.messages.map(({ text }) => text)].join('\n');
   const spellings = Object.values(passwords)
     .flat()

@@ -1,31 +1,9 @@
 import t from 'tap';
-import { defaultSettings } from '../../dist/config/load.js';
-import { packagePath } from '../../dist/package.js';
-import { loadAddon } from '../../dist/vision/addon.js';
-import { Camera } from '../../dist/vision/camera.js';
-import { openDetector } from '../../dist/vision/detector.js';
 import { encodeClip } from '../support/clips.js';
 import { until } from '../support/wait.js';
+import { loop, startCamera } from './camera-rig.js';
 
-const log = { info() {}, warn() {} };
-const addon = loadAddon();
-const { loop } = await openDetector({
-  addon,
-  log,
-  model: { name: 'test-scene', file: packagePath('assets/test-scene.onnx') },
-  settings: defaultSettings({ env: {} }).model,
-  onFailure: (message) => t.fail(message),
-});
-t.teardown(() => loop.stop());
 const oneFrame = await encodeClip(t, { fps: 100, seconds: 0.01 });
-
-function startCamera(t, given, onReport) {
-  const settings = defaultSettings({ env: {}, overrides: { cameras: { a: given } } }).cameras.a;
-  const camera = new Camera({ name: 'a', settings, addon, loop, log, onReport, onStuck: () => t.fail('stuck') });
-  t.teardown(() => camera.stop());
-  camera.start();
-  return camera;
-}
 
 t.test('it can be stopped at any of its reports, and twice', async (t) => {
   for (const [source, state] of [
