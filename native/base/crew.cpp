@@ -25,28 +25,26 @@ void Crew::start(Job job, bool callHelpers) {
   if (standByUntil_.exchange(0) > monotonicNow() || callHelpers) call_.ring();
 }
 
-void Crew::finish(size_t parts) {
-  while (doNextBefore(parts)) continue;
-  const uint64_t wanted = (uint64_t{1} << parts) - 1;
+void Crew::finish() {
+  doPartsLeft();
   // The helper that is still at work may be waiting for this very core.
-  while ((doneParts_ & wanted) != wanted) std::this_thread::yield();
+  while (doneParts_ < kParts) std::this_thread::yield();
 }
 
-bool Crew::doNextBefore(size_t end) {
-  size_t part = nextPart_;
-  do {
-    if (part >= end) return false;
-  } while (!nextPart_.compare_exchange_weak(part, part + 1));
-  job_(part);
-  doneParts_ |= uint64_t{1} << part;
-  return true;
+void Crew::doPartsLeft() {
+  for (size_t part = nextPart_; part < kParts;) {
+    if (!nextPart_.compare_exchange_weak(part, part + 1)) continue;
+    job_(part);
+    ++doneParts_;
+    part = nextPart_;
+  }
 }
 
 void Crew::help() {
   pthread_setname_np(pthread_self(), "frame-copy");
   for (Doorbell::Ticket ticket = call_.ticket(); !stopping_; ticket = call_.ticket()) {
     const Nanos until = standByUntil_;
-    while (doNextBefore(kParts)) continue;
+    doPartsLeft();
     call_.spin(ticket, until);
     call_.sleep(ticket);
   }

@@ -22,18 +22,29 @@ class Crew {
 
   // Keeps the helpers running until the next job or this moment, as waking them takes about as long as a job.
   void standBy(Nanos until);
-  // The job before must be finished in full. Without `callHelpers`, only those that are running take part.
+  // The job before must be finished. Without `callHelpers`, only those that are running take part.
   void start(Job job, bool callHelpers);
-  // Returns when the first `parts` parts are done.
-  void finish(size_t parts);
+  // Takes part until every part is done.
+  void finish();
+
+  // Finishes the job on leaving a scope, so that no helper still reads what a failure is about to free.
+  class Finishing {
+   public:
+    explicit Finishing(Crew& crew) : crew_(crew) {}
+    Finishing(const Finishing&) = delete;
+    ~Finishing() { crew_.finish(); }
+
+   private:
+    Crew& crew_;
+  };
 
  private:
   void help();
-  bool doNextBefore(size_t end);
+  void doPartsLeft();
 
   Job job_;
   std::atomic<size_t> nextPart_{kParts};
-  std::atomic<uint64_t> doneParts_{0};
+  std::atomic<size_t> doneParts_{kParts};
   std::atomic<Nanos> standByUntil_{0};
   std::atomic<bool> stopping_{false};
   Doorbell call_;

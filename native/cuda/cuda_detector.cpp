@@ -7,7 +7,6 @@
 namespace steadyframe {
 namespace {
 
-constexpr size_t kTinyUploadBytes = 128 << 10;
 constexpr int kMostCopyThreads = 8;
 // After this many frames that needed no upload, a wake-up stops preparing for one.
 constexpr uint64_t kUploadMemory = 64;
@@ -70,6 +69,8 @@ void CudaDetector::submit(const FrameView& frame) {
     enqueue(lent, planSampling(frame, spec_.input), slot);
     ++framesSinceUpload_;
   } else {
+    // The launches overlap the helpers' copying.
+    const Crew::Finishing finishing(crew_);
     upload(frame, slot);
     enqueue(slot.frame, slot.plan, slot);
     framesSinceUpload_ = 0;
@@ -84,9 +85,10 @@ void CudaDetector::upload(const FrameView& frame, Slot& slot) {
   // time.
   const bool alone = underWay_ == 0;
   const cudaStream_t stream = alone ? runner_.stream() : uploadStream_.get();
+  const bool plainly = remedy_ == Remedy::kNone;
+  if (!plainly) slot.uploader.stage(frame, slot.plan, alone);
   if (alone) slot.clock.hostWorkDone(stream);
-  slot.frame = remedy_ == Remedy::kNone ? slot.uploader.uploadPlainly(frame, stream)
-                                        : slot.uploader.upload(frame, slot.plan, crew_, alone, stream);
+  slot.frame = plainly ? slot.uploader.uploadPlainly(frame, stream) : slot.uploader.send(stream);
   if (!alone) {
     record(slot.uploaded, stream);
     checkCuda(cudaStreamWaitEvent(runner_.stream(), slot.uploaded.get(), 0), "ordering an upload");
@@ -124,15 +126,20 @@ bool CudaDetector::uploadsLately() const {
 
 void CudaDetector::wake(WakeMode mode) {
   Slot& slot = slots_[0];
-  slot.clock.hostWorkDone(runner_.stream());
-  const bool whole = mode == WakeMode::kWhole && slot.frame.planes[0].data;
-  if (uploadsLately()) slot.uploader.repeat(whole ? SIZE_MAX : kTinyUploadBytes, runner_.stream());
-  if (whole) {
+  const cudaStream_t stream = runner_.stream();
+  slot.clock.hostWorkDone(stream);
+  if (mode == WakeMode::kWhole && slot.frame.planes[0].data) {
+    const Crew::Finishing finishing(crew_);
+    if (uploadsLately()) {
+      slot.uploader.restage();
+      slot.uploader.send(stream);
+    }
     enqueue(slot.frame, slot.plan, slot);
   } else {
-    launchNothing(runner_.stream());
+    if (uploadsLately()) slot.uploader.nudge(stream);
+    launchNothing(stream);
   }
-  synchronise(runner_.stream());
+  synchronise(stream);
 }
 
 size_t CudaDetector::standBy(Nanos until) {

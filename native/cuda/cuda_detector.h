@@ -29,6 +29,8 @@ class CudaDetector final : public Detector {
   static constexpr size_t kSlots = 2;
 
   struct Slot {
+    Slot(Crew& crew) : uploader(crew) {}
+
     FrameUploader uploader;
     // The last upload, which a whole wake-up runs on. Never a camera's own memory, which has gone back by then.
     DeviceFrame frame;
@@ -50,7 +52,7 @@ class CudaDetector final : public Detector {
   const Stream uploadStream_ = createStream();
   const DeviceMemory tally_ = allocateOnDevice(sizeof(DecodeTally));
   Crew crew_;
-  Slot slots_[kSlots];
+  Slot slots_[kSlots] = {crew_, crew_};
   size_t oldest_ = 0;
   size_t underWay_ = 0;
   size_t collected_ = 0;

@@ -5,13 +5,16 @@
 namespace steadyframe {
 namespace {
 
-// Each band travels to the GPU while the next is being copied into pinned memory.
-constexpr size_t kBands = 4;
+constexpr size_t kNudgeBytes = 128 << 10;
 constexpr size_t kWorthSharing = 512 << 10;
 // Enough for all of a 1080p RGBA frame, so that real cameras seldom need more than the warm-up allocated.
 constexpr size_t kLeastCapacity = 8 << 20;
 
 }  // namespace
+
+FrameUploader::FrameUploader(Crew& crew) : crew_(crew) {
+  std::fill_n(marks(), Crew::kParts, PartMark{});
+}
 
 void FrameUploader::reserve(size_t bytes) {
   if (bytes <= capacity_) return;
@@ -20,27 +23,48 @@ void FrameUploader::reserve(size_t bytes) {
   device_ = allocateOnDevice(capacity_);
 }
 
-DeviceFrame FrameUploader::upload(const FrameView& frame, const Sampling& plan, Crew& crew, bool urgent,
-                                  cudaStream_t stream) {
+void FrameUploader::stage(const FrameView& frame, const Sampling& plan, bool urgent) {
   selection_.select(frame, plan.rows);
   reserve(selection_.bytes());
-  crew.start([this](size_t part) { selection_.copyRows(firstRowOf(part), firstRowOf(part + 1), pinned_.get()); },
-             urgent && selection_.bytes() >= kWorthSharing);
-  selection_.copyTables(pinned_.get());
-  // No helper may still be reading the frame when a failure unwinds.
-  const std::unique_ptr<Crew, void (*)(Crew*)> finishing(&crew, [](Crew* all) { all->finish(Crew::kParts); });
-  const size_t bands = urgent ? kBands : 1;
-  size_t sent = 0;
-  for (size_t band = 1; band <= bands; ++band) {
-    const size_t parts = Crew::kParts * band / bands;
-    crew.finish(parts);
-    const size_t end = selection_.offsetOf(firstRowOf(parts));
-    copyAsync(device_.get() + sent, pinned_.get() + sent, end - sent, stream);
-    sent = end;
+  again_ = false;
+  startCrew(urgent);
+}
+
+void FrameUploader::restage() {
+  again_ = true;
+  startCrew(true);
+}
+
+void FrameUploader::startCrew(bool urgent) {
+  urgent_ = urgent;
+  shared_ = urgent && crew_.helpers() > 0 && selection_.bytes() >= kWorthSharing;
+  crew_.start([this](size_t part) { stagePart(part); }, shared_);
+}
+
+void FrameUploader::stagePart(size_t part) {
+  const size_t firstRow = selection_.rowCount() * part / Crew::kParts;
+  const size_t endRow = selection_.rowCount() * (part + 1) / Crew::kParts;
+  if (part == 0) selection_.copyTables(pinned_.get());
+  if (again_) {
+    selection_.rewriteRows(firstRow, endRow, pinned_.get());
+  } else {
+    selection_.copyRows(firstRow, endRow, pinned_.get());
+  }
+  if (urgent_) marks()[part].set(part == 0 ? 0 : selection_.offsetOf(firstRow), selection_.offsetOf(endRow));
+}
+
+DeviceFrame FrameUploader::send(cudaStream_t stream) {
+  // Any CUDA call may wait for the kernel, so it may start early only if the helpers can finish without this thread.
+  if (!shared_) crew_.finish();
+  // The copy engine is slower to start, but takes nothing from a network that is running.
+  if (urgent_) {
+    launchFetch(marks(), Crew::kParts, pinned_.get(), device_.get(), stream);
+  } else {
+    copyAsync(device_.get(), pinned_.get(), selection_.bytes(), stream);
   }
 
   DeviceFrame uploaded;
-  for (int index = 0; index < layoutOf(frame.format).planeCount; ++index) {
+  for (int index = 0; index < selection_.planeCount(); ++index) {
     const RowSelection::PlaneLayout& plane = selection_.plane(index);
     uploaded.planes[index] = {device_.get() + plane.rowsOffset, plane.stride,
                               reinterpret_cast<const RowSelection::RowIndex*>(device_.get() + plane.tableOffset)};
@@ -48,8 +72,8 @@ DeviceFrame FrameUploader::upload(const FrameView& frame, const Sampling& plan, 
   return uploaded;
 }
 
-void FrameUploader::repeat(size_t atMostBytes, cudaStream_t stream) {
-  copyAsync(device_.get(), pinned_.get(), std::min(atMostBytes, selection_.bytes()), stream);
+void FrameUploader::nudge(cudaStream_t stream) {
+  copyAsync(device_.get(), pinned_.get(), std::min(kNudgeBytes, selection_.bytes()), stream);
 }
 
 DeviceFrame FrameUploader::uploadPlainly(const FrameView& frame, cudaStream_t stream) {

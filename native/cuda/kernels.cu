@@ -7,9 +7,39 @@ namespace {
 constexpr int kTileWidth = 32;
 constexpr int kTileHeight = 8;
 constexpr int kDecodeThreads = 64;
+constexpr int kFetchThreads = 1024;
+constexpr int kLoadsInFlight = 4;
 
 constexpr unsigned blocksFor(int items, int perBlock) {
   return (items + perBlock - 1) / perBlock;
+}
+
+__global__ void __launch_bounds__(kFetchThreads) fetch(PartMark* marks, const uint4* from, uint4* to) {
+  __shared__ uint64_t range;
+  if (threadIdx.x == 0) {
+    volatile uint64_t& mark = marks[blockIdx.x].range;
+    uint64_t seen;
+    while ((seen = mark) == 0) continue;
+    __threadfence();
+    mark = 0;
+    range = seen;
+  }
+  __syncthreads();
+
+  // A load from the host takes microseconds, so all are started before any is waited for.
+  const unsigned begin = (range >> 32) / sizeof(uint4);
+  const unsigned end = static_cast<uint32_t>(range) / sizeof(uint4);
+  for (unsigned first = begin + threadIdx.x; first < end; first += kLoadsInFlight * kFetchThreads) {
+    uint4 loaded[kLoadsInFlight];
+#pragma unroll
+    for (unsigned load = 0, at = first; load < kLoadsInFlight; ++load, at += kFetchThreads) {
+      if (at < end) loaded[load] = __ldcv(from + at);
+    }
+#pragma unroll
+    for (unsigned load = 0, at = first; load < kLoadsInFlight; ++load, at += kFetchThreads) {
+      if (at < end) to[at] = loaded[load];
+    }
+  }
 }
 
 __device__ __forceinline__ const uint8_t* rowOf(const DevicePlane& plane, int row) {
@@ -73,6 +103,12 @@ __global__ void decode(const BoundOutput output, DecodeTally* tally, Box* boxes,
 __global__ void nothing() {}
 
 }  // namespace
+
+void launchFetch(PartMark* marks, size_t parts, const uint8_t* pinned, uint8_t* to, cudaStream_t stream) {
+  fetch<<<parts, kFetchThreads, 0, stream>>>(marks, reinterpret_cast<const uint4*>(pinned),
+                                             reinterpret_cast<uint4*>(to));
+  checkCuda(cudaGetLastError(), "launching the fetching kernel");
+}
 
 void launchPreprocess(const DeviceFrame& frame, const Sampling& plan, Precision precision, void* tensor,
                       cudaStream_t stream) {

@@ -18,6 +18,17 @@ struct DeviceFrame {
   DevicePlane planes[kMaxPlanes];
 };
 
+// In pinned memory, on a cache line of its own: the host's word to the GPU that these bytes of an upload are in place.
+struct alignas(64) PartMark {
+  // Both are multiples of 16, and `end` is above 0.
+  void set(uint64_t begin, uint64_t end) { __atomic_store_n(&range, begin << 32 | end, __ATOMIC_RELEASE); }
+
+  uint64_t range = 0;
+};
+
+// Copies each part as soon as its mark is set, and clears the mark. Until then the stream waits.
+void launchFetch(PartMark* marks, size_t parts, const uint8_t* pinned, uint8_t* to, cudaStream_t stream);
+
 // Writes the whole input tensor, padding included.
 void launchPreprocess(const DeviceFrame& frame, const Sampling& plan, Precision precision, void* tensor,
                       cudaStream_t stream);

@@ -25,7 +25,7 @@ void copyLine(uint8_t* to, const uint8_t* from) {
                      _mm_loadu_si128(reinterpret_cast<const __m128i*>(from) + index));
   }
 #else
-  memcpy(to, from, kCacheLine);
+  memmove(to, from, kCacheLine);
 #endif
 }
 
@@ -46,13 +46,12 @@ void RowSelection::select(const FrameView& frame, const Axis& rows) {
 }
 
 void RowSelection::layOut(const Axis& rows) {
-  const int planeCount = layoutOf(frame_.format).planeCount;
   const Axis downwards{rows.length, rows.samples, false};
-  tables_.assign(static_cast<size_t>(planeCount) * rows.length, 0);
+  tables_.assign(static_cast<size_t>(planeCount()) * rows.length, 0);
   rows_.clear();
   end_ = wholeLines(tables_.size() * sizeof(RowIndex));
 
-  for (int plane = 0; plane < planeCount; ++plane) {
+  for (int plane = 0; plane < planeCount(); ++plane) {
     const int rowBytes = extentOf(frame_.format, frame_.size, plane).rowBytes;
     const size_t tableStart = static_cast<size_t>(plane) * rows.length;
     planes_[plane] = {tableStart * sizeof(RowIndex), end_, wholeLines(rowBytes)};
@@ -76,7 +75,8 @@ void RowSelection::copyTables(uint8_t* to) const {
   memcpy(to, tables_.data(), tables_.size() * sizeof(RowIndex));
 }
 
-void RowSelection::copyRows(size_t begin, size_t end, uint8_t* to) const {
+template <class SourceOf>
+void RowSelection::copyFrom(SourceOf&& sourceOf, size_t begin, size_t end, uint8_t* to) const {
   for (size_t index = begin; index < end; ++index) {
     const Row& row = rows_[index];
     const uint8_t* const source = sourceOf(row);
@@ -87,9 +87,20 @@ void RowSelection::copyRows(size_t begin, size_t end, uint8_t* to) const {
       __builtin_prefetch(ahead + done, 0, 2);
       copyLine(to + row.offset + done, source + done);
     }
-    memcpy(to + row.offset + done, source + done, row.bytes - done);
+    memmove(to + row.offset + done, source + done, row.bytes - done);
   }
   finishCopying();
+}
+
+void RowSelection::copyRows(size_t begin, size_t end, uint8_t* to) const {
+  const auto inFrame = [this](const Row& row) {
+    return frame_.planes[row.plane].data + row.row * frame_.planes[row.plane].stride;
+  };
+  copyFrom(inFrame, begin, end, to);
+}
+
+void RowSelection::rewriteRows(size_t begin, size_t end, uint8_t* copy) const {
+  copyFrom([copy](const Row& row) { return copy + row.offset; }, begin, end, copy);
 }
 
 }  // namespace steadyframe

@@ -22,6 +22,7 @@ class RowSelection {
 
   size_t bytes() const { return offsetOf(rowCount()); }
   size_t rowCount() const { return rows_.size(); }
+  int planeCount() const { return layoutOf(frame_.format).planeCount; }
   const PlaneLayout& plane(int index) const { return planes_[index]; }
   // Where a selected row starts, counting through all planes; one past the last gives the end.
   size_t offsetOf(size_t row) const { return row < rows_.size() ? rows_[row].offset : end_; }
@@ -29,6 +30,8 @@ class RowSelection {
   void copyTables(uint8_t* to) const;
   // Several threads may copy rows at once. `to` is aligned as malloc would.
   void copyRows(size_t begin, size_t end, uint8_t* to) const;
+  // Copies rows of a finished copy onto themselves: the same work, without the frame.
+  void rewriteRows(size_t begin, size_t end, uint8_t* copy) const;
 
  private:
   struct Row {
@@ -39,9 +42,8 @@ class RowSelection {
   };
 
   void layOut(const Axis& rows);
-  const uint8_t* sourceOf(const Row& row) const {
-    return frame_.planes[row.plane].data + row.row * frame_.planes[row.plane].stride;
-  }
+  template <class SourceOf>
+  void copyFrom(SourceOf&& sourceOf, size_t begin, size_t end, uint8_t* to) const;
 
   FrameView frame_;
   int samples_ = 0;

@@ -28,7 +28,7 @@ TEST("a bounded queue keeps the newest items in order, and counts the rest") {
   }
 }
 
-TEST("a crew does each part once, and finishes the parts that it is asked for, with any number of helpers") {
+TEST("a crew does each part once, with any number of helpers") {
   check::Random random(2);
   for (const size_t helpers : {0, 1, 5}) {
     Crew crew(helpers);
@@ -36,15 +36,25 @@ TEST("a crew does each part once, and finishes the parts that it is asked for, w
     for (int job = 1; job <= 200; ++job) {
       if (random.flip()) crew.standBy(monotonicNow() + random.between(0, 100) * kMicrosecond);
       crew.start([&](size_t part) { ++done[part]; }, random.flip());
-      for (const size_t parts : {static_cast<size_t>(random.between(0, Crew::kParts)), Crew::kParts}) {
-        crew.finish(parts);
-        for (size_t part = 0; part < parts; ++part) CHECK_THAT(done[part], ==, job);
-      }
+      crew.finish();
+      for (const int times : done) CHECK_THAT(times, ==, job);
     }
   }
 }
 
-TEST("helpers that are called take part") {
+TEST("a failure leaves no job half done") {
+  Crew crew(2);
+  std::atomic<size_t> done{0};
+  try {
+    const Crew::Finishing finishing(crew);
+    crew.start([&](size_t) { ++done; }, false);
+    throw std::runtime_error("a launch failed");
+  } catch (const std::runtime_error&) {
+  }
+  CHECK_THAT(done.load(), ==, Crew::kParts);
+}
+
+TEST("helpers that are called do the whole job without their owner") {
   Crew crew(1);
   std::atomic<size_t> done{0};
   crew.start([&](size_t) { ++done; }, true);

@@ -93,8 +93,8 @@ class TwoInputsOnGpu final : public GpuNetwork {
 TEST("the pre-processing kernel agrees with the CPU for every format, through both kinds of upload") {
   check::Random random(1);
   const Stream stream = createStream();
-  FrameUploader uploader;
   Crew crew(3);
+  FrameUploader uploader(crew);
   for (const PixelFormat format : kAllFormats) {
     for (const Size size : {Size{1920, 1080}, {406, 154}, {1919, 1081}, {333, 777}, {1, 1}, {7, 3}, {4096, 2160}}) {
       const RandomFrame frame(random, format, size);
@@ -103,15 +103,50 @@ TEST("the pre-processing kernel agrees with the CPU for every format, through bo
         const Sampling plan = planSampling(frame, input);
         const DeviceMemory tensor = allocateOnDevice(input.bytes());
         checkCuda(cudaMemsetAsync(tensor.get(), 0xff, input.bytes(), stream.get()), "poisoning");
-        const DeviceFrame uploaded = plainly ? uploader.uploadPlainly(frame, stream.get())
-                                             : uploader.upload(frame, plan, crew, random.flip(), stream.get());
+        if (!plainly) uploader.stage(frame, plan, random.flip());
+        const DeviceFrame uploaded =
+            plainly ? uploader.uploadPlainly(frame, stream.get()) : uploader.send(stream.get());
         launchPreprocess(uploaded, plan, input.precision, tensor.get(), stream.get());
 
         const auto actual = asPixels(input, download(tensor.get(), input.bytes(), stream.get()));
+        crew.finish();
         const auto expected = asPixels(input, preprocessOnCpu(frame, input));
         const float tolerance = roundingOf(input);
         for (size_t index = 0; index < actual.size(); ++index) CHECK_NEAR(actual[index], expected[index], tolerance);
       }
+    }
+  }
+}
+
+TEST("the GPU fetches no part of a frame before it is copied, with or without helpers, and after a rehearsal") {
+  check::Random random(2);
+  const Stream stream = createStream();
+  const InputSpec input = randomInput(random, {416, 416});
+  const RandomFrame frames[] = {{random, PixelFormat::kNv12, {1920, 1080}}, {random, PixelFormat::kNv12, {1920, 1080}}};
+  const DeviceMemory tensor = allocateOnDevice(input.bytes());
+  const auto preprocessed = [&](const FrameView& frame, const DeviceFrame& uploaded) {
+    launchPreprocess(uploaded, planSampling(frame, input), input.precision, tensor.get(), stream.get());
+    return download(tensor.get(), input.bytes(), stream.get());
+  };
+  for (const size_t helpers : {0, 1, 7}) {
+    Crew crew(helpers);
+    FrameUploader uploader(crew);
+    std::vector<std::vector<uint8_t>> expected;
+    for (const FrameView& frame : frames) {
+      expected.push_back(preprocessed(frame, uploader.uploadPlainly(frame, stream.get())));
+    }
+    // The two take turns, so a part that is fetched too early holds the other's pixels.
+    for (int round = 0; round < 40; ++round) {
+      const FrameView& frame = frames[round % 2];
+      const auto checkSent = [&] {
+        const Crew::Finishing finishing(crew);
+        CHECK(preprocessed(frame, uploader.send(stream.get())) == expected[round % 2]);
+      };
+      uploader.stage(frame, planSampling(frame, input), round % 5 > 0);
+      checkSent();
+      if (random.flip()) continue;
+      uploader.restage();
+      checkSent();
     }
   }
 }

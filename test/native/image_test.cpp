@@ -145,7 +145,7 @@ TEST("each quarter turn moves the bottom left corner to the top left") {
   }
 }
 
-TEST("a row selection holds every row that the resize reads") {
+TEST("a row selection holds every row that the resize reads, also once it is rewritten") {
   check::Random random(5);
   RowSelection selection;
   for (int round = 0; round < 300; ++round) {
@@ -155,6 +155,7 @@ TEST("a row selection holds every row that the resize reads") {
     std::vector<uint8_t> copy(selection.bytes());
     selection.copyTables(copy.data());
     selection.copyRows(0, selection.rowCount(), copy.data());
+    if (random.flip()) selection.rewriteRows(0, selection.rowCount(), copy.data());
     for (int plane = 0; plane < layoutOf(frame.format).planeCount; ++plane) {
       const RowSelection::PlaneLayout& layout = selection.plane(plane);
       const auto* const table = reinterpret_cast<const RowSelection::RowIndex*>(copy.data() + layout.tableOffset);
