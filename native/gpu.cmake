@@ -39,6 +39,8 @@ if(TORCH_CUDA)
   # Nothing calls torch_cuda by name: loading it is what registers the GPU operators.
   add_backend(torch -Wl,--no-as-needed
     ${TORCH_CUDA} ${torch_lib}/libtorch_cpu.so ${torch_lib}/libc10_cuda.so ${torch_lib}/libc10.so -Wl,--as-needed)
+  # The headers of recent releases need it.
+  set_target_properties(steadyframe_torch PROPERTIES CXX_STANDARD 20)
   target_include_directories(steadyframe_torch SYSTEM PRIVATE
     ${torch_lib}/../include ${torch_lib}/../include/torch/csrc/api/include)
 endif()

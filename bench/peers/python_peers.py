@@ -65,6 +65,20 @@ def resized_on_gpu(frame, pixel_format):
     return torch.stack([y + 2.017 * u, y - 0.392 * u - 0.813 * v, y + 1.596 * v]).clamp(0, 255)
 
 
+def split_off_biases(graph):
+    """As our torch back end does: a bias that is added apart from its convolution is fused with the activation."""
+    for node in graph.findAllNodes("aten::_convolution") + graph.findAllNodes("aten::conv2d"):
+        bias = node.inputsAt(2).toIValue()
+        if bias is None:
+            continue
+        graph.setInsertPoint(node)
+        none, column, one = map(graph.insertConstant, (None, bias.detach().view(-1, 1, 1), 1))
+        node.replaceInput(2, none)
+        add = graph.create("aten::add", [node.output(), column, one])
+        add.insertAfter(node)
+        node.output().replaceAllUsesAfterNodeWith(add, add.output())
+
+
 def tuned(network, pixel_format, copy):
     pinned = torch.zeros(SHAPES[pixel_format], dtype=torch.uint8).pin_memory()
     on_gpu = pinned.cuda()
@@ -108,6 +122,7 @@ def main():
     # Each copy of the network spends many seconds compiling its kernels, so the variants share them.
     eager = torch.jit.load(MODEL, "cuda").eval()
     frozen = torch.jit.freeze(torch.jit.load(MODEL, "cuda").eval())
+    split_off_biases(frozen.graph)
     variants = {f"plain {name}": (name, plain(eager, name)) for name in SHAPES}
     for name in SHAPES:
         variants.update({f"tuned {name}, {copy} copy": (name, tuned(frozen, name, copy)) for copy in ("numpy", "torch")})

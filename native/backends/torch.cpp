@@ -2,6 +2,7 @@
 #include <ATen/Context.h>
 #include <c10/cuda/CUDAGuard.h>
 #include <c10/cuda/CUDAStream.h>
+#include <torch/csrc/jit/ir/ir.h>
 #include <torch/script.h>
 
 #include "cuda/network.h"
@@ -37,6 +38,23 @@ at::ScalarType precisionOfWeights(const torch::jit::Module& module) {
   return at::kFloat;
 }
 
+// libtorch adds a convolution's bias in a kernel of its own. A plain addition is fused with the activation instead.
+void splitOffBiases(torch::jit::Graph& graph) {
+  for (torch::jit::Node* const node : graph.nodes()) {
+    if (node->kind() != c10::aten::_convolution && node->kind() != c10::aten::conv2d) continue;
+    const auto weights = torch::jit::toIValue(node->input(1));
+    const auto bias = torch::jit::toIValue(node->input(2));
+    if (!weights || weights->toTensor().dim() != 4 || !bias || !bias->isTensor()) continue;
+
+    torch::jit::WithInsertPoint before(node);
+    node->replaceInput(2, graph.insertConstant(c10::IValue()));
+    torch::jit::WithInsertPoint after(node->next());
+    torch::jit::Value* const sum =
+        graph.insert(c10::aten::add, {node->output(), bias->toTensor().detach().view({-1, 1, 1})});
+    node->output()->replaceAllUsesAfterNodeWith(sum->node(), sum);
+  }
+}
+
 void flatten(const c10::IValue& value, std::vector<at::Tensor>& tensors) {
   if (value.isTensor()) {
     tensors.push_back(value.toTensor());
@@ -60,6 +78,7 @@ class TorchNetwork final : public GpuNetwork {
       const auto options = at::TensorOptions(precisionOfWeights(loaded)).device(at::kCUDA, kGpu);
       // Some exporters have frozen the module already, which removes this attribute.
       module_ = loaded.hasattr("training") ? torch::jit::freeze(loaded) : loaded;
+      splitOffBiases(*module_.get_method("forward").graph());
 
       // The file states no shapes, so one run finds them.
       input_ = at::zeros({1, 3, source.inputSize.height, source.inputSize.width}, options);
