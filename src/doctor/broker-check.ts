@@ -1,8 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import { statSync } from 'node:fs';
-import { connect } from 'mqtt';
-import { type BrokerAccess, readAccess, withOtherSpelling } from '../mqtt/access.js';
-import { type ConnectError, explainFailure, isLoginRefusal } from '../mqtt/faults.js';
+import type { Settings } from '../config/settings.js';
+import { readAccess } from '../mqtt/access.js';
+import { Dialler } from '../mqtt/dialler.js';
+import { type ConnectError, explainFailure } from '../mqtt/faults.js';
 import { fingerprintsOf } from '../status/protocol.js';
 import { fail, failWith, NO_CONFIG, type Outcome, pass, type Subject } from './check.js';
 
@@ -12,22 +13,22 @@ const CONNECTED = pass('connected, says the daemon');
 type Attempt = { accepted: boolean; error: ConnectError | null };
 
 /** With an id of its own and no will, and publishing nothing, so that the device's presence is untouched. */
-function logIn({ url, username, password, ca, cert, key }: BrokerAccess, deviceId: string): Promise<Attempt> {
-  const clientId = `steadyframe-${deviceId}-doctor-${randomBytes(3).toString('hex')}`;
-  const options = { clientId, protocolVersion: 4, reconnectPeriod: 0, connectTimeout: CONNECT_TIMEOUT_MS } as const;
-  const client = connect(url, { username, password, ca, cert, key, ...options });
-  const attempt: Attempt = { accepted: false, error: null };
-  client.on('connect', () => {
-    attempt.accepted = true;
-    client.end(() => {});
-    // A broker need not hang up when told goodbye.
-    client.stream.once('finish', () => client.stream.destroy());
+function logIn(dialler: Dialler, { device_id, mqtt }: Settings): Promise<Attempt> {
+  const session = {
+    clientId: `steadyframe-${device_id}-doctor-${randomBytes(3).toString('hex')}`,
+    protocolVersion: mqtt.protocol === 5 ? 5 : 4,
+    connectTimeout: CONNECT_TIMEOUT_MS,
+  } as const;
+  return new Promise((resolve) => {
+    let accepted = false;
+    const client = dialler.dial(session, (error) => resolve({ accepted, error }));
+    client.on('connect', () => {
+      accepted = true;
+      client.end(() => {});
+      // A broker need not hang up when told goodbye.
+      client.stream.once('finish', () => client.stream.destroy());
+    });
   });
-  client.on('error', (error) => {
-    attempt.error ??= error;
-    client.stream.destroy();
-  });
-  return new Promise((resolve) => client.once('close', () => resolve(attempt)));
 }
 
 /** Some brokers allow one connection for each user, or only the device's own id, so a second is best not made. */
@@ -49,9 +50,9 @@ export async function checkBroker(subject: Subject): Promise<Outcome> {
   }
   if (isProvenByDaemon(subject)) return CONNECTED;
   const access = readAccess(settings.mqtt);
-  let { accepted, error } = await logIn(access, settings.device_id);
-  if (isLoginRefusal(error) && access.otherSpelling !== undefined)
-    ({ accepted, error } = await logIn(withOtherSpelling(access), settings.device_id));
+  const dialler = new Dialler(access);
+  let { accepted, error } = await logIn(dialler, settings);
+  if (dialler.triesOtherSpelling(error)) ({ accepted, error } = await logIn(dialler, settings));
   if (accepted)
     return pass(`${access.url} accepts ${access.username === undefined ? 'anonymous clients' : 'the login'}`);
   // The names in a certificate are as private as the broker's own.

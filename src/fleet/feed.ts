@@ -1,10 +1,11 @@
 import { randomBytes } from 'node:crypto';
 import { EventEmitter } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { connect, type MqttClient } from 'mqtt';
+import type { MqttClient } from 'mqtt';
 import { Backoff } from '../backoff.js';
-import { type BrokerAccess, withOtherSpelling } from '../mqtt/access.js';
-import { type ConnectError, explainFailure, explainLoss, isLoginRefusal, mayBeVersionRefusal } from '../mqtt/faults.js';
+import type { BrokerAccess } from '../mqtt/access.js';
+import { Dialler } from '../mqtt/dialler.js';
+import { explainFailure, explainLoss, mayBeVersionRefusal } from '../mqtt/faults.js';
 import type { IncomingMessage } from '../mqtt/link.js';
 import { MAX_HEALTH_BYTES } from './digest.js';
 
@@ -27,20 +28,22 @@ export class FleetFeed extends EventEmitter<FeedEvents> {
   /** Why nothing arrives, or null. */
   trouble: string | null = 'connecting';
   private readonly backoff = new Backoff(FIRST_DELAY_MS, LONGEST_DELAY_MS);
+  private readonly dialler: Dialler;
   private client: MqttClient | null = null;
   private retryTimer: NodeJS.Timeout | undefined;
   private stored = 0;
 
   constructor(
-    private readonly access: BrokerAccess,
+    access: BrokerAccess,
     private readonly prefix: string,
   ) {
     super();
+    this.dialler = new Dialler(access);
   }
 
   /** MQTT 5 comes first, as only there can a broker be told to keep huge messages to itself. */
   start(): void {
-    this.dial(this.access, 5);
+    this.dial(5);
   }
 
   stop(): void {
@@ -50,20 +53,25 @@ export class FleetFeed extends EventEmitter<FeedEvents> {
     client?.end(true);
   }
 
-  private dial(access: BrokerAccess, protocolVersion: 4 | 5): void {
-    const { url, username, password, ca, cert, key } = access;
-    const client = connect(url, {
-      ...{ username, password, ca, cert, key, protocolVersion },
+  private dial(protocolVersion: 4 | 5): void {
+    const { dialler } = this;
+    const session = {
+      protocolVersion,
       ...(protocolVersion === 5 && { properties: { maximumPacketSize: MAX_HEALTH_BYTES } }),
       // A device's id has a hyphen after `steadyframe`, so this can take none of them over.
       clientId: `steadyframewatch${randomBytes(4).toString('hex').slice(1)}`,
       keepalive: KEEPALIVE_S,
       connectTimeout: CONNECT_TIMEOUT_MS,
-      reconnectPeriod: 0,
+    };
+    let opened = false;
+    const client = dialler.dial(session, (error) => {
+      if (client !== this.client) return;
+      if (opened) this.retry(`lost the connection (${explainLoss(error)})`);
+      else if (protocolVersion === 5 && mayBeVersionRefusal(error)) this.dial(4);
+      else if (dialler.triesOtherSpelling(error)) this.dial(protocolVersion);
+      else this.retry(`cannot connect: ${explainFailure(error, dialler.access, Date.now())}`);
     });
     this.client = client;
-    let opened = false;
-    let firstError: ConnectError | null = null;
     client.once('connect', () => {
       opened = true;
       this.trouble = 'reading what the broker has stored';
@@ -72,18 +80,6 @@ export class FleetFeed extends EventEmitter<FeedEvents> {
     client.on('message', (topic, payload, { retain }) => {
       if (retain) this.stored++;
       this.emit('message', { topic: topic.slice(this.prefix.length + 1), payload, retained: retain });
-    });
-    client.on('error', (error) => {
-      firstError ??= error;
-      client.stream.destroy();
-    });
-    client.once('close', () => {
-      if (client !== this.client) return;
-      if (opened) this.retry(`lost the connection (${explainLoss(firstError)})`);
-      else if (protocolVersion === 5 && mayBeVersionRefusal(firstError)) this.dial(access, 4);
-      else if (isLoginRefusal(firstError) && access === this.access && access.otherSpelling !== undefined)
-        this.dial(withOtherSpelling(access), protocolVersion);
-      else this.retry(`cannot connect: ${explainFailure(firstError, access, Date.now())}`);
     });
   }
 

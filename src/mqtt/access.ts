@@ -35,12 +35,6 @@ export function readAccess(settings: MqttSettings): BrokerAccess {
   return { url, secure, username, password, otherSpelling, ...readTlsFiles(settings, secure) };
 }
 
-/** What to try after the broker has refused the password. */
-export function withOtherSpelling(access: BrokerAccess): BrokerAccess {
-  const { password, otherSpelling } = access;
-  return otherSpelling === undefined ? access : { ...access, password: otherSpelling, otherSpelling: password };
-}
-
 function readPassword(settings: MqttSettings): string | undefined {
   const password = readSetting(settings, 'password_file')?.replace(/^\uFEFF|[\r\n]+$/g, '');
   if (password === '')

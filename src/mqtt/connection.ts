@@ -3,8 +3,9 @@ import { monotonicMs } from '../clock.js';
 import type { MqttSettings } from '../config/settings.js';
 import type { Log } from '../log/log.js';
 import type { Redactor } from '../log/redactor.js';
-import { type BrokerAccess, readAccess, withOtherSpelling } from './access.js';
-import { explainFailure, explainLoss, isLoginRefusal } from './faults.js';
+import { type BrokerAccess, readAccess } from './access.js';
+import { Dialler } from './dialler.js';
+import { explainFailure, explainLoss } from './faults.js';
 import { type AcknowledgedMessage, type IncomingMessage, Link } from './link.js';
 import { Retries } from './retries.js';
 import { type DuplicateSuspicion, Takeovers } from './takeovers.js';
@@ -141,15 +142,16 @@ export class MqttConnection extends EventEmitter<ConnectionEvents> {
     const { settings, log, redactor } = this.options;
     if (settings.password_file !== null && access.password) redactor.add([access.password]);
     this.takeovers = new Takeovers();
-    this.dial(access, new Retries(access.url, log));
+    this.dial(new Dialler(access), new Retries(access.url, log));
     this.running = true;
   }
 
-  private dial(access: BrokerAccess, retries: Retries): void {
+  private dial(dialler: Dialler, retries: Retries): void {
+    const { access } = dialler;
     const refusedTopics = new Set<string>();
     let openedMs: number | null = null;
     this.link = new Link({
-      access,
+      dialler,
       protocol: this.options.settings.protocol,
       clientId: `steadyframe-${this.options.deviceId}`,
       keepaliveS: this.options.settings.keepalive_s,
@@ -176,12 +178,12 @@ export class MqttConnection extends EventEmitter<ConnectionEvents> {
         if (openedMs !== null) this.emit('disconnect');
         if (!this.running) return;
         this.takeovers.closed(error, monotonicMs());
+        if (openedMs === null && dialler.triesOtherSpelling(error)) return this.dial(dialler, retries);
         const delayMs =
           openedMs === null
             ? retries.failed(explainFailure(error, access, Date.now()))
             : retries.lost(monotonicMs() - openedMs, explainLoss(error));
-        const nextAccess = isLoginRefusal(error) ? withOtherSpelling(access) : access;
-        this.retryTimer = setTimeout(() => this.dial(nextAccess, retries), delayMs);
+        this.retryTimer = setTimeout(() => this.dial(dialler, retries), delayMs);
       },
     });
   }

@@ -1,8 +1,8 @@
 import { Socket } from 'node:net';
-import { connect, ErrorWithReasonCode, type MqttClient, ReasonCodes } from 'mqtt';
+import type { IClientOptions, MqttClient } from 'mqtt';
 import { generate } from 'mqtt-packet';
 import type { MqttSettings } from '../config/settings.js';
-import type { BrokerAccess } from './access.js';
+import type { Dialler } from './dialler.js';
 import { type ConnectError, type Refusal, refusalOf, TOO_LARGE } from './faults.js';
 
 export const MAX_BACKLOG_BYTES = 256 * 1024;
@@ -27,7 +27,7 @@ export interface AcknowledgedMessage {
 }
 
 export interface LinkOptions {
-  access: BrokerAccess;
+  dialler: Dialler;
   protocol: MqttSettings['protocol'];
   clientId: string;
   keepaliveS: number;
@@ -54,13 +54,7 @@ export class Link {
   readonly closed: Promise<void>;
 
   constructor(private readonly options: LinkOptions) {
-    const { url, username, password, ca, cert, key } = options.access;
-    this.client = connect(url, {
-      username,
-      password,
-      ca,
-      cert,
-      key,
+    const session: IClientOptions = {
       clientId: options.clientId,
       keepalive: options.keepaliveS,
       will: { topic: options.will.topic, payload: Buffer.from(options.will.payload), qos: 1, retain: true },
@@ -68,12 +62,10 @@ export class Link {
       ...(options.protocol === 5
         ? { protocolVersion: 5, properties: { maximumPacketSize: MAX_INCOMING_BYTES } }
         : { protocolVersion: 4 }),
-      reconnectPeriod: 0,
       resubscribe: false,
       queueQoSZero: false,
-      // The cache is 65,536 buffers, made during the first write.
-      writeCache: false,
-    });
+    };
+    this.client = options.dialler.dial(session, (error) => this.onClose(error));
     this.closed = new Promise((resolve) => this.client.once('close', () => resolve()));
     this.listen();
   }
@@ -157,8 +149,6 @@ export class Link {
 
   private listen(): void {
     const { client, options } = this;
-    let firstError: ConnectError | null = null;
-
     client.once('connect', () => {
       // Nagle's algorithm would hold a frame's boxes until the last ones were acknowledged.
       if (client.stream instanceof Socket) client.stream.setNoDelay(true);
@@ -167,21 +157,13 @@ export class Link {
       options.onOpen();
     });
     client.on('message', (topic, payload, { retain }) => options.onMessage({ topic, payload, retained: retain }));
-    const fail = (error: ConnectError): void => {
-      firstError ??= error;
-      this.cut();
-    };
-    client.on('error', fail);
-    client.on('disconnect', ({ reasonCode = 0 }) => {
-      const reason = ReasonCodes[reasonCode as keyof typeof ReasonCodes] || `code ${reasonCode}`;
-      fail(new ErrorWithReasonCode(`the broker said: ${reason}`, reasonCode));
-    });
-    client.once('close', () => {
-      this.state = 'ending';
-      const lost = [...this.unacknowledged];
-      this.unacknowledged.clear();
-      for (const message of lost) message.settled?.(false, null);
-      options.onClose(firstError);
-    });
+  }
+
+  private onClose(error: ConnectError | null): void {
+    this.state = 'ending';
+    const lost = [...this.unacknowledged];
+    this.unacknowledged.clear();
+    for (const message of lost) message.settled?.(false, null);
+    this.options.onClose(error);
   }
 }

@@ -11,6 +11,7 @@ import { runStep } from '../../dist/doctor/doctor.js';
 import { checkModel } from '../../dist/doctor/model-check.js';
 import { checkDisk, checkTime } from '../../dist/doctor/system-checks.js';
 import { runTrial } from '../../dist/doctor/trial.js';
+import { startEmbeddedBroker } from '../../dist/mqtt/embedded-broker.js';
 import { clockCommands } from '../board/rig.js';
 import { makeCa } from '../mqtt/certificates.js';
 import { startMosquitto } from '../support/mosquitto.js';
@@ -118,6 +119,10 @@ t.test('the broker', async (t) => {
     'pass',
     'as typed, like the daemon',
   );
+  const older = await startEmbeddedBroker();
+  t.teardown(() => older.close());
+  t.match(await check({ url: older.url }), { result: 'pass' });
+  t.match(await check({ url: older.url, protocol: 5 }), { result: 'fail' }, "in the daemon's version of MQTT");
 });
 
 t.test('a step that hangs or throws is a failed check', async (t) => {

@@ -1,4 +1,6 @@
+import { once } from 'node:events';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import t from 'tap';
@@ -48,6 +50,7 @@ t.test('a password with @, # and % works however it is given, and is never logge
   for (const [way, settings] of Object.entries(ways)) {
     const { connection, lines, redactor } = await connectDevice(t, settings);
     t.strictSame(lines.info, [`connected to the MQTT broker at ${broker.url}`], way);
+    t.strictSame(lines.warn, [], way);
     if (settings.password_file) t.notMatch(redactor.redact(`said ${PASSWORD}`), PASSWORD);
     await connection.stop();
   }
@@ -128,4 +131,16 @@ t.test('WebSockets, plain and with TLS', async (t) => {
     t.equal((await received(subscriber, 1))[0].text, scheme);
     if (tls) t.match(await firstWarning(t, { url }), 'unknown CA');
   }
+});
+
+t.test('a WebSocket address with a wrong path', async (t) => {
+  const website = createServer((_, response) => response.writeHead(404).end());
+  await once(website.listen(0, '127.0.0.1'), 'listening');
+  t.teardown(() => website.close());
+  t.match(await firstWarning(t, { url: `ws://127.0.0.1:${website.address().port}/mqt` }), '404; check mqtt.url');
+});
+
+t.test('a WebSocket address in IPv6', async (t) => {
+  const url = `ws://[::ffff:127.0.0.1]:${await freePort()}/mqtt#unused`;
+  t.match(await firstWarning(t, { url }), `cannot connect to the MQTT broker at ${url}`);
 });
