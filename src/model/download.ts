@@ -4,6 +4,7 @@ import { access, mkdir, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { codeOf, messageOf, UserError } from '../errors.js';
 import type { Log } from '../log/log.js';
+import { allowSlowLinks } from '../slow-links.js';
 
 const STALL_MS = 30_000;
 const PROGRESS_STEP_PCT = 20;
@@ -82,6 +83,7 @@ async function receive({ name, url, bytes }: Download, log: Log, options: Downlo
   let reportedPct = 0;
   try {
     signal?.throwIfAborted();
+    allowSlowLinks();
     const response = await fetch(url, { signal: request.signal });
     if (!response.ok || !response.body) throw new Error(`the server answered HTTP ${response.status}`);
 

@@ -1,4 +1,5 @@
 import { connect, ErrorWithReasonCode, type IClientOptions, type MqttClient, ReasonCodes } from 'mqtt';
+import { allowSlowLinks } from '../slow-links.js';
 import type { BrokerAccess } from './access.js';
 import { type ConnectError, isLoginRefusal } from './faults.js';
 
@@ -11,6 +12,7 @@ export class Dialler {
   /** `onClose` gets the first error. */
   dial(options: IClientOptions, onClose: (error: ConnectError | null) => void): MqttClient {
     const { url, username, password, ca, cert, key } = this.access;
+    allowSlowLinks();
     const client = connect(url, {
       ...{ username, password, ca, cert, key },
       reconnectPeriod: 0,

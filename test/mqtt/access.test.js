@@ -1,3 +1,4 @@
+import dns from 'node:dns';
 import { once } from 'node:events';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
@@ -143,4 +144,21 @@ t.test('a WebSocket address with a wrong path', async (t) => {
 t.test('a WebSocket address in IPv6', async (t) => {
   const url = `ws://[::ffff:127.0.0.1]:${await freePort()}/mqtt#unused`;
   t.match(await firstWarning(t, { url }), `cannot connect to the MQTT broker at ${url}`);
+});
+
+t.test('a name whose first address is slow to answer, and whose second is of no use', async (t) => {
+  const { port } = await startMosquitto(t);
+  const useless = createServer().on('connection', (socket) => socket.destroy());
+  await once(useless.listen(port, '127.0.0.2'), 'listening');
+  t.teardown(() => useless.close());
+  const slowLinkMs = 400;
+  const addresses = ['127.0.0.1', '127.0.0.2'].map((address) => ({ address, family: 4 }));
+  t.capture(dns, 'lookup', (_name, _options, found) =>
+    setImmediate(() => {
+      found(null, addresses);
+      // Timers run before sockets are read, so to Node.js the answer comes this late.
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, slowLinkMs);
+    }),
+  );
+  t.ok((await connectDevice(t, { url: `mqtt://broker.example:${port}` })).connection.connected);
 });
