@@ -10,11 +10,12 @@ import { configFileOf, loadSettings } from '../config/load.js';
 import { printable } from '../log/printable.js';
 import { type ConfigFlags, openContext, withConfigFlag } from './context.js';
 
-type Change = 'lock' | 'hold' | 'restore';
+type Change = 'lock' | 'hold' | 'release' | 'restore';
 
 const CHANGES: Record<Change, string> = {
   lock: 'set the power mode and lock the clocks, once',
   hold: 'lock, and keep the clocks locked until stopped',
+  release: 'put the clocks back if a `hold` was killed',
   restore: 'put the clocks and the power mode back',
 };
 
@@ -24,14 +25,17 @@ function print(line: string): void {
 
 async function changeClocks(change: Change, { config }: ConfigFlags): Promise<void> {
   const { env } = process;
-  const { settings, log } = openContext(loadSettings({ file: config, env, needsCameras: false }));
+  const source = { file: config, env, needsCameras: false };
+  // A config that was broken while `hold` ran must not keep the clocks locked.
+  const { settings, log } = openContext(change === 'release' ? attemptSettings(source).settings : loadSettings(source));
   const { root } = settings.platform;
   const { kind } = await detectPlatform(root, env);
   if (kind === 'none') return print('This is not a Jetson and has no NVIDIA GPU, so there is nothing to lock.');
 
   const commands = new ClockCommands({ root, platform: kind, settings: settings.clocks, env, log, print });
   const isWanted = kind === 'jetson' || settings.clocks.lock_discrete_gpu;
-  if (!isWanted && !(change === 'restore' && (await commands.hasEarlierState()))) {
+  const undoes = change === 'restore' || change === 'release';
+  if (!isWanted && !(undoes && (await commands.hasEarlierState()))) {
     return print(
       "This is not a Jetson, so there is nothing to lock. To lock this GPU's clock, set clocks.lock_discrete_gpu.",
     );

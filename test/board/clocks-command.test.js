@@ -45,6 +45,39 @@ t.test('hold locks, shows, and restores on SIGTERM', needsRoot, async (t) => {
   t.strictSame(board.state(), before);
 });
 
+t.test('release frees the clocks of a hold that was killed, and no others', needsRoot, async (t) => {
+  const board = simulatedBoard(t);
+  const before = board.state();
+  const hold = startCli(t, ['clocks', 'hold'], envOf(board));
+  await until('the lock', () => hold.stderr.includes('locked CPU'));
+  await t.rejects(clockCommands(board).release(), /clocks hold` is running/);
+  hold.child.kill('SIGKILL');
+  await hold.ended;
+  t.ok(board.isLocked());
+  const broken = join(board.folder, 'config.yaml');
+  writeFileSync(broken, 'clokcs: {}');
+  t.match(await clocks(t, board, 'release', '--config', broken), { status: 0, stdout: /^Restored the clocks/ });
+  t.strictSame(board.state(), before);
+
+  await clockCommands(board).lock();
+  await clockCommands(board).release();
+  t.ok(board.isLocked());
+});
+
+t.test('release finishes the restore of a hold that was killed in a hook', needsRoot, async (t) => {
+  const board = simulatedBoard(t);
+  const before = board.state();
+  const file = join(board.folder, 'config.yaml');
+  writeFileSync(file, "clocks: { hooks: { before_restore: [/bin/sh, -c, 'kill -9 $PPID'] } }", { mode: 0o644 });
+  const hold = startCli(t, ['clocks', 'hold', '--config', file], envOf(board));
+  await until('the lock', () => hold.stderr.includes('locked CPU'));
+  hold.child.kill('SIGTERM');
+  await hold.ended;
+  t.ok(board.isLocked());
+  await clockCommands(board).release();
+  t.strictSame(board.state(), before);
+});
+
 const KILLS = [
   ...JETSONS.map((profile) => [profile, 'before-lock']),
   ['orin-jp6', 'mid-store'],

@@ -39,7 +39,7 @@ const BREAKS_CLOCKS = {
 // Each is in the parser of systemd 245, JetPack 5's. Look there before adding one: an unknown key is only ignored.
 const KNOWN_TO_245 =
   `After CacheDirectory CacheDirectoryMode CapabilityBoundingSet Description Documentation Environment
-  ExecReload ExecStart Group KillMode LimitCORE LockPersonality NoNewPrivileges OOMPolicy ProtectControlGroups ProtectHome
+  ExecReload ExecStart ExecStopPost Group KillMode LimitCORE LockPersonality NoNewPrivileges OOMPolicy ProtectControlGroups ProtectHome
   ProtectHostname ProtectKernelLogs ProtectKernelModules ProtectKernelTunables ProtectSystem ReadWritePaths RemoveIPC
   Restart RestartPreventExitStatus RestartSec RestrictAddressFamilies RestrictNamespaces RestrictRealtime RestrictSUIDSGID
   RuntimeDirectory RuntimeDirectoryMode RuntimeDirectoryPreserve StartLimitIntervalSec StateDirectory StateDirectoryMode
@@ -59,7 +59,10 @@ t.test('systemd-analyze verify has nothing to say', async (t) => {
     const folder = scratchFolder(t);
     const files = NAMES.map((name) => join(folder, name));
     for (const [index, file] of files.entries())
-      writeFileSync(file, edit(TEXTS[index]).replaceAll('=/opt/steadyframe/current/steadyframe', '=/bin/true'));
+      writeFileSync(
+        file,
+        edit(TEXTS[index]).replaceAll(/(?<==-?)\/opt\/steadyframe\/current\/steadyframe/g, '/bin/true'),
+      );
     const { status, stderr } = analyze('verify', ...files);
     // It also remarks on this machine's own units.
     return { status, remarks: stderr.split('\n').filter((line) => line.includes('steadyframe')) };
@@ -109,6 +112,7 @@ t.test('both come after what they need at boot, and pull in nothing but the lock
   t.equal(DAEMON.Wants, 'steadyframe-clocks.service');
   t.notOk(CLOCKS.Wants);
   t.has(CLOCKS, { StopWhenUnneeded: 'yes', RuntimeDirectoryPreserve: 'yes' });
+  t.equal(CLOCKS.ExecStopPost, `-${CLOCKS.ExecStart.replace(' hold ', ' release ')}`);
   t.equal(`run/${CLOCKS.RuntimeDirectory}`, RUN_FOLDER);
   t.notOk(CLOCKS.WantedBy, 'a target that wanted it would keep the lock after a stop');
 });

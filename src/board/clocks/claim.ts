@@ -12,6 +12,11 @@ interface Claim {
   command: string;
 }
 
+/** The command that has the clocks, or that had them when it was killed. */
+export function claimantIn(records: RecordFolder): string | undefined {
+  return records.read<Claim>(CLAIM_FILE)?.command;
+}
+
 /** Lets one command at a time change the clocks. The claim of a process that was killed counts for nothing. */
 export async function withClaim<T>(records: RecordFolder, command: string, work: () => Promise<T>): Promise<T> {
   records.prepare();

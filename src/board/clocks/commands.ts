@@ -4,7 +4,7 @@ import { EXIT_BAD_CONFIG, UserError } from '../../errors.js';
 import type { Log } from '../../log/log.js';
 import type { PlatformKind, UnmetPowerMode } from '../reading.js';
 import { Sysfs } from '../sysfs.js';
-import { withClaim } from './claim.js';
+import { claimantIn, withClaim } from './claim.js';
 import { DiscreteLocker } from './discrete-locker.js';
 import { Hold } from './hold.js';
 import { JetsonLocker } from './jetson-locker.js';
@@ -13,6 +13,8 @@ import { describeCeilings, type Locker } from './locker.js';
 import { ModeSwitch } from './mode-switch.js';
 import { RecordFolder } from './record-folder.js';
 import { RUN_FOLDER } from './status.js';
+
+const HOLD = 'clocks hold';
 
 export interface ClockCommandOptions {
   root: string;
@@ -23,7 +25,7 @@ export interface ClockCommandOptions {
   print(line: string): void;
 }
 
-/** `clocks lock`, `hold` and `restore`. */
+/** `clocks lock`, `hold`, `release` and `restore`. */
 export class ClockCommands {
   private readonly records: RecordFolder;
   private readonly locker: Locker;
@@ -53,11 +55,19 @@ export class ClockCommands {
 
   hold(stop: AbortSignal, recheckMs?: number): Promise<void> {
     const { settings, log, print } = this.options;
-    return this.withKeeper('clocks hold', async (keeper) => {
+    return this.withKeeper(HOLD, async (keeper) => {
       if (settings.lock) return new Hold(keeper, log, recheckMs).run(stop);
       const unmet = await keeper.setPowerMode();
       print('clocks.lock is false, so the clocks are left to their governors.');
       if (unmet) this.reportUnmet(unmet);
+    });
+  }
+
+  /** What `hold` does when it is stopped, for one that was killed. A lock from `clocks lock` stays. */
+  async release(): Promise<void> {
+    if (claimantIn(this.records) !== HOLD) return;
+    await this.withKeeper('clocks release', async (keeper) => {
+      if (await keeper.restoreClocks()) this.options.print('Restored the clocks, which `clocks hold` had left locked.');
     });
   }
 
