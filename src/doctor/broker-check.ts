@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { statSync } from 'node:fs';
 import type { Settings } from '../config/settings.js';
 import { readAccess } from '../mqtt/access.js';
-import { Dialler } from '../mqtt/dialler.js';
+import { Dialler, ownId } from '../mqtt/dialler.js';
 import { type ConnectError, explainFailure } from '../mqtt/faults.js';
 import { fingerprintsOf } from '../status/protocol.js';
 import { fail, failWith, NO_CONFIG, type Outcome, pass, type Subject } from './check.js';
@@ -15,7 +15,7 @@ type Attempt = { accepted: boolean; error: ConnectError | null };
 /** With an id of its own and no will, and publishing nothing, so that the device's presence is untouched. */
 function logIn(dialler: Dialler, { device_id, mqtt }: Settings): Promise<Attempt> {
   const session = {
-    clientId: `steadyframe-${device_id}-doctor-${randomBytes(3).toString('hex')}`,
+    ...ownId(`steadyframe-${device_id}-doctor-${randomBytes(3).toString('hex')}`),
     protocolVersion: mqtt.protocol === 5 ? 5 : 4,
     connectTimeout: CONNECT_TIMEOUT_MS,
   } as const;

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { MqttClient } from 'mqtt';
 import { Backoff } from '../backoff.js';
 import type { BrokerAccess } from '../mqtt/access.js';
-import { Dialler } from '../mqtt/dialler.js';
+import { Dialler, ownId } from '../mqtt/dialler.js';
 import { explainFailure, explainLoss, mayBeVersionRefusal } from '../mqtt/faults.js';
 import type { IncomingMessage } from '../mqtt/link.js';
 import { MAX_HEALTH_BYTES } from './digest.js';
@@ -59,7 +59,7 @@ export class FleetFeed extends EventEmitter<FeedEvents> {
       protocolVersion,
       ...(protocolVersion === 5 && { properties: { maximumPacketSize: MAX_HEALTH_BYTES } }),
       // A device's id has a hyphen after `steadyframe`, so this can take none of them over.
-      clientId: `steadyframewatch${randomBytes(4).toString('hex').slice(1)}`,
+      ...ownId(`steadyframewatch${randomBytes(4).toString('hex').slice(1)}`),
       keepalive: KEEPALIVE_S,
       connectTimeout: CONNECT_TIMEOUT_MS,
     };

@@ -3,6 +3,11 @@ import { allowSlowLinks } from '../slow-links.js';
 import type { BrokerAccess } from './access.js';
 import { type ConnectError, isLoginRefusal } from './faults.js';
 
+/** For a client beside the daemon. MQTT.js lets `?clientId=` in a URL win, and the two would drop each other. */
+export function ownId(clientId: string): IClientOptions {
+  return { clientId, query: {} };
+}
+
 /** Makes connections to one broker, each with a client of its own that any error ends. When to dial is not its concern. */
 export class Dialler {
   private refusals = 0;

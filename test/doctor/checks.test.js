@@ -18,6 +18,7 @@ import { startMosquitto } from '../support/mosquitto.js';
 import { freePort } from '../support/ports.js';
 import { simulatedBoard } from '../support/simulated-board/board.js';
 import { standInBackend } from '../support/stand-in-backend.js';
+import { until } from '../support/wait.js';
 
 function settingsWith(changes) {
   const settings = defaultSettings({ env: {} });
@@ -119,6 +120,9 @@ t.test('the broker', async (t) => {
     'pass',
     'as typed, like the daemon',
   );
+  await check({ url: `${guarded.url}?clientId=daemon`, username: 'alice', password: 'a%41b' });
+  const logins = () => guarded.log.filter((line) => line.includes("u'alice'"));
+  t.match(await until('the second login', () => logins()[1]), /-doctor-/, "not with the id in the daemon's URL");
   const older = await startEmbeddedBroker();
   t.teardown(() => older.close());
   t.match(await check({ url: older.url }), { result: 'pass' });

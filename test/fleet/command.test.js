@@ -27,6 +27,12 @@ function fileWith(t, text) {
 
 t.jobs = 2;
 
+t.test("it leaves an id in the daemon's URL to the daemon", async (t) => {
+  const broker = await startMosquitto(t);
+  startCli(t, ['watch', '--config', fileWith(t, `mqtt: { url: '${broker.url}?clientId=daemon' }`)]);
+  t.match(await until('its login', () => broker.log.find((line) => /\(p5,/.test(line))), / as steadyframewatch/);
+});
+
 t.test('in a pipe it follows a real daemon, and a broker that goes and returns', async (t) => {
   const broker = await startMosquitto(t);
   const daemon = await startDaemon(t, broker, {
