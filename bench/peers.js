@@ -76,14 +76,21 @@ await runScript((t) =>
       BGR: await loadPictures(detector, program.args, 'BGR', flags.rotation),
     };
     const peers = await choosePeers(t, pictures, log);
-    const onBgr = (wake) => loopRun({ detector, pictures: pictures.BGR, busyGap: false }, 'graph', wake);
+    const ours = (format, wake) => loopRun({ detector, pictures: pictures[format], busyGap: false }, 'graph', wake);
+    const alternatives = (wake) => {
+      const other = wake === 'whole' ? 'tiny' : 'whole';
+      return [
+        { remedy: 'other_wake', title: `steadyframe with a ${other} wake-up`, run: ours('NV12', other) },
+        { remedy: 'bgr', title: 'steadyframe on BGR', run: ours('BGR', wake) },
+      ];
+    };
     const report = await runBench(benchSession(local), {
       ...flags,
       pictures: pictures.NV12,
       pictureSource: 'files',
       busyGap: false,
       wake: local.settings.latency.wake,
-      peers: (wake) => [{ remedy: 'bgr', title: 'steadyframe on BGR', run: onBgr(wake) }, ...peers],
+      peers: (wake) => [...alternatives(wake), ...peers],
     });
     await print(asText(report));
     if (!flags.out) return;

@@ -12,18 +12,20 @@ const LONGEST_GAP_MS = 200;
 const RUNS_PER_GAP = 12;
 const TIME_ALLOWED_MS = 2500;
 const FEWEST_ROUNDS = 7;
-const LEAST_GAIN = 0.03;
-const LEAST_WINS = 0.75;
+const TO_WAKE_AT_ALL = { gain: 0.03, wins: 0.75 };
+/** Most of the cost is the running core, which a tiny wake-up pays already. */
+const TO_WAKE_MORE = { gain: 0.01, wins: 0.6 };
 const WIDEST_SPREAD = 1.25;
 /** The loop needs this many arrivals to learn a rhythm. */
 export const LEAD_IN: ReplayStep = { remedy: 'graph', wake: 'off', frames: 3 };
 
-/** A costlier mode has to beat the one in hand by a clear margin, and in most rounds. */
+/** A costlier mode has to beat the one in hand by a margin, and in most rounds. */
 export function cheapestThatHelps(trials: WakeTrials): WakeMode {
   return WAKE_MODES.reduce((best, mode) => {
     const [ours, theirs] = [trials[mode] ?? [], trials[best] ?? []];
     const wins = ours.filter((ms, turn) => ms < (theirs[turn] ?? 0)).length;
-    const helps = median(ours) < median(theirs) * (1 - LEAST_GAIN) && wins >= ours.length * LEAST_WINS;
+    const least = best === 'off' ? TO_WAKE_AT_ALL : TO_WAKE_MORE;
+    const helps = median(ours) < median(theirs) * (1 - least.gain) && wins >= ours.length * least.wins;
     return helps ? mode : best;
   });
 }

@@ -15,7 +15,8 @@ t.test('the cheapest mode that helps is chosen, and off wins a tie', async (t) =
     cheapestThatHelps({ off: around(off), tiny: around(tiny), whole: around(whole) });
   t.equal(choose(1, 1, 1), 'off');
   t.equal(choose(1, 0.98, 0.98), 'off', 'a gain too small to pay for');
-  t.equal(choose(1, 0.8, 0.79), 'tiny');
+  t.equal(choose(1, 0.8, 0.796), 'tiny');
+  t.equal(choose(1, 0.8, 0.785), 'whole', 'the step from tiny costs less than the step from off');
   t.equal(choose(1, 0.9, 0.8), 'whole');
   t.equal(choose(1, 1.1, 0.8), 'whole');
   t.equal(cheapestThatHelps({ off: around(1), tiny: around(1) }), 'off', 'a mode that was not tried');
