@@ -22,7 +22,18 @@ export interface Chart {
   panels: Panel[];
 }
 
-const COLOURS = ['#c0392b', '#e08a00', '#2472c8', '#1a9150', '#555555', '#8e44ad', '#00939c', '#a0522d'];
+const COLOURS = [
+  '#c0392b',
+  '#e08a00',
+  '#2472c8',
+  '#1a9150',
+  '#555555',
+  '#8e44ad',
+  '#00939c',
+  '#a0522d',
+  '#d6469b',
+  '#7a8a00',
+];
 const WIDTH = 860;
 const PLOT = { left: 64, width: 540, height: 220 };
 const HEAD = 40;
