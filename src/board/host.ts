@@ -1,7 +1,6 @@
-import { stat } from 'node:fs/promises';
+import { stat, statfs } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { currentLoad } from 'systeminformation/cpu-current-load';
-import { fsSize } from 'systeminformation/fs-size';
 import { mem } from 'systeminformation/mem';
 import { round } from '../statistics.js';
 import type { Disk, Memory } from './reading.js';
@@ -45,17 +44,19 @@ export class CpuLoadMeter {
   }
 }
 
-/** A folder that does not exist yet will be on its parent's device. */
-async function deviceOf(path: string): Promise<number | null> {
-  const stats = await stat(path).catch(() => null);
-  return stats?.dev ?? (dirname(path) === path ? null : deviceOf(dirname(path)));
+/** The folder, or the one in which it would be made. Throws what making or writing it would. */
+export async function nearestFolder(path: string): Promise<string> {
+  try {
+    await stat(`${path}/`);
+    return path;
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== 'ENOENT') throw error;
+    return nearestFolder(dirname(path));
+  }
 }
 
-/** Null for a folder in memory, which the library does not list. */
-export async function readDisk(folder: string): Promise<Disk | null> {
-  const [device, disks] = await Promise.all([deviceOf(folder), fsSize()]);
-  for (const { mount, size, available } of disks) {
-    if ((await deviceOf(mount)) === device) return { totalMb: toMb(size), freeMb: toMb(available) };
-  }
-  return null;
+/** Asks the folder itself, as systeminformation's list of mounts lacks tmpfs and the root of a chroot. */
+export async function readDisk(folder: string): Promise<Disk> {
+  const { blocks, bavail, bsize } = await statfs(await nearestFolder(folder));
+  return { totalMb: toMb(blocks * bsize), freeMb: toMb(bavail * bsize) };
 }

@@ -100,7 +100,7 @@ export class BoardMonitor {
     }
   }
 
-  /** Nobody waits for this, and only one runs at a time: listing disks hangs on a dead network mount. */
+  /** Nobody waits for this, and only one runs at a time: it hangs on a dead network mount. */
   private async refreshDisk(): Promise<void> {
     if (this.isCheckingDisk) return;
     this.isCheckingDisk = true;

@@ -1,6 +1,5 @@
-import { access, constants, stat, statfs } from 'node:fs/promises';
-import { dirname } from 'node:path';
-import { toMb } from '../board/host.js';
+import { access, constants } from 'node:fs/promises';
+import { nearestFolder, readDisk } from '../board/host.js';
 import { runProgram } from '../board/programs.js';
 import { Sysfs } from '../board/sysfs.js';
 import { parseSource } from '../config/source.js';
@@ -31,17 +30,6 @@ export async function checkGroups({ settings, platform }: Subject): Promise<Outc
   );
 }
 
-/** The folder, or the one in which it would be made. Throws what making or writing it would. */
-async function nearestFolder(path: string): Promise<string> {
-  try {
-    await stat(`${path}/`);
-    return path;
-  } catch (error) {
-    if ((error as NodeJS.ErrnoException).code !== 'ENOENT') throw error;
-    return nearestFolder(dirname(path));
-  }
-}
-
 export async function checkDisk(subject: Subject): Promise<Outcome> {
   const daemon = ownDaemon(subject);
   if (!subject.hasConfig && !daemon) return NO_CONFIG;
@@ -49,10 +37,8 @@ export async function checkDisk(subject: Subject): Promise<Outcome> {
   const isOthers = daemon !== null && daemon.uid !== process.geteuid?.();
   let freeMb: number;
   try {
-    const folder = await nearestFolder(stateDir);
-    if (!isOthers) await access(folder, constants.W_OK);
-    const { bavail, bsize } = await statfs(folder);
-    freeMb = toMb(bavail * bsize);
+    if (!isOthers) await access(await nearestFolder(stateDir), constants.W_OK);
+    ({ freeMb } = await readDisk(stateDir));
   } catch (error) {
     if (isOthers) return skip(`${stateDir} is closed to this user`);
     const { code } = error as NodeJS.ErrnoException;

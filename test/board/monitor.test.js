@@ -2,6 +2,7 @@ import { execFileSync, spawn } from 'node:child_process';
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
+import { readDisk } from '../../dist/board/host.js';
 import { readProcess } from '../../dist/board/processes.js';
 import { readClocks } from '../../dist/board/read-clocks.js';
 import { otherGpuProcesses } from '../../dist/board/reading.js';
@@ -182,6 +183,11 @@ t.test('a machine with neither', async (t) => {
   await reading('pressure', ({ pressure }) => pressure.memoryPct === 100);
   clearInterval(stalling);
   t.strictSame(log.lines, []);
+});
+
+t.test('a folder in memory has the size that df gives', async (t) => {
+  const totalMb = Number(/\d+$/m.exec(execFileSync('df', ['-m', '--output=size', '/dev/shm'])));
+  t.ok(Math.abs((await readDisk('/dev/shm/not/made/yet')).totalMb - totalMb) <= 1);
 });
 
 t.test('readClocks', async (t) => {
