@@ -28,6 +28,15 @@ const scene = { ...SCENE, ...PATIENT, fps: 3 };
 const isNear = (colour, wanted, tolerance = 12) =>
   colour.every((level, index) => Math.abs(level - wanted[index]) <= tolerance);
 
+/** JPEG's ringing moves one pixel in the middle of a shape by up to 17 levels, and the mean of a patch by under 5. */
+function colourOfBox({ at }, [left, top, right, bottom]) {
+  const steps = [-6, -4, -2, 0, 2, 4, 6];
+  const patch = steps.flatMap((across) =>
+    steps.map((down) => at((left + right) / 2 + across, (top + bottom) / 2 + down)),
+  );
+  return [0, 1, 2].map((channel) => Math.round(patch.reduce((sum, pixel) => sum + pixel[channel], 0) / patch.length));
+}
+
 function snapshotsOf(t, broker, rig) {
   const command = commander(broker, rig);
   const messages = (camera) =>
@@ -118,7 +127,7 @@ t.test('snapshots', async (t) => {
     t.notOk(fillsBox(picture, sceneBoxes(picture, (frame + 1) / 3).red_square));
     t.equal(reply.result.detections.length, 3);
     for (const { class: id, box } of reply.result.detections) {
-      const colour = picture.at((box[0] + box[2]) / 2, (box[1] + box[3]) / 2);
+      const colour = colourOfBox(picture, box);
       t.ok(isNear(colour, SHAPE_COLOURS[id]), `class ${id} has the colour ${colour}`);
     }
     t.ok(isNear(picture.at(160, 235), GROUND, 3), 'the range of levels is right, and no line is drawn');
@@ -145,16 +154,7 @@ t.test('snapshots', async (t) => {
     t.match(picture, { width: 251, height: 333 });
     const stored = { width: 333, height: 251 };
     t.ok(fillsBox(picture, turnBoxes(sceneBoxes(stored, reply.result.frame / 3), stored, 90).red_square));
-    t.ok(
-      isNear(
-        picture.at(
-          ...squareOf(reply)
-            .box.slice(0, 2)
-            .map((side) => side + 10),
-        ),
-        SHAPE_COLOURS[0],
-      ),
-    );
+    t.ok(isNear(colourOfBox(picture, squareOf(reply).box), SHAPE_COLOURS[0]));
     t.ok(isNear(picture.at(250, 332), GROUND), 'the last pixel is whole');
   });
 
