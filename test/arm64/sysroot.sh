@@ -6,7 +6,11 @@ readonly root=$1
 readonly NODE_VERSION=20.17.0
 readonly WITH_DEPENDENCIES=(libgstreamer1.0-dev gstreamer1.0-plugins-{base,good} gstreamer1.0-libav)
 # These would bring Mesa, OpenCV and much else that nothing here loads.
-readonly ALONE=(libgstreamer-plugins-base1.0-dev liborc-0.4-dev libgstrtspserver-1.0-{0,dev} gstreamer1.0-plugins-bad)
+readonly ALONE=(
+  libgstreamer-plugins-base1.0-dev liborc-0.4-dev libgstrtspserver-1.0-{0,dev}
+  # For jpegparse. Without it another decoder reads the photos, and one box in nine moves past the tolerance.
+  gstreamer1.0-plugins-bad libgstreamer-plugins-bad1.0-0
+)
 
 downloads=$(mktemp -d)
 trap 'rm -rf "$downloads"' EXIT
