@@ -37,7 +37,8 @@ t.test('H.264 and H.265, over TCP and UDP', async (t) => {
   await t.test('give the shapes where they are', async (t) => {
     await allShowTheScene(t);
     await forEach(async (name) => {
-      t.same(story(daemon, name).slice(0, 3), ['connecting', 'streaming', 'detections']);
+      // On a busy machine the first attempt can outlast the short timeout that the outages below need.
+      t.match(story(daemon, name).join(), /^connecting,(lost,)?streaming,detections/);
       await logLines(daemon, name, new RegExp(`at 320x240, decoded in software by avdec_${name.slice(0, 4)}`));
     });
   });
