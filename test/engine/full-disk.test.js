@@ -1,14 +1,12 @@
 // The cache on a real file system that fills up. It mounts one in a namespace of its own.
-import { execFileSync, spawnSync } from 'node:child_process';
+import { execFileSync } from 'node:child_process';
 import { mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import t from 'tap';
-import { scratchFolder } from '../support/cli.js';
+import { spawnWithPrivateMounts } from '../support/private-mounts.js';
 import { until } from '../support/wait.js';
 import { standInTensorRt } from './stand-ins.js';
 
-const PRIVATE_MOUNTS = ['--user', '--map-root-user', '--mount'];
 const MOUNT = ['-t', 'tmpfs', '-o', 'size=40m', 'card'];
 
 async function fullDisk(t) {
@@ -44,8 +42,5 @@ async function fullDisk(t) {
 if (process.argv[2] === 'inside') {
   t.test('a disk that is full before a build, or fills during one', fullDisk);
 } else {
-  const canMount = spawnSync('unshare', [...PRIVATE_MOUNTS, 'mount', ...MOUNT, scratchFolder(t)]).status === 0;
-  const command = [...PRIVATE_MOUNTS, process.execPath, fileURLToPath(import.meta.url), 'inside'];
-  const options = { skip: !canMount && 'cannot mount a file system here' };
-  t.spawn('unshare', command, options, 'a full disk');
+  spawnWithPrivateMounts(t, import.meta.url, MOUNT, 'a full disk');
 }

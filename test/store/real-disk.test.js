@@ -1,14 +1,13 @@
 // The real daemon on a real file system that fills up or is read-only. It mounts one in a namespace of its own.
-import { execFileSync, spawnSync } from 'node:child_process';
+import { execFileSync } from 'node:child_process';
 import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import t from 'tap';
 import { scratchFolder, startDaemon } from '../support/cli.js';
 import { startMosquitto } from '../support/mosquitto.js';
+import { spawnWithPrivateMounts } from '../support/private-mounts.js';
 import { until } from '../support/wait.js';
 
-const PRIVATE_MOUNTS = ['--user', '--map-root-user', '--mount'];
 const MOUNT = ['-t', 'tmpfs', '-o', 'size=4m', 'card'];
 
 async function startOn(t, folder) {
@@ -78,12 +77,5 @@ if (process.argv[2] === 'inside') {
     await daemon.expectRecovery();
   });
 
-  const allowed = spawnSync('unshare', [...PRIVATE_MOUNTS, 'mount', ...MOUNT, scratchFolder(t)]).status === 0;
-  const skip = !allowed && 'this machine allows no private mounts';
-  t.spawn(
-    'unshare',
-    [...PRIVATE_MOUNTS, process.execPath, fileURLToPath(import.meta.url), 'inside'],
-    { skip },
-    'cards',
-  );
+  spawnWithPrivateMounts(t, import.meta.url, MOUNT, 'cards');
 }
