@@ -68,6 +68,8 @@ export async function loadOnCpu(
 
   // The library would otherwise report its use to its makers.
   process.env.ORT_DISABLE_TELEMETRY = '1';
+  // Where this exists, as in Node.js 24, the library keeps float16 in it, and its binding then reads a length of zero.
+  Reflect.deleteProperty(globalThis, 'Float16Array');
   const { InferenceSession, Tensor, env } = await import('onnxruntime-node');
   env.logLevel = 'fatal';
   const threads = wantedThreads === 'auto' ? automaticThreads() : wantedThreads;
