@@ -5,6 +5,7 @@ import type { CountByLabel, CountsBody, Detection, SceneEvent, TrackedDetection 
 import { round } from '../statistics.js';
 import { Line } from './line.js';
 import { type Sieve, sieveFor } from './sieve.js';
+import { withoutDuplicates } from './tracking/sightings.js';
 import { type Track, Tracker } from './tracking/tracker.js';
 import { type Stay, Zone, type ZoneChange } from './zone.js';
 
@@ -32,7 +33,7 @@ export class Scene {
   private lines = new Map<string, Line>();
   private tracks: Track[] = [];
   /** The last picture's objects, where pictures are too far apart to follow anything. */
-  private untracked: TrackedDetection[] | null = null;
+  private untracked: Detection[] | null = null;
 
   constructor(private readonly options: SceneOptions) {
     this.tracker = new Tracker(options.nextTrackId);
@@ -86,10 +87,14 @@ export class Scene {
 
   /** Takes a picture that stands alone: it has zones, but no tracks or events. */
   place(detections: Detection[]): TrackedDetection[] {
-    this.untracked = detections
-      .filter(this.sieve)
-      .map((detection) => ({ ...detection, track: null, zones: this.zonesWhere((zone) => zone.admits(detection)) }));
-    return this.untracked;
+    const kept = detections.filter(this.sieve);
+    this.untracked = withoutDuplicates(kept);
+    const counted = new Set(this.untracked);
+    return kept.map((detection) => ({
+      ...detection,
+      track: null,
+      zones: counted.has(detection) ? this.zonesWhere((zone) => zone.admits(detection)) : [],
+    }));
   }
 
   occupancy(): Occupancy {

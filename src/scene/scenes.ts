@@ -16,7 +16,8 @@ import { Scene } from './scene.js';
 interface View {
   settings: CameraSettings;
   streaming: boolean;
-  /** Null until a streaming camera has given a result. */
+  blind: boolean;
+  /** Null until a streaming camera has given a result, and while it is blind. */
   scene: Scene | null;
 }
 
@@ -43,7 +44,7 @@ export class Scenes extends EventEmitter<SceneEvents> {
       this.emit('counts', camera, true);
     }
     for (const [camera, settings] of Object.entries(cameras)) {
-      const view = { streaming: false, scene: null, ...this.views.get(camera), settings };
+      const view = { streaming: false, blind: false, scene: null, ...this.views.get(camera), settings };
       this.views.set(camera, view);
       view.scene?.configure(settings, monotonicMs());
       this.emit('counts', camera, true);
@@ -59,17 +60,24 @@ export class Scenes extends EventEmitter<SceneEvents> {
     const view = this.views.get(camera);
     if (!view) return;
     view.streaming = state === 'streaming';
-    if (view.streaming) return;
-    view.scene?.end(monotonicMs());
-    view.scene = null;
-    this.emit('counts', camera, true);
+    if (!view.streaming) this.close(camera, view);
+  }
+
+  /** A blind camera has unknown counts and gives no events. It stays blind through reloads and changes of state. */
+  setBlind(camera: string, blind: boolean): void {
+    const view = this.views.get(camera);
+    if (!view || view.blind === blind) return;
+    view.blind = blind;
+    if (blind) this.close(camera, view);
   }
 
   onResult(body: DetectionsBody, weak: Detection[], arrivalMs: number): TrackedBody {
     const view = this.views.get(body.camera);
     if (!view) throw new Error(`there is no camera ${body.camera}`);
-    // A result that was on its way when the stream stopped says nothing of what is there now.
-    if (!view.streaming) return { ...body, detections: this.open(body, view, arrivalMs).place(body.detections) };
+    // A blind camera's result, or one that was on its way when the stream stopped, says nothing of what is there now.
+    if (!view.streaming || view.blind) {
+      return { ...body, detections: this.open(body, view, arrivalMs).place(body.detections) };
+    }
     if (!view.scene?.fits(body)) {
       view.scene?.end(arrivalMs);
       view.scene = this.open(body, view, arrivalMs);
@@ -103,6 +111,12 @@ export class Scenes extends EventEmitter<SceneEvents> {
 
   stop(): void {
     for (const camera of this.views.keys()) this.onState(camera, 'ended');
+  }
+
+  private close(camera: string, view: View): void {
+    view.scene?.end(monotonicMs());
+    view.scene = null;
+    this.emit('counts', camera, true);
   }
 
   private open({ camera, width, height }: DetectionsBody, { settings }: View, atMs: number): Scene {

@@ -74,3 +74,9 @@ export function amongBetter(sightings: Sighting[], published: Sighting[]): Sight
     return true;
   });
 }
+
+/** One box for each object, by the tracker's rule: of a car's boxes as `car` and as `truck`, the better one. */
+export function withoutDuplicates(detections: Detection[]): Detection[] {
+  const all = sightingsOf(detections, 'published');
+  return amongBetter(all, all).map(({ detection }) => detection);
+}
