@@ -37,11 +37,17 @@ cameras:
   # The name appears in MQTT topics. Add an entry like this one for each camera.
   test:
     # 'rtsp://user:password@camera.example/stream', csi://0, /dev/video0, a video or picture file, or gst://PIPELINE.
-    # test:// draws moving shapes.
+    # An http:// address gives MJPEG or a JPEG. test:// draws moving shapes.
     source: test://
+    # The camera's login, if it is not in the address. password_file wins over password.
+    # username: admin
+    # password: 'secret'
+    # password_file: /etc/steadyframe/camera-password
+    # For rtsps:// and https://: the camera's own certificate, or that of its authority.
+    # ca_file: /etc/steadyframe/camera.pem
     # continuous, or trigger to infer only on the MQTT trigger command.
     mode: continuous
-    # What to ask of a USB, CSI or test:// source. fps also sets how often a picture file repeats.
+    # What to ask of a USB, CSI or test:// source. fps also sets how often a picture repeats or is polled.
     width: auto
     height: auto
     fps: auto

@@ -1,3 +1,4 @@
+import { splitCredentials } from '../url-credentials.js';
 import type { Fault } from './faults.js';
 import type { Origin } from './given.js';
 import { isLoopback, splitListenAddress } from './key-formats.js';
@@ -32,9 +33,24 @@ function emptyAreaRanges({ cameras }: Settings): [path: string[], problem: strin
   ]);
 }
 
+function cameraLoginConflicts({ cameras }: Settings): [path: string[], problem: string | false][] {
+  return Object.entries(cameras).flatMap(([name, camera]) => {
+    const [, scheme = ''] = /^(rtsps?|https?):/i.exec(camera.source) ?? [];
+    const needsNetwork = !scheme && 'is for rtsp:// and http:// sources; remove it';
+    const hasUser = (camera.username ?? (scheme ? splitCredentials(camera.source).username : null)) !== null;
+    const needsUser = needsNetwork || (!hasUser && 'needs a user name; set username too');
+    return Object.entries({
+      username: needsNetwork,
+      password: needsUser,
+      password_file: needsUser,
+      ca_file: !/s$/i.test(scheme) && 'is for TLS; start the source with rtsps:// or https://',
+    }).map(([key, problem]): [string[], string | false] => [['cameras', name, key], problem]);
+  });
+}
+
 export function findConflicts(settings: Settings, originOf: (path: string[]) => Origin | undefined): Fault[] {
   const byPath = conflictsByKey(settings).map(([key, problem]) => [key.split('.'), problem] as const);
-  return [...byPath, ...emptyAreaRanges(settings)].flatMap(([path, problem]) => {
+  return [...byPath, ...emptyAreaRanges(settings), ...cameraLoginConflicts(settings)].flatMap(([path, problem]) => {
     const origin = originOf(path);
     return origin && problem ? [{ origin, path, problem }] : [];
   });

@@ -112,13 +112,22 @@ const camera = section<CameraSettings>({
     secret: 'url',
     mistakenFor: ['url', 'uri', 'path', 'device', 'input', 'stream', 'file'],
   }),
+  username: key(text, null, 'The user name of an RTSP or HTTP camera. It wins over one in the URL.', {
+    mistakenFor: ['user', 'login'],
+  }),
+  password: key(exactText, null, 'The password, never percent-encoded. It wins over one in the URL.', {
+    secret: 'password',
+  }),
+  password_file: key(path, null, 'A file that holds the password. It wins over `password`.'),
+  ca_file: key(path, null, "For `rtsps` and `https`: the camera's own PEM certificate, or that of its authority."),
   mode: key(oneOf('continuous', 'trigger'), 'continuous', '`trigger` infers only on the MQTT trigger command.'),
   width: key(frameSide, 'auto', 'The width to ask of a USB, CSI or `test://` source.'),
   height: key(frameSide, 'auto', 'The height to ask of a USB, CSI or `test://` source.'),
   fps: key(
     wordOr('auto', rate),
     'auto',
-    'The frame rate to ask of a USB, CSI or `test://` source. Also how often a picture file repeats (`auto`: 10).',
+    'The frame rate to ask of a USB, CSI or `test://` source. Also how often a picture file repeats (`auto`: 10) ' +
+      'or a JPEG URL is polled (`auto`: 5).',
     { mistakenFor: ['framerate', 'frame_rate'] },
   ),
   format: key(oneOf('auto', 'raw', 'mjpeg'), 'auto', 'What to ask of a USB camera. `auto` tries MJPEG, then raw.'),

@@ -38,6 +38,10 @@ export type MaskSettings = Pick<LineSettings, 'points' | 'classes'>;
 export interface CameraSettings extends AreaFilter {
   /** A URL, or an absolute path. */
   source: string;
+  username: string | null;
+  password: string | null;
+  password_file: string | null;
+  ca_file: string | null;
   mode: 'continuous' | 'trigger';
   width: 'auto' | number;
   height: 'auto' | number;

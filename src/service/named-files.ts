@@ -21,6 +21,9 @@ export function namedFiles({ model, cameras, mqtt, http }: Settings): NamedFile[
   const values: [string[], unknown][] = [
     ...(['path', 'labels', 'check_image'] as const).map((key): [string[], unknown] => [['model', key], model[key]]),
     ...files.map(([name, { source }]): [string[], unknown] => [['cameras', name, 'source'], source]),
+    ...Object.entries(cameras).flatMap(([name, camera]) =>
+      (['password_file', 'ca_file'] as const).map((key): [string[], unknown] => [['cameras', name, key], camera[key]]),
+    ),
     ...Object.entries({ mqtt, http }).flatMap(([section, keys]) =>
       Object.entries(keys)
         .filter(([key]) => key.endsWith('_file'))
