@@ -74,7 +74,8 @@ DetectorSpec detectorSpecOf(Napi::Value value) {
   return {input,
           outputSpecOf(spec.fields("output"), input.size, spec.real("minScore")),
           {spec.real("nmsIou"), spec.count("maxDetections"),
-           listOf(spec.value("wantedClasses"), [](Napi::Value wanted) { return wanted.ToBoolean().Value(); })},
+           listOf(spec.value("wantedClasses"), [](Napi::Value wanted) { return wanted.ToBoolean().Value(); }),
+           spec.count("networkLimit")},
           spec.fields("input").count("tensor"),
           listOf(spec.value("constants"), constantOf)};
 }

@@ -18,6 +18,23 @@ bool overlaps(const Box& a, const Box& b, float iou) {
   return width > 0 && height > 0 && width * height > iou * (areaOf(a) + areaOf(b) - width * height);
 }
 
+bool isBetter(const Box& a, const Box& b) {
+  return a.score != b.score ? a.score > b.score : a.row < b.row;
+}
+
+std::vector<Box>::iterator firstFrom(std::vector<Box>& leftToRight, float left) {
+  return std::partition_point(leftToRight.begin(), leftToRight.end(), [&](const Box& box) { return box.left < left; });
+}
+
+// Only neighbours are compared, which keeps a crowd quick: a box that overlaps by `iou` is at most 1 / `iou` as wide.
+bool isSuppressed(const Box& box, std::vector<Box>& leftToRight, float iou) {
+  const auto first = iou > 0 ? firstFrom(leftToRight, box.left - (box.right - box.left) / iou) : leftToRight.begin();
+  for (auto other = first; other != leftToRight.end() && other->left < box.right; ++other) {
+    if (other->label == box.label && overlaps(*other, box, iou)) return true;
+  }
+  return false;
+}
+
 bool isWanted(const Box& box, const std::vector<bool>& wanted) {
   return wanted.empty() || (static_cast<size_t>(box.label) < wanted.size() && wanted[box.label]);
 }
@@ -40,10 +57,11 @@ Box asDetection(Box box, const Letterbox& letterbox) {
 
 }  // namespace
 
-std::vector<Box> selectDetections(std::vector<Box>& candidates, const SelectionSpec& spec, const Letterbox& letterbox) {
-  const auto isBetter = [](const Box& a, const Box& b) {
-    return a.score != b.score ? a.score > b.score : a.row < b.row;
-  };
+Selection selectDetections(std::vector<Box>& candidates, const SelectionSpec& spec, const Letterbox& letterbox) {
+  float cutScore = 0;
+  if (spec.networkLimit > 0 && candidates.size() >= spec.networkLimit) {
+    cutScore = std::max_element(candidates.begin(), candidates.end(), isBetter)->score;
+  }
   const auto begin = candidates.begin();
   auto end = std::partition(begin, candidates.end(), [&](const Box& box) {
     return isWanted(box, spec.wantedClasses) && showsInPicture(box, letterbox);
@@ -51,19 +69,23 @@ std::vector<Box> selectDetections(std::vector<Box>& candidates, const SelectionS
   if (static_cast<size_t>(end - begin) > kMostComparedBoxes) {
     std::nth_element(begin, begin + kMostComparedBoxes, end, isBetter);
     end = begin + kMostComparedBoxes;
+    cutScore = std::max(cutScore, end->score);
   }
   std::sort(begin, end, isBetter);
 
   std::vector<Box> kept;
   kept.reserve(std::min(candidates.size(), spec.maxDetections));
-  for (auto box = begin; box != end && kept.size() < spec.maxDetections; ++box) {
-    const auto suppresses = [&](const Box& better) {
-      return better.label == box->label && overlaps(better, *box, spec.nmsIou);
-    };
-    if (spec.nmsIou >= 1 || std::none_of(kept.begin(), kept.end(), suppresses)) kept.push_back(*box);
+  for (auto box = begin; box != end; ++box) {
+    if (spec.nmsIou < 1 && isSuppressed(*box, kept, spec.nmsIou)) continue;
+    if (kept.size() == spec.maxDetections) {
+      cutScore = std::max(cutScore, box->score);
+      break;
+    }
+    kept.insert(firstFrom(kept, box->left), *box);
   }
+  std::sort(kept.begin(), kept.end(), isBetter);
   for (Box& box : kept) box = asDetection(box, letterbox);
-  return kept;
+  return {std::move(kept), std::min(cutScore, 1.0f)};
 }
 
 }  // namespace steadyframe

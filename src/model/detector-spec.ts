@@ -21,6 +21,8 @@ export interface DetectorSpec {
   minScore: number;
   nmsIou: number;
   maxDetections: number;
+  /** The most boxes that the network can give, if it selects them itself. Otherwise 0. */
+  networkLimit: number;
   wantedClasses: boolean[];
 }
 
@@ -39,6 +41,11 @@ export interface DetectorPlan {
 /** A network that takes bytes scales them itself. */
 const AS_THEY_ARE = { pixelScale: 1, mean: [0, 0, 0], deviation: [1, 1, 1] } satisfies Partial<Pixels>;
 const SUPPRESS_NOTHING = 1;
+
+function countIn(metadata: Map<string, string>, key: string): number | null {
+  const count = Number(metadata.get(key));
+  return Number.isInteger(count) && count > 0 ? count : null;
+}
 
 function cautionsOf({ family, evidence }: Contract, labels: Labels): string[] {
   const cautions: string[] = [];
@@ -89,6 +96,7 @@ export function planDetector(
     minScore: settings.min_score,
     nmsIou: family.noNms ? SUPPRESS_NOTHING : settings.nms_iou,
     maxDetections: settings.max_detections,
+    networkLimit: family.noNms ? Math.min(table.rows, countIn(metadata, 'graph.max_boxes') ?? table.rows) : 0,
     wantedClasses: wantedClasses(settings.classes, labelOfId),
   };
   return { contract, spec, inputSize, labels, labelOfId, cautions: cautionsOf(contract, labels) };

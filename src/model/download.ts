@@ -73,6 +73,15 @@ async function prepareFolder(folder: string): Promise<void> {
 
 async function receive({ name, url, bytes }: Download, log: Log, options: DownloadOptions): Promise<Buffer> {
   const { stallMs = STALL_MS, signal } = options;
+  // Few runs download anything, and the library would slow the start of all.
+  const [{ fetch }, { proxyDispatcher }] = await Promise.all([import('undici'), import('./proxy.js')]);
+  let unreachable: ((reason: string) => string) | undefined;
+  const dispatcher = proxyDispatcher(process.env, ({ host }, proxy) => {
+    unreachable = (reason) =>
+      proxy
+        ? `${host} cannot be reached through the proxy ${proxy.host} (${reason}); check HTTPS_PROXY`
+        : `${host} cannot be reached (${reason}), so this device may be offline, or need HTTPS_PROXY`;
+  });
   const request = new AbortController();
   const abandon = (): void => request.abort();
   const stall = setTimeout(() => request.abort(new Error(`the server sent nothing for ${stallMs / 1000} s`)), stallMs);
@@ -84,7 +93,7 @@ async function receive({ name, url, bytes }: Download, log: Log, options: Downlo
   try {
     signal?.throwIfAborted();
     allowSlowLinks();
-    const response = await fetch(url, { signal: request.signal });
+    const response = await fetch(url, { signal: request.signal, dispatcher });
     if (!response.ok || !response.body) throw new Error(`the server answered HTTP ${response.status}`);
 
     for await (const chunk of response.body) {
@@ -102,16 +111,22 @@ async function receive({ name, url, bytes }: Download, log: Log, options: Downlo
     // fetch reports every network fault as a TypeError, with the real one as its cause.
     if (!(error instanceof TypeError)) throw error;
     if (received > 0) throw new Error(`the connection was cut after ${received} of ${bytes} bytes`);
-    throw new Error(
-      `${new URL(url).host} cannot be reached (${codeOf(error.cause ?? error)}), so this device may be offline`,
-    );
+    const cause = rootCause(error);
+    // A proxy's refusal has its HTTP status only in the message.
+    const reason = /^UND_ERR/.test(codeOf(cause)) ? messageOf(cause) : codeOf(cause);
+    throw new Error(unreachable?.(reason) ?? reason);
   } finally {
     clearTimeout(stall);
     signal?.removeEventListener('abort', abandon);
     request.abort();
+    await dispatcher.destroy();
   }
   if (received < bytes) throw new Error(`the server sent only ${received} of ${bytes} bytes`);
   return content;
+}
+
+function rootCause(error: unknown): unknown {
+  return error instanceof Error && error.cause ? rootCause(error.cause) : error;
 }
 
 async function writeAtomically(file: string, content: Buffer): Promise<void> {
@@ -126,5 +141,5 @@ async function writeAtomically(file: string, content: Buffer): Promise<void> {
 }
 
 function unwritable(folder: string, error: unknown): Error {
-  return new Error(`cannot write to ${folder} (${codeOf(error)}); mend that folder or set state_dir`);
+  return new Error(`cannot write to ${folder} (${codeOf(error)}); fix that folder or set state_dir`);
 }

@@ -30,6 +30,13 @@ function classesOfDetr(graph: OnnxGraph, producers: Producers): number | undefin
   return classes && classes > 0 ? classes : undefined;
 }
 
+/** YOLOv7 moves each class to a place of its own and runs one NMS, whose limit is then that of the frame. */
+function limitOfNms(graph: OnnxGraph, producers: Producers): number | undefined {
+  const [nms, ...others] = graph.node.filter(({ opType }) => opType === 'NonMaxSuppression');
+  const hasOneClass = producers.get(nms?.input[0] ?? '')?.opType === 'Add';
+  return hasOneClass && others.length === 0 ? integerNamed(nms?.input[2], graph, producers) : undefined;
+}
+
 /** What a graph shows that its exporter does not state, as further metadata. */
 export function graphFacts(graph: OnnxGraph): [key: string, value: string][] {
   const producers: Producers = new Map(graph.node.flatMap((node) => node.output.map((name) => [name, node])));
@@ -40,6 +47,7 @@ export function graphFacts(graph: OnnxGraph): [key: string, value: string][] {
     'graph.backbone': names.some((name) => name.includes('dinov3')) && 'dinov3',
     'graph.classes': classesOfDetr(graph, producers),
     'graph.rows': graph.node.some(({ opType }) => SELECTS_BY_VALUE.includes(opType)) && 'varying',
+    'graph.max_boxes': limitOfNms(graph, producers),
     'graph.plugin': plugIn?.opType,
   };
   return Object.entries(facts).flatMap(([key, value]) => (value ? [[key, String(value)]] : []));

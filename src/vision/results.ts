@@ -4,6 +4,8 @@ import type { NativeResult } from './addon.js';
 
 const VALUES_PER_BOX = 6;
 const SCORE_AT = 4;
+/** Weak boxes cost the tracker time, so it gets as many as there are strong ones, or this many if that is more. */
+const WEAK_BOX_ALLOWANCE = 100;
 
 /**
  * Parts the boxes of a detector that ran with a lower threshold. They come best first, and a box is only ever
@@ -14,7 +16,12 @@ export function splitAtScore(boxes: Float32Array, minScore: number): [strong: Fl
   const threshold = Math.fround(minScore);
   let end = 0;
   while ((boxes[end + SCORE_AT] ?? 0) > threshold) end += VALUES_PER_BOX;
-  return [boxes.subarray(0, end), boxes.subarray(end)];
+  return [boxes.subarray(0, end), boxes.subarray(end, end + Math.max(end, WEAK_BOX_ALLOWANCE * VALUES_PER_BOX))];
+}
+
+/** Whether a limit, ours or the network's own, has cost the frame a box above `minScore`. */
+export function isCapped({ cutScore }: NativeResult, minScore: number): boolean {
+  return cutScore > Math.fround(minScore);
 }
 
 export function toDetections(boxes: Float32Array, labels: string[]): Detection[] {

@@ -60,7 +60,7 @@ t.test('a camera needs only its source', async (t) => {
     masks: {},
   });
   t.hasStrict(settings, {
-    model: { path: 'yolox-nano', min_score: 0.25, nms_iou: 0.45, max_detections: 100 },
+    model: { path: 'yolox-nano', min_score: 0.25, nms_iou: 0.45, max_detections: 1000 },
     mqtt: { url: 'mqtt://localhost:1883', password: null, keepalive_s: 15, commands: true },
     log: { level: 'info' },
   });

@@ -11,6 +11,9 @@ import { downloadOnce } from '../../dist/model/download.js';
 import { packagePath } from '../../dist/package.js';
 import { freePort } from '../support/ports.js';
 
+// The test's own servers are reached directly, whatever proxy this machine has.
+process.env.no_proxy = '*';
+
 const MODEL = Buffer.alloc(1_000_000, 'weights');
 
 async function setUp(t, respond = (_request, response) => response.end(MODEL)) {

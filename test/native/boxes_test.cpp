@@ -118,8 +118,8 @@ TEST("a network with a second input and four outputs is fed and read") {
 
 TEST("without NMS equal boxes all stay, and a class past the wanted ones goes") {
   std::vector<Box> boxes = {{0, 0, 9, 9, 0.9f, 0, 0}, {0, 0, 9, 9, 0.8f, 0, 1}, {0, 0, 9, 9, 0.7f, 1999, 2}};
-  CHECK_THAT(selectDetections(boxes, {1, 100, {}}, kUnscaled).size(), ==, 3u);
-  CHECK_THAT(selectDetections(boxes, {1, 100, {true}}, kUnscaled).size(), ==, 2u);
+  CHECK_THAT(selectDetections(boxes, {1, 100, {}}, kUnscaled).boxes.size(), ==, 3u);
+  CHECK_THAT(selectDetections(boxes, {1, 100, {true}}, kUnscaled).boxes.size(), ==, 2u);
 }
 
 TEST("NMS keeps exactly the boxes that no better kept box of their class overlaps, whatever their order") {
@@ -127,11 +127,12 @@ TEST("NMS keeps exactly the boxes that no better kept box of their class overlap
   for (int round = 0; round < 100; ++round) {
     std::vector<Box> boxes;
     for (int row = 0; row < 80; ++row) {
-      const float x = random.real(0, 200), y = random.real(0, 200), side = random.real(40, 120);
-      boxes.push_back({x, y, x + side, y + side, random.between(1, 20) / 20.0f, random.between(0, 2), row});
+      const float x = random.real(0, 200), y = random.real(0, 200), width = random.real(10, 120),
+                  height = random.real(40, 120);
+      boxes.push_back({x, y, x + width, y + height, random.between(1, 20) / 20.0f, random.between(0, 2), row});
     }
     std::vector<Box> reversed(boxes.rbegin(), boxes.rend());
-    const std::vector<Box> kept = selectDetections(reversed, {0.45f, 1000, {}}, kUnscaled);
+    const std::vector<Box> kept = selectDetections(reversed, {0.45f, 1000, {}}, kUnscaled).boxes;
     CHECK(std::is_sorted(kept.begin(), kept.end(), [](const Box& a, const Box& b) { return a.score > b.score; }));
     for (const Box& box : boxes) {
       const bool covered = std::any_of(kept.begin(), kept.end(), [&](const Box& other) {
@@ -148,7 +149,20 @@ TEST("unwanted classes and boxes in the padding use up none of the limit, and th
                             {0, 0, 10, 20, 0.8f, 1, 1},
                             {90, 20, 110, 35, 0.7f, 1, 2},
                             {40, 40, 50, 50, 0.6f, 1, 3}};
-  const std::vector<Box> kept = selectDetections(boxes, {0.45f, 1, {false, true}}, {{200, 100}, 0, 25, 100, 50});
+  const std::vector<Box> kept = selectDetections(boxes, {0.45f, 1, {false, true}}, {{200, 100}, 0, 25, 100, 50}).boxes;
   CHECK_THAT(kept.size(), ==, 1u);
   CHECK(kept[0].left == 180 && kept[0].top == 0 && kept[0].right == 200 && kept[0].bottom == 20);
+}
+
+TEST("the score of the best box that a limit cuts is told, and a suppressed box is not cut") {
+  const auto cutScore = [](const SelectionSpec& spec) {
+    std::vector<Box> boxes = {{0, 0, 9, 9, 0.9f, 0, 0}, {20, 0, 29, 9, 0.7f, 0, 1}, {0, 0, 9, 9, 0.6f, 0, 2}};
+    return selectDetections(boxes, spec, kUnscaled).cutScore;
+  };
+  CHECK_THAT(cutScore({0.45f, 1, {}}), ==, 0.7f);
+  CHECK_THAT(cutScore({0.45f, 2, {}}), ==, 0.0f);
+  CHECK_THAT(cutScore({1, 9, {}, 4}), ==, 0.0f);
+  CHECK_THAT(cutScore({1, 9, {false}, 3}), ==, 0.6f);
+  std::vector<Box> heap(kMostComparedBoxes + 1, {0, 0, 9, 9, 0.5f, 0, 0});
+  CHECK_THAT(selectDetections(heap, {}, kUnscaled).cutScore, ==, 0.5f);
 }

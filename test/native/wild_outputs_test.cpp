@@ -88,7 +88,7 @@ TEST("wild values: every detection has a real class, a score up to 1, and a box 
     const InputSpec input{planting::kInput, Precision::kFloat32, static_cast<Fit>(random.between(0, 2))};
     const SelectionSpec selection{random.between(0, 4) / 4.0f, static_cast<size_t>(random.between(1, 200)), {}};
     std::vector<Box> candidates = outputs.decode();
-    const std::vector<Box> found = selectDetections(candidates, selection, letterbox(picture, input));
+    const std::vector<Box> found = selectDetections(candidates, selection, letterbox(picture, input)).boxes;
     CHECK_THAT(found.size(), <=, selection.maxDetections);
     float better = 1;
     for (const Box& box : found) {
@@ -110,7 +110,7 @@ TEST("with every row above the threshold NMS looks at the best only, of the boxe
     std::vector<Box> boxes = {{50, 0, 60, 10, 0.5f, 1, 0}};
     for (crowd.row = 1; boxes.size() <= copies; ++crowd.row) boxes.push_back(crowd);
     std::string labels;
-    for (const Box& box : selectDetections(boxes, {0.45f, 100, {true, true}}, padded))
+    for (const Box& box : selectDetections(boxes, {0.45f, 100, {true, true}}, padded).boxes)
       labels += std::to_string(box.label);
     return labels;
   };
