@@ -10,6 +10,7 @@ import type { ModelSettings } from './settings.js';
 /** The model's labels, where they can be had without loading it on its back end. */
 export async function knownLabels(model: ModelSettings, stateDir: string): Promise<string[] | null> {
   if (Array.isArray(model.labels)) return model.labels;
+  if (model.labels === 'coco') return COCO_LABELS;
   if (model.labels !== 'auto') return existsSync(model.labels) ? readLabelFile(model.labels) : null;
   const { file, download } = placeOfModel(model.path, stateDir);
   if (download) return COCO_LABELS;

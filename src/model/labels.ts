@@ -40,6 +40,11 @@ export function numbered(id: number): string {
   return `class_${id}`;
 }
 
+function namesInSetting(setting: ModelSettings['labels']): string[] {
+  if (Array.isArray(setting)) return setting;
+  return setting === 'coco' ? COCO_LABELS : readLabelFile(setting);
+}
+
 /** Puts names at their ids, or gives null if there are not as many as the model has. */
 function place(names: string[], slots: number | null, { background, cocoFirstId }: Numbering): string[] | null {
   const cocoSlots = cocoFirstId === undefined ? 0 : LAST_COCO_ID + cocoFirstId;
@@ -74,11 +79,7 @@ export function resolveLabels(
     return { names, source: 'numbers', unchecked };
   }
 
-  const given = Array.isArray(setting)
-    ? setting
-    : setting === 'auto'
-      ? namesInMetadata(metadata)
-      : readLabelFile(setting);
+  const given = setting === 'auto' ? namesInMetadata(metadata) : namesInSetting(setting);
   if (!given) throw new UserError("the class names in the model's metadata cannot be read; set model.labels");
   const names = place(given, slots, numbering);
   if (names) return { names, source: setting === 'auto' ? 'metadata' : 'setting', unchecked };

@@ -10,7 +10,7 @@ export interface ModelSettings {
   family: string;
   /** `auto`, or WIDTHxHEIGHT. */
   input_size: string;
-  /** `auto`, an absolute path, or the labels themselves. */
+  /** `auto`, `coco`, an absolute path, or the labels themselves. */
   labels: string | string[];
   classes: 'all' | string[];
   min_score: number;

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import t from 'tap';
 import { splitAtScore } from '../../dist/vision/results.js';
 import { OnnxGraph, TYPES } from '../../scripts/onnx-writer.js';
-import { scratchFolder, startDaemon } from '../support/cli.js';
+import { runCli, scratchFolder, startDaemon } from '../support/cli.js';
 import { writeScenePicture } from '../support/clips.js';
 import { startMosquitto } from '../support/mosquitto.js';
 import { until } from '../support/wait.js';
@@ -90,6 +90,14 @@ for (const [what, bytes, settings, count, capped] of CASES) {
     );
   });
 }
+
+t.test('detect warns of a frame that was cut, and of no other', async (t) => {
+  const warns = async (strong) =>
+    /a limit of 300 boxes/.test(
+      (await runCli(t, ['detect', '--model', saveModel(t, endToEnd(strong)), source])).stderr,
+    );
+  t.strictSame(await Promise.all([299, 300].map(warns)), [false, true]);
+});
 
 t.test('the tracker gets 100 weak boxes, or as many as there are strong ones', async (t) => {
   const weakBoxes = (strong) => {
