@@ -19,7 +19,7 @@ model:
   family: auto
   # As in 640x384, for a model file that leaves its input size open.
   input_size: auto
-  # auto, a list of class names, or a text file with a name a line.
+  # auto, coco, a list of class names, or a text file with a name a line.
   labels: auto
   # all, or the labels to keep, as in [person, car].
   classes: all
@@ -27,7 +27,8 @@ model:
   min_score: 0.25
   # Higher keeps more boxes in a crowd, and more doubles.
   nms_iou: 0.45
-  max_detections: 100
+  # The most boxes in a frame. A frame that has more raises the finding detections_capped.
+  max_detections: 1000
   # Of a TensorRT engine that is built here. auto: FP16, or INT8 for a quantised file. fp32 is slower, and safer.
   precision: auto
   # A new engine must agree with its ONNX file on this picture. auto: a photo of a person.

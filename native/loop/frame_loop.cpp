@@ -192,8 +192,8 @@ void FrameLoop::finishOldest() {
 
   const Nanos collected = monotonicNow();
   const Size size = job.frame->uprightSize();
-  std::vector<Box> detections;
-  if (spec_) detections = selectDetections(candidates_, spec_->selection, letterbox(size, spec_->input));
+  Selection selection;
+  if (spec_) selection = selectDetections(candidates_, spec_->selection, letterbox(size, spec_->input));
   lastFinish_ = monotonicNow();
 
   StageTimes stages = detector_->stageTimes();
@@ -207,8 +207,8 @@ void FrameLoop::finishOldest() {
   const std::shared_ptr<ResultSink> sink = found->second;
   Frame still = scheduler_.keepsInferred(job.camera, job.frame) ? std::move(job.frame) : nullptr;
   lock.unlock();
-  (*sink)({job.camera, job.number, job.arrival, size, lastFinish_ - job.arrival, stages, std::move(detections),
-           std::move(job.triggers), std::move(still)});
+  (*sink)({job.camera, job.number, job.arrival, size, lastFinish_ - job.arrival, stages, std::move(selection.boxes),
+           std::move(job.triggers), std::move(still), true, selection.cutScore});
 }
 
 void FrameLoop::awaitOldest(Doorbell::Ticket ticket) {

@@ -24,6 +24,7 @@ struct Result {
   std::vector<TriggerId> triggers;
   Frame still{};         // The frame itself, if `requestStill` asked for it.
   bool inferred = true;  // Otherwise there is only the camera, the size and the still.
+  float cutScore = 0;    // As in `Selection`.
 };
 
 struct LoopStats {

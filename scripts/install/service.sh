@@ -79,6 +79,7 @@ install_service() {
   run_step "$STAGED" load-addons || fail "this release cannot run here, so the service was left as it was"
   make_account
   install_named_files
+  save_proxy
   guard_config
   run_step "$STAGED" refuse-unguarded "$STAGED" "$CONFIG" ||
     fail "they could then run anything as root, so the service was left as it was"
@@ -93,6 +94,16 @@ install_service() {
   show_detections "$local_port" "$topics"
   say "installed. The config is $CONFIG. To see what the service publishes:"
   echo "$subscribe"
+}
+
+# A service inherits no environment. An install without a proxy keeps the file, as sudo may have dropped the variables.
+save_proxy() {
+  local proxy exempt=${no_proxy:-${NO_PROXY-}}
+  proxy=$(download_proxy)
+  [[ -n $proxy ]] || return 0
+  printf "STEADYFRAME_HTTPS_PROXY='%s'\nSTEADYFRAME_NO_PROXY='%s'\n" "${proxy//\'/%27}" "${exempt//\'/}" >"$WORK/proxy.env"
+  put_file 600 "$WORK/proxy.env" "$CONFIG_FOLDER/proxy.env"
+  say "the service will download models through your proxy; $CONFIG_FOLDER/proxy.env holds its address"
 }
 
 # A config that was put there by hand: root obeys it, and it may hold passwords.

@@ -8,7 +8,7 @@ import { Envelopes } from '../mqtt/envelope.js';
 import { writeAnnotated } from '../vision/annotate.js';
 import { framesOfFile } from '../vision/file-frames.js';
 import { isPicture } from '../vision/pipelines.js';
-import { toBody } from '../vision/results.js';
+import { isCapped, toBody } from '../vision/results.js';
 import { type ModelFlags, withModelFlags } from './context.js';
 import { type LocalDetector, withLocalDetector } from './local-detector.js';
 import { readableDetections } from './readable.js';
@@ -54,6 +54,8 @@ async function detectIn(
 
   for await (const { result, picture } of framesOfFile(detector, file)) {
     const body = toBody(result, parse(file).name, detector.labels);
+    if (isCapped(result, local.settings.model.min_score))
+      log.warn(`${file}: a limit of ${body.detections.length} boxes is reached; see "Crowds" in docs/models.md`);
     await print(
       envelopes
         ? JSON.stringify({ ...envelopes.next('detections', result.arrivalMs), file, ...body })

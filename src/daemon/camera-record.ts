@@ -20,6 +20,7 @@ export class CameraRecord implements WatchedCamera {
   /** When the `camera_lost` was that no `camera_restored` has followed yet. A pause leaves it. */
   unrestoredSinceMs: number | null = null;
   size: Size | null = null;
+  lastCapped: WatchedCamera['lastCapped'] = null;
   zeroCopy: ZeroCopyStatus | null = null;
   private decoder: string | null = null;
   private afterPause: 'connecting' | 'ended' = 'connecting';

@@ -268,6 +268,7 @@ export class Daemon {
         const record = this.cameras.records.get(message.body.camera);
         // It was on its way when the camera was removed or paused.
         if (!record || record.state === 'paused') break;
+        if (message.capped) record.lastCapped = { atMs: arrivalMs, boxes: message.body.detections.length };
         const body = this.scenes.onResult(message.body, weak, arrivalMs);
         body.frame = record.countResult(body.frame);
         this.publisher.detections(body, arrivalMs);

@@ -13,6 +13,7 @@ const PATIENCE: Partial<Record<Cause, typeof USUAL>> = {
   camera_lost: AT_ONCE,
   storage: AT_ONCE,
   cpu_fallback: AT_ONCE,
+  detections_capped: AT_ONCE,
   config_refused: AT_ONCE,
   duplicate_device_id: AT_ONCE,
   // A cause gets the first word.

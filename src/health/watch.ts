@@ -2,6 +2,7 @@ import type { BoardReading } from '../board/reading.js';
 import type { Log } from '../log/log.js';
 import type { Restraint } from '../vision/protocol.js';
 import { lostCameras } from './causes/camera.js';
+import { cappedCameras } from './causes/detections-capped.js';
 import type { Suspicion } from './causes/evidence.js';
 import { Diagnosis, type DiagnosisOptions, type Observation, runsOnGpu } from './diagnosis.js';
 import { type FindingChange, StandingFindings } from './standing-findings.js';
@@ -52,7 +53,12 @@ export class Watch {
       (suspicion) => isOfRemoved(suspicion) || isOfPaused(suspicion) || suspicion.cause === 'config_refused',
     );
     const diagnosed = this.diagnosed.filter((suspicion) => !isOfRemoved(suspicion));
-    const suspicions = [...diagnosed, ...lostCameras(cameras, nowMs), ...troubles(this.reading)];
+    const suspicions = [
+      ...diagnosed,
+      ...lostCameras(cameras, nowMs),
+      ...cappedCameras(cameras, nowMs),
+      ...troubles(this.reading),
+    ];
     const changes = this.findings.update(suspicions, nowMs);
     for (const change of changes) {
       const { cause, evidence, remedy } = change.finding;

@@ -12,6 +12,8 @@ export interface WatchedCamera {
   readonly lostAtMs: number | null;
   /** Of its last stream. */
   readonly size: Size | null;
+  /** The last frame that a limit cost a box, and how many boxes it kept. */
+  readonly lastCapped: { atMs: number; boxes: number } | null;
   /** Frames a second that it delivers, inferred or not. */
   arrivalFps(): number | null;
   health(): CameraHealth;

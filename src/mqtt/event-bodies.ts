@@ -12,6 +12,7 @@ export type Cause =
   | 'overload'
   | 'camera_lost'
   | 'cpu_fallback'
+  | 'detections_capped'
   | 'duplicate_device_id'
   | 'storage'
   | 'config_refused'

@@ -88,6 +88,8 @@ export interface NativeResult extends Timing, Size {
   frame: number;
   /** Six values a box: left, top, right, bottom, score, class. */
   boxes: Float32Array;
+  /** Boxes that score up to this may be missing because of a limit. 0 if none is. */
+  cutScore: number;
   triggers: number[];
   /** Both are there only in answer to `requestStill`. Of a frame that was not inferred, only the size is known. */
   still?: Still;

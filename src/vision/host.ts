@@ -18,7 +18,7 @@ import {
   type VisionSetup,
   type WakeChoice,
 } from './protocol.js';
-import { splitAtScore, toBody, toDetections } from './results.js';
+import { isCapped, splitAtScore, toBody, toDetections } from './results.js';
 import { Stills } from './stills.js';
 import { rememberedWake } from './wake-memory.js';
 
@@ -188,7 +188,7 @@ export class VisionHost {
       const [boxes, weakBoxes] = splitAtScore(result.boxes, minScore);
       const body = toBody({ ...result, boxes }, name, detector.labels);
       const weak = settings.mode === 'trigger' ? [] : toDetections(weakBoxes, detector.labels);
-      send({ type: 'result', body, weak, arrivalMs, triggers, still });
+      send({ type: 'result', body, weak, capped: isCapped(result, minScore), arrivalMs, triggers, still });
     });
     return camera;
   }

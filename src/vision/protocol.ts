@@ -97,6 +97,8 @@ export type FromVision =
       type: 'result';
       body: DetectionsBody;
       weak: Detection[];
+      /** A limit has cost it a box above `model.min_score`. */
+      capped: boolean;
       arrivalMs: number;
       triggers: number[];
       still: number | undefined;

@@ -38,7 +38,7 @@ const BREAKS_CLOCKS = {
 
 // Each is in the parser of systemd 245, JetPack 5's. Look there before adding one: an unknown key is only ignored.
 const KNOWN_TO_245 =
-  `After CacheDirectory CacheDirectoryMode CapabilityBoundingSet Description Documentation Environment
+  `After CacheDirectory CacheDirectoryMode CapabilityBoundingSet Description Documentation Environment EnvironmentFile
   ExecReload ExecStart ExecStopPost Group KillMode LimitCORE LockPersonality NoNewPrivileges OOMPolicy ProtectControlGroups ProtectHome
   ProtectHostname ProtectKernelLogs ProtectKernelModules ProtectKernelTunables ProtectSystem ReadWritePaths RemoveIPC
   Restart RestartPreventExitStatus RestartSec RestrictAddressFamilies RestrictNamespaces RestrictRealtime RestrictSUIDSGID
