@@ -4,6 +4,9 @@ import { dirname } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { setFlagsFromString } from 'node:v8';
 
+// A reload that is asked for while the daemon loads must not end it. The config has yet to be read.
+if (process.argv[2] === 'run') process.on('SIGHUP', () => {});
+
 const path = (relative) => fileURLToPath(new URL(`../${relative}`, import.meta.url));
 
 // A copy from npm is unbuilt if install scripts were off, or if Node.js has had a major upgrade since.

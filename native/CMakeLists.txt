@@ -18,6 +18,7 @@ find_package(Threads REQUIRED)
 # The core needs neither Node.js, GStreamer nor a GPU.
 add_library(core STATIC
   backends/module.cpp
+  base/crash_report.cpp
   base/crew.cpp
   base/doorbell.cpp
   base/side_thread.cpp

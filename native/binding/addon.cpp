@@ -4,6 +4,7 @@
 
 #include <csignal>
 
+#include "base/crash_report.h"
 #include "binding/js_capture.h"
 #include "binding/js_gpu_model.h"
 #include "binding/js_loop.h"
@@ -25,6 +26,10 @@ Napi::Value takeStdout(const Napi::CallbackInfo& call) {
   return Napi::Number::New(call.Env(), taken);
 }
 
+void reportCrashesTo(const Napi::CallbackInfo& call) {
+  reportCrashes(call[0].As<Napi::Number>().Int32Value());
+}
+
 Napi::Object initialise(Napi::Env env, Napi::Object exports) {
   JsCapture::exportTo(env, exports);
   JsGpuModel::exportTo(env, exports);
@@ -32,6 +37,7 @@ Napi::Object initialise(Napi::Env env, Napi::Object exports) {
   exportPictures(env, exports);
   exportStills(env, exports);
   exports.Set("dieWithParent", Napi::Function::New(env, dieWithParent));
+  exports.Set("reportCrashes", Napi::Function::New(env, reportCrashesTo));
   exports.Set("takeStdout", Napi::Function::New(env, takeStdout));
   return exports;
 }

@@ -1,5 +1,6 @@
 #include "binding/js_capture.h"
 
+#include "base/crash_report.h"
 #include "binding/js_loop.h"
 #include "binding/pictures.h"
 #include "binding/specs.h"
@@ -46,6 +47,7 @@ JsCapture::JsCapture(const Napi::CallbackInfo& call) : ObjectWrap(call) {
   CaptureSpec spec = captureSpecOf(call[0]);
   const auto loop = JsLoop::Unwrap(call[1].As<Napi::Object>())->loop();
   const CameraId camera = idOf(call[2]);
+  spec.threadTag = camera % kCameraTags;
   // A frame that is kept may be asked for as a picture, so it has to be in ordinary memory.
   const bool keep = spec.lockStep;
   if (const Fields fields(call[0]); fields.has("nvmmModule")) {

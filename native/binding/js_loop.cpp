@@ -57,6 +57,7 @@ void JsLoop::exportTo(Napi::Env env, Napi::Object exports) {
                                   {
                                       InstanceMethod("prepare", &JsLoop::prepare),
                                       InstanceMethod("takeDetectorOf", &JsLoop::takeDetectorOf),
+                                      InstanceMethod("setFilter", &JsLoop::setFilter),
                                       InstanceMethod("addCamera", &JsLoop::addCamera),
                                       InstanceMethod("removeCamera", &JsLoop::removeCamera),
                                       InstanceMethod("setMinInterval", &JsLoop::setMinInterval),
@@ -117,6 +118,14 @@ Napi::Value JsLoop::takeDetectorOf(const Napi::CallbackInfo& call) {
     cpuNetwork_.reset();
     return env.Undefined();
   });
+}
+
+Napi::Value JsLoop::setFilter(const Napi::CallbackInfo& call) {
+  const auto work = [loop = loop_, spec = detectorSpecOf(call[0])] {
+    loop->setFilter(spec.output.minScore, spec.selection);
+    return true;
+  };
+  return inBackground(Value(), work, [](Napi::Env env, bool) { return env.Undefined(); });
 }
 
 Napi::Value JsLoop::addCamera(const Napi::CallbackInfo& call) {

@@ -25,6 +25,7 @@ class JsLoop : public Napi::ObjectWrap<JsLoop> {
 
   Napi::Value prepare(const Napi::CallbackInfo& call);
   Napi::Value takeDetectorOf(const Napi::CallbackInfo& call);
+  Napi::Value setFilter(const Napi::CallbackInfo& call);
   Napi::Value addCamera(const Napi::CallbackInfo& call);
   void removeCamera(const Napi::CallbackInfo& call);
   void setMinInterval(const Napi::CallbackInfo& call);

@@ -13,13 +13,14 @@ class CpuDecoder {
       : output_(bindOutput(spec, outputs)), bestScores_(spec.rows) {}
 
   const BoundOutput& output() const { return output_; }
+  void setMinScore(float score) { output_.setMinScore(score); }
   void run(std::vector<Box>& candidates);
 
  private:
   template <class Element>
   void decode(std::vector<Box>& candidates);
 
-  const BoundOutput output_;
+  BoundOutput output_;
   std::vector<float> bestScores_;
 };
 

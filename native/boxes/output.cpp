@@ -38,13 +38,18 @@ bool hasWildScore(const BoundOutput& output, int row) {
 
 }  // namespace
 
+void BoundOutput::setMinScore(float score) {
+  minScore = score;
+  // The floor keeps the logit finite, and so above that of a row with no usable score.
+  threshold = logits ? std::log(std::max(score, 1e-30f) / (1 - score)) : score;
+}
+
 BoundOutput bindOutput(const OutputSpec& spec, const std::vector<TensorMemory>& outputs) {
   requireMatch(spec.rows > 0 && spec.firstClass >= 0 && spec.firstClass < spec.classes);
   requireMatch(isFloat(spec.boxes) && isFloat(spec.scores));
   requireMatch(spec.objectness.tensor < 0 || spec.objectness.precision == spec.scores.precision);
-  // The floor keeps the logit finite, and so above that of a row with no usable score.
-  const float odds = std::max(spec.minScore, 1e-30f) / (1 - spec.minScore);
-  BoundOutput bound{spec, spec.logits ? std::log(odds) : spec.minScore};
+  BoundOutput bound{spec};
+  bound.setMinScore(spec.minScore);
   bindField(bound.boxes, spec.rows, 4, outputs);
   bindField(bound.scores, spec.rows, spec.labels.tensor < 0 ? spec.classes : 1, outputs);
   bindField(bound.objectness, spec.rows, 1, outputs);

@@ -50,6 +50,8 @@ struct OutputSpec {
 // A spec whose fields point into CPU or GPU memory.
 struct BoundOutput : OutputSpec {
   float threshold = 0;  // `minScore` in the network's own terms.
+
+  void setMinScore(float score);
 };
 
 // Throws if any field reaches outside its tensor.

@@ -5,6 +5,7 @@
 
 #include <utility>
 
+#include "base/crash_report.h"
 #include "capture/gst_frame.h"
 
 namespace steadyframe {
@@ -20,6 +21,18 @@ PipelineSpec withSink(const CaptureSpec& capture) {
   PipelineSpec spec = capture.pipeline;
   spec.elements.push_back(std::move(sink));
   return spec;
+}
+
+// GStreamer takes its streaming threads from a pool that all cameras share. Each posts a message as it starts work.
+void tagStreamingThreads(GstElement* sink, uint32_t tag) {
+  const auto onStatus = +[](GstBus*, GstMessage* message, gpointer data) {
+    GstStreamStatusType status;
+    gst_message_parse_stream_status(message, &status, nullptr);
+    if (status == GST_STREAM_STATUS_TYPE_ENTER) tagThread(GPOINTER_TO_UINT(data));
+  };
+  const GstPtr<GstBus> bus(gst_element_get_bus(GST_ELEMENT_PARENT(sink)));
+  gst_bus_enable_sync_message_emission(bus.get());
+  g_signal_connect(bus.get(), "sync-message::stream-status", G_CALLBACK(onStatus), GUINT_TO_POINTER(tag));
 }
 
 }  // namespace
@@ -47,6 +60,7 @@ void Capture::permitFrame() {
 
 void Capture::run() {
   pthread_setname_np(pthread_self(), "capture");
+  tagThread(spec_.threadTag);
   std::optional<Pipeline> pipeline;
   std::optional<CaptureEvent> ending;
   try {
@@ -70,6 +84,7 @@ void Capture::play(Pipeline& pipeline) {
   pipeline_ = &pipeline;
   if (spec_.scene) feedTestScene(pipeline.first(), *spec_.scene);
   connectSink(pipeline.last());
+  tagStreamingThreads(pipeline.last(), spec_.threadTag);
 
   deadline_ = monotonicNow() + spec_.firstFrameTimeout;
   const bool live = pipeline.setState(GST_STATE_PAUSED);

@@ -22,6 +22,7 @@ struct CaptureSpec {
   bool lockStep = false;
   // For a pipeline that ends in nvvidconv's RGBA surfaces.
   std::optional<ZeroCopySpec> zeroCopy{};
+  uint32_t threadTag = 0;  // Names the camera in a crash report.
 };
 
 struct CaptureEvent {

@@ -24,6 +24,7 @@ class CudaDetector final : public Detector {
   size_t standBy(Nanos until) override;
   void runBareNetwork() override { runner_.runToEnd(); }
   void limitRemedies(Remedy remedy) override;
+  void setMinScore(float score) override { output_.setMinScore(score); }
 
  private:
   static constexpr size_t kSlots = 2;
@@ -48,7 +49,7 @@ class CudaDetector final : public Detector {
 
   const DetectorSpec spec_;
   NetworkRunner runner_;
-  const BoundOutput output_;
+  BoundOutput output_;
   const Stream uploadStream_ = createStream();
   const DeviceMemory tally_ = allocateOnDevice(sizeof(DecodeTally));
   Crew crew_;

@@ -27,6 +27,7 @@ class CpuDetector final : public Detector {
   StageTimes stageTimes() override { return times_; }
   void wake(WakeMode mode) override;
   void runBareNetwork() override { network_.run(); }
+  void setMinScore(float score) override { decoder_.value().setMinScore(score); }
 
  private:
   const CpuNetwork network_;

@@ -68,6 +68,7 @@ class Detector {
   virtual void wake(WakeMode mode) = 0;
   virtual void runBareNetwork() = 0;
   virtual void limitRemedies(Remedy) {}
+  virtual void setMinScore(float) {}
 
   // A frame is expected before this moment. Gives how many threads of its own the detector keeps running for it.
   virtual size_t standBy(Nanos) { return 0; }

@@ -3,6 +3,8 @@
 #include <pthread.h>
 #include <sys/prctl.h>
 
+#include "base/crash_report.h"
+
 namespace steadyframe {
 namespace {
 
@@ -98,6 +100,13 @@ void FrameLoop::withDetector(std::function<void(Detector&)> task) {
   done.get();
 }
 
+void FrameLoop::setFilter(float minScore, const SelectionSpec& selection) {
+  withDetector([&](Detector& detector) {
+    detector.setMinScore(minScore);
+    spec_.value().selection = selection;
+  });
+}
+
 void FrameLoop::takeDetectorOf(FrameLoop& spare) {
   // Each thread is inside a task meanwhile. This loop's is the inner one, so that it never waits for the other.
   spare.withDetector([&](Detector&) {
@@ -128,6 +137,7 @@ LoopStats FrameLoop::stats() const {
 
 void FrameLoop::run() {
   pthread_setname_np(pthread_self(), "frame-loop");
+  tagThread(kFrameLoopTag);
   // By default the kernel may end a sleep 50 microseconds late.
   prctl(PR_SET_TIMERSLACK, 1);
   try {

@@ -63,6 +63,9 @@ class FrameLoop {
   // Runs `task` on the loop's thread, between frames, and waits for it. Its exception is thrown here.
   void withDetector(std::function<void(Detector&)> task);
 
+  // Changes which boxes are kept, from the next frame. It waits like `withDetector`.
+  void setFilter(float minScore, const SelectionSpec& selection);
+
   // Goes on with the detector of `spare`, a loop without cameras, from the next frame. Waiting frames, counters and
   // rhythms stay. `spare` ends, and it is its thread that takes the old detector down.
   void takeDetectorOf(FrameLoop& spare);

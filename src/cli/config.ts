@@ -8,9 +8,9 @@ import { type ConfigFlags, withConfigFlag } from './context.js';
 
 async function check({ config }: ConfigFlags): Promise<void> {
   const settings = checkConfig(config, process.env);
-  if (namesClasses(settings.cameras)) {
+  if (namesClasses(settings)) {
     const labels = await knownLabels(settings.model, settings.state_dir);
-    if (labels) checkClassNames(settings.cameras, settings.model.classes, labels);
+    if (labels) checkClassNames(settings, labels);
     else console.error('The classes of zones, lines and masks will be checked when the model loads.');
   }
   console.log(`The config is valid. Cameras: ${Object.keys(settings.cameras).join(', ')}.`);

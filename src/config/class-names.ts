@@ -1,8 +1,9 @@
 import { EXIT_BAD_CONFIG, UserError } from '../errors.js';
+import { wantedClasses } from '../model/labels.js';
 import type { ModelSettings } from '../model/settings.js';
 import { closestWord } from './did-you-mean.js';
 import { MAX_FAULTS_SHOWN } from './faults.js';
-import { type CameraSettings, SHAPE_KINDS } from './settings.js';
+import { type CameraSettings, type Settings, SHAPE_KINDS } from './settings.js';
 
 const MOST_NAMES_SHOWN = 100;
 
@@ -25,8 +26,8 @@ function classLists(cameras: Record<string, CameraSettings>): { key: string; cla
   );
 }
 
-export function namesClasses(cameras: Record<string, CameraSettings>): boolean {
-  return classLists(cameras).length > 0;
+export function namesClasses({ cameras, model }: Settings): boolean {
+  return model.classes !== 'all' || classLists(cameras).length > 0;
 }
 
 /** A zone, line or mask that waits for a class which never comes would stay silent for ever. */
@@ -42,7 +43,8 @@ export function classFaults(
     .map(({ key, name }) => `${key}: ${adviceOn(name, labels)}`);
 }
 
-export function checkClassNames(...question: Parameters<typeof classFaults>): void {
-  const faults = classFaults(...question);
+export function checkClassNames({ cameras, model }: Settings, labels: string[]): void {
+  wantedClasses(model.classes, labels);
+  const faults = classFaults(cameras, model.classes, labels);
   if (faults.length > 0) throw new UserError(faults.join('\n'), EXIT_BAD_CONFIG);
 }

@@ -62,12 +62,18 @@ const model = section<ModelSettings>({
     'auto',
     "Class names in order. A file has a name a line, or is a `data.yaml`. `coco` is COCO's 80 names.",
   ),
-  classes: key(classes, 'all', 'The labels to keep.'),
+  classes: key(classes, 'all', 'The labels to keep.', LIVE),
   min_score: key(number(0, 1), 0.25, 'Boxes that score lower are dropped.', {
+    ...LIVE,
     mistakenFor: ['confidence', 'conf', 'threshold'],
   }),
-  nms_iou: key(number(0, 1), 0.45, 'Of two boxes of a class that overlap by more than this, the weaker is dropped.'),
-  max_detections: key(wholeNumber(1, 1000), 1000, 'The most boxes in a frame; the best are kept.'),
+  nms_iou: key(
+    number(0, 1),
+    0.45,
+    'Of two boxes of a class that overlap by more than this, the weaker is dropped.',
+    LIVE,
+  ),
+  max_detections: key(wholeNumber(1, 1000), 1000, 'The most boxes in a frame; the best are kept.', LIVE),
   precision: key(
     oneOf('auto', 'fp32'),
     'auto',

@@ -1,3 +1,4 @@
+import { Backoff } from '../backoff.js';
 import type { CameraSettings } from '../config/settings.js';
 import type { Size } from '../geometry.js';
 import type { CameraHealth } from '../health/payload.js';
@@ -10,6 +11,8 @@ import type { ZeroCopyStatus } from '../vision/zero-copy.js';
 
 const NO_FRAMES: CameraCounters = { frames: 0, skipped: 0, dropped: 0 };
 const RATE_WINDOW_MS = 5000;
+const FIRST_ZERO_COPY_RETRY_MS = 600_000;
+const MAX_ZERO_COPY_RETRY_MS = 86_400_000;
 
 /** What is known of one camera, across the lives of the vision process. */
 export class CameraRecord implements WatchedCamera {
@@ -22,6 +25,7 @@ export class CameraRecord implements WatchedCamera {
   size: Size | null = null;
   lastCapped: WatchedCamera['lastCapped'] = null;
   zeroCopy: ZeroCopyStatus | null = null;
+  readonly zeroCopyBackoff = new Backoff(FIRST_ZERO_COPY_RETRY_MS, MAX_ZERO_COPY_RETRY_MS);
   private decoder: string | null = null;
   private afterPause: 'connecting' | 'ended' = 'connecting';
   private hasStreamed = false;
@@ -34,7 +38,7 @@ export class CameraRecord implements WatchedCamera {
 
   constructor(public settings: CameraSettings) {}
 
-  /** Once zero-copy has failed, no later vision process tries it. */
+  /** While zero-copy counts as failed, no vision process tries it. */
   settingsForVision(): CameraSettings {
     return this.zeroCopy?.state === 'failed' ? { ...this.settings, zero_copy: false } : this.settings;
   }

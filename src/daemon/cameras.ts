@@ -7,9 +7,10 @@ import type { Events } from '../mqtt/events.js';
 import type { CameraState } from '../mqtt/payloads.js';
 import type { Publisher } from '../mqtt/publisher.js';
 import { round } from '../statistics.js';
-import type { CameraReport, Heartbeat } from '../vision/protocol.js';
+import type { CameraReport, FailedPart, Heartbeat } from '../vision/protocol.js';
 import { usesNvmm, type ZeroCopyStatus } from '../vision/zero-copy.js';
 import { CameraRecord } from './camera-record.js';
+import { CrashGuard } from './crash-guard.js';
 import { Triggers } from './triggers.js';
 
 export interface CamerasOptions {
@@ -20,12 +21,15 @@ export interface CamerasOptions {
   armTrigger(camera: string, id: number): void;
   onState(camera: string, state: CameraState): void;
   onRemoved(camera: string): void;
+  /** `forVision` has changed by itself. */
+  onWanted(reopened: string[]): void;
 }
 
 /** Which cameras there are, and what each change of their state sets off. */
 export class Cameras {
   readonly records = new Map<string, CameraRecord>();
   readonly triggers: Triggers;
+  readonly crashGuard = new CrashGuard(() => this.options.onWanted([]));
 
   constructor(private readonly options: CamerasOptions) {
     this.triggers = new Triggers(this.records, options.armTrigger);
@@ -38,6 +42,7 @@ export class Cameras {
     for (const name of this.records.keys()) {
       if (Object.hasOwn(wanted, name)) continue;
       this.records.delete(name);
+      this.crashGuard.forget(name);
       this.triggers.abandon(name, 'removed');
       onRemoved(name);
       publisher.removeCamera(name);
@@ -53,13 +58,15 @@ export class Cameras {
       record.settings = settings;
       if (!reopened.includes(name)) continue;
       record.zeroCopy = null;
+      this.crashGuard.forget(name);
       this.setState(name, { state: 'connecting' });
     }
   }
 
   /** A file that has been played is not played again because the vision process was replaced, nor a pause ended. */
   forVision(): Record<string, CameraSettings> {
-    return Object.fromEntries(this.open().map(([name, record]) => [name, record.settingsForVision()]));
+    const allowed = this.open().filter(([name]) => !this.crashGuard.keepsClosed(name));
+    return Object.fromEntries(allowed.map(([name, record]) => [name, record.settingsForVision()]));
   }
 
   /** Says whether the camera's state changed. */
@@ -81,13 +88,26 @@ export class Cameras {
     for (const [name, counters] of Object.entries(beat.cameras)) this.records.get(name)?.onHeartbeat(beat, counters);
   }
 
-  onVisionDown(reason: string): void {
-    for (const [name, record] of this.open()) {
-      this.setState(name, { state: 'lost', error: reason });
-      // A bad surface can bring down any thread, or the GPU, so there is no telling that it was not to blame.
-      if (usesNvmm(record.zeroCopy))
-        this.onZeroCopy(name, { state: 'failed', reason: `while it was in use, ${reason}` });
+  onVisionDown(reason: string, part?: FailedPart): void {
+    const suspect = this.crashGuard.suspect(part);
+    const running = this.open().filter(([name]) => !this.crashGuard.keepsClosed(name));
+    // A surface is touched by its camera's threads and by the frame loop. Copying is the milder remedy, so it comes first.
+    const toCopy = running.filter(
+      ([name, { zeroCopy }]) =>
+        usesNvmm(zeroCopy) && (suspect === undefined ? part === 'frame_loop' : name === suspect),
+    );
+    for (const [name, record] of toCopy) this.suspendZeroCopy(name, record, reason);
+    const names = this.open().map(([name]) => name);
+    const quarantine = this.crashGuard.onFailure(toCopy.length > 0 ? undefined : suspect, names);
+    for (const [name] of running) {
+      if (name !== quarantine?.camera) this.setState(name, { state: 'lost', error: reason });
     }
+    if (!quarantine) return;
+    const error =
+      `its source keeps crashing the vision process (${reason}), so it stays closed for ${quarantine.delayMs / 1000} s ` +
+      'while the other cameras run; replace the file, or choose another stream or codec on the camera';
+    this.options.log.error(`camera ${quarantine.camera} is lost: ${error}`);
+    this.setState(quarantine.camera, { state: 'lost', error });
   }
 
   onVisionReplaced(): void {
@@ -102,6 +122,19 @@ export class Cameras {
     record.zeroCopy = { state, reason: reason && redactor.redact(reason) };
     if (state === 'on') log.info(`camera ${name} gives its frames to the GPU without copying`);
     if (state === 'failed') log.warn(`camera ${name} copies its frames from now on, as zero-copy failed: ${reason}`);
+  }
+
+  /** A crash is no proof against zero-copy, so it is tried again later. */
+  private suspendZeroCopy(name: string, record: CameraRecord, reason: string): void {
+    this.onZeroCopy(name, { state: 'failed', reason: `while it was in use, ${reason}` });
+    const failed = record.zeroCopy;
+    const retry = (): void => {
+      if (this.records.get(name)?.zeroCopy !== failed) return;
+      record.zeroCopy = null;
+      if (record.state === 'streaming') this.setState(name, { state: 'connecting' });
+      this.options.onWanted([name]);
+    };
+    setTimeout(retry, record.zeroCopyBackoff.nextDelayMs()).unref();
   }
 
   private open(): [string, CameraRecord][] {

@@ -1,5 +1,4 @@
 import { BoardMonitor } from '../board/monitor.js';
-import { checkClassNames } from '../config/class-names.js';
 import type { Settings } from '../config/settings.js';
 import type { UserError } from '../errors.js';
 import { cpuFallback } from '../health/causes/cpu-fallback.js';
@@ -20,7 +19,7 @@ import { LineTotals } from '../scene/line-totals.js';
 import { Scenes } from '../scene/scenes.js';
 import type { Systemd } from '../service/systemd.js';
 import { Store } from '../store/store.js';
-import type { FromVision } from '../vision/protocol.js';
+import type { FailedPart, FromVision } from '../vision/protocol.js';
 import { Cameras } from './cameras.js';
 import { setPaused, setPausedAsAsked } from './pause-commands.js';
 import type { Reconfiguration } from './reloader.js';
@@ -96,6 +95,7 @@ export class Daemon {
         this.scenes.onState(camera, state);
         this.snapshots.onState(camera, state);
       },
+      onWanted: (reopened) => this.sendCameras(reopened),
       onRemoved: (camera) => this.snapshots.onState(camera, 'removed'),
     });
     this.snapshots = new Snapshots({
@@ -129,7 +129,7 @@ export class Daemon {
           config: this.config,
         }),
       onMessage: (message) => this.onVisionMessage(message),
-      onDown: (reason) => this.onVisionDown(reason),
+      onDown: (reason, part) => this.onVisionDown(reason, part),
     });
     this.commands = new Commands({
       ...mqtt,
@@ -233,7 +233,7 @@ export class Daemon {
       this.settings = settings;
       this.scenes.configure(settings.cameras);
       this.cameras.configure(settings.cameras, reopened);
-      this.model.supervisor.send({ type: 'cameras', cameras: this.cameras.forVision(), reopened });
+      this.sendCameras(reopened);
       this.commands.reconfigure(settings.mqtt);
       this.store.outbox.reconfigure(settings.outbox);
       this.health.reconfigure(settings);
@@ -246,8 +246,11 @@ export class Daemon {
         adopt();
       });
     } else {
-      if (this.model.labels) checkClassNames(settings.cameras, settings.model.classes, this.model.labels);
+      await this.model.checkClasses(settings);
       adopt();
+      if (changes.some(({ path }) => path[0] === 'model')) {
+        this.model.supervisor.send({ type: 'filter', settings: settings.model });
+      }
     }
     const mqtt = { settings: settings.mqtt, deviceId: settings.device_id };
     if (restarts.has('connection')) await this.connection.replace(mqtt, access);
@@ -299,9 +302,13 @@ export class Daemon {
         break;
       case 'ready':
         this.health.onVisionReady(message);
+        this.cameras.crashGuard.onVisionReady();
         break;
       case 'log':
         this.options.log[message.level](message.message);
+        break;
+      case 'opening':
+        this.cameras.crashGuard.onOpening();
         break;
       case 'loaded':
       case 'refused':
@@ -311,14 +318,18 @@ export class Daemon {
     }
   }
 
+  private sendCameras(reopened: string[] = []): void {
+    this.model.supervisor.send({ type: 'cameras', cameras: this.cameras.forVision(), reopened });
+  }
+
   private onPauseChanged(): void {
-    this.model.supervisor.send({ type: 'cameras', cameras: this.cameras.forVision(), reopened: [] });
+    this.sendCameras();
     this.health.publish();
   }
 
-  private onVisionDown(reason: string): void {
+  private onVisionDown(reason: string, part?: FailedPart): void {
     this.health.vision.onVisionGone();
-    this.cameras.onVisionDown(reason);
+    this.cameras.onVisionDown(reason, part);
     this.health.publish();
   }
 }

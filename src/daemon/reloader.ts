@@ -81,7 +81,7 @@ export class Reloader {
       for (const { path } of heldBack) copyValue(this.settings, settings, path);
       suspect = changes.some(({ restarts }) => restarts === 'vision')
         ? 'the new model does not load'
-        : 'a zone, line or mask names a class that the model lacks';
+        : 'the config names a class that the model lacks';
       await apply({ settings, changes, access }, this.stopping.signal);
 
       // What was held back stays a change, so that each reload says so again.

@@ -1,10 +1,12 @@
+import { checkClassNames, namesClasses } from '../config/class-names.js';
 import type { Settings } from '../config/settings.js';
 import { EngineKeeper } from '../engine/keeper.js';
 import { locateModel } from '../model/catalogue.js';
+import { knownLabels } from '../model/known-labels.js';
 import type { FromVision, VisionSetup } from '../vision/protocol.js';
 import { Supervisor, type SupervisorOptions } from './supervisor.js';
 
-export interface ServedModelOptions extends Omit<SupervisorOptions, 'setup'> {
+export interface ServedModelOptions extends Omit<SupervisorOptions, 'setup' | 'checkLabels'> {
   settings(): Settings;
   cameras(): VisionSetup['cameras'];
 }
@@ -19,7 +21,8 @@ export class ServedModel {
     this.keeper = this.createKeeper();
     this.supervisor = new Supervisor({
       ...options,
-      setup: (signal) => this.setup(options.settings(), this.keeper, signal),
+      setup: (signal) => this.setup(options.settings, this.keeper, signal),
+      checkLabels: (labels) => checkClassNames(options.settings(), labels),
       onMessage: (message) => this.onMessage(message),
     });
   }
@@ -28,9 +31,11 @@ export class ServedModel {
     return this.keeper;
   }
 
-  /** Null until a model has loaded. */
-  get labels(): string[] | null {
-    return this.loadedLabels;
+  /** For settings that keep the model. If its labels cannot be known yet, they are checked when it loads. */
+  async checkClasses(settings: Settings): Promise<void> {
+    if (!namesClasses(settings)) return;
+    const labels = this.loadedLabels ?? (await knownLabels(settings.model, settings.state_dir));
+    if (labels) checkClassNames(settings, labels);
   }
 
   start(): void {
@@ -48,9 +53,12 @@ export class ServedModel {
     const abandon = (): void => void spare.stop();
     stop.addEventListener('abort', abandon);
     try {
-      await this.supervisor.replace(await this.setup(settings, keeper, stop), stop, () => {
-        [spare, this.keeper] = [this.keeper, keeper];
-        onLoaded();
+      await this.supervisor.replace(await this.setup(() => settings, keeper, stop), stop, {
+        checkLabels: (labels) => checkClassNames(settings, labels),
+        onLoaded: () => {
+          [spare, this.keeper] = [this.keeper, keeper];
+          onLoaded();
+        },
       });
     } finally {
       stop.removeEventListener('abort', abandon);
@@ -67,12 +75,14 @@ export class ServedModel {
     return keeper;
   }
 
-  private async setup(settings: Settings, keeper: EngineKeeper, signal: AbortSignal): Promise<VisionSetup> {
+  private async setup(current: () => Settings, keeper: EngineKeeper, signal: AbortSignal): Promise<VisionSetup> {
+    const settings = current();
     const model = await locateModel(settings.model.path, settings.state_dir, this.options.log, signal);
     const engine = await keeper.offer(model, settings, signal);
     return {
       model,
-      modelSettings: settings.model,
+      // A reload may have changed the thresholds during a download.
+      modelSettings: current().model,
       engine,
       cameras: this.options.cameras(),
       wake: settings.latency.wake,

@@ -4,6 +4,7 @@ import { EXIT_BAD_CONFIG, EXIT_FAILURE, messageOf, UserError } from '../errors.j
 import type { Log } from '../log/log.js';
 import type { Supervision } from '../service/status-line.js';
 import {
+  type FailedPart,
   type FromVision,
   HEARTBEAT_MS,
   NO_RESTRAINT,
@@ -21,17 +22,24 @@ export interface SupervisorOptions {
   log: Log;
   redact(text: string): string;
   onMessage(message: FromVision): void;
-  onDown(reason: string): void;
+  /** Throws if the settings in force name a class that is not among these. */
+  checkLabels(labels: string[]): void;
+  onDown(reason: string, part?: FailedPart): void;
   /** The vision process has been checked, or is known to be awaited. */
   onChecked(supervision: Supervision): void;
   /** The model has never loaded and another try would not help. */
   onFatal(error: UserError): void;
 }
 
-/** A process that is to take the place of the present one, until it is ready or down. */
-interface Succession {
-  process: VisionProcess;
+export interface Replacement {
+  /** As in the options, but for the settings that come with the new model. */
+  checkLabels(labels: string[]): void;
   onLoaded(): void;
+}
+
+/** A process that is to take the place of the present one, until it is ready or down. */
+interface Succession extends Replacement {
+  process: VisionProcess;
   end(failure?: unknown): void;
 }
 
@@ -84,7 +92,7 @@ export class Supervisor {
    * it rejects, and all is as before. Otherwise `onLoaded` is called, from when `send` reaches the new process. That
    * gets the cameras once the old one has let go of them.
    */
-  replace(setup: VisionSetup, signal: AbortSignal, onLoaded: () => void): Promise<void> {
+  replace(setup: VisionSetup, signal: AbortSignal, replacement: Replacement): Promise<void> {
     return new Promise((resolve, reject) => {
       signal.throwIfAborted();
       const process = this.create({ ...setup, standBy: true });
@@ -100,7 +108,7 @@ export class Supervisor {
         }
       };
       signal.addEventListener('abort', abandon);
-      this.succession = { process, onLoaded, end };
+      this.succession = { ...replacement, process, end };
     });
   }
 
@@ -157,6 +165,14 @@ export class Supervisor {
 
   private onMessage(process: VisionProcess, message: FromVision): void {
     const succession = this.succession?.process === process ? this.succession : null;
+    if (message.type === 'loaded' || message.type === 'ready') {
+      try {
+        (succession ?? this.options).checkLabels(message.labels);
+      } catch (error) {
+        process.giveUp(messageOf(error), EXIT_BAD_CONFIG);
+        return;
+      }
+    }
     if (succession && message.type === 'loaded') this.handOver(succession);
     if (message.type === 'ready') {
       this.readySinceMs = monotonicMs();
@@ -167,10 +183,10 @@ export class Supervisor {
     if (process === this.process || message.type === 'log') this.options.onMessage(message);
   }
 
-  private onDown(process: VisionProcess, { reason, exitCode }: VisionExit): void {
+  private onDown(process: VisionProcess, { reason, exitCode, part }: VisionExit): void {
     const told = exitCode === null ? `the vision process ${reason}` : reason;
     if (process === this.succession?.process) this.succession.end(new UserError(told));
-    if (process === this.process) this.retry('failing', told, exitCode);
+    if (process === this.process) this.retry('failing', told, exitCode, part);
   }
 
   private handOver({ process, onLoaded }: Succession): void {
@@ -193,7 +209,7 @@ export class Supervisor {
     return gone;
   }
 
-  private retry(phase: 'no_model' | 'failing', reason: string, exitCode: number | null): void {
+  private retry(phase: 'no_model' | 'failing', reason: string, exitCode: number | null, part?: FailedPart): void {
     if (exitCode !== null && !this.everReady && (exitCode === EXIT_BAD_CONFIG || !this.options.unattended)) {
       this.options.onFatal(new UserError(reason, exitCode));
       return;
@@ -206,7 +222,7 @@ export class Supervisor {
     this.lastFailure = this.options.redact(reason);
     this.supervision = { phase, reason: this.lastFailure };
     this.options.log.error(`${this.lastFailure}; ${last ? 'starting another' : 'trying again'} in ${delayMs / 1000} s`);
-    this.options.onDown(this.lastFailure);
+    this.options.onDown(this.lastFailure, part);
     const { signal } = this.launches;
     this.timer = setTimeout(() => void Promise.resolve(last?.exited).then(() => this.launch(signal)), delayMs);
   }

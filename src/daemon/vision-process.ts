@@ -7,12 +7,22 @@ import { BUILD_HERE } from '../model/engine-file.js';
 import { isEngineFile } from '../model/model-file.js';
 import { packagePath } from '../package.js';
 import { JPEG_PIPE_FD, jpegReader } from '../vision/jpeg-pipe.js';
-import { type FromVision, HEARTBEAT_MS, type ToVision, type VisionSetup } from '../vision/protocol.js';
+import {
+  CRASH_PIPE_FD,
+  type FailedPart,
+  FRAME_LOOP_TAG,
+  type FromVision,
+  HEARTBEAT_MS,
+  type ToVision,
+  type VisionSetup,
+} from '../vision/protocol.js';
 
 export interface VisionExit {
   reason: string;
   /** Set when the process blamed the model or the settings. */
   exitCode: number | null;
+  /** Where it failed, if that is known. */
+  part?: FailedPart | undefined;
 }
 
 export interface VisionProcessOptions {
@@ -41,6 +51,8 @@ export class VisionProcess {
   /** Aborts when the process has proved unkillable. */
   private readonly unkillable = new AbortController();
   private down = false;
+  private readonly cameraTags = new Map<string, number>();
+  private crashedTag: number | undefined;
 
   constructor(private readonly options: VisionProcessOptions) {
     // A forwarded display breaks NVIDIA's EGL set-up. More malloc arenas would only hold more memory.
@@ -48,7 +60,7 @@ export class VisionProcess {
     this.child = fork(packagePath('dist/vision/process.js'), {
       env,
       execArgv: [],
-      stdio: ['ignore', 'pipe', 'pipe', 'ipc', 'pipe'],
+      stdio: ['ignore', 'pipe', 'pipe', 'ipc', 'pipe', 'pipe'],
     });
     for (const input of [this.child.stdout, this.child.stderr]) {
       if (input) createInterface({ input }).on('line', (line) => line.trim() && options.log.info(`vision: ${line}`));
@@ -56,10 +68,13 @@ export class VisionProcess {
     this.child.on('message', (message: FromVision) => this.receive(message));
     const readJpegs = jpegReader((id, jpeg) => this.receive({ type: 'jpeg', id, jpeg }));
     this.child.stdio[JPEG_PIPE_FD]?.on('data', readJpegs);
+    this.child.stdio.at(CRASH_PIPE_FD)?.once('data', (tag: Buffer) => {
+      this.crashedTag = tag.readUInt32LE();
+    });
     this.child.on('error', (error) => this.giveUp(`could not be run: ${error.message}`));
     this.exited = new Promise((resolve) => {
       this.child.on('close', (code, signal) => {
-        this.giveUp(signal ? `was ended by ${signal}` : `exited with status ${code}`);
+        this.giveUp(signal ? `was ended by ${signal}` : `exited with status ${code}`, null, this.crashedPart());
         resolve();
       });
     });
@@ -95,10 +110,15 @@ export class VisionProcess {
     this.loading?.heardFrom();
     if (message.type === 'ready' || message.type === 'refused') this.loading = null;
     if (message.type === 'ready') this.hangMs = Math.max(HANG_MS, HANG_FRAMES * message.frameMs);
+    if (message.type === 'opening') this.cameraTags.set(message.camera, message.tag);
     if (message.type === 'failed') {
-      this.giveUp(message.exitCode === null ? `failed: ${message.message}` : message.message, message.exitCode);
+      this.giveUp(
+        message.exitCode === null ? `failed: ${message.message}` : message.message,
+        message.exitCode,
+        message.part,
+      );
     } else if (message.type === 'heartbeat' && message.loop.busyForMs > (this.hangMs ?? HANG_MS)) {
-      this.giveUp('hung in the middle of a frame');
+      this.giveUp('hung in the middle of a frame', null, 'frame_loop');
     } else {
       this.options.onMessage(message);
     }
@@ -111,6 +131,12 @@ export class VisionProcess {
     if (this.loading?.hasHungAfter(HEARTBEAT_MS)) this.giveUp(`hung while loading the model${this.hangHint()}`);
     this.silentMs += HEARTBEAT_MS;
     if (this.hangMs !== null && this.silentMs > this.hangMs) this.giveUp('stopped answering');
+  }
+
+  private crashedPart(): FailedPart | undefined {
+    if (this.crashedTag === FRAME_LOOP_TAG) return 'frame_loop';
+    const [camera] = [...this.cameraTags].find(([, tag]) => tag === this.crashedTag) ?? [];
+    return camera === undefined ? undefined : { camera };
   }
 
   private hangHint(): string {
@@ -128,10 +154,10 @@ export class VisionProcess {
     void this.exited.then(() => clearTimeout(grace));
   }
 
-  giveUp(reason: string, exitCode: number | null = null): void {
+  giveUp(reason: string, exitCode: number | null = null, part?: FailedPart): void {
     if (this.down) return;
     this.down = true;
     this.kill();
-    this.options.onDown({ reason, exitCode });
+    this.options.onDown({ reason, exitCode, part });
   }
 }

@@ -49,11 +49,7 @@ async function open(cameras: Record<string, CameraSettings>, stateDir: string): 
     reason: 'only the cameras are checked',
     mayCome: isBuilt('tensorrt') || isBuilt('torch'),
   };
-  // Zones name the classes of the user's model.
-  const bare = Object.fromEntries(
-    Object.entries(cameras).map(([name, camera]) => [name, { ...camera, zones: {}, lines: {}, masks: {} }]),
-  );
-  const setup = { model: placeOfModel('test-scene', stateDir), modelSettings, engine, cameras: bare, stateDir };
+  const setup = { model: placeOfModel('test-scene', stateDir), modelSettings, engine, cameras, stateDir };
   const trial = await runTrial(setup, CAMERAS_TIMEOUT_MS);
   const outcomeOf = (name: string): Outcome => {
     const report = trial.cameras.get(name);

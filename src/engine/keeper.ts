@@ -1,6 +1,7 @@
 import { stat } from 'node:fs/promises';
 import type { Settings } from '../config/settings.js';
 import type { ModelFile } from '../model/model-file.js';
+import { FILTER_KEYS } from '../model/settings.js';
 import type { EngineOffer } from '../vision/detector.js';
 import { offerWithoutTensorRt, wantsEngine } from './offer.js';
 import { type EngineHealth, type KeeperOptions, Pursuit } from './pursuit.js';
@@ -15,7 +16,8 @@ export class EngineKeeper {
   /** What the next vision process starts with. Other settings, or another file, end the build that is under way. */
   async offer(model: ModelFile, settings: Settings, signal: AbortSignal): Promise<EngineOffer | undefined> {
     const file = await stat(model.file).catch(() => null);
-    const subject = JSON.stringify([model, file?.ino, file?.mtimeMs, settings.model, settings.state_dir]);
+    const built = Object.entries(settings.model).filter(([key]) => !FILTER_KEYS.some((name) => name === key));
+    const subject = JSON.stringify([model, file?.ino, file?.mtimeMs, built, settings.state_dir]);
     if (subject !== this.subject) await this.stop();
     this.subject = subject;
     signal.throwIfAborted();

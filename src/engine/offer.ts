@@ -19,5 +19,5 @@ export function offerWithoutTensorRt({ backend }: ModelSettings): EngineOffer | 
 
 export function offerOf({ file, precision, notes }: Engine, { backend }: ModelSettings): EngineOffer {
   const why = backend === 'auto' ? 'TensorRT starts here' : 'it was asked for';
-  return { file, reason: `${why}; the engine is in ${describePrecision(precision)}`, notes };
+  return { file, reason: `${why}; the engine is in ${describePrecision(precision)}`, notes, precision };
 }

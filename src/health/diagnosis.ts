@@ -64,6 +64,13 @@ export class Diagnosis {
     this.tally.add(camera, latency, arrivalMs);
   }
 
+  /** Until the next reading selects others, the baselines would be those of the detector before. */
+  forgetFrames(): void {
+    this.tally.take();
+    this.baselines.select(new Map(), this.powerMode);
+    this.history = [];
+  }
+
   judge(observation: Observation): Suspicion[] {
     const { settings } = this;
     const { cameras, stands } = this.options;

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { toMb } from '../board/host.js';
 import { type BoardReading, unknownBoard } from '../board/reading.js';
 import { monotonicMs } from '../clock.js';
@@ -8,6 +9,7 @@ import type { VisionReady } from '../vision/protocol.js';
 import { WINDOW_S } from './latency-window.js';
 import type { Health, VisionHealth } from './payload.js';
 import { ProcessMeter } from './process-meter.js';
+import { detectorIdentity } from './setup-key.js';
 import { StageLatencies } from './stage-latencies.js';
 import { allPaused, healthState } from './state.js';
 import { VisionFigures } from './vision-figures.js';
@@ -70,12 +72,14 @@ export class HealthReporter {
     if (this.watch.observe({ reading, usage, vision: ready, wakePct }) || isFirst) this.publish();
   }
 
-  /** After the switch to an engine, the CPU's frames would stay in the percentiles for a whole window. */
+  /** After a change of model, engine or threads, the old one's frames would stay in the percentiles for a whole window. */
   onVisionReady(ready: VisionReady): void {
-    const switched = this.vision.ready !== null && this.vision.ready.backend !== ready.backend;
+    const before = this.vision.ready;
+    const switched = before !== null && !isDeepStrictEqual(detectorIdentity(before), detectorIdentity(ready));
     this.vision.ready = ready;
     if (!switched) return;
     this.latencies = new StageLatencies();
+    this.watch.diagnosis.forgetFrames();
     this.publish();
   }
 

@@ -5,18 +5,23 @@ import { parseSource } from '../config/source.js';
 import type { VisionReady } from '../vision/protocol.js';
 import type { WatchedCameras } from './watched-camera.js';
 
+/** What decides the detector's speed. `device` has the number of threads. */
+export function detectorIdentity({ backend, device, runtime, model, wake }: VisionReady): (string | null)[] {
+  return [backend, device, model.sha256, model.input_size, wake.mode, ...runtime];
+}
+
 /**
  * For each streaming camera, a name for all but the power mode that decides its honest latency. A change to any of it
  * starts another baseline instead of looking like a fault.
  */
 export function setupKeys(
   settings: Pick<Settings, 'device_id'>,
-  { backend, device, model, wake }: VisionReady,
+  vision: VisionReady,
   cameras: WatchedCameras,
 ): Map<string, string> {
   const streaming = [...cameras].filter(([, { state }]) => state === 'streaming');
-  // Cloned cards carry the store to other modules, and another kernel brings another driver. `device` has the threads.
-  const detector = [settings.device_id, release(), backend, device, model.sha256, model.input_size, wake.mode];
+  // Cloned cards carry the store to other modules, and another kernel brings another driver.
+  const detector = [settings.device_id, release(), ...detectorIdentity(vision)];
   const paces = [...cameras.values()].map(({ settings }) => [settings.mode, settings.fps, settings.max_fps].join());
   const shared = JSON.stringify([detector, paces.sort(), streaming.length]);
   return new Map(

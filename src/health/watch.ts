@@ -1,7 +1,7 @@
 import type { BoardReading } from '../board/reading.js';
 import type { Log } from '../log/log.js';
 import type { Restraint } from '../vision/protocol.js';
-import { lostCameras } from './causes/camera.js';
+import { failedZeroCopy, lostCameras } from './causes/camera.js';
 import { cappedCameras } from './causes/detections-capped.js';
 import type { Suspicion } from './causes/evidence.js';
 import { Diagnosis, type DiagnosisOptions, type Observation, runsOnGpu } from './diagnosis.js';
@@ -57,6 +57,7 @@ export class Watch {
       ...diagnosed,
       ...lostCameras(cameras, nowMs),
       ...cappedCameras(cameras, nowMs),
+      ...failedZeroCopy(cameras),
       ...troubles(this.reading),
     ];
     const changes = this.findings.update(suspicions, nowMs);

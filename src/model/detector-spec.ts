@@ -64,6 +64,15 @@ export function summaryOf({ contract, inputSize, labels }: DetectorPlan): string
   return `${contract.family.name}, ${inputSize}, ${labels.names.filter(Boolean).length} classes`;
 }
 
+export function filterSpec(settings: ModelSettings, family: Family, labelOfId: string[]) {
+  return {
+    minScore: settings.min_score,
+    nmsIou: family.noNms ? SUPPRESS_NOTHING : settings.nms_iou,
+    maxDetections: settings.max_detections,
+    wantedClasses: wantedClasses(settings.classes, labelOfId),
+  };
+}
+
 export function planDetector(
   file: string,
   contract: Contract,
@@ -93,11 +102,8 @@ export function planDetector(
       logits: family.logits ?? false,
       everyClass: family.logits ?? false,
     },
-    minScore: settings.min_score,
-    nmsIou: family.noNms ? SUPPRESS_NOTHING : settings.nms_iou,
-    maxDetections: settings.max_detections,
+    ...filterSpec(settings, family, labelOfId),
     networkLimit: family.noNms ? Math.min(table.rows, countIn(metadata, 'graph.max_boxes') ?? table.rows) : 0,
-    wantedClasses: wantedClasses(settings.classes, labelOfId),
   };
   return { contract, spec, inputSize, labels, labelOfId, cautions: cautionsOf(contract, labels) };
 }

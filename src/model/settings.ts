@@ -1,6 +1,9 @@
 export const BACKENDS = ['tensorrt', 'torch', 'onnxruntime'] as const;
 export type Backend = (typeof BACKENDS)[number];
 
+/** The keys that only choose among the network's boxes, and so can change while it runs. */
+export const FILTER_KEYS = ['classes', 'min_score', 'nms_iou', 'max_detections'] as const;
+
 /** The config's `model` section. */
 export interface ModelSettings {
   /** An absolute path, or a name from the catalogue. */

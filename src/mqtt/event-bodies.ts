@@ -11,6 +11,7 @@ export type Cause =
   | 'memory_pressure'
   | 'overload'
   | 'camera_lost'
+  | 'zero_copy_failed'
   | 'cpu_fallback'
   | 'detections_capped'
   | 'duplicate_device_id'

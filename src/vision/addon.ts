@@ -155,6 +155,8 @@ export interface Loop {
   prepare(): Promise<string>;
   /** Goes on with the detector of a GPU's loop that has no cameras. That loop is of no more use, and must be stopped. */
   takeDetectorOf(spare: Loop): Promise<void>;
+  /** Takes over the thresholds and classes of this spec, which is otherwise the one that it has. */
+  setFilter(spec: DetectorSpec): Promise<void>;
   addCamera(policy: { minIntervalMs: number; triggered: boolean }): number;
   removeCamera(camera: number): void;
   setMinInterval(camera: number, intervalMs: number): void;
@@ -196,6 +198,7 @@ export interface Addon {
   encodeStill(still: Still, size: Size, elements: ElementSpec[], done: (error: unknown, bytes: Buffer) => void): void;
   releaseStill(still: Still): void;
   dieWithParent(): void;
+  reportCrashes(descriptor: number): void;
   takeStdout(): number;
 }
 

@@ -1,6 +1,6 @@
 import { messageOf, UserError } from '../errors.js';
 import type { Log } from '../log/log.js';
-import { type DetectorPlan, planDetector, summaryOf } from '../model/detector-spec.js';
+import { type DetectorPlan, filterSpec, planDetector, summaryOf } from '../model/detector-spec.js';
 import { BUILD_HERE } from '../model/engine-file.js';
 import { chooseBackend, fingerprintModel, type ModelFile } from '../model/model-file.js';
 import { recognise, UnsupportedModel } from '../model/recognise.js';
@@ -25,6 +25,7 @@ export interface EngineOffer {
   file: string | null;
   reason: string;
   notes?: string[];
+  precision?: string;
   /** There is none yet, but the daemon may hand one over later. */
   mayCome?: boolean;
 }
@@ -47,12 +48,16 @@ export interface Detector {
   loop: Loop;
   backend: Backend;
   device: string;
+  /** What else decides its speed on a GPU: the version of its library, and the precision of an engine built here. */
+  runtime: string[];
   model: ModelInfo;
   labels: string[];
   /** What a frame took at the end of the warm-up. */
   frameMs: number;
   /** Where each camera's results go, by its id in the loop. */
   listeners: Map<number, (result: NativeResult) => void>;
+  /** What the loop needs to keep other boxes. Null for a network that is no detector. */
+  specFor(settings: ModelSettings): DetectorPlan['spec'] | null;
   timeBare(runs: number): Promise<number[]>;
   /** Frees the network's memory, once no loop uses it. */
   release(): Promise<void>;
@@ -160,6 +165,7 @@ async function startLoop(
     loop,
     backend: network.backend,
     device: network.device,
+    runtime: [network.libraryVersion, options.engine?.precision].filter((part) => part !== undefined),
     model: {
       name: model.name,
       sha256,
@@ -169,6 +175,7 @@ async function startLoop(
     labels: plan?.labelOfId ?? [],
     frameMs,
     listeners,
+    specFor: (settings) => plan && { ...plan.spec, ...filterSpec(settings, plan.contract.family, plan.labelOfId) },
     timeBare: (runs) => network.timeBare(loop, runs),
     release: async () => network.release?.(),
   };

@@ -1,16 +1,18 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
 import { monotonicMs } from '../clock.js';
-import { checkClassNames } from '../config/class-names.js';
 import type { CameraSettings } from '../config/settings.js';
 import { messageOf } from '../errors.js';
 import type { Log } from '../log/log.js';
+import type { ModelSettings } from '../model/settings.js';
 import { LEAST_WEAK_SCORE } from '../scene/tracking/scores.js';
 import type { Addon } from './addon.js';
 import { Camera } from './camera.js';
 import { CameraSet } from './camera-set.js';
 import { type Detector, type EngineOffer, openDetector } from './detector.js';
 import {
+  CAMERA_TAGS,
+  type FailedPart,
   type FromVision,
   HEARTBEAT_MS,
   NO_RESTRAINT,
@@ -28,7 +30,7 @@ export interface HostOptions {
   send(message: FromVision): void;
   sendJpeg(id: number, jpeg: Buffer): void;
   /** Ends the process, so that the daemon starts another. */
-  fail(message: string): void;
+  fail(message: string, part: FailedPart): void;
 }
 
 /** On a GPU a frame needs only the loop's thread. On the CPU it may need any that exists before the cameras do. */
@@ -46,6 +48,11 @@ function detectorThreadIds({ backend }: Detector): number[] {
     .map(Number);
 }
 
+/** The tracker also gets the boxes that score too low to be published. */
+function withWeakBoxes(settings: ModelSettings): ModelSettings {
+  return { ...settings, min_score: Math.min(settings.min_score, LEAST_WEAK_SCORE) };
+}
+
 /** All that the vision process does: one detector, its cameras, and reports to the daemon. */
 export class VisionHost {
   readonly stills: Stills;
@@ -53,6 +60,9 @@ export class VisionHost {
   private setup: VisionSetup | null = null;
   private cameras: CameraSet | null = null;
   private wantedCameras: VisionSetup['cameras'] = {};
+  /** Set by a reload, in place of the model's settings in `setup`. */
+  private filter: ModelSettings | null = null;
+  private filtering = Promise.resolve();
   private wake: WakeChoice | null = null;
   private restraint = NO_RESTRAINT;
   private heartbeat: NodeJS.Timeout | undefined;
@@ -67,10 +77,11 @@ export class VisionHost {
     const { detector, wake } = await this.open(setup);
     this.setup = { ...setup, standBy: false };
     this.announce(detector, wake);
+    if (this.filter) await this.setFilter(this.filter);
 
     this.cameras = new CameraSet(
       detector,
-      (name, settings) => this.createCamera(detector, name, settings, setup.modelSettings.min_score),
+      (name, settings) => this.createCamera(detector, name, settings, setup.modelSettings),
       () => this.restrain(this.restraint),
     );
     await this.cameras.configure(this.wantedCameras);
@@ -82,8 +93,8 @@ export class VisionHost {
   async adopt(engine: EngineOffer): Promise<void> {
     const { detector: old, setup } = this;
     if (!old || !setup) return;
-    const next = await this.open({ ...setup, engine }).catch((error) =>
-      this.options.send({ type: 'refused', message: messageOf(error) }),
+    const next = await this.open({ ...setup, modelSettings: this.filter ?? setup.modelSettings, engine }).catch(
+      (error) => this.options.send({ type: 'refused', message: messageOf(error) }),
     );
     if (!next) return;
     const { detector, wake } = next;
@@ -94,6 +105,7 @@ export class VisionHost {
     detector.loop.stop();
     this.announce({ ...detector, loop: old.loop, listeners: old.listeners }, wake);
     this.restrain(this.restraint);
+    if (this.filter) await this.setFilter(this.filter);
     for (const camera of this.cameras?.open.values() ?? []) camera.zeroCopy.onGpuRoleChanged();
     await old.release();
   }
@@ -106,6 +118,16 @@ export class VisionHost {
   async setCameras(cameras: VisionSetup['cameras'], reopened: string[]): Promise<void> {
     this.wantedCameras = cameras;
     await this.cameras?.configure(cameras, reopened);
+  }
+
+  /** One that comes while the model loads is applied when it has. */
+  setFilter(settings: ModelSettings): Promise<void> {
+    this.filter = settings;
+    this.filtering = this.filtering.then(() => {
+      const spec = this.detector?.specFor(withWeakBoxes(settings));
+      return spec ? this.detector?.loop.setFilter(spec) : undefined;
+    });
+    return this.filtering;
   }
 
   trigger(name: string, id: number): void {
@@ -137,14 +159,20 @@ export class VisionHost {
   private async open(setup: VisionSetup): Promise<{ detector: Detector; wake: WakeChoice }> {
     const { addon, log, fail } = this.options;
     const { model, modelSettings, engine } = setup;
-    const settings = { ...modelSettings, min_score: Math.min(modelSettings.min_score, LEAST_WEAK_SCORE) };
-    const detector = await openDetector({ addon, log, model, settings, engine, onFailure: fail });
-    checkClassNames(setup.cameras, settings.classes, detector.labels);
+    const onFailure = (message: string): void => fail(message, 'frame_loop');
+    const detector = await openDetector({
+      addon,
+      log,
+      model,
+      settings: withWeakBoxes(modelSettings),
+      engine,
+      onFailure,
+    });
     if (setup.standBy) {
       // The wake-up is chosen afterwards, as it cannot be measured on a device that is in use.
       await new Promise<void>((resolve) => {
         this.onTakeOver = resolve;
-        this.options.send({ type: 'loaded' });
+        this.options.send({ type: 'loaded', labels: detector.labels });
       });
     }
     const wake: WakeChoice =
@@ -158,12 +186,12 @@ export class VisionHost {
     this.detector = detector;
     this.wake = wake;
     this.options.log.info(`wake-up: ${wake.mode}, by ${wake.chosen_by}`);
-    const { backend, device, model, labels, frameMs } = detector;
+    const { backend, device, runtime, model, labels, frameMs } = detector;
     const threadIds = detectorThreadIds(detector);
-    this.options.send({ type: 'ready', backend, device, model, labels, wake, frameMs, threadIds });
+    this.options.send({ type: 'ready', backend, device, runtime, model, labels, wake, frameMs, threadIds });
   }
 
-  private createCamera(detector: Detector, name: string, settings: CameraSettings, minScore: number): Camera {
+  private createCamera(detector: Detector, name: string, settings: CameraSettings, model: ModelSettings): Camera {
     const { addon, log, send, fail } = this.options;
     send({ type: 'camera', camera: name, report: { state: 'connecting' } });
     const camera = new Camera({
@@ -176,8 +204,9 @@ export class VisionHost {
       gpuRole: () =>
         this.detector?.backend !== 'onnxruntime' ? 'serving' : this.setup?.engine?.mayCome ? 'coming' : 'none',
       onZeroCopy: (status) => send({ type: 'zero_copy', camera: name, status }),
-      onStuck: () => fail(`the pipeline of camera ${name} neither starts nor stops`),
+      onStuck: () => fail(`the pipeline of camera ${name} neither starts nor stops`, { camera: name }),
     });
+    send({ type: 'opening', camera: name, tag: camera.id % CAMERA_TAGS });
     detector.listeners.set(camera.id, (result) => {
       const { arrivalMs, triggers, width, height } = result;
       const still = result.still && this.stills.accept(name, result.still);
@@ -185,6 +214,7 @@ export class VisionHost {
         if (still !== undefined) send({ type: 'bare_still', still, size: { width, height } });
         return;
       }
+      const minScore = (this.filter ?? model).min_score;
       const [boxes, weakBoxes] = splitAtScore(result.boxes, minScore);
       const body = toBody({ ...result, boxes }, name, detector.labels);
       const weak = settings.mode === 'trigger' ? [] : toDetections(weakBoxes, detector.labels);

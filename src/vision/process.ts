@@ -4,7 +4,7 @@ import { LOG_LEVELS, type Log } from '../log/log.js';
 import { loadAddon } from './addon.js';
 import { VisionHost } from './host.js';
 import { JPEG_PIPE_FD, writeJpeg } from './jpeg-pipe.js';
-import type { FromVision, ToVision } from './protocol.js';
+import { CRASH_PIPE_FD, type FailedPart, type FromVision, type ToVision } from './protocol.js';
 
 // The entry point of the vision process, which the daemon forks.
 
@@ -31,12 +31,12 @@ function end(): void {
   process.kill(process.pid, 'SIGKILL');
 }
 
-function fail(message: string, exitCode: number | null = null): void {
-  send({ type: 'failed', message, exitCode }, end);
+function fail(message: string, part?: FailedPart, exitCode: number | null = null): void {
+  send({ type: 'failed', message, part, exitCode }, end);
 }
 
 function failWith(error: unknown): void {
-  fail(messageOf(error), error instanceof UserError ? error.exitCode : null);
+  fail(messageOf(error), undefined, error instanceof UserError ? error.exitCode : null);
 }
 
 process.on('uncaughtException', failWith);
@@ -46,6 +46,7 @@ for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => {
 
 const addon = loadAddon();
 addon.dieWithParent();
+addon.reportCrashes(CRASH_PIPE_FD);
 const log = Object.fromEntries(
   LOG_LEVELS.map((level) => [level, (message: string) => send({ type: 'log', level, message })]),
 );
@@ -58,6 +59,7 @@ process.on('message', (message: ToVision) => {
   if (message.type === 'start') host.start(message.setup).catch(failWith);
   else if (message.type === 'take_over') host.takeOver();
   else if (message.type === 'cameras') host.setCameras(message.cameras, message.reopened).catch(failWith);
+  else if (message.type === 'filter') host.setFilter(message.settings).catch(failWith);
   else if (message.type === 'trigger') host.trigger(message.camera, message.id);
   else if (message.type === 'still') host.stills.obey(message);
   else if (message.type === 'restrain') host.restrain(message.restraint);

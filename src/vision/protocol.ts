@@ -11,6 +11,13 @@ import type { ZeroCopyStatus } from './zero-copy.js';
 // What the daemon and the vision process say to each other. It is private: both come from one release.
 
 export const HEARTBEAT_MS = 500;
+/** Where the tag of a thread that crashed is written. The tags are those of native/base/crash_report.h. */
+export const CRASH_PIPE_FD = 5;
+export const CAMERA_TAGS = 60_000;
+export const FRAME_LOOP_TAG = CAMERA_TAGS;
+
+/** The part of the vision process in which it failed. */
+export type FailedPart = { camera: string } | 'frame_loop';
 
 /** What the thermal guard holds back. */
 export interface Restraint {
@@ -45,6 +52,8 @@ export type ToVision =
   | { type: 'take_over' }
   /** All that there should be. Those that are open stay so, unless they are to be reopened. */
   | { type: 'cameras'; cameras: VisionSetup['cameras']; reopened: string[] }
+  /** Only `FILTER_KEYS` differ from the settings that it started with. */
+  | { type: 'filter'; settings: ModelSettings }
   | { type: 'trigger'; camera: string; id: number }
   | StillOrder
   | { type: 'restrain'; restraint: Restraint }
@@ -62,6 +71,7 @@ export interface WakeChoice {
 export interface VisionReady {
   backend: Backend;
   device: string;
+  runtime: string[];
   model: ModelInfo;
   /** A name for each class id. */
   labels: string[];
@@ -87,7 +97,9 @@ export interface Heartbeat {
 
 export type FromVision =
   | { type: 'log'; level: LogLevel; message: string }
-  | { type: 'loaded' }
+  | { type: 'loaded'; labels: string[] }
+  /** This camera's pipeline is about to be built, and its threads will have this tag. */
+  | { type: 'opening'; camera: string; tag: number }
   | ({ type: 'ready' } & VisionReady)
   | { type: 'refused'; message: string }
   | { type: 'camera'; camera: string; report: CameraReport }
@@ -109,4 +121,4 @@ export type FromVision =
   | { type: 'jpeg_failed'; id: number; reason: string }
   | ({ type: 'heartbeat' } & Heartbeat)
   /** Its last words. With an exit code, the fault is in the model or the settings. */
-  | { type: 'failed'; message: string; exitCode: number | null };
+  | { type: 'failed'; message: string; exitCode: number | null; part?: FailedPart | undefined };

@@ -137,7 +137,7 @@ t.test('a model is replaced only by one that loads, and flags still hold', async
   await until('the loss', () => rig.texts('cameras/yard/status').includes('lost'));
   t.equal(labelsOf(await rig.nextFrame('yard')), 'x,y,z', 'a crash brings back the new settings');
 
-  rig.config.model.nms_iou = 0.5;
+  rig.config.model.threads = 2;
   rig.save();
   const outcomes = [1, 2].map(() => ask(privateFolderIn(rig.stateDir), 'reload', 60_000));
   // Requests are taken in order, so by this answer the reload is under way.

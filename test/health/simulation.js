@@ -93,6 +93,7 @@ export class Simulation {
       device: 'a simulation',
       model: { sha256: 'ab12', input_size: '416x416' },
       wake: { mode: 'tiny' },
+      runtime: [],
       frameMs: this.now.networkMs + 0.3,
       ...vision,
     };

@@ -46,6 +46,7 @@ async function copiesForGood(t, daemon, camera, reason) {
   await nextDetections(daemon, camera, 25);
   t.equal(daemon.noted(/^held/), surfaces, 'no more surfaces are asked for');
   t.match(daemon.health().cameras[camera].zero_copy, { state: 'failed', reason });
+  await until('the finding', () => daemon.health().findings.some(({ cause }) => cause === 'zero_copy_failed'));
   const lines = await logLines(daemon, camera, /warn .* copies its frames from now on/);
   t.equal(lines.length, 1);
   t.match(lines[0], reason);
@@ -181,6 +182,18 @@ t.test('a crash at the very first frame costs one vision process', { ...needsNoN
   const daemon = await startJetson(t, { csi: CSI }, { fault: 'nvmm_crashes' });
   await copiesForGood(t, daemon, 'csi', /while it was in use, .* SIGSEGV/);
   t.equal(daemon.health().vision.restarts, 1);
+});
+
+t.test('a crash that it had no part in leaves it on', { ...needsNoNvidia }, async (t) => {
+  const daemon = await startJetson(t, { csi: CSI });
+  for (const [restarts, signal] of ['SIGKILL', 'SIGSEGV'].entries()) {
+    await untilZeroCopy(daemon, 'csi', 'on');
+    process.kill(daemon.health().vision.pid, signal);
+    await until('another process', () => daemon.health().vision.restarts > restarts);
+    await until('the camera to stream', () => daemon.health().cameras.csi.state === 'streaming');
+  }
+  await untilZeroCopy(daemon, 'csi', 'on');
+  t.notMatch(daemon.stderr, 'zero-copy failed');
 });
 
 t.test('a failing decoder or an absent camera is not held against it', { ...needsNoNvidia }, async (t) => {

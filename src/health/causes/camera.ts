@@ -13,3 +13,18 @@ export function lostCameras(cameras: WatchedCameras, nowMs: number): Suspicion[]
     };
   });
 }
+
+export function failedZeroCopy(cameras: WatchedCameras): Suspicion[] {
+  return [...cameras].flatMap(([name, camera]) => {
+    const { zero_copy, state } = camera.health();
+    if (zero_copy?.state !== 'failed' || state === 'paused') return [];
+    return {
+      cause: 'zero_copy_failed',
+      camera: name,
+      values: {},
+      evidence: `Camera ${name} copies every frame, which adds latency, because zero-copy failed: ${zero_copy.reason}.`,
+      remedy:
+        'Run `sudo steadyframe selftest`, which tests zero-copy. To accept copying, set zero_copy: false for this camera.',
+    };
+  });
+}

@@ -45,6 +45,7 @@ export async function loadOnGpu(
     ...gpuModel.describe(),
     backend,
     device: gpu.name,
+    libraryVersion: gpu.libraryVersion,
     metadata: onnxFile ? (await readOnnxFile(onnxFile)).metadata : (engine?.metadata ?? new Map()),
     runOnce(inputs) {
       try {

@@ -7,6 +7,7 @@ export interface Network extends NetworkInfo {
   backend: Backend;
   /** What it runs on, in words. */
   device: string;
+  libraryVersion?: string;
   metadata: Map<string, string>;
   createLoop(options: Pick<LoopOptions, 'spec' | 'onResults' | 'onFailure'>): Loop;
   /** The network alone, back to back, in milliseconds. */

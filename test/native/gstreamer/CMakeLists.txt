@@ -7,6 +7,10 @@ add_library(gstnvidiastandins MODULE nvidia_argus.cpp nvidia_filters.cpp nvidia_
 set_target_properties(gstnvidiastandins PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/test/nvidia)
 target_link_libraries(gstnvidiastandins core PkgConfig::GSTREAMER)
 
+add_library(gstcrashelements MODULE crash_element.cpp)
+set_target_properties(gstcrashelements PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/test/crash)
+target_link_libraries(gstcrashelements core PkgConfig::GSTREAMER)
+
 # Beside the stand-in back end.
 add_library(stand_in_nvmm MODULE nvmm_module.cpp)
 set_target_properties(stand_in_nvmm PROPERTIES PREFIX "" OUTPUT_NAME steadyframe_nvmm)
