@@ -25,6 +25,7 @@ add_library(core STATIC
   boxes/cpu_decoder.cpp
   boxes/output.cpp
   boxes/selection.cpp
+  image/fingerprint.cpp
   image/frame.cpp
   image/letterbox.cpp
   image/preprocessor.cpp
@@ -50,7 +51,9 @@ if(CMAKE_JS_INC)
   add_library(capture STATIC
     capture/backlog.cpp
     capture/capture.cpp
+    capture/frame_sampler.cpp
     capture/gst_frame.cpp
+    capture/picture_source.cpp
     capture/picture_writer.cpp
     capture/pipeline.cpp
     capture/rtsp_login.cpp
@@ -63,6 +66,7 @@ if(CMAKE_JS_INC)
   add_library(steadyframe MODULE
     binding/addon.cpp
     binding/js_capture.cpp
+    binding/js_frame_sampler.cpp
     binding/js_gpu_model.cpp
     binding/js_loop.cpp
     binding/js_network.cpp

@@ -6,6 +6,7 @@
 
 #include "base/crash_report.h"
 #include "binding/js_capture.h"
+#include "binding/js_frame_sampler.h"
 #include "binding/js_gpu_model.h"
 #include "binding/js_loop.h"
 #include "binding/pictures.h"
@@ -32,6 +33,7 @@ void reportCrashesTo(const Napi::CallbackInfo& call) {
 
 Napi::Object initialise(Napi::Env env, Napi::Object exports) {
   JsCapture::exportTo(env, exports);
+  JsFrameSampler::exportTo(env, exports);
   JsGpuModel::exportTo(env, exports);
   JsLoop::exportTo(env, exports);
   exportPictures(env, exports);

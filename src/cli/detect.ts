@@ -3,11 +3,11 @@ import { join, parse, resolve } from 'node:path';
 import type { Command } from 'commander';
 import { monotonicMs } from '../clock.js';
 import { EXIT_FAILURE, messageOf, UserError } from '../errors.js';
+import { isImageFile } from '../image/image-file.js';
 import { printable } from '../log/printable.js';
 import { Envelopes } from '../mqtt/envelope.js';
 import { writeAnnotated } from '../vision/annotate.js';
 import { framesOfFile } from '../vision/file-frames.js';
-import { isPicture } from '../vision/pipelines.js';
 import { isCapped, toBody } from '../vision/results.js';
 import { type ModelFlags, withModelFlags } from './context.js';
 import { type LocalDetector, withLocalDetector } from './local-detector.js';
@@ -49,6 +49,7 @@ async function detectIn(
   const startMs = monotonicMs();
   let reportedMs = startMs;
   let frames = 0;
+  const isImage = isImageFile(file);
   const progress = (): string =>
     `${file}: ${frames} frames, ${((frames * 1000) / (monotonicMs() - startMs)).toFixed(1)} a second`;
 
@@ -62,7 +63,7 @@ async function detectIn(
         : `${printable(file)}  ${readableDetections(body)}`,
     );
     if (drawTo !== undefined) {
-      const number = isPicture(file) ? '' : `-${String(result.frame).padStart(6, '0')}`;
+      const number = isImage ? '' : `-${String(result.frame).padStart(6, '0')}`;
       await writeAnnotated(detector.addon, picture(), body, `${drawTo}${number}.jpg`);
     }
     frames++;

@@ -4,9 +4,10 @@ import { listed } from '../columns.js';
 import type { CameraSettings } from '../config/settings.js';
 import { parseSource } from '../config/source.js';
 import { messageOf } from '../errors.js';
+import { isImageFile } from '../image/image-file.js';
 import { BUILD_COMMAND, packagePath } from '../package.js';
 import { gpuModulePath } from '../vision/gpu-modules.js';
-import { routesFor } from '../vision/pipelines.js';
+import { repeating, routesFor } from '../vision/pipelines.js';
 import { fail, failWith, type Outcome, pass, type Subject, skip, warn } from './check.js';
 import type { Questions } from './probe.js';
 
@@ -70,9 +71,9 @@ export async function checkGpuLibraries(subject: Subject): Promise<Outcome> {
 
 /** The elements of each way to open the camera that does without NVIDIA's, if it can. */
 function elementsByRoute(camera: CameraSettings): string[][] {
-  return routesFor(parseSource(camera.source), camera, () => false).map(({ pipeline }) =>
-    pipeline.elements.map(({ factory }) => factory),
-  );
+  const source = parseSource(camera.source);
+  if (source.kind === 'file' && isImageFile(source.path)) return [repeating(camera).map(({ factory }) => factory)];
+  return routesFor(source, camera, () => false).map(({ pipeline }) => pipeline.elements.map(({ factory }) => factory));
 }
 
 export async function checkElements(subject: Subject): Promise<Outcome> {

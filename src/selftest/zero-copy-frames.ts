@@ -1,11 +1,12 @@
 import type { Box } from '../engine/agreement.js';
 import { UserError } from '../errors.js';
 import { median, round } from '../statistics.js';
-import type { ElementSpec, NativeResult } from '../vision/addon.js';
+import type { NativeResult, PipelineSpec } from '../vision/addon.js';
 import { inGStreamersWords } from '../vision/capture-faults.js';
 import type { Detector } from '../vision/detector.js';
+import { routesOfFile } from '../vision/file-frames.js';
 import { gpuModulePath } from '../vision/gpu-modules.js';
-import { capsFilter, element, endingInNvmm, fileRoutes, type Route } from '../vision/pipelines.js';
+import { capsFilter, element, endingInNvmm, type Route } from '../vision/pipelines.js';
 import { toDetections } from '../vision/results.js';
 
 // Plays frames through nvvidconv into the frame loop. All of this belongs in a process that can be killed.
@@ -28,14 +29,14 @@ const FRAME_CAPS = capsFilter('video/x-raw,format=I420,width=1280,height=720');
 const PACE = capsFilter('video/x-raw,framerate=30/1');
 
 /** The frames go into NVMM first, where a decoder or a CSI camera leaves them. */
-function likeACamera(source: ElementSpec[], avoid: string[] = []): Route {
+function likeACamera(source: Partial<PipelineSpec>): Route {
   const elements = [
-    ...source,
+    ...(source.elements ?? []),
     PACE,
     ...[element('nvvidconv'), capsFilter('video/x-raw(memory:NVMM),format=NV12')],
     ...[element('nvvidconv'), capsFilter('video/x-raw,format=RGBA')],
   ];
-  return { hardware: true, pipeline: { elements, tuning: {}, avoid } };
+  return { hardware: true, pipeline: { tuning: {}, avoid: [], ...source, elements } };
 }
 
 async function play({ addon, loop, listeners, labels }: Detector, route: Route, inNvmm: boolean): Promise<Frames> {
@@ -71,11 +72,10 @@ async function play({ addon, loop, listeners, labels }: Detector, route: Route, 
 
 export async function playBothWays(detector: Detector, picture: string): Promise<FramesBothWays> {
   const still = [element('videoconvert'), element('videoscale'), FRAME_CAPS, element('imagefreeze')];
-  // The last route takes any kind of picture, and keeps off NVIDIA's decoders.
-  const { elements = [], avoid = [] } = fileRoutes(picture, false, still).at(-1)?.pipeline ?? {};
-  const photo = likeACamera(elements, avoid);
+  const [route] = await routesOfFile(picture, false, still);
+  const photo = likeACamera({ ...route?.pipeline });
   const copied = await play(detector, photo, false);
   // The capture compares surfaces with their copies byte for byte. A stale one shows only where frames differ.
-  await play(detector, likeACamera([element('videotestsrc', { pattern: 'ball' }), FRAME_CAPS]), true);
+  await play(detector, likeACamera({ elements: [element('videotestsrc', { pattern: 'ball' }), FRAME_CAPS] }), true);
   return { copied, zeroCopy: await play(detector, photo, true) };
 }

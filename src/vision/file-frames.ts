@@ -1,9 +1,11 @@
 import { EventEmitter, on } from 'node:events';
-import { UserError } from '../errors.js';
+import { messageOf, UserError } from '../errors.js';
+import { isImageFile } from '../image/image-file.js';
 import type { CaptureEvent, CaptureFault, ElementSpec, NativeResult, Picture } from './addon.js';
 import { anotherRouteMayWork, explainFault, explainTruncation, faultOfEnd } from './capture-faults.js';
 import type { Detector } from './detector.js';
-import { fileRoutes, isPicture, nvidiaDecodes, type Route } from './pipelines.js';
+import { imageRoute } from './image-route.js';
+import { fileRoutes, nvidiaDecodes, type Route } from './pipelines.js';
 
 export interface FileFrame {
   result: NativeResult;
@@ -19,7 +21,7 @@ interface Ending {
   shareLeft?: number;
 }
 
-async function* play(detector: Detector, route: Route, mostFrames: number): AsyncGenerator<FileFrame, Ending> {
+async function* play(detector: Detector, route: Route): AsyncGenerator<FileFrame, Ending> {
   const { addon, loop, listeners } = detector;
   const camera = loop.addCamera({ minIntervalMs: 0, triggered: false });
   const emitter = new EventEmitter();
@@ -48,7 +50,7 @@ async function* play(detector: Detector, route: Route, mostFrames: number): Asyn
       if (item.type === 'closed') closed = true;
       if (item.type !== 'result') continue;
       yield { result: item.result, picture: () => capture.lastPicture() };
-      if (++ending.frames === mostFrames) return { frames: mostFrames, fault: null };
+      ending.frames++;
       capture.permitFrame();
     }
     if (ending.frames === 0) ending.fault ??= faultOfEnd('it holds no whole picture', true);
@@ -61,17 +63,25 @@ async function* play(detector: Detector, route: Route, mostFrames: number): Asyn
   }
 }
 
+/** The ways to play an image or a video file once. `after` are elements to put after the decoder. */
+export async function routesOfFile(path: string, useNvidia: boolean, after: ElementSpec[]): Promise<Route[]> {
+  if (!isImageFile(path)) return fileRoutes(path, useNvidia, after);
+  try {
+    return [await imageRoute(path, after)];
+  } catch (error) {
+    throw new UserError(`${path}: ${messageOf(error)}`);
+  }
+}
+
 /** Every frame of a picture or a video, with its boxes. `convert` are elements to put after the decoder. */
 export async function* framesOfFile(
   detector: Detector,
   path: string,
   convert: ElementSpec[] = [],
 ): AsyncGenerator<FileFrame> {
-  const routes = fileRoutes(path, nvidiaDecodes(detector.addon.hasElement), convert);
-  // Phones append gain maps, previews and clips to a photo.
-  const mostFrames = isPicture(path) ? 1 : Number.POSITIVE_INFINITY;
+  const routes = await routesOfFile(path, nvidiaDecodes(detector.addon.hasElement), convert);
   for (const route of routes) {
-    const { frames, fault, shareLeft } = yield* play(detector, route, mostFrames);
+    const { frames, fault, shareLeft } = yield* play(detector, route);
     if (shareLeft && !fault) throw new UserError(`${path}: ${explainTruncation(shareLeft)}`);
     if (!fault) return;
     if (frames > 0 || route === routes.at(-1) || !anotherRouteMayWork(fault)) {

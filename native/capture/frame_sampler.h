@@ -1,0 +1,60 @@
+#pragma once
+
+#include <atomic>
+#include <optional>
+#include <vector>
+
+#include "base/bounded_queue.h"
+#include "base/clock.h"
+#include "capture/gst_handles.h"
+#include "image/fingerprint.h"
+
+namespace steadyframe {
+
+struct FrameSample {
+  Nanos at;
+  bool live;
+  BrightnessGrid grid;
+  std::optional<uint64_t> keyFrameHash;
+};
+
+// Measures one of a camera's frames now and then, for the check on whether it is blind. That happens on a thread of low
+// priority, and only once the frame loop has let go of the frame. It serves one pipeline after another.
+class FrameSampler : public std::enable_shared_from_this<FrameSampler> {
+ public:
+  explicit FrameSampler(Nanos interval) : interval_(interval) {}
+
+  // For each pipeline, before it starts.
+  void watch(GstElement* sink);
+  void setLive(bool live) { live_ = live; }
+
+  // For the streaming thread. Gives the frame to use in place of this one.
+  Frame offer(Frame frame, GstBuffer* buffer, Nanos now);
+
+  std::deque<FrameSample> drain() { return samples_.drain(); }
+
+ private:
+  static constexpr size_t kMaxSamples = 16;
+  static constexpr GstClockTime kNoKeyFrame = GST_CLOCK_TIME_NONE;
+
+  void watchElement(GstElement* element);
+  bool isKeyFrame(GstBuffer* decoded);
+  void measure(const FrameView& frame, Nanos at, bool keyFrame);
+
+  const Nanos interval_;
+  std::atomic<bool> live_{false};
+  std::atomic<bool> busy_{false};
+  std::atomic<bool> hasDeltaFrames_{false};
+  // The timestamp of the key frame that is inside the decoder.
+  std::atomic<GstClockTime> keyFrameTime_{kNoKeyFrame};
+  BoundedQueue<FrameSample> samples_{kMaxSamples};
+
+  // The streaming thread alone uses these.
+  Nanos nextSample_ = 0;
+  Nanos nextKeyFrame_ = 0;
+
+  // The measuring thread alone uses this.
+  std::vector<uint8_t> copy_;
+};
+
+}  // namespace steadyframe
