@@ -64,6 +64,8 @@ cameras:
     jitter_buffer_ms: 100
     # Seconds without a frame before the pipeline is rebuilt.
     timeout_s: 5
+    # Report a black, covered or frozen picture, and make its counts unknown. false suits a room that is unlit on purpose.
+    blind_check: true
     # 0, 90, 180 or 270, clockwise.
     rotate_deg: 0
     # Infer on at most this many frames a second. Fewer leave more time for other cameras.

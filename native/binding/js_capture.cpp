@@ -1,6 +1,7 @@
 #include "binding/js_capture.h"
 
 #include "base/crash_report.h"
+#include "binding/js_frame_sampler.h"
 #include "binding/js_loop.h"
 #include "binding/pictures.h"
 #include "binding/specs.h"
@@ -52,6 +53,12 @@ JsCapture::JsCapture(const Napi::CallbackInfo& call) : ObjectWrap(call) {
   const bool keep = spec.lockStep;
   if (const Fields fields(call[0]); fields.has("nvmmModule")) {
     spec.zeroCopy = {fields.text("nvmmModule"), [keep, loop, camera] { return !keep && loop->takesGpuFrame(camera); }};
+  }
+  if (const Fields fields(call[0]); fields.has("sampler")) {
+    spec.sampler = JsFrameSampler::samplerOf(fields.value("sampler"));
+  }
+  if (const Fields pipeline = Fields(call[0]).fields("pipeline"); pipeline.has("picture")) {
+    spec.picture = sampleOfPicture(*frameOf(pipeline.value("picture")));
   }
   const auto deliver = [this, keep, loop, camera](Frame frame, Nanos arrival) {
     if (keep) {

@@ -83,6 +83,8 @@ void Capture::run() {
 void Capture::play(Pipeline& pipeline) {
   pipeline_ = &pipeline;
   if (spec_.scene) feedTestScene(pipeline.first(), *spec_.scene);
+  if (spec_.picture) feedPicture(pipeline.first(), spec_.picture.get());
+  if (spec_.sampler) spec_.sampler->watch(pipeline.last());
   connectSink(pipeline.last());
   tagStreamingThreads(pipeline.last(), spec_.threadTag);
 
@@ -90,6 +92,7 @@ void Capture::play(Pipeline& pipeline) {
   const bool live = pipeline.setState(GST_STATE_PAUSED);
   // A live source sets its own pace, and waiting for its timestamps would only add delay.
   g_object_set(pipeline.last(), "sync", !live && !spec_.lockStep, nullptr);
+  if (spec_.sampler) spec_.sampler->setLive(live);
   pipeline.setState(GST_STATE_PLAYING);
 
   for (bool ended = false; !ended && !stopping_;) {
@@ -170,6 +173,7 @@ GstFlowReturn Capture::take(GstSample* sample, Nanos arrival) {
     const std::lock_guard lock(mutex_);
     if (stopping_) return GST_FLOW_FLUSHING;
     deadline_ = arrival + spec_.silenceTimeout;
+    if (spec_.sampler) frame = spec_.sampler->offer(std::move(frame), gst_sample_get_buffer(sample), arrival);
     onFrame_(std::move(frame), arrival);
     return GST_FLOW_OK;
   } catch (const PipelineFault& fault) {

@@ -5,6 +5,8 @@
 #include <thread>
 
 #include "base/doorbell.h"
+#include "capture/frame_sampler.h"
+#include "capture/picture_source.h"
 #include "capture/pipeline.h"
 #include "capture/scene_source.h"
 #include "capture/surface_reader.h"
@@ -23,6 +25,8 @@ struct CaptureSpec {
   // For a pipeline that ends in nvvidconv's RGBA surfaces.
   std::optional<ZeroCopySpec> zeroCopy{};
   uint32_t threadTag = 0;  // Names the camera in a crash report.
+  std::shared_ptr<GstSample> picture{};  // What the first element, an appsrc, plays.
+  std::shared_ptr<FrameSampler> sampler{};
 };
 
 struct CaptureEvent {

@@ -15,6 +15,8 @@ readonly TEST_PACKAGES=(
   python3-paho-mqtt
   # The installer's own tests download from a local server.
   curl
+  # It writes the less common kinds of picture file.
+  imagemagick
   # promtool, which comes with it, checks the metrics.
   prometheus
 )

@@ -147,6 +147,11 @@ const camera = section<CameraSettings>({
     { mistakenFor: ['latency', 'latency_ms'] },
   ),
   timeout_s: key(number(0.1, 3600), 5, 'Seconds without a frame before the pipeline is rebuilt.'),
+  blind_check: key(
+    yesOrNo,
+    true,
+    'Raises `camera_blind` when the picture is black, covered or frozen. `false` suits a room that is unlit on purpose.',
+  ),
   rotate_deg: key(oneOf(0, 90, 180, 270), 0, 'Turns the picture clockwise before detection.', {
     mistakenFor: ['rotation'],
   }),

@@ -52,6 +52,7 @@ export interface CameraSettings extends AreaFilter {
   transport: 'tcp' | 'udp';
   jitter_buffer_ms: number;
   timeout_s: number;
+  blind_check: boolean;
   rotate_deg: 0 | 90 | 180 | 270;
   max_fps: 'all' | number;
   loop: boolean;

@@ -6,6 +6,7 @@ import type { WatchedCamera } from '../health/watched-camera.js';
 import type { CameraState } from '../mqtt/payloads.js';
 import { round } from '../statistics.js';
 import type { CameraCounters } from '../vision/addon.js';
+import type { Blindness } from '../vision/blind-check.js';
 import type { CameraReport, Heartbeat } from '../vision/protocol.js';
 import type { ZeroCopyStatus } from '../vision/zero-copy.js';
 
@@ -26,6 +27,7 @@ export class CameraRecord implements WatchedCamera {
   lastCapped: WatchedCamera['lastCapped'] = null;
   zeroCopy: ZeroCopyStatus | null = null;
   readonly zeroCopyBackoff = new Backoff(FIRST_ZERO_COPY_RETRY_MS, MAX_ZERO_COPY_RETRY_MS);
+  blindness: Blindness | null = null;
   private decoder: string | null = null;
   private afterPause: 'connecting' | 'ended' = 'connecting';
   private hasStreamed = false;

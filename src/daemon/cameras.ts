@@ -7,6 +7,7 @@ import type { Events } from '../mqtt/events.js';
 import type { CameraState } from '../mqtt/payloads.js';
 import type { Publisher } from '../mqtt/publisher.js';
 import { round } from '../statistics.js';
+import type { Blindness } from '../vision/blind-check.js';
 import type { CameraReport, FailedPart, Heartbeat } from '../vision/protocol.js';
 import { usesNvmm, type ZeroCopyStatus } from '../vision/zero-copy.js';
 import { CameraRecord } from './camera-record.js';
@@ -20,6 +21,7 @@ export interface CamerasOptions {
   redactor: Redactor;
   armTrigger(camera: string, id: number): void;
   onState(camera: string, state: CameraState): void;
+  onBlind(camera: string, blind: boolean): void;
   onRemoved(camera: string): void;
   /** `forVision` has changed by itself. */
   onWanted(reopened: string[]): void;
@@ -71,7 +73,10 @@ export class Cameras {
 
   /** Says whether the camera's state changed. */
   onReport(name: string, report: CameraReport): boolean {
-    if (report.state === 'connecting') this.records.get(name)?.countAfresh();
+    if (report.state === 'connecting') {
+      this.records.get(name)?.countAfresh();
+      this.setBlindness(name, null);
+    }
     return this.setState(name, report);
   }
 
@@ -82,6 +87,13 @@ export class Cameras {
     this.options.log.info(`camera ${name} is ${paused ? 'paused' : 'resumed'}`);
     this.announce(name, record.state);
     return true;
+  }
+
+  setBlindness(name: string, blindness: Blindness | null): void {
+    const record = this.records.get(name);
+    if (!record) return;
+    record.blindness = blindness;
+    this.options.onBlind(name, blindness !== null);
   }
 
   onHeartbeat(beat: Heartbeat): void {

@@ -96,6 +96,7 @@ export class Daemon {
         this.snapshots.onState(camera, state);
       },
       onWanted: (reopened) => this.sendCameras(reopened),
+      onBlind: (camera, blind) => this.scenes.setBlind(camera, blind),
       onRemoved: (camera) => this.snapshots.onState(camera, 'removed'),
     });
     this.snapshots = new Snapshots({
@@ -296,6 +297,10 @@ export class Daemon {
         break;
       case 'camera':
         if (this.cameras.onReport(message.camera, message.report)) this.health.publish();
+        break;
+      case 'blind':
+        this.cameras.setBlindness(message.camera, message.blindness);
+        this.health.publish();
         break;
       case 'zero_copy':
         this.cameras.onZeroCopy(message.camera, message.status);

@@ -12,6 +12,7 @@ const AT_ONCE = { raiseMs: 0, clearMs: 1500 };
 const PATIENCE: Partial<Record<Cause, typeof USUAL>> = {
   camera_lost: AT_ONCE,
   zero_copy_failed: AT_ONCE,
+  camera_blind: AT_ONCE,
   storage: AT_ONCE,
   cpu_fallback: AT_ONCE,
   detections_capped: AT_ONCE,

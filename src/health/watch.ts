@@ -1,7 +1,7 @@
 import type { BoardReading } from '../board/reading.js';
 import type { Log } from '../log/log.js';
 import type { Restraint } from '../vision/protocol.js';
-import { failedZeroCopy, lostCameras } from './causes/camera.js';
+import { blindCameras, failedZeroCopy, lostCameras } from './causes/camera.js';
 import { cappedCameras } from './causes/detections-capped.js';
 import type { Suspicion } from './causes/evidence.js';
 import { Diagnosis, type DiagnosisOptions, type Observation, runsOnGpu } from './diagnosis.js';
@@ -58,6 +58,7 @@ export class Watch {
       ...lostCameras(cameras, nowMs),
       ...cappedCameras(cameras, nowMs),
       ...failedZeroCopy(cameras),
+      ...blindCameras(cameras, nowMs),
       ...troubles(this.reading),
     ];
     const changes = this.findings.update(suspicions, nowMs);

@@ -1,6 +1,7 @@
 import type { CameraSettings } from '../config/settings.js';
 import type { Size } from '../geometry.js';
 import type { CameraState } from '../mqtt/payloads.js';
+import type { Blindness } from '../vision/blind-check.js';
 import type { CameraHealth } from './payload.js';
 
 /** What health needs to know of a camera. */
@@ -10,6 +11,8 @@ export interface WatchedCamera {
   readonly error: string | null;
   /** On the monotonic clock. */
   readonly lostAtMs: number | null;
+  /** As last reported. It holds only while the camera streams. */
+  readonly blindness: Blindness | null;
   /** Of its last stream. */
   readonly size: Size | null;
   /** The last frame that a limit cost a box, and how many boxes it kept. */

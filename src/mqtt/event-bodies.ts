@@ -12,6 +12,7 @@ export type Cause =
   | 'overload'
   | 'camera_lost'
   | 'zero_copy_failed'
+  | 'camera_blind'
   | 'cpu_fallback'
   | 'detections_capped'
   | 'duplicate_device_id'

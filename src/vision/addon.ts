@@ -5,6 +5,7 @@ import type { Size } from '../geometry.js';
 import type { DetectorSpec } from '../model/detector-spec.js';
 import type { NetworkInfo } from '../model/tensors.js';
 import { BUILD_COMMAND, packagePath } from '../package.js';
+import type { FrameSampler } from './blind-check.js';
 
 export interface ElementSpec {
   factory: string;
@@ -16,6 +17,8 @@ export interface PipelineSpec {
   launch?: string;
   /** Makes the first element, an appsrc, play the test scene. */
   scene?: Size & { fps: number };
+  /** Makes the first element, an appsrc, play this one RGBA frame. */
+  picture?: Picture;
   elements: ElementSpec[];
   /** Properties for elements that decodebin creates, by factory. */
   tuning: Record<string, Record<string, string>>;
@@ -32,6 +35,7 @@ export interface CaptureSpec {
   lockStep: boolean;
   /** For a pipeline that ends in RGBA surfaces: the module through which they reach the GPU. */
   nvmmModule?: string | undefined;
+  sampler?: FrameSampler | undefined;
 }
 
 export interface CaptureFault {
@@ -189,6 +193,7 @@ export interface Capture {
 export interface Addon {
   Loop: new (options: LoopOptions) => Loop;
   Capture: new (spec: CaptureSpec, loop: Loop, camera: number, onEvent: (event: CaptureEvent) => void) => Capture;
+  FrameSampler: new (options: { intervalMs: number }) => FrameSampler;
   GpuModel: new () => GpuModel;
   identifyGpu(module: string): Promise<GpuIdentity>;
   hasElement(factory: string): boolean;

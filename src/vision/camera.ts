@@ -2,8 +2,11 @@ import { Backoff } from '../backoff.js';
 import { monotonicMs } from '../clock.js';
 import type { CameraSettings } from '../config/settings.js';
 import { parseSource, type Source } from '../config/source.js';
+import { messageOf } from '../errors.js';
+import { isImageFile } from '../image/image-file.js';
 import type { Log } from '../log/log.js';
 import type { Addon, Capture, CaptureEvent, CaptureFault, Loop } from './addon.js';
+import type { BlindCheck } from './blind-check.js';
 import {
   anotherRouteMayWork,
   copyingMayWork,
@@ -12,7 +15,8 @@ import {
   faultOfEnd,
   inGStreamersWords,
 } from './capture-faults.js';
-import { endingInNvmm, nvidiaDecodes, type Route, routesFor, silenceLimitMs } from './pipelines.js';
+import { imageRoute } from './image-route.js';
+import { endingInNvmm, nvidiaDecodes, type Route, repeating, routesFor, silenceLimitMs } from './pipelines.js';
 import type { CameraReport } from './protocol.js';
 import { RtspLogin } from './rtsp-login.js';
 import { type GpuRole, ZeroCopy, type ZeroCopyStatus } from './zero-copy.js';
@@ -29,6 +33,7 @@ export interface CameraOptions {
   /** Without it there is no GPU, and frames are copied. */
   gpuRole?(): GpuRole;
   onZeroCopy?(status: ZeroCopyStatus): void;
+  blindCheck?: BlindCheck | undefined;
   /** The delays between rebuilds, also after a refused login. A soak test has no time for the usual ones. */
   backoff?: Backoff;
 }
@@ -63,6 +68,7 @@ const LAST_FRAME_MS = 2000;
 export class Camera {
   readonly id: number;
   readonly zeroCopy: ZeroCopy;
+  readonly blindCheck: BlindCheck | undefined;
   private readonly source: Source;
   private readonly login: RtspLogin | null;
   private readonly backoff: Backoff;
@@ -80,6 +86,7 @@ export class Camera {
   constructor(private readonly options: CameraOptions) {
     const { settings, loop, gpuRole = () => 'none', onZeroCopy = () => {} } = options;
     this.zeroCopy = new ZeroCopy({ settings, gpuRole, onStatus: onZeroCopy });
+    this.blindCheck = options.blindCheck;
     this.source = parseSource(settings.source);
     this.login = this.source.kind === 'rtsp' && this.source.username !== null ? new RtspLogin(this.source) : null;
     this.backoff = options.backoff ?? new Backoff(FIRST_RETRY_MS, LONGEST_RETRY_MS);
@@ -91,7 +98,8 @@ export class Camera {
 
   start(): void {
     const { settings, addon } = this.options;
-    this.tryRoutes(routesFor(this.login?.source ?? this.source, settings, addon.hasElement), null);
+    if (this.source.kind === 'file' && isImageFile(this.source.path)) this.openImage(this.source.path);
+    else this.tryRoutes(routesFor(this.login?.source ?? this.source, settings, addon.hasElement), null);
   }
 
   /** Settles when the pipeline is down. The camera cannot be started again. */
@@ -106,6 +114,13 @@ export class Camera {
     return this.stopped;
   }
 
+  private openImage(path: string): void {
+    imageRoute(path, repeating(this.options.settings)).then(
+      (route) => this.tryRoutes([route], null),
+      (error) => this.stopped || this.lose(messageOf(error))(),
+    );
+  }
+
   private tryRoutes([route, ...others]: Route[], skipped: string | null, nvmmFault: string | null = null): void {
     if (!route || this.stopped) return;
     const { addon, loop, settings } = this.options;
@@ -116,6 +131,7 @@ export class Camera {
     const spec = {
       pipeline: attempt.inNvmm ? endingInNvmm(route) : route.pipeline,
       nvmmModule,
+      sampler: this.blindCheck?.sampler,
       rotateDeg: settings.rotate_deg,
       silenceTimeoutMs,
       firstFrameTimeoutMs,

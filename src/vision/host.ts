@@ -7,6 +7,7 @@ import type { Log } from '../log/log.js';
 import type { ModelSettings } from '../model/settings.js';
 import { LEAST_WEAK_SCORE } from '../scene/tracking/scores.js';
 import type { Addon } from './addon.js';
+import { blindCheckFor } from './blind-check.js';
 import { Camera } from './camera.js';
 import { CameraSet } from './camera-set.js';
 import { type Detector, type EngineOffer, openDetector } from './detector.js';
@@ -205,6 +206,9 @@ export class VisionHost {
         this.detector?.backend !== 'onnxruntime' ? 'serving' : this.setup?.engine?.mayCome ? 'coming' : 'none',
       onZeroCopy: (status) => send({ type: 'zero_copy', camera: name, status }),
       onStuck: () => fail(`the pipeline of camera ${name} neither starts nor stops`, { camera: name }),
+      blindCheck: blindCheckFor(settings, addon.FrameSampler, (blindness) =>
+        send({ type: 'blind', camera: name, blindness }),
+      ),
     });
     send({ type: 'opening', camera: name, tag: camera.id % CAMERA_TAGS });
     detector.listeners.set(camera.id, (result) => {
@@ -218,12 +222,14 @@ export class VisionHost {
       const [boxes, weakBoxes] = splitAtScore(result.boxes, minScore);
       const body = toBody({ ...result, boxes }, name, detector.labels);
       const weak = settings.mode === 'trigger' ? [] : toDetections(weakBoxes, detector.labels);
+      camera.blindCheck?.onDetections(body);
       send({ type: 'result', body, weak, capped: isCapped(result, minScore), arrivalMs, triggers, still });
     });
     return camera;
   }
 
   private beat({ loop }: Detector): void {
+    for (const camera of this.cameras?.open.values() ?? []) camera.blindCheck?.update();
     this.options.send({
       type: 'heartbeat',
       atMs: monotonicMs(),

@@ -1,4 +1,3 @@
-import { extname } from 'node:path';
 import type { CameraSettings } from '../config/settings.js';
 import type { Source } from '../config/source.js';
 import type { Credentials } from '../url-credentials.js';
@@ -12,11 +11,8 @@ export interface Route {
 
 export type HasElement = (factory: string) => boolean;
 
-const PICTURE_EXTENSIONS = ['.jpg', '.jpeg', '.jfif', '.png', '.bmp', '.webp', '.tif', '.tiff', '.ppm', '.pgm'];
-const MAX_PICTURE_BYTES = 512 * 1024 * 1024;
 const MAX_BACKLOG_BYTES = 32 * 1024 * 1024;
 const NVIDIA_DECODERS = ['nvv4l2decoder', 'nvjpegdec'];
-const FRAME_CAPS = 'video/x-raw,format={NV12,I420,YUY2,RGBA,BGR}';
 const SCENE = { width: 640, height: 480, fps: 30 };
 const PICTURE_FPS = 10;
 
@@ -75,10 +71,6 @@ export function endingInNvmm({ pipeline }: Route): PipelineSpec {
   return { ...pipeline, elements: [...pipeline.elements.slice(0, -ending.length), ...ending] };
 }
 
-export function isPicture(path: string): boolean {
-  return PICTURE_EXTENSIONS.includes(extname(path).toLowerCase());
-}
-
 export function nvidiaDecodes(hasElement: HasElement): boolean {
   return hasElement('nvv4l2decoder') && hasElement('nvvidconv');
 }
@@ -89,17 +81,15 @@ function decoded(source: ElementSpec[], useNvidia: boolean): Route[] {
   return useNvidia ? [hardware(chain), software(chain)] : [software(chain)];
 }
 
-/** A file, played once. `after` are elements that follow the decoder. */
+/** A video file, played once. `after` are elements that follow the decoder. */
 export function fileRoutes(path: string, useNvidia: boolean, after: ElementSpec[] = []): Route[] {
   const source = element('filesrc', { location: path });
-  if (!isPicture(path))
-    return after.length > 0 ? [software([source, element('decodebin'), ...after])] : decoded([source], useNvidia);
-  // jpegparse reads the EXIF orientation, and avdec_mjpeg keeps the colour detail that jpegdec discards.
-  // The second route is for all that is not a JPEG inside.
-  const jpeg = [source, element('jpegparse'), element('avdec_mjpeg')];
-  // The BMP and TIFF decoders need the file in one piece, which the queue keeps decodebin from cutting up.
-  const whole = [element('filesrc', { location: path, blocksize: MAX_PICTURE_BYTES }), element('queue')];
-  return [software([...jpeg, ...after]), software([...whole, element('decodebin'), ...after])];
+  return after.length > 0 ? [software([source, element('decodebin'), ...after])] : decoded([source], useNvidia);
+}
+
+/** The elements that repeat an image file's one frame. */
+export function repeating({ fps }: CameraSettings): ElementSpec[] {
+  return [element('imagefreeze'), capsFilter(`video/x-raw,framerate=${frameRate(orDefault(fps, PICTURE_FPS))}`)];
 }
 
 /**
@@ -156,12 +146,8 @@ export function routesFor(source: Source, camera: CameraSettings, hasElement: Ha
       const argus = element('nvarguscamerasrc', { 'sensor-id': source.sensorId });
       return [hardware([argus, askFor('video/x-raw(memory:NVMM),format=NV12', camera)])];
     }
-    case 'file': {
-      const rate = capsFilter(`video/x-raw,framerate=${frameRate(orDefault(camera.fps, PICTURE_FPS))}`);
-      // Converted first, and so only once.
-      const repeat = [element('videoconvert'), capsFilter(FRAME_CAPS), element('imagefreeze'), rate];
-      return fileRoutes(source.path, useNvidia, isPicture(source.path) ? repeat : []);
-    }
+    case 'file':
+      return fileRoutes(source.path, useNvidia);
     case 'test': {
       const scene = {
         width: orDefault(camera.width, SCENE.width),

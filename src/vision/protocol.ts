@@ -5,6 +5,7 @@ import type { ModelFile } from '../model/model-file.js';
 import type { Backend, ModelSettings } from '../model/settings.js';
 import type { Detection, DetectionsBody } from '../mqtt/payloads.js';
 import type { CameraCounters, LoopStats } from './addon.js';
+import type { Blindness } from './blind-check.js';
 import type { EngineOffer, ModelInfo } from './detector.js';
 import type { ZeroCopyStatus } from './zero-copy.js';
 
@@ -103,6 +104,7 @@ export type FromVision =
   | ({ type: 'ready' } & VisionReady)
   | { type: 'refused'; message: string }
   | { type: 'camera'; camera: string; report: CameraReport }
+  | { type: 'blind'; camera: string; blindness: Blindness | null }
   | { type: 'zero_copy'; camera: string; status: ZeroCopyStatus }
   /** `weak`: the boxes under `model.min_score`, which are only for the tracker. A triggered camera has none. */
   | {

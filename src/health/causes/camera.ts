@@ -28,3 +28,31 @@ export function failedZeroCopy(cameras: WatchedCameras): Suspicion[] {
     };
   });
 }
+
+const BLINDNESS = {
+  featureless: {
+    seen: 'has shown a black, covered or blank picture',
+    remedy:
+      'Check its lens, its lighting and its night mode. If its view is unlit or plain on purpose, set blind_check: false on it.',
+  },
+  frozen: {
+    seen: 'has sent the very same picture',
+    remedy:
+      'Restart the camera, or the recorder that it streams through. If it is meant to repeat one picture, set blind_check: false on it.',
+  },
+};
+
+export function blindCameras(cameras: WatchedCameras, nowMs: number): Suspicion[] {
+  return [...cameras].flatMap(([camera, { state, blindness }]) => {
+    if (state !== 'streaming' || !blindness) return [];
+    const { seen, remedy } = BLINDNESS[blindness.reason];
+    const seconds = Math.round((nowMs - blindness.sinceMs) / 1000);
+    return {
+      cause: 'camera_blind',
+      camera,
+      values: { [`${blindness.reason}_s`]: seconds },
+      evidence: `Camera ${camera} ${seen} for ${seconds} s, so its counts are unknown.`,
+      remedy,
+    };
+  });
+}
