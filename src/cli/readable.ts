@@ -42,7 +42,7 @@ function readableCounts({ objects, zones, lines }: CountsBody): string {
   const parts = [
     `in view: ${readableCount(objects)}`,
     ...Object.entries(zones ?? {}).map(([zone, counts]) => `zone ${zone}: ${readableCount(counts)}`),
-    ...Object.entries(lines).map(
+    ...Object.entries(lines ?? {}).map(
       ([line, total]) => `line ${line} in: ${readableCount(total.in)}; out: ${readableCount(total.out)}`,
     ),
   ];

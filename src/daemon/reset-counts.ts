@@ -2,6 +2,7 @@ import { UserError } from '../errors.js';
 import type { ResetCountsReply } from '../mqtt/payloads.js';
 import { refuseUnknownFields } from '../mqtt/request.js';
 import type { Scenes } from '../scene/scenes.js';
+import type { Store } from '../store/store.js';
 import { chooseOneOrAll } from './choices.js';
 
 function chosen(field: string, asked: unknown, names: string[]): string[] {
@@ -11,13 +12,18 @@ function chosen(field: string, asked: unknown, names: string[]): string[] {
   return chooseOneOrAll(field, asked, names, 'to reset all');
 }
 
-/** The `reset_counts` command. `flush` says whether the change is on the disk. */
+/** The `reset_counts` command. */
 export async function resetCounts(
   request: Record<string, unknown>,
   scenes: Scenes,
-  flush: () => Promise<boolean>,
+  store: Pick<Store, 'opened' | 'flush'>,
 ): Promise<ResetCountsReply> {
   refuseUnknownFields(request, ['camera', 'line']);
+  await store.opened;
+  // The reply could not say what the totals were, and a restart would bring them back.
+  if (!scenes.totalsKnown) {
+    throw new UserError('nothing was reset, as the stored totals cannot be read; fix what the storage finding names');
+  }
   const linesOf = scenes.lines();
   const everyLine = chosen('camera', request.camera, [...linesOf.keys()]).flatMap((camera) =>
     (linesOf.get(camera) ?? []).map((line) => ({ camera, line })),
@@ -30,5 +36,5 @@ export async function resetCounts(
   const reset = everyLine
     .filter(({ line }) => names.includes(line))
     .map(({ camera, line }) => ({ camera, line, ...scenes.reset(camera, line) }));
-  return { reset, stored: await flush() };
+  return { reset, stored: await store.flush() };
 }

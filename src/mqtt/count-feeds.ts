@@ -21,7 +21,7 @@ export class CountFeeds {
 
   constructor(private readonly options: CountFeedsOptions) {}
 
-  /** Until then nothing is published, as totals that have not been read yet would look like a reset. */
+  /** Until then nothing is published, so that an ordinary start never shows the totals as unknown. */
   start(): void {
     this.started = true;
     this.republish();

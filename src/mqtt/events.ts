@@ -2,7 +2,7 @@ import { monotonicMs } from '../clock.js';
 import type { Log } from '../log/log.js';
 import type { Outbox } from '../store/outbox.js';
 import type { Envelopes } from './envelope.js';
-import type { FieldsOf } from './event-bodies.js';
+import type { EventBody, FieldsOf } from './event-bodies.js';
 import type { Envelope, EventType } from './payloads.js';
 
 export const EVENTS_TOPIC = 'events';
@@ -13,7 +13,7 @@ export interface EventsOptions {
   outbox: Outbox;
   log: Log;
   /** Hears each event that is kept, whole. */
-  onEvent?(event: Envelope & { type: EventType }, atMs: number): void;
+  onEvent?(event: Envelope & EventBody, atMs: number): void;
 }
 
 /** Where the daemon reports what has happened. An event is made whole here, so it is the same however late it goes. */
@@ -29,7 +29,7 @@ export class Events {
     const payload = JSON.stringify(event);
     if (Buffer.byteLength(payload) <= MAX_EVENT_BYTES) {
       outbox.add(payload);
-      onEvent?.(event, atMs);
+      onEvent?.(event as Envelope & EventBody, atMs);
     } else {
       outbox.countDropped();
       log.warn(`dropped a ${type} event of more than ${MAX_EVENT_BYTES} bytes`);

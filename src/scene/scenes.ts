@@ -52,8 +52,9 @@ export class Scenes extends EventEmitter<SceneEvents> {
   }
 
   onTotalsLoaded(): void {
-    this.totals.onLoaded();
-    for (const camera of this.views.keys()) this.emit('counts', camera, true);
+    this.totals.onLoaded(() => {
+      for (const camera of this.views.keys()) this.emit('counts', camera, true);
+    });
   }
 
   onState(camera: string, state: CameraState): void {
@@ -93,7 +94,12 @@ export class Scenes extends EventEmitter<SceneEvents> {
     const view = this.views.get(camera);
     if (!view) return undefined;
     const lines = Object.keys(view.settings.lines).map((line) => [line, this.totals.of(camera, line)]);
-    return { camera, objects: null, zones: null, ...view.scene?.occupancy(), lines: Object.fromEntries(lines) };
+    const totals = this.totalsKnown || lines.length === 0 ? Object.fromEntries(lines) : null;
+    return { camera, objects: null, zones: null, ...view.scene?.occupancy(), lines: totals };
+  }
+
+  get totalsKnown(): boolean {
+    return this.totals.known;
   }
 
   /** The names of each camera's lines. */
@@ -103,10 +109,7 @@ export class Scenes extends EventEmitter<SceneEvents> {
 
   /** Gives the total that it had. */
   reset(camera: string, line: string): LineTotal {
-    const before = this.totals.of(camera, line);
-    this.totals.reset(camera, line);
-    this.emit('counts', camera, true);
-    return before;
+    return this.totals.reset(camera, line, () => this.emit('counts', camera, true));
   }
 
   stop(): void {
@@ -125,7 +128,7 @@ export class Scenes extends EventEmitter<SceneEvents> {
       size: { width, height },
       nextTrackId: () => ++this.lastTrackId,
       onEvent: (event, happenedMs) => {
-        if (event.type === 'line_cross') this.totals.add(camera, event.line, event.direction, event.label);
+        if (event.type === 'line_cross') this.totals.add(event, () => this.emit('counts', camera, false));
         this.emit('event', event, happenedMs);
       },
     });

@@ -67,7 +67,7 @@ function rowsOf(health: Health): Row[] {
       listed(
         mqtt.connected ? 'connected' : 'not connected',
         outbox.waiting > 0 && `events waiting ${outbox.waiting}`,
-        outbox.dropped > 0 && `events dropped ${outbox.dropped}`,
+        (outbox.dropped ?? 0) > 0 && `events dropped ${outbox.dropped}`,
         mqtt.dropped_detections > 0 && `detections dropped ${mqtt.dropped_detections}`,
       ),
     ],

@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { chmodSync, lstatSync, mkdirSync, rmSync } from 'node:fs';
+import { lstat } from 'node:fs/promises';
 import { connect, createServer, type Socket } from 'node:net';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -11,7 +12,7 @@ import type { Answers, Reply } from './protocol.js';
 export const MAX_CLIENTS = 16;
 export const MAX_REQUEST_LENGTH = 1024;
 const CLIENT_DEADLINE_MS = 3000;
-const RETRY_MS = 5000;
+const RETRY_MS = 2000;
 
 export type Handlers = { [Request in keyof Answers]?: () => Answers[Request] | Promise<Answers[Request]> };
 
@@ -85,7 +86,7 @@ function prepareFolder({ folder, isPrivate }: StatusServerOptions): string {
 }
 
 async function listenUntil(stop: AbortSignal, options: StatusServerOptions): Promise<void> {
-  const { handlers, log, isPrivate } = options;
+  const { handlers, log, isPrivate, retryMs = RETRY_MS } = options;
   const { path, release } = addressIn(prepareFolder(options));
   const clients = new Set<Socket>();
   const server = createServer((client) => {
@@ -99,7 +100,9 @@ async function listenUntil(stop: AbortSignal, options: StatusServerOptions): Pro
     await clearStaleSocket(path);
     await once(server.listen({ path, readableAll: !isPrivate, writableAll: !isPrivate }), 'listening');
     server.on('error', (error) => log.warn(`the status socket lost a client: ${error.message}`));
-    if (!stop.aborted) await once(stop, 'abort');
+    // The socket goes when its folder is removed, and is then made again.
+    const exists = (): Promise<boolean> => lstat(path).then(Boolean, () => false);
+    while (!stop.aborted && (await exists())) await sleep(retryMs, undefined, { signal: stop }).catch(() => {});
   } finally {
     for (const client of clients) client.destroy();
     // This removes the socket, through the address.

@@ -1,8 +1,22 @@
 import Sqlite from 'better-sqlite3';
-import { clockAtBootMs, type SavedClock } from './age-clock.js';
-import type { Changes, Contents, Cursor, OutboxLimits, StoredEvent, StoredRecord } from './protocol.js';
-import { RECORD_TABLES } from './protocol.js';
-import { formatOf, migrate, STORE_FORMAT } from './schema.js';
+import { clockAtBootMs } from './age-clock.js';
+import type { Backup } from './backup.js';
+import type { Changes, Contents, Cursor, OutboxLimits, StoredRecord } from './protocol.js';
+import type { EventRow, RecordRow, Summary } from './schema.js';
+import {
+  COUNT_RECORDS,
+  connect,
+  formatOf,
+  parseRows,
+  READ_EVENTS,
+  READ_RECORDS,
+  READERS,
+  STORE_FORMAT,
+  SUMMARY_KIND,
+  summaryRow,
+  WRITE_EVENT,
+  WRITE_RECORD,
+} from './schema.js';
 import { NewerFormatError } from './trouble.js';
 
 /** A power cut takes at most this much off the age of the waiting events. */
@@ -19,14 +33,6 @@ const PRAGMAS = [
   'temp_store = MEMORY',
 ];
 
-interface Summary extends SavedClock {
-  id: string;
-  removed_through: number;
-  stored_through: number;
-  outbox_bytes: number;
-  dropped: number;
-}
-
 export interface Machine {
   bootId: string | null;
   monotonicMs(): number;
@@ -34,7 +40,7 @@ export interface Machine {
 
 /** One connection to the database. Every method may wait for the disk, or throw what SQLite throws. */
 export class StoreDatabase {
-  private readonly sqlite: Sqlite.Database;
+  readonly sqlite: Sqlite.Database;
   private readonly statements = new Map<string, Sqlite.Statement>();
   private clockAtBootMs = 0;
   private written = false;
@@ -43,35 +49,32 @@ export class StoreDatabase {
     file: string,
     private readonly machine: Machine,
   ) {
-    this.sqlite = new Sqlite(file, { timeout: 0 });
+    this.sqlite = connect(file);
   }
 
-  /** Checks the file, and brings it to this release's format. */
-  prepare(): void {
+  /** Checks the file and every row. False if it is of an older format. */
+  prepare(backup: Backup | null): boolean {
     const { sqlite, machine } = this;
-    // Keeps a second daemon out, and spares the mapped index file, which a full disk can turn into a crash.
+    // Keeps other programs out, and spares the mapped index file, which a full disk can turn into a crash.
     sqlite.pragma('locking_mode = EXCLUSIVE');
     const format = formatOf(sqlite);
     if (format > STORE_FORMAT) throw new NewerFormatError(`format ${format}; this release knows ${STORE_FORMAT}`);
-    // Only a new database takes this, and only before the journal mode is set.
-    if (format === 0) sqlite.pragma('auto_vacuum = INCREMENTAL');
+    if (!READERS[format]) throw corruption();
     for (const pragma of PRAGMAS) sqlite.pragma(pragma);
-    if (sqlite.pragma('quick_check(1)', { simple: true }) !== 'ok') throw corruption();
-    try {
-      migrate(sqlite);
-      this.clockAtBootMs = clockAtBootMs(this.summary(), machine.bootId, machine.monotonicMs());
-    } catch (error) {
-      // The file is sound, but its tables are not those of its format.
-      throw error instanceof Sqlite.SqliteError && error.code === 'SQLITE_ERROR' ? corruption() : error;
-    }
-  }
+    if (sqlite.pragma('integrity_check(1)', { simple: true }) !== 'ok') throw corruption();
+    if (format < STORE_FORMAT) return false;
 
-  close(): void {
-    this.sqlite.close();
+    this.records();
+    const summary = this.summary();
+    const intactEvents = this.statement(`SELECT count(*) FROM (${READ_EVENTS}) WHERE intact`).pluck().get();
+    if (intactEvents !== summary.stored_through - summary.removed_through) throw corruption();
+    if (backup?.summary.id === summary.id && backup.summary.commits > summary.commits) throw corruption();
+    this.clockAtBootMs = clockAtBootMs(summary, machine.bootId, machine.monotonicMs());
+    return true;
   }
 
   /** Writes nothing when there is nothing to change, unless the last try failed: then a write is the test. */
-  save(changes: Changes, cursor: Cursor): void {
+  save(changes: Changes, cursor: Cursor): Summary {
     const summary = this.summary();
     const acknowledgedThrough = cursor.storeId === summary.id ? cursor.acknowledgedThrough : 0;
     const clockMs = this.clockAtBootMs + this.machine.monotonicMs();
@@ -82,7 +85,7 @@ export class StoreDatabase {
       acknowledgedThrough > summary.removed_through ||
       (waiting && clockMs - summary.clock_ms > CLOCK_SAVE_INTERVAL_MS) ||
       this.excess(summary, changes.limits, clockMs) > 0;
-    if (!due) return;
+    if (!due) return summary;
 
     this.written = false;
     this.sqlite.transaction(() => {
@@ -92,33 +95,48 @@ export class StoreDatabase {
       this.removeThrough(summary, summary.removed_through + excess);
       summary.dropped += excess + changes.dropped;
       for (const record of changes.records) this.saveRecord(record);
-      this.saveSummary({ ...summary, clock_ms: clockMs });
+      if (changes.records.length > 0) summary.records = this.statement(COUNT_RECORDS).pluck().get() as number;
+      summary.commits++;
+      summary.boot_id = this.machine.bootId;
+      summary.clock_at_boot_ms = this.clockAtBootMs;
+      summary.clock_ms = clockMs;
+      this.statement(WRITE_RECORD).run(summaryRow(summary));
       if (summary.outbox_bytes === 0) this.giveBackSpace();
     })();
     this.written = true;
+    return summary;
   }
 
   read(cursor: Cursor): Contents {
     const { id, removed_through, stored_through, dropped } = this.summary();
     const known = cursor.storeId === id;
-    const next = this.statement('SELECT position, payload FROM outbox WHERE position > ? ORDER BY position LIMIT ?');
     const readThrough = Math.max(removed_through, known ? cursor.readThrough : 0);
-    const events = next.all(readThrough, cursor.wanted) as StoredEvent[];
+    const wanted = Math.max(0, Math.min(cursor.wanted, stored_through - readThrough));
+    const next = this.statement(`${READ_EVENTS} WHERE position > ? AND position <= ? ORDER BY position`);
+    const rows = next.all(readThrough, readThrough + wanted) as EventRow[];
+    if (rows.filter(({ intact }) => intact).length !== wanted) throw corruption();
     return {
       storeId: id,
       removedThrough: removed_through,
-      // Rows that were deleted by hand must not be waited for.
-      storedThrough: events.length < cursor.wanted ? (events.at(-1)?.position ?? readThrough) : stored_through,
+      storedThrough: stored_through,
       dropped,
-      events,
-      records: known ? [] : this.allRecords(),
+      events: rows.map(({ position, payload }) => ({ position, payload })),
+      records: known ? [] : this.records(),
     };
   }
 
+  /** In the order in which they were last written. */
+  records(): StoredRecord[] {
+    const rows = this.statement(`${READ_RECORDS} ORDER BY rowid`).all() as RecordRow[];
+    const { records, complete } = parseRows(rows);
+    if (!complete) throw corruption();
+    return records;
+  }
+
   private append(summary: Summary, { events }: Changes): void {
-    const insert = this.statement('INSERT INTO outbox VALUES (?, ?, ?)');
+    const insert = this.statement(WRITE_EVENT);
     for (const { payload, addedMs } of events) {
-      insert.run(++summary.stored_through, this.clockAtBootMs + addedMs, payload);
+      insert.run({ position: ++summary.stored_through, added_ms: this.clockAtBootMs + addedMs, payload });
       summary.outbox_bytes += Buffer.byteLength(payload);
     }
   }
@@ -150,33 +168,16 @@ export class StoreDatabase {
     if (sparePages > SPARE_PAGES_KEPT) this.sqlite.exec('PRAGMA incremental_vacuum');
   }
 
-  private saveRecord({ table, key, json }: StoredRecord): void {
-    if (json === null) this.statement(`DELETE FROM ${table} WHERE key = ?`).run(key);
-    else this.statement(`REPLACE INTO ${table} VALUES (?, ?)`).run(key, json);
-  }
-
-  /** In the order in which they were last written. */
-  private allRecords(): StoredRecord[] {
-    return RECORD_TABLES.flatMap((table) => {
-      const sound = this.statement(
-        `SELECT ? AS "table", key, json FROM ${table} WHERE json_valid(json) ORDER BY rowid`,
-      );
-      return sound.all(table) as StoredRecord[];
-    });
+  private saveRecord(record: StoredRecord): void {
+    const { kind, key, json } = record;
+    if (json === null) this.statement('DELETE FROM records WHERE kind = ? AND key = ?').run(kind, key);
+    else this.statement(WRITE_RECORD).run(record);
   }
 
   private summary(): Summary {
-    const summary = this.statement('SELECT * FROM store').get();
+    const { summary } = parseRows(this.statement(`${READ_RECORDS} WHERE kind = ?`).all(SUMMARY_KIND) as RecordRow[]);
     if (!summary) throw corruption();
-    return summary as Summary;
-  }
-
-  private saveSummary(summary: Summary): void {
-    this.statement(
-      `UPDATE store SET boot_id = @boot_id, clock_at_boot_ms = @clock_at_boot_ms, clock_ms = @clock_ms,
-         removed_through = @removed_through, stored_through = @stored_through, outbox_bytes = @outbox_bytes,
-         dropped = @dropped`,
-    ).run({ ...summary, boot_id: this.machine.bootId, clock_at_boot_ms: this.clockAtBootMs });
+    return summary;
   }
 
   private statement(sql: string): Sqlite.Statement {

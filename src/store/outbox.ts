@@ -14,8 +14,8 @@ export interface WaitingEvent {
 
 export interface OutboxCounters {
   waiting: number;
-  /** Since the database was made, since a restart must not hide a loss that nobody has heard of yet. */
-  dropped: number;
+  /** Counted across restarts. Null until the database has been read. */
+  dropped: number | null;
   /** Those of the waiting that are not on the disk. */
   in_memory: number;
 }
@@ -91,12 +91,17 @@ export class Outbox extends EventEmitter<OutboxEvents> {
     if (this.wantsReading) this.emit('work');
   }
 
+  /** Until the database has been read, only this run's. */
+  get droppedSoFar(): number {
+    return this.dropped.stored + this.dropped.saving + this.dropped.unsaved;
+  }
+
   counters(): OutboxCounters {
     const unfinished = (events: WaitingEvent[]): number => events.filter(({ finished }) => !finished).length;
     const inMemory = unfinished(this.saving) + unfinished(this.unsaved);
     return {
       waiting: unfinished(this.readAhead) + this.storedThrough - this.readThrough + inMemory,
-      dropped: this.dropped.stored + this.dropped.saving + this.dropped.unsaved,
+      dropped: this.storeId === null ? null : this.droppedSoFar,
       in_memory: inMemory,
     };
   }
@@ -183,10 +188,8 @@ export class Outbox extends EventEmitter<OutboxEvents> {
     return this.readable && this.readThrough < this.storedThrough;
   }
 
-  /** What waited in a database that was set aside or deleted is lost. */
+  /** A rebuilt database has the events under new positions, and has counted those that it lost. */
   private changeDatabase(storeId: string): void {
-    const { waiting, in_memory } = this.counters();
-    this.dropped.unsaved += this.dropped.stored + waiting - in_memory;
     [this.storeId, this.readAhead, this.finishedThrough] = [storeId, [], 0];
   }
 }

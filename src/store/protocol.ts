@@ -1,8 +1,7 @@
 import type { Trouble } from './trouble.js';
 
-/** The tables that map a text key to a JSON value. */
-export const RECORD_TABLES = ['baselines', 'line_totals'] as const;
-export type RecordTable = (typeof RECORD_TABLES)[number];
+/** Each kind of record maps text keys to JSON values. A new kind needs no new format. */
+export type RecordKind = 'baselines' | 'line_totals' | 'pauses' | 'closing_events' | 'counters';
 
 export interface OutboxLimits {
   maxBytes: number;
@@ -22,7 +21,7 @@ export interface StoredEvent {
 }
 
 export interface StoredRecord {
-  table: RecordTable;
+  kind: RecordKind;
   key: string;
   /** Null removes the record. */
   json: string | null;

@@ -1,12 +1,16 @@
-import type { RecordTable, StoredRecord } from './protocol.js';
+import type { RecordKind, StoredRecord } from './protocol.js';
 
 export const MAX_RECORDS = 256;
 export const MAX_RECORD_BYTES = 4096;
 
-const LIMITS: Record<RecordTable, { records: number; bytes: number }> = {
+const LIMITS: Record<RecordKind, { records: number; bytes: number }> = {
   baselines: { records: MAX_RECORDS, bytes: MAX_RECORD_BYTES },
   // Twice the lines that a config can have. The model's classes bound the size of each.
   line_totals: { records: 4096, bytes: Number.POSITIVE_INFINITY },
+  pauses: { records: MAX_RECORDS, bytes: MAX_RECORD_BYTES },
+  // One for each object in each zone. The limit on an event's size bounds each.
+  closing_events: { records: 4096, bytes: Number.POSITIVE_INFINITY },
+  counters: { records: MAX_RECORDS, bytes: MAX_RECORD_BYTES },
 };
 
 /**
@@ -19,7 +23,7 @@ export class Records {
   private saving = new Set<string>();
 
   constructor(
-    private readonly table: RecordTable,
+    private readonly kind: RecordKind,
     private readonly onChange: () => void,
   ) {}
 
@@ -28,11 +32,15 @@ export class Records {
     return JSON.parse(this.values.get(key) ?? 'null');
   }
 
+  keys(): string[] {
+    return [...this.values.keys()];
+  }
+
   set(key: string, value: NonNullable<unknown>): void {
     const json = JSON.stringify(value);
-    const { bytes } = LIMITS[this.table];
+    const { bytes } = LIMITS[this.kind];
     if (Buffer.byteLength(key + json) > bytes) {
-      throw new RangeError(`a record of ${this.table} may have ${bytes} bytes, its key included`);
+      throw new RangeError(`a record of ${this.kind} may have ${bytes} bytes, its key included`);
     }
     if (this.values.get(key) === json) return;
     this.values.delete(key);
@@ -49,23 +57,23 @@ export class Records {
   /** For the store: what has changed. `settle` must follow. */
   takeChanges(): StoredRecord[] {
     [this.saving, this.unsaved] = [this.unsaved, new Set()];
-    return [...this.saving].map((key) => ({ table: this.table, key, json: this.values.get(key) ?? null }));
+    return [...this.saving].map((key) => ({ kind: this.kind, key, json: this.values.get(key) ?? null }));
   }
 
   settle(saved: boolean): void {
     if (!saved) this.unsaved = new Set([...this.saving, ...this.unsaved]);
     this.saving = new Set();
-    // While the disk is away, the keys that came and went must not pile up. Any left on it go at the next load.
+    // While the disk is failing, the keys that came and went must not pile up. Any left on it go at the next load.
     for (const key of this.unsaved) {
-      if (this.unsaved.size > 2 * LIMITS[this.table].records && !this.values.has(key)) this.unsaved.delete(key);
+      if (this.unsaved.size > 2 * LIMITS[this.kind].records && !this.values.has(key)) this.unsaved.delete(key);
     }
   }
 
   /** For the store: a database has been opened. What is in memory is newer, and goes into it. */
   load(records: StoredRecord[]): void {
     const stored = new Map<string, string>();
-    for (const { table, key, json } of records) {
-      if (table === this.table && json !== null && !this.unsaved.has(key)) stored.set(key, json);
+    for (const { kind, key, json } of records) {
+      if (kind === this.kind && json !== null && !this.unsaved.has(key)) stored.set(key, json);
     }
     for (const [key, json] of this.values) {
       if (stored.get(key) !== json) this.markUnsaved(key);
@@ -83,7 +91,7 @@ export class Records {
 
   private trim(): void {
     for (const key of this.values.keys()) {
-      if (this.values.size <= LIMITS[this.table].records) return;
+      if (this.values.size <= LIMITS[this.kind].records) return;
       this.delete(key);
     }
   }

@@ -3,9 +3,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { monotonicMs } from '../clock.js';
 import type { Settings } from '../config/settings.js';
 import type { Log } from '../log/log.js';
+import { readBackup } from './backup.js';
 import { DiskThread } from './disk-thread.js';
 import { Outbox } from './outbox.js';
-import type { Changes, Contents, Reply } from './protocol.js';
+import type { Changes, Contents, RecordKind, Reply } from './protocol.js';
 import { Records } from './records.js';
 import { stalled, type Trouble } from './trouble.js';
 
@@ -26,24 +27,28 @@ export interface StoreOptions {
 }
 
 /**
- * What outlives the daemon. Nothing here waits for the disk or throws because of it; `trouble` says what is wrong.
- * All that is changed in one turn of the event loop, in any table, is stored in one transaction.
+ * What outlives the daemon. Once started, nothing here waits for the disk or throws because of it;
+ * `trouble` says what is wrong. All that is changed in one turn of the event loop, is stored in one transaction.
  */
 export class Store {
   readonly outbox: Outbox;
-  readonly baselines = new Records('baselines', () => this.onRecordChanged());
-  readonly lineTotals = new Records('line_totals', () => this.onRecordChanged());
+  private readonly tables: Records[] = [];
+  readonly baselines = this.table('baselines');
+  readonly lineTotals = this.table('line_totals');
+  /** Those in the backup are there from `start`, so that they hold even if the database never opens. */
+  readonly pauses = this.table('pauses');
+  readonly closingEvents = this.table('closing_events');
+  readonly counters = this.table('counters');
   /** Resolves when the first try to open the database has ended, well or not. */
   readonly opened: Promise<void>;
   private markOpened = (): void => {};
-  private readonly tables = [this.baselines, this.lineTotals];
   private readonly file: string | null;
   private readonly thread: DiskThread;
   private standing: (Trouble & { sinceMs: number }) | null = null;
   private storeId: string | null = null;
   private failing = false;
   private writeWanted = false;
-  private readonly flushes: ((saved: boolean) => void)[] = [];
+  private readonly flushes = new Set<(saved: boolean) => void>();
   private working: Promise<void> | null = null;
   private askedMs: number | null = null;
   private ticker: NodeJS.Timeout | null = null;
@@ -63,6 +68,7 @@ export class Store {
   }
 
   start(): void {
+    if (this.file !== null) this.pauses.load(readBackup(this.file)?.records ?? []);
     this.ticker ??= setInterval(() => this.tick(), TICK_MS);
     this.tick();
   }
@@ -70,7 +76,7 @@ export class Store {
   /** Resolves once what has been changed so far is on the disk, with true, or not all of it got there, with false. */
   async flush(): Promise<boolean> {
     if (!this.ticker) return false;
-    const outcome = new Promise<boolean>((resolve) => this.flushes.push(resolve));
+    const outcome = new Promise<boolean>((resolve) => this.flushes.add(resolve));
     this.write();
     return outcome;
   }
@@ -86,12 +92,19 @@ export class Store {
     if (lost > 0) this.options.log.warn(`stopping with events that were neither sent nor stored: ${lost}`);
   }
 
+  private table(kind: RecordKind): Records {
+    const table = new Records(kind, () => this.onRecordChanged());
+    this.tables.push(table);
+    return table;
+  }
+
   /** Acknowledgements and expiry ride on the tick, and so do retries. With nothing to do it writes nothing. */
   private tick(): void {
     const { stalledAfterMs = STALLED_AFTER_MS } = this.options;
     if (this.askedMs !== null && monotonicMs() - this.askedMs > stalledAfterMs) {
       this.report(stalled(this.file ?? ':memory:', stalledAfterMs / 1000));
       this.outbox.bypassDisk();
+      this.endFlushes(this.flushes, false);
       this.markOpened();
     }
     this.outbox.trim();
@@ -127,7 +140,7 @@ export class Store {
     const { outbox } = this;
     // Totals add to what is stored, so they can only join their events' write once that has been read.
     if (write && this.storeId === null && (close || !this.failing)) await this.ask(NO_CHANGES, false);
-    const flushes = write ? this.flushes.splice(0) : [];
+    const flushes = write ? [...this.flushes] : [];
     const overflowed = outbox.overflowed;
     // An empty write tests a failing disk, so that all that waits in memory is not copied to its thread every second.
     let reply = write && this.failing && !close ? await this.ask(NO_CHANGES, false) : null;
@@ -137,7 +150,14 @@ export class Store {
     this.report(trouble);
     this.markOpened();
     outbox.take(contents);
-    for (const resolve of flushes) resolve(saved && !overflowed);
+    this.endFlushes(flushes, saved && !overflowed);
+  }
+
+  private endFlushes(flushes: Iterable<(saved: boolean) => void>, saved: boolean): void {
+    for (const resolve of flushes) {
+      this.flushes.delete(resolve);
+      resolve(saved);
+    }
   }
 
   private async save(close: boolean): Promise<Reply> {
@@ -172,7 +192,9 @@ export class Store {
 
   private report(trouble: Trouble | null): void {
     const { log } = this.options;
-    if (trouble && trouble.kind !== this.standing?.kind) log.error(`${trouble.evidence} ${trouble.remedy}`);
+    // Each rebuild has losses of its own to tell.
+    const field = trouble?.kind === 'corrupt' ? 'evidence' : 'kind';
+    if (trouble && trouble[field] !== this.standing?.[field]) log.error(`${trouble.evidence} ${trouble.remedy}`);
     if (!trouble && this.standing) log.info(`the database ${this.file} is in order again`);
     this.standing = trouble && { ...trouble, sinceMs: this.standing?.sinceMs ?? monotonicMs() };
   }

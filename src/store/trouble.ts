@@ -1,5 +1,6 @@
 import { codeOf, messageOf } from '../errors.js';
 import { BUILD_COMMAND } from '../package.js';
+import { BACKUP_INTERVAL_S, backupFileOf } from './backup.js';
 
 export type TroubleKind = 'full' | 'read_only' | 'corrupt' | 'newer_format' | 'in_use' | 'stalled' | 'failing';
 
@@ -10,10 +11,39 @@ export interface Trouble {
   remedy: string;
 }
 
+export type RebuildReason = 'new' | 'outdated' | 'damaged' | 'emptied' | 'removed' | 'replaced';
+
+/** What came of rebuilding a database. */
+export interface Losses {
+  eventsKept: number;
+  /** Null if nothing tells how many were waiting. */
+  eventsLost: number | null;
+  /** What became of the records that could not be read. */
+  records: 'kept' | 'from_backup' | 'lost';
+  /** The keys of the line totals that were found, but damaged. */
+  damagedTotals: string[];
+}
+
+const WHAT_HAPPENED: Partial<Record<RebuildReason, string>> = {
+  emptied: 'was cut to 0 bytes',
+  removed: 'was removed',
+  replaced: 'was replaced by another file',
+};
+const MAX_NAMED_TOTALS = 10;
+
 export class NewerFormatError extends Error {}
 
 export function isCorruption(error: unknown): boolean {
   return /^SQLITE_(CORRUPT|NOTADB)/.test(codeOf(error));
+}
+
+/** SQLITE_ERROR is what a sound file gives when its tables are not those of its format. */
+export function isUnreadable(error: unknown): boolean {
+  return isCorruption(error) || codeOf(error) === 'SQLITE_ERROR';
+}
+
+export function isLossless({ eventsLost, records }: Losses): boolean {
+  return eventsLost === 0 && records === 'kept';
 }
 
 export function diskFull(file: string): Trouble {
@@ -24,11 +54,24 @@ export function diskFull(file: string): Trouble {
   };
 }
 
-export function setAside(file: string, keptAs: string): Trouble {
+export function rebuilt(file: string, reason: RebuildReason, losses: Losses, keptAs: string | null): Trouble {
+  const { eventsKept, eventsLost, records, damagedTotals } = losses;
+  const named = damagedTotals.length > 0 ? ` (including ${damagedTotals.slice(0, MAX_NAMED_TOTALS).join(', ')})` : '';
+  const unreadable = `Unreadable line totals${named}, pauses and baselines`;
+  const ofRecords = {
+    kept: 'All line totals, pauses and baselines were kept.',
+    from_backup: `${unreadable} were restored from ${backupFileOf(file)}, which after a kill may lack the last ${BACKUP_INTERVAL_S} s.`,
+    lost: `${unreadable} were lost, and those totals start again from 0.`,
+  };
   return {
     kind: 'corrupt',
-    evidence: `The database ${file} was corrupt; it was set aside as ${keptAs}, and a new one was begun.`,
-    remedy: 'Look for disk errors in dmesg, and replace a failing card. Then move that file away, or delete it.',
+    evidence:
+      `The database ${file} ${WHAT_HAPPENED[reason] ?? 'was corrupt'}, and has been rebuilt. ` +
+      `Waiting events: ${eventsKept} kept, ${eventsLost ?? 'an unknown number'} lost. ${ofRecords[records]}` +
+      (keptAs ? ` The old file was set aside as ${keptAs}.` : ''),
+    remedy: keptAs
+      ? 'Look for disk errors in dmesg, and replace a failing card. Then move the old file away, or delete it.'
+      : 'Find out what removes files from state_dir, and stop it.',
   };
 }
 
@@ -61,7 +104,7 @@ export function troubleOf(error: unknown, file: string): Trouble {
     return {
       kind: 'in_use',
       evidence: `Another program holds the database ${file}.`,
-      remedy: 'Stop that program. Two daemons on one machine each need a state_dir of their own.',
+      remedy: 'Stop that program.',
     };
   }
   const notBuilt = code === 'ERR_DLOPEN_FAILED' || messageOf(error).includes('bindings file');

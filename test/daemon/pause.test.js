@@ -3,7 +3,6 @@ import { connectAsync } from 'mqtt';
 import t from 'tap';
 import { WHOLE_PICTURE } from '../scene/rig.js';
 import { cameraStates, untilState } from '../support/cameras.js';
-import { startCli } from '../support/cli.js';
 import { encodeClip } from '../support/clips.js';
 import { startMosquitto } from '../support/mosquitto.js';
 import { until } from '../support/wait.js';
@@ -130,13 +129,4 @@ await t.test('a loss is told once, and its end is, whatever pauses come between'
     rig.payloads('events').flatMap(({ type, camera }) => (type.startsWith('camera_') ? `${type} ${camera}` : [])),
     ['camera_lost gone', 'camera_restored gone'],
   );
-});
-
-await t.test('a new daemon is not paused', async (t) => {
-  await command('pause');
-  rig.daemon.child.kill('SIGTERM');
-  t.equal((await rig.daemon.ended).status, 0);
-  startCli(t, ['run', '--config', rig.file]);
-  await rig.nextFrame('gate');
-  t.equal((await rig.health()).paused, false);
 });

@@ -21,8 +21,8 @@ export function cameraWith(keys) {
 }
 
 function totalsInMemory() {
-  const totals = new LineTotals(new Map());
-  totals.onLoaded();
+  const totals = new LineTotals(new Map(), (done) => done());
+  totals.onLoaded(() => {});
   return totals;
 }
 

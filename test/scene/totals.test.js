@@ -17,11 +17,12 @@ const NONE = { in: {}, out: {} };
 function startCounter(t, stateDir) {
   const outbox = { max_mb: 64, max_age_h: 168 };
   const store = new Store({ stateDir, outbox, log: NO_LOG, onLoaded: () => rig.scenes.onTotalsLoaded() });
-  const rig = watchScene({ lines: LINES }, { totals: new LineTotals(store.lineTotals) });
+  const totals = new LineTotals(store.lineTotals, (done) => store.flush().then(done));
+  const rig = watchScene({ lines: LINES }, { totals });
   rig.scenes.on('event', (event) => store.outbox.add(JSON.stringify(event)));
   store.start();
   t.teardown(() => store.stop());
-  return Object.assign(rig, { store, reset: (request) => resetCounts(request, rig.scenes, () => store.flush()) });
+  return Object.assign(rig, { store, reset: (request) => resetCounts(request, rig.scenes, store) });
 }
 
 async function totalsAfterRestart(t, rig, folder) {
@@ -56,6 +57,15 @@ t.test('crossings made before the database has opened add to those that it holds
   t.strictSame([door.in, hall.in], [{ person: 2 }, { person: 1 }]);
 });
 
+t.test('a total is shown only once it is stored, so that a power cut cannot make it fall', async (t) => {
+  const rig = startCounter(t, await folderWithOneIn(t));
+  await rig.store.opened;
+  rig.walkAcross([400, 550]);
+  t.strictSame(rig.counts().lines.door.in, { person: 1 });
+  await rig.store.flush();
+  t.strictSame(rig.counts().lines.door.in, { person: 2 });
+});
+
 t.test('a reset made before the database has opened holds', async (t) => {
   const folder = await folderWithOneIn(t);
   const rig = startCounter(t, folder);
@@ -63,14 +73,16 @@ t.test('a reset made before the database has opened holds', async (t) => {
   t.strictSame(await totalsAfterRestart(t, rig, folder), { door: NONE, hall: { in: { person: 1 }, out: {} } });
 });
 
-for (const table of ['outbox', 'line_totals']) {
+for (const table of ['outbox', 'records']) {
   t.test(`a total and its event are stored together: ${table} refusing one stores neither`, async (t) => {
     const folder = await folderWithOneIn(t);
-    const refuse = `CREATE TRIGGER refuse BEFORE INSERT ON ${table} BEGIN SELECT RAISE(FAIL, 'no'); END`;
+    const when = table === 'records' ? "WHEN new.kind = 'line_totals'" : '';
+    const refuse = `CREATE TRIGGER refuse BEFORE INSERT ON ${table} ${when} BEGIN SELECT RAISE(FAIL, 'no'); END`;
     inDatabase(folder, (database) => database.exec(refuse));
     const rig = startCounter(t, folder);
     await rig.store.opened;
     rig.walkAcross([400, 550]);
+    await rig.store.flush();
     t.strictSame(rig.counts().lines.door.in, { person: 2 }, 'counting goes on');
     t.strictSame((await totalsAfterRestart(t, rig, folder)).door.in, { person: 1 });
     const count = "SELECT count(*) FROM outbox WHERE payload ->> 'line' = 'door'";
@@ -86,8 +98,9 @@ t.test('what is counted without a disk is stored once there is one', async (t) =
   writeFileSync(folder, '');
   const rig = startCounter(t, folder);
   await rig.store.opened;
-  t.match(await rig.reset({}), { stored: false });
+  await t.rejects(rig.reset({}), /nothing was reset, as the stored totals cannot be read/);
   rig.walkAcross([400, 550]);
+  t.equal(rig.counts().lines, null);
   rmSync(folder);
   await until('the disk', () => !rig.store.trouble);
   t.strictSame((await totalsAfterRestart(t, rig, folder)).door.in, { person: 1 });

@@ -9,6 +9,7 @@ export function faultyDisk(t) {
     slow: (delayMs) => order(`slow ${delayMs}`),
     hang: () => order('hang'),
     fail: (code) => order(`fail ${constants.errno[code]}`),
+    killAt: (step) => order(`kill ${step}`),
     mend: () => order(''),
   };
 }

@@ -115,6 +115,7 @@ t.test('while the disk fails, memory holds the newest, within its own bound and 
   let nowMs = 0;
   const outbox = new Outbox({ max_mb: 64, max_age_h: 1 }, () => nowMs);
   const fitting = MAX_UNSAVED_BYTES / 1024;
+  outbox.take({ storeId: 'id', removedThrough: 0, storedThrough: 0, dropped: 0, events: [] });
   outbox.bypassDisk();
   for (let index = 0; index < fitting + 7; index++) outbox.add(String(index).padEnd(1024));
   t.strictSame(outbox.counters(), { waiting: fitting, dropped: 7, in_memory: fitting });

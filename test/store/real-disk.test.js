@@ -67,7 +67,7 @@ if (process.argv[2] === 'inside') {
     const folder = scratchFolder(t);
     writeFileSync(join(folder, 'steadyframe.db'), 'rubbish '.repeat(1000));
     const daemon = await startOn(t, folder);
-    await daemon.expectFinding(/was corrupt; it was set aside as .*steadyframe\.db\.corrupt-/);
+    await daemon.expectFinding(/was corrupt, .* set aside as .*steadyframe\.db\.corrupt-/);
     rmSync(
       join(
         folder,

@@ -1,4 +1,4 @@
-import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, renameSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import Sqlite from 'better-sqlite3';
 import t from 'tap';
@@ -51,7 +51,7 @@ t.test('what changes in one turn is stored together or not at all', async (t) =>
     return result;
   };
   const refuse =
-    "CREATE TRIGGER refuse BEFORE INSERT ON baselines WHEN new.json = '2' BEGIN SELECT RAISE(FAIL, 'no'); END";
+    "CREATE TRIGGER refuse BEFORE INSERT ON records WHEN new.json = '2' BEGIN SELECT RAISE(FAIL, 'no'); END";
   inspect((database) => database.exec(refuse));
 
   const store = await open(t, folder);
@@ -61,7 +61,9 @@ t.test('what changes in one turn is stored together or not at all', async (t) =>
     t.equal(await store.flush(), total === 1);
   }
   await store.stop();
-  const rows = inspect((database) => database.prepare('SELECT payload, json FROM outbox, baselines').all());
+  const rows = inspect((database) =>
+    database.prepare("SELECT payload, json FROM outbox, records WHERE kind = 'baselines'").all(),
+  );
   t.strictSame(rows, [{ payload: 'event 1', json: '1' }]);
   t.match(store.lines.warn, [/neither sent nor stored: 1$/]);
 });
@@ -76,14 +78,14 @@ t.test('a burst that overflows memory before the disk has it is counted, and not
   t.equal(await store.flush(), true);
 });
 
-t.test('an outbox that somebody has emptied by hand is not waited for', async (t) => {
+t.test('an outbox that somebody has emptied by hand counts as dropped', async (t) => {
   const folder = scratchFolder(t);
   const first = await open(t, folder);
   for (const payload of ['a', 'b']) first.outbox.add(payload);
   await first.stop();
   new Sqlite(join(folder, STORE_FILE)).exec('DELETE FROM outbox').close();
   const { outbox } = await open(t, folder);
-  t.strictSame([outbox.counters().waiting, outbox.wantsReading], [0, false]);
+  t.strictSame([outbox.counters(), outbox.wantsReading], [{ waiting: 0, dropped: 2, in_memory: 0 }, false]);
   outbox.add('c');
   t.equal((await until('the next event', () => outbox.oldest(1)[0])).payload, 'c');
 });
@@ -109,15 +111,36 @@ t.test('what was set while there was no disk is stored when there is one, and th
   t.strictSame([next.baselines.get('model'), next.outbox.counters()], [4.6, { waiting: 1, dropped: 0, in_memory: 0 }]);
 });
 
-t.test('the events of a database that vanishes are counted, and its baselines written again', async (t) => {
-  const folder = scratchFolder(t);
-  const store = await open(t, folder);
-  store.baselines.set('model', 4.6);
-  for (const payload of ['a', 'b']) store.outbox.add(payload);
-  await store.flush();
-  rmSync(folder, { recursive: true });
-  await until('the loss', () => store.outbox.counters().dropped === 2);
-  await store.stop();
-  const next = await open(t, folder);
-  t.strictSame([next.baselines.get('model'), next.outbox.counters().dropped], [4.6, 2]);
-});
+for (const [name, harm, evidence] of [
+  ['removed', (folder) => rmSync(folder, { recursive: true }), /was removed.* 2 kept, 0 lost/],
+  ['cut to 0 bytes', (folder) => truncateSync(join(folder, STORE_FILE)), /was cut to 0 bytes.* 2 kept, 0 lost/],
+  [
+    'replaced',
+    (folder) => {
+      writeFileSync(join(folder, 'other'), 'another file');
+      renameSync(join(folder, 'other'), join(folder, STORE_FILE));
+    },
+    /was replaced.* 2 kept, 0 lost.*set aside/,
+  ],
+]) {
+  t.test(`a database that is ${name} while in use is reported, and written again whole`, async (t) => {
+    const folder = scratchFolder(t);
+    const store = await open(t, folder);
+    store.baselines.set('model', 4.6);
+    for (const payload of ['sent', 'a', 'b']) store.outbox.add(payload);
+    await store.flush();
+    store.outbox.finish(store.outbox.oldest(1)[0]);
+    harm(folder);
+    t.match((await until('the trouble', () => store.trouble)).evidence, evidence);
+    await store.stop();
+    const next = await open(t, folder);
+    t.strictSame(
+      [
+        next.baselines.get('model'),
+        next.outbox.oldest(9).map(({ payload }) => payload),
+        next.outbox.counters().dropped,
+      ],
+      [4.6, ['a', 'b'], 0],
+    );
+  });
+}

@@ -1,0 +1,46 @@
+import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { Keeper } from '../../dist/store/keeper.js';
+import { scratchFolder } from '../support/cli.js';
+
+export const HOUR_MS = 3_600_000;
+export const NOWHERE = { storeId: null, acknowledgedThrough: 0, readThrough: 0, wanted: 10_000 };
+
+/** A keeper on a machine whose clock and boots the test decides. */
+export function startKeeper(t, limits = {}) {
+  const folder = scratchFolder(t);
+  const file = join(folder, 'steadyframe.db');
+  const rig = { folder, file, nowMs: 1000, cursor: NOWHERE };
+  let keeper;
+  rig.open = (bootId = 'first') => {
+    keeper = new Keeper(file, { bootId, monotonicMs: () => rig.nowMs });
+  };
+  rig.save = (payloads = [], { close = false, records = [] } = {}) => {
+    const events = payloads.map((payload) => ({ payload, addedMs: rig.nowMs }));
+    const changes = { limits: { maxBytes: 1e9, maxAgeMs: 10 * HOUR_MS, ...limits }, events, dropped: 0, records };
+    const reply = keeper.handle({ cursor: rig.cursor, changes, close });
+    return { ...reply, ...reply.contents, payloads: reply.contents?.events.map(({ payload }) => payload) };
+  };
+  rig.close = () => rig.save([], { close: true });
+  rig.files = () => readdirSync(folder).map((name) => [name, statSync(join(folder, name), { bigint: true }).mtimeNs]);
+  rig.setAside = () => readdirSync(folder).filter((name) => name.includes('corrupt'));
+  rig.open();
+  t.teardown(() => keeper.handle({ cursor: NOWHERE, changes: null, close: true }));
+  return rig;
+}
+
+export const many = (count) => Array.from({ length: count }, (_, index) => String(index).padEnd(400));
+
+export function editBytes(file, edit) {
+  const bytes = readFileSync(file);
+  edit(bytes);
+  writeFileSync(file, bytes, { flag: 'r+' });
+}
+
+/** Everywhere, with text of the same length. */
+export function replaceText(file, text, replacement) {
+  editBytes(file, (bytes) => {
+    if (!bytes.includes(text)) throw new Error(`${file} does not hold ${text}`);
+    for (let at = bytes.indexOf(text); at >= 0; at = bytes.indexOf(text, at + 1)) bytes.write(replacement, at);
+  });
+}
