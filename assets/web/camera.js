@@ -28,6 +28,7 @@ function occupancyFigure(kind, name, count) {
 }
 
 function lineFigure(name, crossed) {
+  if (!crossed) return occupancyFigure('lines', name, null);
   const title = `in: ${listed(crossed.in) || 0}\nout: ${listed(crossed.out) || 0}`;
   return figure(
     { class: 'lines', title },
@@ -41,7 +42,7 @@ function countFigures({ objects, zones, lines }, shapes) {
   return [
     occupancyFigure('in-view', 'In view', objects),
     ...Object.keys(shapes.zones).map((name) => occupancyFigure('zones', name, zones?.[name])),
-    ...Object.entries(lines).map(([name, crossed]) => lineFigure(name, crossed)),
+    ...Object.keys(lines ?? shapes.lines).map((name) => lineFigure(name, lines?.[name])),
   ];
 }
 

@@ -18,10 +18,12 @@ import { Publisher } from '../mqtt/publisher.js';
 import { LineTotals } from '../scene/line-totals.js';
 import { Scenes } from '../scene/scenes.js';
 import type { Systemd } from '../service/systemd.js';
+import { ClosingEvents } from '../store/closing-events.js';
+import { DroppedEvents } from '../store/dropped-events.js';
 import { Store } from '../store/store.js';
 import type { FailedPart, FromVision } from '../vision/protocol.js';
 import { Cameras } from './cameras.js';
-import { setPaused, setPausedAsAsked } from './pause-commands.js';
+import { PauseCommands } from './pause-commands.js';
 import type { Reconfiguration } from './reloader.js';
 import { resetCounts } from './reset-counts.js';
 import { ServedModel } from './served-model.js';
@@ -49,6 +51,8 @@ export class Daemon {
   private readonly publisher: Publisher;
   private readonly store: Store;
   private readonly events: Events;
+  private readonly closingEvents: ClosingEvents;
+  private readonly pauses: PauseCommands;
   private readonly scenes: Scenes;
   private readonly snapshots: Snapshots;
   private readonly snapshotTopics: SnapshotTopics;
@@ -70,15 +74,27 @@ export class Daemon {
       log,
       stateDir: options.forgetful ? null : settings.state_dir,
       outbox: settings.outbox,
-      onLoaded: () => this.scenes.onTotalsLoaded(),
+      onLoaded: () => {
+        this.scenes.onTotalsLoaded();
+        this.closingEvents.onLoaded();
+        if (this.pauses.restore()) this.onPauseChanged();
+      },
     });
     this.events = new Events({
       envelopes: this.publisher.envelopes,
       outbox: this.store.outbox,
       log,
-      onEvent: (event, atMs) => this.web.onEvent(event, atMs),
+      onEvent: (event, atMs) => {
+        this.closingEvents.onEvent(event);
+        this.web.onEvent(event, atMs);
+      },
     });
-    this.scenes = new Scenes(new LineTotals(this.store.lineTotals));
+    this.closingEvents = new ClosingEvents({
+      records: this.store.closingEvents,
+      emit: (event) => this.events.emit(event.type, event),
+      isStreaming: (camera) => this.cameras.records.get(camera)?.state === 'streaming',
+    });
+    this.scenes = new Scenes(new LineTotals(this.store.lineTotals, (done) => void this.store.flush().then(done)));
     this.countFeeds = new CountFeeds({
       countsOf: (camera) => this.scenes.counts(camera),
       publish: (counts) => this.publisher.counts(counts),
@@ -92,6 +108,7 @@ export class Daemon {
       events: this.events,
       armTrigger: (camera, id) => this.model.supervisor.send({ type: 'trigger', camera, id }),
       onState: (camera, state) => {
+        this.closingEvents.onCameraState(camera);
         this.scenes.onState(camera, state);
         this.snapshots.onState(camera, state);
       },
@@ -99,6 +116,7 @@ export class Daemon {
       onBlind: (camera, blind) => this.scenes.setBlind(camera, blind),
       onRemoved: (camera) => this.snapshots.onState(camera, 'removed'),
     });
+    this.pauses = new PauseCommands(this.cameras, this.store, () => this.onPauseChanged());
     this.snapshots = new Snapshots({
       cameras: this.cameras.records,
       send: (order) => this.model.supervisor.send(order),
@@ -120,6 +138,7 @@ export class Daemon {
       redact: (text) => redactor.redact(text),
       settings: () => this.settings,
       cameras: () => this.cameras.forVision(),
+      pausesKnown: this.store.opened,
       unattended: systemd !== null,
       onChecked: (supervision) =>
         systemd?.checked({
@@ -139,15 +158,24 @@ export class Daemon {
       handlers: {
         trigger: (request) => this.cameras.triggers.handle(request),
         snapshot: (request) => this.snapshotTopics.handle(request),
-        pause: (request) => setPaused(request, true, this.cameras, () => this.onPauseChanged()),
-        resume: (request) => setPaused(request, false, this.cameras, () => this.onPauseChanged()),
-        set_paused: (request) => setPausedAsAsked(request, this.cameras, () => this.onPauseChanged()),
-        reset_counts: (request) => resetCounts(request, this.scenes, () => this.store.flush()),
+        pause: (request) => this.pauses.set(request, true),
+        resume: (request) => this.pauses.set(request, false),
+        set_paused: (request) => this.pauses.setAsAsked(request),
+        reset_counts: (request) => resetCounts(request, this.scenes, this.store),
         reset_baseline: () => this.health.resetBaseline(),
       },
     });
     const resendStates = (): void => this.publisher.resendStates();
     this.discovery = new Discovery({ connection: this.connection, settings, log, resendStates });
+    const droppedEvents = new DroppedEvents({
+      outbox: this.store.outbox,
+      counters: this.store.counters,
+      isConnected: () => this.connection.connected,
+      repeatFinding: () => {
+        const finding = this.health.current().findings.find(({ cause }) => cause === 'events_dropped');
+        if (finding) this.events.emit('finding_raised', { finding });
+      },
+    });
     this.health = new HealthReporter({
       settings,
       log,
@@ -167,6 +195,7 @@ export class Daemon {
       troubles: (reading) => [
         ...cpuFallback(this.model.engine.fallback(), reading),
         ...storageTrouble(this.store.trouble, reading),
+        ...droppedEvents.check(),
         ...duplicateId(this.connection.duplicateSuspicion, this.settings.device_id),
         ...refusedConfig(this.config),
       ],
@@ -207,6 +236,7 @@ export class Daemon {
     this.scenes.configure(this.settings.cameras);
     void this.store.opened.then(() => this.countFeeds.start());
     this.cameras.configure(this.settings.cameras);
+    this.pauses.restore();
     this.model.start();
     this.health.start();
     this.board.start();
@@ -234,6 +264,7 @@ export class Daemon {
       this.settings = settings;
       this.scenes.configure(settings.cameras);
       this.cameras.configure(settings.cameras, reopened);
+      this.pauses.restore();
       this.sendCameras(reopened);
       this.commands.reconfigure(settings.mqtt);
       this.store.outbox.reconfigure(settings.outbox);

@@ -9,6 +9,8 @@ import { Supervisor, type SupervisorOptions } from './supervisor.js';
 export interface ServedModelOptions extends Omit<SupervisorOptions, 'setup' | 'checkLabels'> {
   settings(): Settings;
   cameras(): VisionSetup['cameras'];
+  /** No camera is opened before it resolves. */
+  pausesKnown: Promise<void>;
 }
 
 /** The model in force: the vision process that runs it and the keeper of its engine, which are replaced together. */
@@ -79,6 +81,7 @@ export class ServedModel {
     const settings = current();
     const model = await locateModel(settings.model.path, settings.state_dir, this.options.log, signal);
     const engine = await keeper.offer(model, settings, signal);
+    await this.options.pausesKnown;
     return {
       model,
       // A reload may have changed the thresholds during a download.

@@ -77,7 +77,7 @@ const inZones = (counted: Counted) => (facts: Facts) =>
   );
 const overLines = (counted: Counted) => (facts: Facts) =>
   facts.counts.flatMap(({ camera, lines }) =>
-    Object.entries(lines).flatMap(([line, total]) =>
+    Object.entries(lines ?? {}).flatMap(([line, total]) =>
       Object.entries(total).flatMap(([direction, count]) => counted(count, { camera, line, direction })),
     ),
   );

@@ -17,6 +17,7 @@ export type Cause =
   | 'detections_capped'
   | 'duplicate_device_id'
   | 'storage'
+  | 'events_dropped'
   | 'config_refused'
   | 'unexplained';
 
@@ -34,7 +35,8 @@ export type EventBody =
   | SceneEvent
   | { type: 'finding_raised' | 'finding_cleared'; finding: Finding }
   | { type: 'camera_lost'; camera: string; error: string | null }
-  | { type: 'camera_restored'; camera: string; lost_s: number };
+  // `lost_s` is null for a camera that was lost in an earlier run.
+  | { type: 'camera_restored'; camera: string; lost_s: number | null };
 
 /** What goes with a type of event. */
 export type FieldsOf<Type, Body = EventBody> = Body extends { type: infer Types }

@@ -70,8 +70,8 @@ export interface CountsBody {
   /** In view now. Both are null while that is not known. */
   objects: CountByLabel | null;
   zones: Record<string, CountByLabel> | null;
-  /** Totals, kept across restarts. */
-  lines: Record<string, LineTotal>;
+  /** Totals, kept across restarts. Null while the stored ones cannot be read. */
+  lines: Record<string, LineTotal> | null;
 }
 
 interface ObjectEvent extends Pick<Detection, 'label' | 'score' | 'box'> {
@@ -84,6 +84,8 @@ export type SceneEvent = ObjectEvent &
     | { type: 'zone_enter'; zone: string }
     | { type: 'zone_dwell'; zone: string; dwell_s: number }
     | { type: 'zone_exit'; zone: string; dwell_s: number; reason: 'left' | 'lost' }
+    // Ends a stay that a killed run left open. `track` is a number of that run.
+    | { type: 'zone_exit'; zone: string; dwell_s: null; reason: 'lost'; entered_run: string }
     | { type: 'line_cross'; line: string; direction: Direction }
   );
 
@@ -109,4 +111,6 @@ export interface PauseReply {
   /** The cameras that the command paused or resumed, and all that are paused now. */
   changed: string[];
   paused: string[];
+  /** False while the disk fails: a restart would then undo the command. */
+  stored: boolean;
 }
