@@ -3,15 +3,9 @@ import { parseSource } from '../config/source.js';
 import type { Size } from '../geometry.js';
 import { isImageFile } from '../image/image-file.js';
 import type { Detection } from '../mqtt/payloads.js';
-import { median } from '../statistics.js';
+import { type BrightnessGrid, FeaturelessRun } from './featureless.js';
 
-/** The mean brightness of each cell of a coarse grid, row by row, from the even and from the odd rows of pixels. */
-export interface BrightnessGrid {
-  columns: number;
-  even: Float32Array;
-  odd: Float32Array;
-}
-
+/** The grid's halves are from the even and from the odd rows of pixels. */
 export interface FrameSample extends BrightnessGrid {
   atMs: number;
   /** Whether GStreamer takes the source to be live. */
@@ -42,64 +36,10 @@ const SAMPLE_INTERVAL_MS = 1000;
 const FEATURELESS_AFTER_MS = 15_000;
 /** Longer than a camera waits that renews its picture once a minute. */
 const FROZEN_AFTER_MS = 65_000;
-
-// Brightness is in levels from 0 to 255.
-
-/** Fainter edges are what compression makes of a flat surface. */
-const MIN_EDGE = 0.5;
-/** How far above chance a row's edges must be, in standard deviations. */
-const MIN_SIGNIFICANCE = 5;
-/** Cameras and recorders draw a clock, a name or "no signal" even over black. */
-const MAX_CAPTIONS = 3;
-const MAX_CAPTION_SHARE = 1 / 6;
-/** Text stands out, while the few rows that show of a dark scene do not. */
-const MIN_CAPTION_EDGE = 3;
-/** A cell that changes by more shows movement, and not an encoder that refines one picture. */
+/** A cell that changes by more levels shows movement, and not an encoder that refines one picture. */
 const MAX_FROZEN_CHANGE = 4;
 /** A hand over the lens may be taken for a person who fills the frame. */
 const MAX_OBJECT_SHARE = 0.5;
-
-/** How far each inner cell lies from the mean of its neighbours, across and down. Even shading gives zero. */
-function edgesByRow(cells: Float32Array, columns: number): number[][] {
-  const at = (index: number): number => cells[index] ?? 0;
-  return Array.from({ length: cells.length / columns - 2 }, (_, row) => {
-    const edges: number[] = [];
-    for (let cell = (row + 1) * columns + 1; cell < (row + 2) * columns - 1; cell++) {
-      for (const step of [1, columns]) edges.push(at(cell) - (at(cell - step) + at(cell + step)) / 2);
-    }
-    return edges;
-  });
-}
-
-/** The root mean square of each row's edges, without noise. It is 0 where noise or compression could explain them. */
-export function detailByRow({ even, odd, columns }: BrightnessGrid): number[] {
-  const oddEdges = edgesByRow(odd, columns);
-  const rows = edgesByRow(even, columns).map((edges, row) => {
-    let [shared, differing] = [0, 0];
-    for (const [index, edge] of edges.entries()) {
-      const twin = oddEdges[row]?.[index] ?? 0;
-      shared += (edge * twin) / edges.length;
-      differing += (edge - twin) ** 2 / 2 / edges.length;
-    }
-    return { shared, chance: differing / Math.sqrt(edges.length) };
-  });
-  const floor = Math.max(MIN_EDGE ** 2, MIN_SIGNIFICANCE * median(rows.map(({ chance }) => chance)));
-  return rows.map(({ shared }) => (shared > floor ? Math.sqrt(shared) : 0));
-}
-
-/** Whether the frame shows nothing but noise, even shading and a few lines of text. */
-export function isFeatureless(grid: BrightnessGrid): boolean {
-  const rows = detailByRow(grid);
-  const bands: number[][] = [];
-  for (const [row, detail] of rows.entries()) {
-    if (detail === 0) continue;
-    if (!rows[row - 1]) bands.push([]);
-    bands.at(-1)?.push(detail);
-  }
-  const isCaption = (band: number[]): boolean =>
-    band.length <= MAX_CAPTION_SHARE * rows.length && Math.max(...band) >= MIN_CAPTION_EDGE;
-  return bands.length <= MAX_CAPTIONS && bands.every(isCaption);
-}
 
 function hasMoved(before: BrightnessGrid, now: BrightnessGrid): boolean {
   return now.even.some((level, cell) => Math.abs(level - (before.even[cell] ?? 0)) > MAX_FROZEN_CHANGE);
@@ -109,7 +49,7 @@ function hasMoved(before: BrightnessGrid, now: BrightnessGrid): boolean {
 export class BlindCheck {
   readonly sampler: FrameSampler;
   private reason: Blindness['reason'] | null = null;
-  private featurelessSinceMs: number | null = null;
+  private featureless: FeaturelessRun | null = null;
   /** The first of the key frames that have all been the same, and whether there has been a second. */
   private keyFrame: { first: FrameSample; repeated: boolean } | null = null;
 
@@ -123,12 +63,12 @@ export class BlindCheck {
   }
 
   onSample(sample: FrameSample): void {
-    this.featurelessSinceMs = isFeatureless(sample) ? (this.featurelessSinceMs ?? sample.atMs) : null;
+    const run = this.featureless ?? new FeaturelessRun(sample.atMs, sample);
+    this.featureless = run.extend(sample) ? run : null;
     this.followKeyFrames(sample);
-    const { featurelessSinceMs, keyFrame } = this;
-    if (featurelessSinceMs !== null) {
-      const hasLasted = sample.atMs - featurelessSinceMs >= FEATURELESS_AFTER_MS;
-      this.report(hasLasted ? { reason: 'featureless', sinceMs: featurelessSinceMs } : null);
+    const { featureless, keyFrame } = this;
+    if (featureless?.isConclusive && sample.atMs - featureless.sinceMs >= FEATURELESS_AFTER_MS) {
+      this.report({ reason: 'featureless', sinceMs: featureless.sinceMs });
     } else {
       const isFrozen = keyFrame?.repeated && sample.atMs - keyFrame.first.atMs >= FROZEN_AFTER_MS;
       this.report(isFrozen ? { reason: 'frozen', sinceMs: keyFrame.first.atMs } : null);
@@ -137,11 +77,11 @@ export class BlindCheck {
 
   /** A small object on a plain belt looks like a caption, but a camera in which the model finds it can see. */
   onDetections({ width, height, detections }: Size & { detections: Detection[] }): void {
-    if (this.featurelessSinceMs === null) return;
+    if (!this.featureless) return;
     const isObject = ({ box: [left, top, right, bottom] }: Detection): boolean =>
       (right - left) * (bottom - top) < MAX_OBJECT_SHARE * width * height;
     if (!detections.some(isObject)) return;
-    this.featurelessSinceMs = null;
+    this.featureless = null;
     if (this.reason === 'featureless') this.report(null);
   }
 
