@@ -5,7 +5,6 @@ import type { SnapshotTopicCounters } from '../health/payload.js';
 import type { Log } from '../log/log.js';
 import type { MqttConnection } from '../mqtt/connection.js';
 import type { SceneEvent, SnapshotReply } from '../mqtt/payloads.js';
-import { refuseUnknownFields } from '../mqtt/request.js';
 import type { CameraRecord } from './camera-record.js';
 import { chooseOne } from './choices.js';
 import type { Snapshot, Snapshots } from './snapshots.js';
@@ -13,7 +12,7 @@ import type { Snapshot, Snapshots } from './snapshots.js';
 export interface SnapshotTopicsOptions {
   snapshots: Pick<Snapshots, 'take'>;
   cameras: ReadonlyMap<string, Pick<CameraRecord, 'state' | 'settings'>>;
-  connection: Pick<MqttConnection, 'connected' | 'send'>;
+  connection: Pick<MqttConnection, 'connected' | 'send' | 'maxPayloadBytes'>;
   log: Log;
   maxWidth(): MqttSettings['snapshot_max_width'];
 }
@@ -22,6 +21,10 @@ export interface SnapshotTopicsOptions {
 export const MAX_SNAPSHOT_BYTES = 1_000_000;
 /** A smaller picture of the same scene has more detail in each pixel. */
 const SHRINK_MARGIN = 0.8;
+
+function topicOf(camera: string): string {
+  return `cameras/${camera}/snapshot`;
+}
 
 /** Publishes JPEGs on `cameras/NAME/snapshot`, for the `snapshot` command and for events. */
 export class SnapshotTopics {
@@ -34,7 +37,6 @@ export class SnapshotTopics {
 
   /** The `snapshot` command. */
   async handle(request: Record<string, unknown>): Promise<SnapshotReply> {
-    refuseUnknownFields(request, ['camera', 'annotated', 'max_width']);
     const camera = chooseOne('camera', request.camera, [...this.options.cameras.keys()]);
     const { annotated = false, max_width = MAX_FRAME_SIDE } = request;
     if (typeof annotated !== 'boolean') throw new UserError('set "annotated" to true or false, without quotes');
@@ -72,19 +74,21 @@ export class SnapshotTopics {
     }
     const limit = this.options.maxWidth();
     let maxWidth = limit === 'full' ? askedWidth : Math.min(askedWidth, limit);
+    const maxBytes = Math.min(MAX_SNAPSHOT_BYTES, connection.maxPayloadBytes(topicOf(camera)));
     for (;;) {
       const snapshot = await snapshots.take(camera, { annotated, maxWidth });
-      if (snapshot.jpeg.length <= MAX_SNAPSHOT_BYTES) {
+      if (snapshot.jpeg.length <= maxBytes || maxWidth <= MIN_SNAPSHOT_WIDTH) {
         this.send(camera, snapshot.jpeg);
         return snapshot;
       }
-      maxWidth = SHRINK_MARGIN * snapshot.width * Math.sqrt(MAX_SNAPSHOT_BYTES / snapshot.jpeg.length);
+      const scale = SHRINK_MARGIN * Math.sqrt(maxBytes / snapshot.jpeg.length);
+      maxWidth = Math.max(MIN_SNAPSHOT_WIDTH, scale * Math.min(maxWidth, snapshot.width));
     }
   }
 
   private send(camera: string, jpeg: Buffer): void {
     if (!this.wasSent.has(jpeg)) {
-      const sent = this.options.connection.send(`cameras/${camera}/snapshot`, jpeg);
+      const sent = this.options.connection.send(topicOf(camera), jpeg);
       this.wasSent.set(jpeg, sent);
       this.counts[sent ? 'published' : 'dropped']++;
     }

@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { statSync } from 'node:fs';
 import type { Settings } from '../config/settings.js';
 import { readAccess } from '../mqtt/access.js';
-import { Dialler, ownId } from '../mqtt/dialler.js';
+import { Dialler, disconnect, ownId } from '../mqtt/dialler.js';
 import { type ConnectError, explainFailure } from '../mqtt/faults.js';
 import { fingerprintsOf } from '../status/protocol.js';
 import { fail, failWith, NO_CONFIG, type Outcome, pass, type Subject } from './check.js';
@@ -10,23 +10,22 @@ import { fail, failWith, NO_CONFIG, type Outcome, pass, type Subject } from './c
 const CONNECT_TIMEOUT_MS = 8000;
 const CONNECTED = pass('connected, says the daemon');
 
-type Attempt = { accepted: boolean; error: ConnectError | null };
+type Attempt = { accepted: boolean; isVersion5: boolean; error: ConnectError | null };
 
 /** With an id of its own and no will, and publishing nothing, so that the device's presence is untouched. */
-function logIn(dialler: Dialler, { device_id, mqtt }: Settings): Promise<Attempt> {
+function logIn(dialler: Dialler, { device_id }: Settings): Promise<Attempt> {
   const session = {
     ...ownId(`steadyframe-${device_id}-doctor-${randomBytes(3).toString('hex')}`),
-    protocolVersion: mqtt.protocol === 5 ? 5 : 4,
     connectTimeout: CONNECT_TIMEOUT_MS,
-  } as const;
+  };
   return new Promise((resolve) => {
     let accepted = false;
-    const client = dialler.dial(session, (error) => resolve({ accepted, error }));
-    client.on('connect', () => {
-      accepted = true;
-      client.end(() => {});
-      // A broker need not hang up when told goodbye.
-      client.stream.once('finish', () => client.stream.destroy());
+    const client = dialler.dial(session, {
+      onOpen: () => {
+        accepted = true;
+        disconnect(client);
+      },
+      onClose: (error) => resolve({ accepted, isVersion5: client.options.protocolVersion === 5, error }),
     });
   });
 }
@@ -50,11 +49,14 @@ export async function checkBroker(subject: Subject): Promise<Outcome> {
   }
   if (isProvenByDaemon(subject)) return CONNECTED;
   const access = readAccess(settings.mqtt);
-  const dialler = new Dialler(access);
-  let { accepted, error } = await logIn(dialler, settings);
-  if (dialler.triesOtherSpelling(error)) ({ accepted, error } = await logIn(dialler, settings));
-  if (accepted)
-    return pass(`${access.url} accepts ${access.username === undefined ? 'anonymous clients' : 'the login'}`);
+  const dialler = new Dialler(access, settings.mqtt.protocol);
+  let attempt = await logIn(dialler, settings);
+  while (!attempt.accepted && dialler.triesAgain(attempt.error)) attempt = await logIn(dialler, settings);
+  const { accepted, isVersion5, error } = attempt;
+  if (accepted) {
+    const who = access.username === undefined ? 'anonymous clients' : 'the login';
+    return pass(`${access.url} accepts ${who}${isVersion5 ? '' : ', with MQTT 3.1.1'}`);
+  }
   // The names in a certificate are as private as the broker's own.
   const reason = explainFailure(error, access, Date.now()).replace(/(?<=another host name) \(.*\)/, '');
   return failWith(`${access.url}: ${reason}`, "check mqtt.url and the broker's log");

@@ -5,7 +5,7 @@ import type { MqttClient } from 'mqtt';
 import { Backoff } from '../backoff.js';
 import type { BrokerAccess } from '../mqtt/access.js';
 import { Dialler, ownId } from '../mqtt/dialler.js';
-import { explainFailure, explainLoss, mayBeVersionRefusal } from '../mqtt/faults.js';
+import { explainFailure, explainLoss } from '../mqtt/faults.js';
 import type { IncomingMessage } from '../mqtt/link.js';
 import { MAX_HEALTH_BYTES } from './digest.js';
 
@@ -38,12 +38,11 @@ export class FleetFeed extends EventEmitter<FeedEvents> {
     private readonly prefix: string,
   ) {
     super();
-    this.dialler = new Dialler(access);
+    this.dialler = new Dialler(access, 'auto');
   }
 
-  /** MQTT 5 comes first, as only there can a broker be told to keep huge messages to itself. */
   start(): void {
-    this.dial(5);
+    this.dial();
   }
 
   stop(): void {
@@ -53,30 +52,30 @@ export class FleetFeed extends EventEmitter<FeedEvents> {
     client?.end(true);
   }
 
-  private dial(protocolVersion: 4 | 5): void {
+  private dial(): void {
     const { dialler } = this;
     const session = {
-      protocolVersion,
-      ...(protocolVersion === 5 && { properties: { maximumPacketSize: MAX_HEALTH_BYTES } }),
+      properties: { maximumPacketSize: MAX_HEALTH_BYTES },
       // A device's id has a hyphen after `steadyframe`, so this can take none of them over.
       ...ownId(`steadyframewatch${randomBytes(4).toString('hex').slice(1)}`),
       keepalive: KEEPALIVE_S,
       connectTimeout: CONNECT_TIMEOUT_MS,
     };
     let opened = false;
-    const client = dialler.dial(session, (error) => {
-      if (client !== this.client) return;
-      if (opened) this.retry(`lost the connection (${explainLoss(error)})`);
-      else if (protocolVersion === 5 && mayBeVersionRefusal(error)) this.dial(4);
-      else if (dialler.triesOtherSpelling(error)) this.dial(protocolVersion);
-      else this.retry(`cannot connect: ${explainFailure(error, dialler.access, Date.now())}`);
+    const client = dialler.dial(session, {
+      onOpen: () => {
+        opened = true;
+        this.trouble = 'reading what the broker has stored';
+        void this.subscribe(client);
+      },
+      onClose: (error) => {
+        if (client !== this.client) return;
+        if (opened) this.retry(`lost the connection (${explainLoss(error)})`);
+        else if (dialler.triesAgain(error)) this.dial();
+        else this.retry(`cannot connect: ${explainFailure(error, dialler.access, Date.now())}`);
+      },
     });
     this.client = client;
-    client.once('connect', () => {
-      opened = true;
-      this.trouble = 'reading what the broker has stored';
-      void this.subscribe(client);
-    });
     client.on('message', (topic, payload, { retain }) => {
       if (retain) this.stored++;
       this.emit('message', { topic: topic.slice(this.prefix.length + 1), payload, retained: retain });

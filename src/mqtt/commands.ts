@@ -14,9 +14,15 @@ export const MAX_REFUSALS_PER_S = 20;
 export const MAX_UNKNOWN_NAMES = 64;
 const MAX_NAME_LENGTH = 64;
 const TOPIC_START = 'commands/';
+const EMPTY_PAYLOAD =
+  'nothing was done, as on this connection an empty payload may be the clearing of a retained command; send {}';
 
-/** Gives the reply's fields, or throws a UserError. It must settle: until then it counts as in progress. */
-export type CommandHandler = (request: Record<string, unknown>) => Promise<object>;
+export interface CommandHandler {
+  /** The fields that it takes beside `request_id`. A request with any other is refused. */
+  fields: string[];
+  /** Gives the reply's fields, or throws a UserError. It must settle: until then it counts as in progress. */
+  run(request: Record<string, unknown>): Promise<object>;
+}
 
 export interface CommandsOptions {
   connection: MqttConnection;
@@ -34,7 +40,7 @@ export interface CommandCounters {
   failed: number;
   in_progress: number;
   ignored_retained: number;
-  /** Too large, not a JSON object, or an unknown command. */
+  /** Too large, not a JSON object, an unknown command, or an unknown field. */
   refused_invalid: number;
   refused_rate: number;
   refused_busy: number;
@@ -99,13 +105,20 @@ export class Commands {
       this.refuse('refused_invalid', name, request.id, `unknown command "${name}"; the commands are: ${known}`);
     } else if ('error' in request) {
       this.refuse('refused_invalid', name, request.id, request.error);
+    } else if (payload.length === 0 && !this.options.connection.reportsRetain) {
+      this.refuse('refused_invalid', name, request.id, EMPTY_PAYLOAD);
+    } else if (Object.keys(request.fields).some((field) => field !== 'request_id' && !handler.fields.includes(field))) {
+      // A misspelt "camera" would otherwise mean another camera, or all of them.
+      const known = ['request_id', ...handler.fields].join(', ');
+      const error = `nothing was done, as the request has an unknown field; the fields are ${known}`;
+      this.refuse('refused_invalid', name, request.id, error);
     } else if (this.counts.in_progress >= MAX_COMMANDS_IN_PROGRESS) {
       const error = `${MAX_COMMANDS_IN_PROGRESS} commands are already in progress; wait for their replies`;
       this.refuse('refused_busy', name, request.id, error);
     } else if (!this.commandRate.take(this.nowMs())) {
       this.refuse('refused_rate', name, request.id, `too many commands; the limit is ${MAX_COMMANDS_PER_S} a second`);
     } else {
-      void this.execute(name, request.id, () => handler(request.fields));
+      void this.execute(name, request.id, () => handler.run(request.fields));
     }
   }
 

@@ -4,9 +4,11 @@ import type { MqttSettings } from '../config/settings.js';
 import type { Log } from '../log/log.js';
 import type { Redactor } from '../log/redactor.js';
 import { type BrokerAccess, readAccess } from './access.js';
+import { AWS_MAX_DETECTIONS_HZ, AwsRateLimiter, isAwsIot } from './aws-iot.js';
 import { Dialler } from './dialler.js';
 import { explainFailure, explainLoss } from './faults.js';
 import { type AcknowledgedMessage, type IncomingMessage, Link } from './link.js';
+import { RetainedTopics } from './retained-topics.js';
 import { Retries } from './retries.js';
 import { type DuplicateSuspicion, Takeovers } from './takeovers.js';
 
@@ -42,6 +44,13 @@ export class MqttConnection extends EventEmitter<ConnectionEvents> {
   private running = false;
   private stops = 0;
   private takeovers = new Takeovers();
+  private isAwsIot = false;
+  /** Outlives each link, as the rate for a retained topic is counted across connections. */
+  private readonly awsRates = new AwsRateLimiter();
+  /** What the present link has to say on `status`, by whole topic. */
+  private readonly presence: RetainedTopics = new RetainedTopics({
+    sendAcknowledged: (message) => this.sendAnywhere(message),
+  });
   /** The broker and the root under which `online` was last said, until `offline` has been. */
   private saidOnline: { url: string; root: string } | null = null;
 
@@ -56,6 +65,21 @@ export class MqttConnection extends EventEmitter<ConnectionEvents> {
   /** True while a stop waits for the last acknowledgements. */
   get stopping(): boolean {
     return !this.running && this.link !== null;
+  }
+
+  /** Whether `retained` is true for every message that was published with retain, and not only for stored ones. */
+  get reportsRetain(): boolean {
+    return this.link?.reportsRetain ?? false;
+  }
+
+  /** What the broker takes from all cameras together. */
+  get maxDetectionsHz(): number {
+    return this.isAwsIot ? AWS_MAX_DETECTIONS_HZ : Number.POSITIVE_INFINITY;
+  }
+
+  /** Infinite when the broker's limit is not known. */
+  maxPayloadBytes(topic: string): number {
+    return this.link?.maxPayloadBytes(this.root + topic) ?? Number.POSITIVE_INFINITY;
   }
 
   /** For the `duplicate_device_id` finding. */
@@ -92,6 +116,7 @@ export class MqttConnection extends EventEmitter<ConnectionEvents> {
     const { link } = this;
     if (!link) return;
 
+    this.presence.forget();
     const deadline = setTimeout(() => link.cut(), STOP_DEADLINE_MS);
     const settled = (delivered: boolean): void => {
       if (delivered) this.saidOnline = null;
@@ -106,7 +131,7 @@ export class MqttConnection extends EventEmitter<ConnectionEvents> {
     return this.link?.send(this.root + topic, payload) ?? false;
   }
 
-  /** QoS 1. False while the broker is away or owes too many acknowledgements. */
+  /** QoS 1. False while the broker is away or owes too many acknowledgements, or past its rates. */
   sendAcknowledged(message: AcknowledgedMessage): boolean {
     return this.sendAnywhere({ ...message, topic: this.root + message.topic });
   }
@@ -142,7 +167,8 @@ export class MqttConnection extends EventEmitter<ConnectionEvents> {
     const { settings, log, redactor } = this.options;
     if (settings.password_file !== null && access.password) redactor.add([access.password]);
     this.takeovers = new Takeovers();
-    this.dial(new Dialler(access), new Retries(access.url, log));
+    this.isAwsIot = isAwsIot(access.url);
+    this.dial(new Dialler(access, settings.protocol), new Retries(access.url, log));
     this.running = true;
   }
 
@@ -152,14 +178,14 @@ export class MqttConnection extends EventEmitter<ConnectionEvents> {
     let openedMs: number | null = null;
     this.link = new Link({
       dialler,
-      protocol: this.options.settings.protocol,
+      awsRates: this.isAwsIot ? this.awsRates : null,
       clientId: `steadyframe-${this.options.deviceId}`,
       keepaliveS: this.options.settings.keepalive_s,
       will: { topic: `${this.root}status`, payload: 'offline' },
       onOpen: () => {
         openedMs = monotonicMs();
         this.takeovers.opened(openedMs);
-        retries.connected();
+        retries.connected(this.options.settings.protocol === 'auto' && !this.link?.isVersion5);
         this.announce(access.url);
       },
       onMessage: (message) => {
@@ -167,7 +193,10 @@ export class MqttConnection extends EventEmitter<ConnectionEvents> {
         if (!message.topic.startsWith(this.root)) this.emit('outside', message);
         else this.emit('message', { ...message, topic: message.topic.slice(this.root.length) });
       },
-      onRoom: () => this.emit('room'),
+      onRoom: () => {
+        this.presence.flush();
+        this.emit('room');
+      },
       onRefused: (topic, { reason }) => {
         if (!refusedTopics.has(topic))
           this.options.log.warn(`the MQTT broker refuses a message on ${topic}: ${reason}`);
@@ -175,10 +204,11 @@ export class MqttConnection extends EventEmitter<ConnectionEvents> {
       },
       onClose: (error) => {
         this.link = null;
+        this.presence.forget();
         if (openedMs !== null) this.emit('disconnect');
         if (!this.running) return;
         this.takeovers.closed(error, monotonicMs());
-        if (openedMs === null && dialler.triesOtherSpelling(error)) return this.dial(dialler, retries);
+        if (openedMs === null && dialler.triesAgain(error)) return this.dial(dialler, retries);
         const delayMs =
           openedMs === null
             ? retries.failed(explainFailure(error, access, Date.now()))
@@ -189,16 +219,14 @@ export class MqttConnection extends EventEmitter<ConnectionEvents> {
   }
 
   private announce(url: string): void {
-    const { root, saidOnline } = this;
+    const { root, saidOnline, presence } = this;
     // The name changed while the broker was away, and a broker that was killed has published no will.
-    if (saidOnline?.url === url && saidOnline.root !== root) {
-      this.link?.sendAcknowledged({ topic: `${saidOnline.root}status`, payload: 'offline', retain: true });
-    }
+    if (saidOnline?.url === url && saidOnline.root !== root) presence.set(`${saidOnline.root}status`, 'offline');
     this.saidOnline = { url, root };
     // Subscriptions go first, so that whoever sees `online` can send a command and be heard.
     for (const filter of this.filters) this.requestSubscription(root + filter, 1);
     for (const filter of this.outsideFilters) this.requestSubscription(filter, 0);
-    this.sendAcknowledged({ topic: 'status', payload: 'online', retain: true });
+    presence.set(`${root}status`, 'online');
     this.emit('connect');
   }
 

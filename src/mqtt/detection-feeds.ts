@@ -7,7 +7,7 @@ export interface FeedOptions {
   connection: MqttConnection;
   envelopes: Envelopes;
   topic: string;
-  maxHz: number | null;
+  maxHz: () => number;
 }
 
 /** One camera's detections topic. */

@@ -2,20 +2,21 @@ import { monotonicMs } from '../clock.js';
 import type { Outbox, WaitingEvent } from '../store/outbox.js';
 import type { MqttConnection } from './connection.js';
 import { EVENTS_TOPIC } from './events.js';
-import type { Refusal } from './faults.js';
+import { RETRY_REFUSED_MS, type Refusal } from './faults.js';
 import { TokenBucket } from './token-bucket.js';
 
 /** Half of the connection's window, so that states and replies always find room. */
 export const EVENT_WINDOW = 16;
 export const MAX_EVENTS_PER_S = 500;
 const PACE_PAUSE_MS = 20;
-const REFUSAL_PAUSE_MS = 2000;
 
 /** Sends the outbox in order, a small window at a time, and at a pace that leaves the link to live data. */
 export class EventSender {
   private readonly inFlight = new Set<WaitingEvent>();
   private readonly pace = new TokenBucket(MAX_EVENTS_PER_S);
   private pause: NodeJS.Timeout | null = null;
+  /** Why the broker refuses events, until it takes one. */
+  refusal: Refusal | null = null;
 
   constructor(
     private readonly connection: MqttConnection,
@@ -33,7 +34,8 @@ export class EventSender {
     const { connection, outbox, inFlight } = this;
     // A stop waits for what is in flight, and the rest is safe where it is.
     if (this.pause || !connection.connected || connection.stopping) return;
-    for (const event of outbox.oldest(EVENT_WINDOW)) {
+    // Only the oldest is tried after a refusal, so that none overtakes it.
+    for (const event of outbox.oldest(this.refusal ? 1 : EVENT_WINDOW)) {
       if (inFlight.has(event)) continue;
       if (inFlight.size >= EVENT_WINDOW) return;
       if (!this.pace.take(monotonicMs())) {
@@ -51,7 +53,8 @@ export class EventSender {
     // An event that no try can deliver would hold up all those behind it.
     if (refusal?.final) this.outbox.countDropped();
     if (delivered || refusal?.final) this.outbox.finish(event);
-    else if (refusal) this.pauseFor(REFUSAL_PAUSE_MS);
+    else if (refusal) this.pauseFor(RETRY_REFUSED_MS);
+    this.refusal = refusal?.final ? null : refusal;
   }
 
   private pauseFor(durationMs: number): void {

@@ -28,19 +28,26 @@ export function isLoginRefusal(error: ConnectError | null): boolean {
   return LOGIN_REFUSALS.includes(error?.code);
 }
 
-/** A broker from before MQTT 5 may simply hang up. */
-export function mayBeVersionRefusal(error: ConnectError | null): boolean {
-  return !error || [CONNACK_BAD_VERSION, BAD_VERSION, 'ECONNRESET'].includes(error.code ?? '');
+/** The codes up to 5 exist only before MQTT 5. An older broker may misread the request, and so give any of them. */
+export function isVersionRefusal(error: ConnectError | null): boolean {
+  return typeof error?.code === 'number' && (error.code <= CONNACK_NOT_AUTHORISED || error.code === BAD_VERSION);
+}
+
+export function isHangUp(error: ConnectError | null): boolean {
+  return !error || error.code === 'ECONNRESET' || error.code === 'EPIPE';
 }
 
 export function mayBeTakeover(error: ConnectError | null): boolean {
-  return !error || error.code === SESSION_TAKEN_OVER || error.code === 'ECONNRESET' || error.code === 'EPIPE';
+  return isHangUp(error) || error?.code === SESSION_TAKEN_OVER;
 }
 
 export function explainLoss(error: ConnectError | null): string {
   if (error?.code === SESSION_TAKEN_OVER) return 'another device connected with the same device_id';
   return error?.message.trim() || 'closed by the broker';
 }
+
+/** The wait before a message that the broker refused is sent again. */
+export const RETRY_REFUSED_MS = 2000;
 
 /** Why one message was not taken, which only MQTT 5 tells. */
 export interface Refusal {
@@ -56,8 +63,7 @@ export const TOO_LARGE: Refusal = {
 
 /** Null when a publish failed because the connection ended. */
 export function refusalOf({ code, message }: ConnectError): Refusal | null {
-  // The client library applies the broker's limit itself, and gives that error no code.
-  if (code === PACKET_TOO_LARGE || message.includes('Maximum Packet Size')) return TOO_LARGE;
+  if (code === PACKET_TOO_LARGE) return TOO_LARGE;
   if (code === NOT_AUTHORISED) return { reason: "not authorised; allow it in the broker's access list", final: false };
   if (typeof code !== 'number' && !message.startsWith('Publish refused')) return null;
   return { reason: `${message}; check the broker's log`, final: code === BAD_PAYLOAD };
@@ -73,7 +79,7 @@ export function explainFailure(error: ConnectError | null, access: BrokerAccess,
   switch (error?.code) {
     case CONNACK_BAD_VERSION:
     case BAD_VERSION:
-      return 'it does not speak this version of MQTT; change mqtt.protocol';
+      return 'it does not speak this version of MQTT; set mqtt.protocol to auto';
     case NO_RETAIN:
     case NO_SUCH_QOS:
       return 'it does not offer retained messages at QoS 1, which steadyframe needs; turn them on in the broker';

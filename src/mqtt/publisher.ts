@@ -24,7 +24,7 @@ export interface PublisherCounters {
   connected: boolean;
   dropped_detections: number;
   dropped_replies: number;
-  /** Retained messages that a newer one replaced before they could be sent, or were refused. */
+  /** Retained messages that a newer one replaced before they could be sent, or were too large for the broker. */
   dropped_states: number;
 }
 
@@ -130,7 +130,9 @@ export class Publisher {
       connection,
       envelopes: this.envelopes,
       topic: `cameras/${camera}/detections`,
-      maxHz: settings.detections_max_hz,
+      // An equal share for each camera: left to the connection, the one whose frames come last would lose them all.
+      maxHz: () =>
+        Math.min(settings.detections_max_hz ?? Number.POSITIVE_INFINITY, connection.maxDetectionsHz / this.feeds.size),
     });
     this.feeds.set(camera, feed);
     return feed;

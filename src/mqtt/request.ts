@@ -1,5 +1,3 @@
-import { UserError } from '../errors.js';
-
 export const MAX_COMMAND_BYTES = 4096;
 const MAX_REQUEST_ID_LENGTH = 128;
 
@@ -25,13 +23,6 @@ export function parseRequest(payload: Buffer): ParsedRequest {
 
   const fields = value as Record<string, unknown>;
   return { id: readId(fields.request_id), fields };
-}
-
-/** `fields` are those beside `request_id`. */
-export function refuseUnknownFields(request: Record<string, unknown>, fields: string[]): void {
-  const known = ['request_id', ...fields];
-  if (Object.keys(request).every((field) => known.includes(field))) return;
-  throw new UserError(`nothing was done, as the request has an unknown field; the fields are ${known.join(', ')}`);
 }
 
 function readId(id: unknown): RequestId {

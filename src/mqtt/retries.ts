@@ -20,9 +20,10 @@ export class Retries {
     private readonly random: () => number = Math.random,
   ) {}
 
-  connected(): void {
+  connected(fellBack = false): void {
     this.reported.clear();
-    this.log[this.flapping ? 'debug' : 'info'](`connected to the MQTT broker at ${this.url}`);
+    const version = fellBack ? ' with MQTT 3.1.1, as it lacks MQTT 5' : '';
+    this.log[this.flapping ? 'debug' : 'info'](`connected to the MQTT broker at ${this.url}${version}`);
   }
 
   /** An attempt failed. Gives the delay before the next. */

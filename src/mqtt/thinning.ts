@@ -8,19 +8,17 @@ export interface Frame {
   arrivalMs: number;
 }
 
-/** Lets through at most `maxHz` moments a second. */
+/** Lets through at most `maxHz` moments a second, which may be infinite. */
 class Pace {
   dueMs = Number.NEGATIVE_INFINITY;
-  private readonly periodMs: number;
 
-  constructor(maxHz: number | null) {
-    this.periodMs = maxHz === null ? 0 : 1000 / maxHz;
-  }
+  constructor(private readonly maxHz: () => number) {}
 
   take(nowMs: number): boolean {
-    if (this.periodMs === 0) return true;
+    const periodMs = 1000 / this.maxHz();
+    if (periodMs === 0) return true;
     if (nowMs < this.dueMs) return false;
-    this.dueMs = Math.max(this.dueMs, nowMs - this.periodMs * SLACK_SHARE_OF_PERIOD) + this.periodMs;
+    this.dueMs = Math.max(this.dueMs, nowMs - periodMs * SLACK_SHARE_OF_PERIOD) + periodMs;
     return true;
   }
 }
@@ -29,7 +27,7 @@ class Pace {
 export class AllFrames {
   private readonly pace: Pace;
 
-  constructor(maxHz: number | null) {
+  constructor(maxHz: () => number) {
     this.pace = new Pace(maxHz);
   }
 
@@ -53,7 +51,7 @@ export class ChangedFrames {
   private newest: CountedFrame | null = null;
   private held: CountedFrame | null = null;
 
-  constructor(maxHz: number | null) {
+  constructor(maxHz: () => number) {
     this.pace = new Pace(maxHz);
   }
 

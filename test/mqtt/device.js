@@ -7,7 +7,7 @@ import { until } from '../support/wait.js';
 export const ROOT = 'site/cams/dock';
 
 const DEFAULT_SETTINGS = {
-  protocol: '3.1.1',
+  protocol: 'auto',
   username: null,
   password: null,
   password_file: null,
@@ -29,7 +29,15 @@ export function makeDevice(t, overrides, { handlers = {}, nowMs } = {}) {
   const redactor = new Redactor();
   const connection = new MqttConnection({ settings, deviceId: 'dock', log, redactor });
   const publisher = new Publisher({ connection, settings, deviceId: 'dock' });
-  const commands = new Commands({ connection, publisher, settings, log, handlers, nowMs });
+  const withFields = Object.entries(handlers).map(([name, run]) => [name, { fields: ['camera'], run }]);
+  const commands = new Commands({
+    connection,
+    publisher,
+    settings,
+    log,
+    handlers: Object.fromEntries(withFields),
+    nowMs,
+  });
   t.teardown(() => connection.stop());
   return { connection, publisher, commands, redactor, lines };
 }

@@ -129,7 +129,7 @@ t.test('refusals under MQTT 5 are named', async (t) => {
   t.match(await firstWarning(t, { url: forgetful.url }), 'does not offer retained messages');
   const older = await startEmbeddedBroker();
   t.teardown(() => older.close());
-  t.match(await firstWarning(t, { url: older.url }), 'change mqtt.protocol');
+  t.match(await firstWarning(t, { url: older.url }), 'set mqtt.protocol to auto');
 });
 
 t.test('a takeover that the broker announces is named at once', async (t) => {

@@ -140,7 +140,7 @@ t.test('states set just before a stop go out ahead of offline', async (t) => {
 });
 
 t.test('a broker that stops reading costs counted drops, not memory', async (t) => {
-  const device = await setUp(t, {}, `${ROOT}/health`);
+  const device = await setUp(t, { protocol: '3.1.1' }, `${ROOT}/health`);
   const { broker, publisher, subscriber } = device;
   const crowd = frameOf(1, Array(150).fill('person'));
   const [rounds, replies] = [10_000, 2000];

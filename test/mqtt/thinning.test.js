@@ -22,7 +22,7 @@ function assertPaced(timesMs, periodMs) {
 
 t.test('no stretch of time holds more frames than the limit allows', async (t) => {
   const property = fc.property(fc.array(gapMs, { size: 'medium' }), (gapsMs) => {
-    const thinning = new AllFrames(10);
+    const thinning = new AllFrames(() => 10);
     const passedMs = [];
     let arrivalMs = 0;
     for (const gap of gapsMs) {
@@ -37,7 +37,7 @@ t.test('no stretch of time holds more frames than the limit allows', async (t) =
 
 t.test('a camera that runs at the limit loses nothing to jitter', async (t) => {
   const property = fc.property(fc.array(fc.integer({ min: -5, max: 5 }), { size: 'medium' }), (jittersMs) => {
-    const thinning = new AllFrames(10);
+    const thinning = new AllFrames(() => 10);
     return jittersMs.every((jitterMs, index) => thinning.passes({ arrivalMs: index * 100 + jitterMs }));
   });
   t.doesNotThrow(() => fc.assert(property, SEEDED));
@@ -49,7 +49,7 @@ t.test('changes are paced, in order, never repeated, and end at the last scene',
     size: 'medium',
   });
   const property = fc.property(scenes, fc.constantFrom(null, 2, 10), (steps, maxHz) => {
-    const thinning = new ChangedFrames(maxHz);
+    const thinning = new ChangedFrames(() => maxHz ?? Infinity);
     const passed = [];
     const releaseUntil = (endMs) => {
       for (let atMs = thinning.heldUntilMs; atMs !== null && atMs < endMs; atMs = thinning.heldUntilMs) {
