@@ -105,8 +105,8 @@ latency:
 mqtt:
   # mqtt://, mqtts://, ws:// or wss://.
   url: mqtt://localhost:1883
-  # The MQTT version: 3.1.1, or 5, with which the broker says why it refuses a message.
-  protocol: 3.1.1
+  # The MQTT version: 5, 3.1.1, or auto, which is 5 unless the broker lacks it.
+  protocol: auto
   # username: steadyframe
   # password: 'secret'
   # password_file: mqtt-password.txt

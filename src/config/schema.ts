@@ -171,9 +171,9 @@ const mqtt = section<MqttSettings>({
     mistakenFor: ['host', 'port', 'broker', 'server'],
   }),
   protocol: key(
-    oneOf<MqttSettings['protocol']>('3.1.1', 5),
-    '3.1.1',
-    'The MQTT version. With 5 the broker says why it refuses a message.',
+    oneOf<MqttSettings['protocol']>('auto', '3.1.1', 5),
+    'auto',
+    'The MQTT version. `auto` is 5, or 3.1.1 where the broker lacks it. Only under 5 can a broker refuse a message.',
     {
       mistakenFor: ['version', 'protocol_version'],
     },

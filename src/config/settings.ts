@@ -65,7 +65,7 @@ export interface CameraSettings extends AreaFilter {
 
 export interface MqttSettings {
   url: string;
-  protocol: '3.1.1' | 5;
+  protocol: 'auto' | '3.1.1' | 5;
   username: string | null;
   password: string | null;
   password_file: string | null;

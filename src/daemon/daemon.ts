@@ -2,7 +2,7 @@ import { BoardMonitor } from '../board/monitor.js';
 import type { Settings } from '../config/settings.js';
 import type { UserError } from '../errors.js';
 import { cpuFallback } from '../health/causes/cpu-fallback.js';
-import { duplicateId, refusedConfig, storageTrouble } from '../health/causes/troubles.js';
+import { duplicateId, refusedConfig, refusedEvents, storageTrouble } from '../health/causes/troubles.js';
 import { type ConfigHealth, type Health, NEVER_RELOADED } from '../health/payload.js';
 import { HealthReporter } from '../health/reporter.js';
 import { Discovery } from '../home-assistant/discovery.js';
@@ -53,6 +53,7 @@ export class Daemon {
   private readonly events: Events;
   private readonly closingEvents: ClosingEvents;
   private readonly pauses: PauseCommands;
+  private readonly eventSender: EventSender;
   private readonly scenes: Scenes;
   private readonly snapshots: Snapshots;
   private readonly snapshotTopics: SnapshotTopics;
@@ -94,6 +95,7 @@ export class Daemon {
       emit: (event) => this.events.emit(event.type, event),
       isStreaming: (camera) => this.cameras.records.get(camera)?.state === 'streaming',
     });
+    this.eventSender = new EventSender(this.connection, this.store.outbox);
     this.scenes = new Scenes(new LineTotals(this.store.lineTotals, (done) => void this.store.flush().then(done)));
     this.countFeeds = new CountFeeds({
       countsOf: (camera) => this.scenes.counts(camera),
@@ -156,13 +158,16 @@ export class Daemon {
       connection: this.connection,
       publisher: this.publisher,
       handlers: {
-        trigger: (request) => this.cameras.triggers.handle(request),
-        snapshot: (request) => this.snapshotTopics.handle(request),
-        pause: (request) => this.pauses.set(request, true),
-        resume: (request) => this.pauses.set(request, false),
-        set_paused: (request) => this.pauses.setAsAsked(request),
-        reset_counts: (request) => resetCounts(request, this.scenes, this.store),
-        reset_baseline: () => this.health.resetBaseline(),
+        trigger: { fields: ['camera'], run: (request) => this.cameras.triggers.handle(request) },
+        snapshot: {
+          fields: ['camera', 'annotated', 'max_width'],
+          run: (request) => this.snapshotTopics.handle(request),
+        },
+        pause: { fields: ['camera'], run: (request) => this.pauses.set(request, true) },
+        resume: { fields: ['camera'], run: (request) => this.pauses.set(request, false) },
+        set_paused: { fields: ['camera', 'paused'], run: (request) => this.pauses.setAsAsked(request) },
+        reset_counts: { fields: ['camera', 'line'], run: (request) => resetCounts(request, this.scenes, this.store) },
+        reset_baseline: { fields: [], run: () => this.health.resetBaseline() },
       },
     });
     const resendStates = (): void => this.publisher.resendStates();
@@ -197,6 +202,7 @@ export class Daemon {
         ...storageTrouble(this.store.trouble, reading),
         ...droppedEvents.check(),
         ...duplicateId(this.connection.duplicateSuspicion, this.settings.device_id),
+        ...refusedEvents(this.eventSender.refusal),
         ...refusedConfig(this.config),
       ],
       restrain: (restraint) => this.model.supervisor.restrain(restraint),
@@ -231,7 +237,7 @@ export class Daemon {
     this.commands.start();
     this.connection.start();
     this.store.start();
-    new EventSender(this.connection, this.store.outbox).start();
+    this.eventSender.start();
     this.discovery.start();
     this.scenes.configure(this.settings.cameras);
     void this.store.opened.then(() => this.countFeeds.start());

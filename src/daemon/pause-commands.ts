@@ -1,7 +1,6 @@
 import { UserError } from '../errors.js';
 import { allPaused } from '../health/state.js';
 import type { PauseReply } from '../mqtt/payloads.js';
-import { refuseUnknownFields } from '../mqtt/request.js';
 import type { Store } from '../store/store.js';
 import type { Cameras } from './cameras.js';
 import { chooseOneOrAll } from './choices.js';
@@ -32,8 +31,6 @@ export class PauseCommands {
   /** `pause` and `resume`. */
   async set(request: Record<string, unknown>, paused: boolean): Promise<PauseReply> {
     const { cameras, store } = this;
-    // A misspelt "camera" must not pause them all.
-    refuseUnknownFields(request, ['camera']);
     const chosen = chooseOneOrAll('camera', request.camera, [...cameras.records.keys()]);
     const changed = chosen.filter((name) => cameras.setPaused(name, paused));
     if (!paused) {

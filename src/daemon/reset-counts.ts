@@ -1,6 +1,5 @@
 import { UserError } from '../errors.js';
 import type { ResetCountsReply } from '../mqtt/payloads.js';
-import { refuseUnknownFields } from '../mqtt/request.js';
 import type { Scenes } from '../scene/scenes.js';
 import type { Store } from '../store/store.js';
 import { chooseOneOrAll } from './choices.js';
@@ -18,7 +17,6 @@ export async function resetCounts(
   scenes: Scenes,
   store: Pick<Store, 'opened' | 'flush'>,
 ): Promise<ResetCountsReply> {
-  refuseUnknownFields(request, ['camera', 'line']);
   await store.opened;
   // The reply could not say what the totals were, and a restart would bring them back.
   if (!scenes.totalsKnown) {

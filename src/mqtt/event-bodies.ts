@@ -16,6 +16,7 @@ export type Cause =
   | 'cpu_fallback'
   | 'detections_capped'
   | 'duplicate_device_id'
+  | 'events_refused'
   | 'storage'
   | 'events_dropped'
   | 'config_refused'

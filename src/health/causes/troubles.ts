@@ -1,4 +1,5 @@
 import type { BoardReading } from '../../board/reading.js';
+import type { Refusal } from '../../mqtt/faults.js';
 import type { DuplicateSuspicion } from '../../mqtt/takeovers.js';
 import type { Trouble } from '../../store/trouble.js';
 import type { ConfigHealth } from '../payload.js';
@@ -21,6 +22,19 @@ export function duplicateId(suspicion: DuplicateSuspicion | null, deviceId: stri
       evidence: `The broker has accepted and then ended ${takeovers} connections in a row, as it does when two devices are both called ${deviceId}.`,
       remedy:
         "Give each device its own device_id; cloned cards share theirs. The broker's log has the other's address.",
+    },
+  ];
+}
+
+export function refusedEvents(refusal: Refusal | null): Suspicion[] {
+  if (!refusal) return [];
+  return [
+    {
+      cause: 'events_refused',
+      camera: null,
+      values: {},
+      evidence: `The broker refuses events (${refusal.reason}), so they wait on this device.`,
+      remedy: "Allow this device's events topic in the broker's access list, and check the broker's quotas.",
     },
   ];
 }
