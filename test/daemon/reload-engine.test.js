@@ -4,7 +4,7 @@ import { startMosquitto } from '../support/mosquitto.js';
 import { until } from '../support/wait.js';
 import { SCENE, startReloadable } from './reload-rig.js';
 
-t.test('a refused reload leaves a build alone, and a new threshold starts from the cached engine', async (t) => {
+t.test('a refused reload leaves a build alone, and a model that is loaded anew starts from the cached engine', async (t) => {
   const device = await standInTensorRt(t);
   device.hold();
   const env = { ...device.env, STEADYFRAME_STATE_DIR: '' };
@@ -25,7 +25,7 @@ t.test('a refused reload leaves a build alone, and a new threshold starts from t
   await rig.nextFrame('yard');
   t.has(await rig.health(), { vision: { pid } }, 'a camera can be added after the switch');
 
-  rig.config.model.min_score = 0.1;
+  rig.config.model.threads = 2;
   t.equal((await rig.reload()).status, 0);
   await rig.nextFrame('gate');
   const health = await rig.health();

@@ -200,7 +200,7 @@ t.test('each key that the schema says is applied at once, is', async (t) => {
   const live = allFields(SCHEMA).filter(({ field, restarts }) => field.kind === 'key' && restarts === 'nothing');
   // The tests of these features reload them.
   const isTriedElsewhere = (key) =>
-    SCENE_KEY.test(key) || /^(http|home_assistant)\.|\.snapshot_(on|interval_s)$/.test(key);
+    SCENE_KEY.test(key) || /^(http|home_assistant|model)\.|\.snapshot_(on|interval_s)$/.test(key);
   const keys = live.map(({ path }) => path.join('.')).filter((key) => !isTriedElsewhere(key));
   t.strictSame(Object.keys(effects).sort(), keys.sort(), 'none is left untried');
 
