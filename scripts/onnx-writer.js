@@ -1,4 +1,5 @@
 import { ONNX_MODEL, ONNX_TYPES } from '../dist/model/onnx-format.js';
+import { ARRAY_OF_TYPE } from '../dist/model/tensor-values.js';
 
 export const TYPES = ONNX_TYPES;
 const ATTRIBUTE_TYPES = { int: 2, ints: 7 };
@@ -17,9 +18,8 @@ export class OnnxGraph {
     return name;
   }
 
-  constant(values, dims = [], type = 'float32') {
-    const name = `constant${this.#graph.initializer.length}`;
-    const data = type === 'int64' ? BigInt64Array.from(values, BigInt) : Float32Array.from(values);
+  constant(values, dims = [], type = 'float32', name = `constant${this.#graph.initializer.length}`) {
+    const data = type === 'int64' ? BigInt64Array.from(values, BigInt) : ARRAY_OF_TYPE[type].from(values);
     this.#graph.initializer.push({ name, dims, dataType: TYPES[type], rawData: new Uint8Array(data.buffer) });
     return name;
   }

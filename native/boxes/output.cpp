@@ -10,6 +10,9 @@ namespace {
 // Real offsets stay within a few cells.
 constexpr float kFarthestOffset = 16;
 constexpr float kHighestScore = 1.5f;
+constexpr float kLowestScore = -0.5f;
+// A box's centre and size as shares of the input stay under this, and in pixels hardly ever do.
+constexpr float kHighestShare = 1.5f;
 
 bool isFloat(const Field& field) {
   return field.tensor >= 0 && (field.precision == Precision::kFloat32 || field.precision == Precision::kFloat16);
@@ -26,14 +29,16 @@ void bindField(Field& field, size_t rows, size_t columns, const std::vector<Tens
   field.start = static_cast<const uint8_t*>(tensor.data) + field.offset * bytesOf(field.precision);
 }
 
-bool hasWildScore(const BoundOutput& output, int row) {
+// -kSane if none of the row's scores is a number.
+float bestScore(const BoundOutput& output, int row) {
+  const int columns = output.labels.start ? 1 : output.classes;
   Box best;
   if (output.scores.precision == Precision::kFloat16) {
-    decoding::pickClass(decoding::rowOf<Half>(output.scores, row), output.scores.step, 0, output.classes, best);
+    decoding::pickClass(decoding::rowOf<Half>(output.scores, row), output.scores.step, 0, columns, best);
   } else {
-    decoding::pickClass(decoding::rowOf<float>(output.scores, row), output.scores.step, 0, output.classes, best);
+    decoding::pickClass(decoding::rowOf<float>(output.scores, row), output.scores.step, 0, columns, best);
   }
-  return best.score > kHighestScore;
+  return best.score;
 }
 
 }  // namespace
@@ -59,20 +64,32 @@ BoundOutput bindOutput(const OutputSpec& spec, const std::vector<TensorMemory>& 
 }
 
 void checkValues(const BoundOutput& output) {
-  int farOffsets = 0;
-  int wildScores = 0;
-  for (int row = 0; row < output.rows; ++row) {
-    farOffsets += output.coding == BoxCoding::kGrid && decoding::quadOf(output.boxes, row).x > kFarthestOffset;
-    wildScores += !output.logits && !output.labels.start && hasWildScore(output, row);
-  }
-  if (farOffsets > output.rows / 2) {
-    throw std::runtime_error(
-        "its boxes are decoded already; set model.family to yolox_decoded, or yolov5 if it is no YOLOX");
-  }
-  if (wildScores > output.rows / 2) {
-    throw std::runtime_error(
-        "its class scores are far above 1, as a pose model's keypoints are; use a detection export");
-  }
+  const auto refuseIfMostRows = [&](auto isWrong, const char* reason) {
+    int wrong = 0;
+    for (int row = 0; row < output.rows; ++row)
+      wrong += isWrong(decoding::quadOf(output.boxes, row), bestScore(output, row));
+    if (wrong > output.rows / 2) throw std::runtime_error(reason);
+  };
+  using decoding::Quad;
+  refuseIfMostRows(
+      [](Quad box, float score) { return !(std::fabs(score) < decoding::kSane && std::isfinite(box.x + box.y)); },
+      "most of its values are not finite, as after an overflow in float16; export it again in float32");
+  // A network that selects its own boxes may leave anything in its spare rows.
+  if (output.logits || output.labels.start) return;
+  refuseIfMostRows(
+      [&](Quad box, float) { return output.coding == BoxCoding::kGrid && box.x > kFarthestOffset; },
+      "its boxes are decoded already; set model.family to yolox_decoded for a YOLOX, or yolov5 for a YOLOv6");
+  refuseIfMostRows([](Quad, float score) { return score > kHighestScore; },
+                   "its class scores are far above 1, as a pose model's keypoints are; use a detection export");
+  refuseIfMostRows([](Quad, float score) { return score < kLowestScore; },
+                   "its class scores are below 0, as they are before a sigmoid; export it with its whole head");
+  refuseIfMostRows(
+      [&](Quad box, float) {
+        const float highest = std::max({box.x, box.y, box.across, box.down});
+        return output.coding != BoxCoding::kGrid && !output.normalised && box.across > 0 && highest < kHighestShare;
+      },
+      "its boxes are shares of the input and not pixels, as in a model converted from TFLite; export it straight to "
+      "ONNX");
 }
 
 }  // namespace steadyframe

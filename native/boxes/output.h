@@ -57,7 +57,7 @@ struct BoundOutput : OutputSpec {
 // Throws if any field reaches outside its tensor.
 BoundOutput bindOutput(const OutputSpec& spec, const std::vector<TensorMemory>& outputs);
 
-// Some mix-ups show only in the values: decoded boxes taken for raw ones, or keypoints for classes. Throws on those,
+// Some mix-ups show only in the values, such as decoded boxes taken for raw ones. Throws on those,
 // given the outputs for any picture, in CPU memory.
 void checkValues(const BoundOutput& output);
 

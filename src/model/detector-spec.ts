@@ -34,7 +34,7 @@ export interface DetectorPlan {
   labels: Labels;
   /** A name for every id that the addon can give. */
   labelOfId: string[];
-  /** What had to be assumed. */
+  /** What the user should know. */
   cautions: string[];
 }
 
@@ -47,21 +47,14 @@ function countIn(metadata: Map<string, string>, key: string): number | null {
   return Number.isInteger(count) && count > 0 ? count : null;
 }
 
-function cautionsOf({ family, evidence }: Contract, labels: Labels): string[] {
-  const cautions: string[] = [];
-  if (labels.unchecked && labels.source === 'coco') {
-    cautions.push("it does not state its classes, so COCO's names are assumed; set model.labels if it has others");
-  }
-  if (evidence === 'names' && ['efficient_nms', 'deepstream'].includes(family.name)) {
-    cautions.push(
-      `it is taken to want its pixels as YOLOv8 does; set model.family to ${family.name}_yolox for a YOLOX`,
-    );
-  }
-  return cautions;
+function cautionsOf({ unchecked, source }: Labels): string[] {
+  return unchecked && source === 'numbers'
+    ? ['it does not state its classes, so they are numbered; set model.labels to their names, or to coco']
+    : [];
 }
 
 export function summaryOf({ contract, inputSize, labels }: DetectorPlan): string {
-  return `${contract.family.name}, ${inputSize}, ${labels.names.filter(Boolean).length} classes`;
+  return `${contract.family.name}, ${inputSize}, ${labels.names.filter(Boolean).length || 'numbered'} classes`;
 }
 
 export function filterSpec(settings: ModelSettings, family: Family, labelOfId: string[]) {
@@ -105,5 +98,5 @@ export function planDetector(
     ...filterSpec(settings, family, labelOfId),
     networkLimit: family.noNms ? Math.min(table.rows, countIn(metadata, 'graph.max_boxes') ?? table.rows) : 0,
   };
-  return { contract, spec, inputSize, labels, labelOfId, cautions: cautionsOf(contract, labels) };
+  return { contract, spec, inputSize, labels, labelOfId, cautions: cautionsOf(labels) };
 }

@@ -44,6 +44,7 @@ function explainPixels({ input }: DetectorSpec): string {
 }
 
 function explainClasses({ names, source, unchecked }: Labels): string {
+  if (names.length === 0) return SOURCES[source];
   const shown = names.flatMap((name, id) => (name ? [`${id} ${name}`] : []));
   const count = `${shown.length}${unchecked ? ' or more' : ''}`;
   const more = shown.length > MOST_NAMES_SHOWN && '...';

@@ -1,3 +1,5 @@
+import type { Architecture } from './graph-facts.js';
+
 type Triple = [number, number, number];
 
 /** How a picture becomes the input. Each value is (pixel * pixelScale - mean) / deviation. */
@@ -42,8 +44,10 @@ export interface Family {
   logits?: boolean;
   /** The network has dealt with overlapping boxes itself. */
   noNms?: boolean;
-  /** The class that is no object. The first is always so; the last is so where it is given no name. */
-  background?: 'first' | 'last';
+  /** With one class, only the objectness of an anchor has been trained. */
+  ignoresSingleClass?: boolean;
+  /** The class that is no object. Where it may be the first or the last, the labels have to say which. */
+  background?: 'first' | 'first_or_last';
   /** Trained on COCO, it numbers the classes with COCO's gaps, and gives the first this id. */
   cocoFirstId?: 0 | 1;
 
@@ -51,6 +55,10 @@ export interface Family {
   knownBy?: 'metadata' | 'names' | 'shape';
   /** Metadata shows it when all of any one of these match. */
   marks?: Record<string, RegExp>[];
+  /** Other detectors with these tensors want other pixels, so `auto` also needs all of any one of these to match. */
+  needs?: Record<string, RegExp>[];
+  /** A graph that shows this architecture is read only by the families that name it here. */
+  architecture?: Architecture;
   /** What its exporter calls the picture, and one of the outputs. */
   names?: [input: RegExp, output: RegExp];
   /** The usual rows for each cell of its grids. Empty where the rows are no grid. */
@@ -63,11 +71,21 @@ const STRETCHED: Pixels = { ...LETTERBOXED, fit: 'stretch' };
 const IMAGENET: Pixels = { ...STRETCHED, mean: [0.485, 0.456, 0.406], deviation: [0.229, 0.224, 0.225] };
 const YOLOX_PIXELS: Pixels = { ...PLAIN, channelOrder: 'bgr', pixelScale: 1, fit: 'top_left' };
 
+const RTMDET_PIXELS: Pixels = {
+  ...YOLOX_PIXELS,
+  fit: 'centre',
+  mean: [103.53, 116.28, 123.675],
+  deviation: [57.375, 57.12, 58.395],
+};
+
 const WITH_OBJECTNESS: TableLayout = { boxes: 0, objectness: 4, scores: 5 };
 const LABELLED: TableLayout = { boxes: 0, scores: 4, labels: 5 };
 
 // Of the YOLO heads, only YOLOX's needs an exponential to decode its boxes.
 const DECODES_YOLOX = [{ 'graph.head': /exponential/ }];
+const HAS_YOLO_LAYERS = [{ 'graph.layers': /^yolo$/ }];
+const HAS_RTDETR_LAYERS = [{ 'graph.layers': /^rtdetr$/ }];
+const ABSENT = /^$/;
 const IS_END_TO_END = { end2end: /true/i };
 const IS_RTDETR = { description: /^Ultralytics rt-?detr/i };
 
@@ -117,6 +135,7 @@ const RTDETR: Family = {
   coding: 'corners',
   noNms: true,
   knownBy: 'names',
+  needs: HAS_RTDETR_LAYERS,
   names: [/^images$/, /^labels$/],
 };
 
@@ -136,6 +155,7 @@ const EFFICIENT_NMS: Family = {
   coding: 'corners',
   noNms: true,
   knownBy: 'names',
+  needs: HAS_YOLO_LAYERS,
   names: [/^images$/, /^num_/],
 };
 
@@ -145,6 +165,7 @@ const TENSORFLOW: Family = {
   pixels: { ...STRETCHED, pixelScale: 1 },
   coding: 'corners_y_first',
   normalised: true,
+  needs: undefined,
   names: [/^(input|image)_tensor(:0)?$/, /^num_detections/],
 };
 
@@ -154,14 +175,60 @@ const DEEPSTREAM: Family = {
   layout: LABELLED,
   coding: 'corners',
   knownBy: 'names',
+  needs: HAS_YOLO_LAYERS,
   names: [/^input$/, /^(output|classes)$/],
   rowsPerCell: [1, 3],
 };
 
-/** Before November 2024, DeepStream-Yolo gave three outputs and centred boxes. */
-function withOlderForm(family: Family): Family[] {
-  return [family, { ...family, layout: { beside: ['labels'] }, coding: 'centre' }];
+/** A score for each class, as a logit, and a box as shares of the input. */
+const RAW_DETR = {
+  layout: { beside: [] },
+  coding: 'centre',
+  normalised: true,
+  logits: true,
+  noNms: true,
+  knownBy: 'names',
+  rowsPerCell: [],
+} satisfies Partial<Family>;
+
+/** Before November 2024, DeepStream-Yolo gave three outputs, with each model's own coding of boxes. */
+function withOlderForm(family: Family, coding: Family['coding'] = 'centre'): Family[] {
+  return [family, { ...family, layout: { beside: ['labels'] }, coding }];
 }
+
+function deepstreamFor(architecture: Architecture, name: string, pixels: Pixels): Family {
+  return { ...DEEPSTREAM, name, pixels, architecture, knownBy: 'metadata', needs: undefined, rowsPerCell: [1] };
+}
+
+/** YOLO-NAS was trained on COCO with pixels from 0 to 1. On other data it may have been trained either way. */
+function withUnscaledForm(family: Family): Family[] {
+  return [
+    { ...family, needs: [{ 'graph.pixels': /^bytes$/ }, { 'graph.pixels': ABSENT, 'graph.head_classes': /^80$/ }] },
+    {
+      ...family,
+      name: `${family.name}_unscaled`,
+      pixels: { ...family.pixels, pixelScale: 1 },
+      needs: [{ 'graph.pixels': /^scaled inside$/ }],
+    },
+  ];
+}
+
+const YOLONAS: Family = {
+  name: 'yolonas',
+  pixels: LETTERBOXED,
+  layout: { beside: [] },
+  coding: 'corners',
+  knownBy: 'metadata',
+  architecture: 'yolonas',
+  rowsPerCell: [1],
+};
+
+/** Without NMS, then with it in the batch format and in the flat one. */
+const YOLONAS_LAYOUTS: Family[] = [
+  YOLONAS,
+  { ...YOLONAS, layout: { beside: ['labels', 'count'] }, noNms: true, rowsPerCell: [] },
+  { ...YOLONAS, layout: { boxes: 1, scores: 5, labels: 6 }, noNms: true, rowsPerCell: [] },
+];
 
 function alias(family: Family, name: string): Family {
   return { ...family, name, knownBy: undefined, marks: undefined };
@@ -171,7 +238,7 @@ function alias(family: Family, name: string): Family {
 const KINDS: Family[] = [
   YOLOX,
   { ...YOLOX, name: 'yolox_decoded', coding: 'centre', knownBy: 'metadata', marks: DECODES_YOLOX },
-  YOLOV5,
+  { ...YOLOV5, ignoresSingleClass: true },
   YOLOV8,
   END_TO_END,
   {
@@ -192,18 +259,22 @@ const KINDS: Family[] = [
     marks: [IS_RTDETR, { ...IS_RTDETR, date: /^(202[0-5]|2026-0[1-4])/ }],
   },
   {
+    ...RAW_DETR,
     name: 'rfdetr',
     pixels: IMAGENET,
-    layout: { beside: [] },
-    coding: 'centre',
-    normalised: true,
-    logits: true,
-    noNms: true,
-    background: 'last',
+    background: 'first_or_last',
     cocoFirstId: 1,
-    knownBy: 'names',
+    architecture: 'rfdetr',
     names: [/^input$/, /^dets$/],
   },
+  {
+    ...RAW_DETR,
+    name: 'huggingface_rtdetr',
+    pixels: STRETCHED,
+    needs: [{ ...HAS_RTDETR_LAYERS[0], 'graph.backbone': ABSENT }],
+    names: [/^pixel_values$/, /^logits$/],
+  },
+  ...YOLONAS_LAYOUTS.flatMap(withUnscaledForm),
   {
     name: 'ssd',
     pixels: { ...STRETCHED, pixelScale: 1, mean: [127, 127, 127], deviation: [128, 128, 128] },
@@ -214,6 +285,7 @@ const KINDS: Family[] = [
     cocoFirstId: 1,
     knownBy: 'names',
     names: [/^input_0$/, /^scores$/],
+    rowsPerCell: [],
   },
   EFFICIENT_NMS,
   { ...EFFICIENT_NMS, name: 'efficient_nms_yolox', pixels: YOLOX_PIXELS, knownBy: 'metadata', marks: DECODES_YOLOX },
@@ -233,7 +305,24 @@ const KINDS: Family[] = [
     knownBy: 'metadata',
     marks: DECODES_YOLOX,
   }),
-  { ...DEEPSTREAM, name: 'deepstream_detr', pixels: STRETCHED, noNms: true, rowsPerCell: [] },
+  ...withOlderForm({
+    ...DEEPSTREAM,
+    name: 'deepstream_detr',
+    pixels: STRETCHED,
+    noNms: true,
+    needs: HAS_RTDETR_LAYERS,
+    architecture: 'paddle',
+    rowsPerCell: [],
+  }),
+  deepstreamFor('rtmdet', 'deepstream_rtmdet', RTMDET_PIXELS),
+  ...withOlderForm(deepstreamFor('gfl', 'deepstream_damoyolo', { ...STRETCHED, pixelScale: 1 }), 'corners'),
+  ...withOlderForm(
+    deepstreamFor('yolonas', 'deepstream_yolonas', { ...LETTERBOXED, fit: 'top_left' }),
+    'corners',
+  ).flatMap(withUnscaledForm),
+  // Their graphs do not tell these two apart.
+  { ...deepstreamFor('paddle', 'deepstream_ppyoloe', IMAGENET), knownBy: undefined },
+  { ...deepstreamFor('paddle', 'deepstream_ppyoloe_plus', STRETCHED), knownBy: undefined },
 ];
 
 /** Other names for the same reading, so that people can name what they trained. */

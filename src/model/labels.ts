@@ -1,6 +1,6 @@
 import { EXIT_BAD_CONFIG, UserError } from '../errors.js';
 import { excerpt } from '../log/printable.js';
-import { COCO_LABELS } from './coco-labels.js';
+import { COCO_IDS, COCO_LABELS, LAST_COCO_ID } from './coco-labels.js';
 import type { Family } from './families.js';
 import { namesInOrder, parseNames, readLabelFile } from './label-file.js';
 import { MAX_CLASSES } from './layouts.js';
@@ -8,9 +8,7 @@ import type { ModelSettings } from './settings.js';
 
 /** Stands for an id that is no class: the background, or a gap in COCO's numbering. */
 const UNUSED = '';
-const COCO_GAPS = [12, 26, 29, 30, 45, 66, 68, 69, 71, 83];
-const LAST_COCO_ID = 90;
-const BACKGROUND_NAME = /^_*(background|unlabeled|\?+)_*$/i;
+const BACKGROUND_NAME = /^_*(background|no[ _-]?object|n\/a|unlabeled|\?+)_*$/i;
 
 export interface Labels {
   /** By class id. */
@@ -49,18 +47,21 @@ function namesInSetting(setting: ModelSettings['labels']): string[] {
 function place(names: string[], slots: number | null, { background, cocoFirstId }: Numbering): string[] | null {
   const cocoSlots = cocoFirstId === undefined ? 0 : LAST_COCO_ID + cocoFirstId;
   if (names.length === COCO_LABELS.length && cocoSlots > 0 && (slots ?? cocoSlots) === cocoSlots) {
-    const spread = [UNUSED, ...names];
-    for (const gap of COCO_GAPS) spread.splice(gap, 0, UNUSED);
+    const spread = Array.from({ length: LAST_COCO_ID + 1 }, (_, id) => names[COCO_IDS.indexOf(id)] ?? UNUSED);
     return spread.slice(-cocoSlots);
   }
-  const namesBackground = names.length === slots || (background === 'first' && BACKGROUND_NAME.test(names[0] ?? ''));
+  if (background === 'first_or_last') {
+    const isSpare = (name: string, id: number): boolean =>
+      [0, names.length - 1].includes(id) && BACKGROUND_NAME.test(name);
+    return names.length === slots ? names.map((name, id) => (isSpare(name, id) ? UNUSED : name)) : null;
+  }
+  const namesBackground = names.length === slots || BACKGROUND_NAME.test(names[0] ?? '');
   const placed = background === 'first' ? [UNUSED, ...names.slice(namesBackground ? 1 : 0)] : [...names];
-  if (background === 'last' && !namesBackground) placed.push(UNUSED);
   return placed.length === (slots ?? Math.min(placed.length, MAX_CLASSES)) ? placed : null;
 }
 
 /**
- * The name of each class: the user's, else the model's own, else COCO's where they fit, else numbered.
+ * The name of each class: the user's, else the model's own, else COCO's where it has as many, else numbered.
  * `classes` is null where the outputs do not show how many there are.
  */
 export function resolveLabels(
@@ -72,7 +73,7 @@ export function resolveLabels(
   const slots = classes ?? countOfOwnClasses(metadata);
   const unchecked = slots === null;
   if (setting === 'auto' && !metadata.has('names')) {
-    const coco = place(COCO_LABELS, slots, numbering);
+    const coco = (!unchecked || metadata.has('graph.head_classes')) && place(COCO_LABELS, slots, numbering);
     if (coco) return { names: coco, source: 'coco', unchecked };
     const isBackground = (id: number): boolean => id === 0 && numbering.background === 'first';
     const names = Array.from({ length: slots ?? 0 }, (_, id) => (isBackground(id) ? UNUSED : numbered(id)));
@@ -84,6 +85,14 @@ export function resolveLabels(
   const names = place(given, slots, numbering);
   if (names) return { names, source: setting === 'auto' ? 'metadata' : 'setting', unchecked };
   const from = setting === 'auto' ? "the model's metadata" : 'model.labels';
+  if (numbering.background === 'first_or_last' && given.length + 1 === slots) {
+    throw new UserError(
+      `${from} has ${given.length} names, and the model does not show which of its ${slots} classes is the background; ` +
+        'add "background" to model.labels: first if RF-DETR 1.4 or earlier trained it on classes that start at 1, ' +
+        "as those of Roboflow's COCO format do, and otherwise last",
+      EXIT_BAD_CONFIG,
+    );
+  }
   const has = unchecked ? `at most ${MAX_CLASSES}` : slots;
   const counting = numbering.background && !unchecked ? ', counting the background' : '';
   throw new UserError(

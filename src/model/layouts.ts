@@ -105,11 +105,22 @@ function readSplit(layout: SplitLayout, outputs: TensorInfo[]): OutputTable | nu
   };
 }
 
+/**
+ * YOLOv7 leaves the score of a single class untrained, often at 0.5, and goes by the objectness alone. YOLOv5 has it at
+ * 0.98 or more, and has called its output `output0` since 6.2. YOLOv6, with one row a cell, trains only that score.
+ */
+function isSingleClassYolov7({ classes, rows, scores }: OutputTable, outputs: TensorInfo[], input: Size): boolean {
+  return classes === 1 && outputs[scores.tensor]?.name !== 'output0' && gridCells(input).includes(rows / 3);
+}
+
 /** Reads the outputs as a family lays them out, or gives null where they cannot be its own. */
 export function readOutputs(family: Family, outputs: TensorInfo[], input: Size): OutputTable | null {
   const table = 'beside' in family.layout ? readSplit(family.layout, outputs) : readTable(family.layout, outputs);
   if (!table || table.rows * (family.logits ? (table.classes ?? 1) : 1) > MAX_CANDIDATES) return null;
   if (family.coding === 'grid' && !gridCells(input, 'grid').includes(table.rows)) return null;
+  if (family.ignoresSingleClass && isSingleClassYolov7(table, outputs, input)) {
+    return { ...table, scores: table.objectness ?? table.scores, objectness: undefined };
+  }
   const least = family.background === 'first' ? 2 : 1;
   return table.classes === null || (table.classes >= least && table.classes <= MAX_CLASSES) ? table : null;
 }

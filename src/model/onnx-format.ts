@@ -16,7 +16,7 @@ export const ONNX_MODEL = protobuf
   }
   message Node { repeated string input = 1; repeated string output = 2; optional string opType = 4; repeated Attribute attribute = 5; }
   message Attribute { optional string name = 1; optional int64 i = 3; optional Tensor t = 5; repeated int64 ints = 8; optional int32 type = 20; }
-  message Tensor { repeated int64 dims = 1; optional int32 dataType = 2; optional string name = 8; optional bytes rawData = 9; repeated Entry externalData = 13; }
+  message Tensor { repeated int64 dims = 1; optional int32 dataType = 2; optional bytes floatData = 4; optional string name = 8; optional bytes rawData = 9; repeated Entry externalData = 13; }
   message Value { optional string name = 1; optional Type type = 2; }
   message Type { optional TensorType tensorType = 1; }
   message TensorType { optional int32 elemType = 1; optional Shape shape = 2; }
@@ -58,7 +58,10 @@ export const ONNX_TYPES = { float32: 1, uint8: 2, int8: 3, int32: 6, int64: 7, b
 
 export interface OnnxTensor {
   name: string;
+  dims: unknown[];
   dataType: number;
+  /** Packed, and so the same bytes as `rawData` would have. */
+  floatData: Uint8Array;
   rawData: Uint8Array;
   externalData: { key: string; value: string }[];
 }

@@ -2,6 +2,7 @@ import { UserError } from '../errors.js';
 import type { Size } from '../geometry.js';
 import { excerpt } from '../log/printable.js';
 import { FAMILIES, type Family, isAlias } from './families.js';
+import { stepKey } from './graph-facts.js';
 import { type ConstantInput, findPicture, MAX_INPUT_SIDE, type PictureInput, sizeConstants } from './inputs.js';
 import { countOfOwnClasses } from './labels.js';
 import { gridCells, MAX_CLASSES, type OutputTable, readOutputs } from './layouts.js';
@@ -31,6 +32,10 @@ export class UnsupportedModel extends UserError {
     this.candidates = candidates;
   }
 }
+
+/** Coarser steps leave too few scores between 0 and 1 to rank boxes, or to apply a threshold. */
+const MAX_SCORE_STEP = 0.1;
+const MAX_LOGIT_STEP = 1;
 
 const KIND_OF_TASK = new Map([
   ['segment', 'a segmentation model'],
@@ -70,13 +75,13 @@ function best(readings: Reading[], scoreOf: (reading: Reading) => number): Readi
   return readings.filter((reading) => highest > 0 && scoreOf(reading) === highest);
 }
 
-/** Of the readings that the outputs allow, those that the evidence leaves. */
+/** Of the readings that the outputs allow, those that the evidence leaves. It is null where it proves none of them. */
 function narrow(
   readings: Reading[],
   network: NetworkInfo,
   picture: PictureInput,
   metadata: Map<string, string>,
-): { left: Reading[]; evidence: Evidence } {
+): { left: Reading[]; evidence: Evidence | null } {
   const ownClasses = countOfOwnClasses(metadata);
   const usual = readings.filter((reading) => hasUsualRows(reading, picture.size));
   // The right number of classes makes up for unusual rows.
@@ -86,25 +91,35 @@ function narrow(
       readings.filter(({ table }) => ownClasses !== null && table.classes === ownClasses),
     ].find((group) => group.length > 0) ?? usual;
 
-  const marksOf = ({ family }: Reading): number => {
-    const marks = (family.marks ?? []).map((mark) => Object.entries(mark));
-    const shown = marks.filter((mark) => mark.every(([key, pattern]) => pattern.test(metadata.get(key) ?? '')));
-    return Math.max(0, ...shown.map((mark) => mark.length));
-  };
+  const matches = (mark: Record<string, RegExp>): boolean =>
+    Object.entries(mark).every(([key, pattern]) => pattern.test(metadata.get(key) ?? ''));
+  const marksOf = ({ family }: Reading): number =>
+    Math.max(0, ...(family.marks ?? []).filter(matches).map((mark) => Object.keys(mark).length));
+  const hasNeeds = ({ family }: Reading): boolean => family.needs?.some(matches) ?? true;
   const hasNames = ({ family: { names } }: Reading): boolean =>
     names?.[0].test(network.inputs[picture.tensor]?.name ?? '') === true &&
     network.outputs.some(({ name }) => names[1].test(name));
+
+  const architecture = metadata.get('graph.architecture');
+  if (architecture) {
+    const own = plausible.filter(({ family }) => family.architecture === architecture);
+    const proven = own.filter(
+      (each) => each.family.knownBy && hasNeeds(each) && (!each.family.names || hasNames(each)),
+    );
+    return proven.length > 0 ? { left: proven, evidence: 'metadata' } : { left: own, evidence: null };
+  }
 
   const named = plausible.filter((reading) => reading.family.knownBy && hasNames(reading));
   // An exponential in the graph is common outside YOLOX too, so names that belong to another family outweigh it.
   const marked = best(plausible, (each) => (each.family.names && named.length && !hasNames(each) ? 0 : marksOf(each)));
   if (marked.length > 0) return { left: marked, evidence: 'metadata' };
   const byNames = named.filter(({ family }) => family.knownBy !== 'metadata');
-  if (byNames.length > 0) return { left: byNames, evidence: 'names' };
+  if (byNames.some(hasNeeds)) return { left: byNames.filter(hasNeeds), evidence: 'names' };
+  if (byNames.length > 0) return { left: named, evidence: null };
   const byShape = plausible.filter(({ family }) => family.knownBy === 'shape');
   // Six columns are one class to some families, and a class's id to others.
   const isPlain = byShape.length === 1 && plausible.every(({ table }) => table.classes !== null);
-  return { left: isPlain ? byShape : plausible, evidence: 'shape' };
+  return isPlain ? { left: byShape, evidence: 'shape' } : { left: plausible, evidence: null };
 }
 
 function namesOf(readings: Reading[]): string[] {
@@ -140,28 +155,54 @@ export function recognise(file: string, network: NetworkInfo, metadata: Map<stri
   });
   const { left, evidence } = narrow(readings, network, picture, metadata);
   const candidates = namesOf(left);
-  const choose = `set model.family to ${candidates.length > 1 ? 'one of ' : ''}${candidates.join(', ')}`;
+  const choose = (names: string[]): string =>
+    `set model.family to ${names.length > 1 ? 'one of ' : ''}${names.join(', ')}, ` +
+    'but only if docs/models.md lists its exporter for that family, as any other model would be misread';
   const documented = `docs/models.md lists the exports that work, which have at most ${MAX_CLASSES} classes`;
+  const architecture = metadata.get('graph.architecture');
+
+  const accept = (reading: Reading, evidence: Evidence): Contract => {
+    if (reading.family.name === 'deepstream' && evidence !== 'setting' && metadata.has('graph.class_score')) {
+      throw refuse(
+        "is a one-class YOLOv7, whose scores DeepStream-Yolo's exporter multiplies by an untrained value, often 0.5",
+        "export it with YOLOv7's own export.py and --grid",
+      );
+    }
+    const { name = '' } = network.outputs[reading.table.scores.tensor] ?? {};
+    const step = Number(metadata.get(stepKey(name)));
+    if (!(step > (reading.family.logits ? MAX_LOGIT_STEP : MAX_SCORE_STEP))) {
+      return { ...reading, picture, constants, evidence };
+    }
+    throw refuse(
+      `cannot give usable scores, as ${excerpt(name)} is quantised in steps of ${step}`,
+      "quantise it again without the head's last nodes (nodes_to_exclude in ONNX Runtime), or use the float model",
+    );
+  };
 
   const named = wanted === 'auto' ? metadata.get('steadyframe_family') : wanted;
   if (named !== undefined) {
     // Unusual rows are the user's business, unless they are just what another family has.
     const hasRival = left.some(({ table }) => (table.classes ?? 0) < table.rows);
-    const isMisnamed = ({ family: { rowsPerCell }, table: { rows } }: Reading): boolean =>
-      rowsPerCell !== undefined && hasRival && isGrid(rows, picture.size) === (rowsPerCell.length === 0);
+    const isMisnamed = ({ family, table: { rows } }: Reading): boolean =>
+      architecture && left.length > 0
+        ? family.architecture !== architecture
+        : family.rowsPerCell !== undefined &&
+          hasRival &&
+          isGrid(rows, picture.size) === (family.rowsPerCell.length === 0);
     const reading = readings.find((each) => each.family.name === named && (left.includes(each) || !isMisnamed(each)));
-    if (reading) return { ...reading, picture, constants, evidence: wanted === 'auto' ? 'metadata' : 'setting' };
-    throw refuse(`is not a ${excerpt(named)} detector`, candidates.length > 0 ? choose : documented, candidates);
+    if (reading) return accept(reading, wanted === 'auto' ? 'metadata' : 'setting');
+    const fix = candidates.length > 0 ? choose(candidates) : documented;
+    throw refuse(`is not a ${excerpt(named)} detector`, fix, candidates);
   }
 
   const [reading, ...others] = left;
+  if (!reading && architecture) {
+    throw refuse(`has the layers of ${excerpt(architecture)}, and no family reads this export of it`, documented);
+  }
   if (!reading) {
     const unusual = namesOf(readings);
-    const fix = unusual.length > 0 ? `if it is one of ${unusual.join(', ')}, set model.family` : documented;
-    throw refuse('is of no family that can be recognised', fix, unusual);
+    throw refuse('is of no family that can be recognised', unusual.length > 0 ? choose(unusual) : documented, unusual);
   }
-  if (others.length === 0 && (evidence !== 'shape' || reading.family.knownBy === 'shape')) {
-    return { ...reading, picture, constants, evidence };
-  }
-  throw refuse('does not show how its boxes are to be read', choose, candidates);
+  if (others.length === 0 && evidence) return accept(reading, evidence);
+  throw refuse('does not show what pixels it takes and how its boxes are to be read', choose(candidates), candidates);
 }

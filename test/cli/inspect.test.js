@@ -25,6 +25,7 @@ function givingPixels(name, shape) {
 function withPlugIn() {
   const graph = new OnnxGraph();
   const found = graph.op('EfficientNMS_TRT', [graph.input('images', ['batch', 3, 640, 640])]);
+  graph.constant([0], [1], 'float32', 'model.22.cv3.0.2.bias');
   graph.output('num_dets', found, ['batch', '1'], 'int32');
   graph.output('det_boxes', found, ['batch', '100', '4']);
   graph.output('det_scores', found, ['batch', '100']);
@@ -69,7 +70,7 @@ t.test('a model in doubt shows its tensors and the candidates, and a flag settle
   t.match(await inspectAsJson(t, model, '--family', 'yolov10'), {
     status: 0,
     reading: { family: 'yolov10', known_by: 'setting' },
-    notes: [/COCO's names are assumed/],
+    notes: [/they are numbered; set model.labels/],
   });
 });
 

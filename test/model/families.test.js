@@ -12,6 +12,7 @@ import {
   FEEDS,
   gridOffsets,
   KnownBoxes,
+  logit,
   oneHot,
   PICTURE,
   ROWS,
@@ -53,9 +54,24 @@ const columns = (graph, classes) =>
 const deepstream = (graph, rows) => graph.table('output', [1, rows, 6], labelled(corners));
 const rfdetr = (slots, logitsOf) =>
   network('imagenet', { name: 'input' })
-    .table('labels', [1, ROWS.queries, slots], logitsOf)
+    .table('labels', [1, ROWS.queries, slots], logitsOf, { rest: -9 })
     .table('dets', [1, ROWS.queries, 4], ({ box }) => centreShares(box));
-const logit = (score) => Math.log(score / (1 - score));
+const oldDeepstream = (graph, rows, boxOf) =>
+  graph
+    .table('boxes', [1, rows, 4], ({ box }) => boxOf(box))
+    .table('scores', [1, rows, 1], ({ score }) => score)
+    .table('classes', [1, rows, 1], ({ id }) => id);
+const COCO = ['bicycle', 'car'];
+const NAS_NAMES = ['num_predictions', 'pred_boxes', 'pred_scores', 'pred_classes'].map((name) => `graph2_${name}`);
+const forDeepstream = (feed, weights, length) => network(feed, { name: 'input' }).withWeights(weights, length);
+const yolonas = (feed, classes, type) =>
+  network(feed, { name: 'input', type }).withWeights('model.heads.head1.cls_pred.bias', classes);
+const rawYolonas = (graph, classes) =>
+  graph
+    .table('913', [1, ROWS.cells, 4], ({ box }) => box)
+    .table('904', [1, ROWS.cells, classes], ({ id, score }) => oneHot(classes, id, score));
+const paddle = (feed) => network(feed, { name: 'image' }).withWeights('conv2d_0.w_0');
+const yolov7Rows = ['output', [7], ({ box, score, id }) => [0, ...box, id, score]];
 
 function dinov3Detr() {
   const graph = detr(FEEDS.imagenet, 3, 'int32');
@@ -65,6 +81,7 @@ function dinov3Detr() {
 
 function tensorflow() {
   const graph = network('tensorflow', { name: 'input_tensor', type: 'uint8' })
+    .table('raw_detection_scores', [1, 200, 91], () => [])
     .table('raw_detection_boxes', [1, 200, 4], () => [0, 0, 1, 1])
     .table('detection_anchor_indices', [1, ROWS.queries], () => 77);
   return counted(graph, TENSORFLOW_NAMES, yFirstShares, 'float32');
@@ -114,9 +131,66 @@ const CASES = [
   [
     'end_to_end',
     "YOLOv7's, of varying length",
-    varying(network('yolo'), [['output', [7], ({ box, score, id }) => [0, ...box, id, score]]]),
+    varying(network('yolo').withWeights('model.model.105.m.0.bias', 255), [yolov7Rows]),
     WITHOUT_NMS,
-    ['bicycle', 'car'],
+    COCO,
+  ],
+  [
+    'end_to_end',
+    "a YOLOv7 of three classes, which does not get COCO's names",
+    varying(network('yolo').withWeights('model.model.105.m.0.bias', 24), [yolov7Rows]),
+    WITHOUT_NMS,
+    NUMBERED,
+  ],
+  [
+    'yolov5',
+    'a YOLOv7 of one class, whose class score is untrained',
+    network('yolo').table('output', [1, ROWS.anchors, 6], ({ box, score }) => [...centre(box), score, 0.5]),
+    AFTER_NMS.map((each) => ({ ...each, id: 0 })),
+    [],
+    { labels: ['class_0'] },
+  ],
+  [
+    'yolov5',
+    'a YOLOv6 of one class, whose objectness is 1',
+    network('yolo').table('outputs', [1, ROWS.cells, 6], ({ box, score }) => [...centre(box), 1, score]),
+    AFTER_NMS.map((each) => ({ ...each, id: 0 })),
+    [],
+    { labels: ['class_0'], flags: ['--family', 'yolov5'] },
+  ],
+  [
+    'huggingface_rtdetr',
+    'logits, and no spare class',
+    network('detr', { name: 'pixel_values' })
+      .withWeights('model.enc_score_head.bias', 80)
+      .table('logits', [1, ROWS.queries, 80], ({ id, score }) => oneHot(80, id, logit(score), -9), { rest: -9 })
+      .table('pred_boxes', [1, ROWS.queries, 4], ({ box }) => centreShares(box)),
+    WITHOUT_NMS,
+    COCO,
+  ],
+  ['yolonas', 'without NMS', rawYolonas(yolonas('yolo', 80), 80), AFTER_NMS, COCO],
+  [
+    'yolonas',
+    'its default export: bytes in, and the batch format',
+    counted(yolonas('centredBytes', 80, 'uint8'), NAS_NAMES, corners, 'int64'),
+    WITHOUT_NMS,
+    COCO,
+  ],
+  [
+    'yolonas',
+    'the flat format, which has the score before the class',
+    varying(yolonas('centredBytes', 3, 'uint8'), [
+      ['graph2_flat_predictions', [7], ({ box, score, id }) => [0, ...box, score, id]],
+    ]),
+    WITHOUT_NMS,
+    NUMBERED,
+  ],
+  [
+    'yolonas_unscaled',
+    'float32 in, scaled inside',
+    rawYolonas(yolonas('centredBytes', 80).withWeights('pre_process.1.0.scale', 1), 80),
+    AFTER_NMS,
+    COCO,
   ],
   ['rtdetr', 'a second input', detr(FEEDS.detr, 3), WITHOUT_NMS, NUMBERED],
   ['deimv2_vit', 'mean and deviation', dinov3Detr(), WITHOUT_NMS, NUMBERED],
@@ -145,7 +219,7 @@ const CASES = [
   ],
   [
     'rfdetr',
-    'four slots, and two classes in a row',
+    'the background last, and two classes in a row',
     rfdetr(4, ({ id, score, row }) =>
       oneHot(4, id, logit(score), -9)
         .with(0, row ? -9 : 0)
@@ -153,7 +227,15 @@ const CASES = [
     ),
     [...WITHOUT_NMS, { ...BOXES[0], id: 0, score: 0.5 }],
     [],
-    { labels: ['cat', 'dog', 'hen'], flags: ['--labels', 'cat,dog,hen'] },
+    { labels: ['cat', 'dog', 'hen'], flags: ['--labels', 'cat,dog,hen,background'] },
+  ],
+  [
+    'rfdetr',
+    'the background first, as up to 1.4',
+    rfdetr(3, ({ id, score }) => oneHot(3, id, logit(score), -9).with(0, 5)),
+    WITHOUT_NMS,
+    ['cat', 'dog'],
+    { flags: ['--labels', 'background,cat,dog'] },
   ],
   [
     'ssd',
@@ -168,7 +250,13 @@ const CASES = [
   [
     'efficient_nms',
     'float16, and a count that leaves rows out',
-    counted(network('yolo', { type: 'float16' }), NMS_NAMES, corners, 'int32', 2),
+    counted(
+      network('yolo', { type: 'float16' }).withWeights('model.22.cv3.0.2.bias', 80),
+      NMS_NAMES,
+      corners,
+      'int32',
+      2,
+    ),
     BOXES.slice(0, 2),
     ['bicycle', 'car'],
   ],
@@ -186,7 +274,7 @@ const CASES = [
     counted(network('efficientdet', { name: 'input' }), TENSORFLOW_NAMES, yFirst),
     WITHOUT_NMS,
     ['bicycle', 'car'],
-    { flags: ['--family', 'efficientdet'] },
+    { flags: ['--family', 'efficientdet', '--labels', 'coco'] },
   ],
   ['tensorflow', 'bytes in, and spare outputs', tensorflow(), WITHOUT_NMS, ['person', 'bicycle']],
   [
@@ -194,39 +282,90 @@ const CASES = [
     'classes from 0',
     counted(network('tensorflow', { name: 'input_tensor' }), TENSORFLOW_NAMES, yFirstShares),
     WITHOUT_NMS,
-    ['bicycle', 'car'],
+    NUMBERED,
   ],
   [
     'deepstream',
     'one output',
-    deepstream(network('yolo', { name: 'input' }), ROWS.cells),
+    deepstream(forDeepstream('yolo', '0.model.22.cv3.0.2.bias', 80), ROWS.cells),
     AFTER_NMS,
     ['bicycle', 'car'],
   ],
   [
     'deepstream',
     'three outputs',
-    network('yolo', { name: 'input' })
-      .table('boxes', [1, ROWS.anchors, 4], ({ box }) => centre(box))
-      .table('scores', [1, ROWS.anchors, 1], ({ score }) => score)
-      .table('classes', [1, ROWS.anchors, 1], ({ id }) => id),
+    oldDeepstream(forDeepstream('yolo', '0.model.24.m.0.bias', 255), ROWS.anchors, centre),
     AFTER_NMS,
     ['bicycle', 'car'],
   ],
   [
     'deepstream_yolox',
     'BGR',
-    deepstream(network('yolox', { name: 'input' }).withExponential(), ROWS.cells),
+    deepstream(forDeepstream('yolox', '0.head.cls_preds.0.bias', 80).withExponential(), ROWS.cells),
     AFTER_NMS,
     ['bicycle', 'car'],
   ],
   [
     'deepstream_detr',
     'stretched',
-    deepstream(network('detr', { name: 'input' }), ROWS.queries),
+    deepstream(forDeepstream('detr', '0.model.28.enc_score_head.bias', 80), ROWS.queries),
     WITHOUT_NMS,
-    ['bicycle', 'car'],
+    COCO,
   ],
+  [
+    'deepstream_detr',
+    'three outputs',
+    oldDeepstream(forDeepstream('detr', '0.decoder.enc_score_head.bias'), ROWS.queries, centre),
+    WITHOUT_NMS,
+    NUMBERED,
+  ],
+  [
+    'deepstream_rtmdet',
+    'from size M on it has an exponential, as YOLOX has',
+    deepstream(
+      forDeepstream('rtmdet', '0.baseModel.bbox_head.head_module.rtm_cls.0.bias', 80).withExponential(),
+      ROWS.cells,
+    ),
+    AFTER_NMS,
+    COCO,
+  ],
+  [
+    'deepstream_damoyolo',
+    'a spare class',
+    deepstream(forDeepstream('damoyolo', '0.head.gfl_cls.0.bias', 81), ROWS.cells),
+    AFTER_NMS,
+    COCO,
+  ],
+  [
+    'deepstream_damoyolo',
+    'three outputs, with corners',
+    oldDeepstream(forDeepstream('damoyolo', '0.head.gfl_cls.0.bias'), ROWS.cells, corners),
+    AFTER_NMS,
+    NUMBERED,
+  ],
+  [
+    'deepstream_yolonas',
+    'trained on COCO',
+    deepstream(forDeepstream('topLeft', '0.heads.head1.cls_pred.bias', 80), ROWS.cells),
+    AFTER_NMS,
+    COCO,
+  ],
+  [
+    'deepstream_yolonas_unscaled',
+    'three outputs, with corners',
+    oldDeepstream(forDeepstream('topLeftBytes', '0.heads.head1.cls_pred.bias'), ROWS.cells, corners),
+    AFTER_NMS,
+    NUMBERED,
+    { flags: ['--family', 'deepstream_yolonas_unscaled'] },
+  ],
+  ...Object.entries({ deepstream_ppyoloe: 'imagenet', deepstream_ppyoloe_plus: 'detr' }).map(([family, feed]) => [
+    family,
+    'named',
+    paddle(feed).table('concat_15.tmp_0', [1, ROWS.cells, 6], labelled(corners)),
+    AFTER_NMS,
+    NUMBERED,
+    { flags: ['--family', family] },
+  ]),
 ];
 
 const inBrief = ({ box, score, class: id, label }) => ({
@@ -257,7 +396,7 @@ t.test('every family has its case', async (t) => {
 
 t.test('these networks find nothing when they are fed as another family', async (t) => {
   const model = saveModel(t, deepstream(network('yolox', { name: 'input' }), ROWS.cells).encode());
-  t.same((await detect(t, ['--model', model, picture]))[0].detections, []);
+  t.same((await detect(t, ['--model', model, '--family', 'deepstream', picture]))[0].detections, []);
 });
 
 t.test('outputs of varying length leave nothing behind for the next picture', async (t) => {
@@ -268,7 +407,10 @@ t.test('outputs of varying length leave nothing behind for the next picture', as
     ['scores', [], ({ score }) => score],
     ['labels', [], ({ id }) => id],
   ];
-  const model = saveModel(t, varying(network('yolo'), parts).count('num_dets', [1], 'int64').encode());
+  const model = saveModel(
+    t,
+    varying(network('yolo').withWeights('model.22.cv3.0.2.bias'), parts).count('num_dets', [1], 'int64').encode(),
+  );
   const payloads = await detect(t, ['--model', model, picture, other, picture]);
   t.same(
     payloads.map(({ detections }) => detections.length),

@@ -23,6 +23,15 @@ export const FEEDS = {
   yolox: { top: 0, height: 80, bgr: true, value: (pixel) => pixel },
   detr: { ...STRETCHED, value: (pixel) => pixel / 255 },
   imagenet: { ...STRETCHED, value: (pixel, at) => (pixel / 255 - IMAGENET.mean[at]) / IMAGENET.deviation[at] },
+  topLeft: { top: 0, height: 80, value: (pixel) => pixel / 255 },
+  topLeftBytes: { top: 0, height: 80, value: (pixel) => pixel },
+  centredBytes: { ...CENTRED, value: (pixel) => pixel },
+  damoyolo: { ...STRETCHED, value: (pixel) => pixel },
+  rtmdet: {
+    ...CENTRED,
+    bgr: true,
+    value: (pixel, at) => (pixel / 255 - IMAGENET.mean[2 - at]) / IMAGENET.deviation[2 - at],
+  },
   ssd: { ...STRETCHED, value: (pixel) => (pixel - 127) / 128 },
   tensorflow: { ...STRETCHED, channelsLast: true, value: (pixel) => pixel },
   efficientdet: { top: 0, height: 80, channelsLast: true, value: (pixel) => pixel },
@@ -39,6 +48,7 @@ export const shares = (box) => box.map((value, index) => value / (index % 2 ? HE
 export const yFirst = ([left, top, right, bottom]) => [top, left, bottom, right];
 export const oneHot = (classes, id, value, rest = 0) =>
   Array.from({ length: classes }, (_, at) => (at === id ? value : rest));
+export const logit = (score) => Math.log(score / (1 - score));
 export const ROWS = { cells: CELLS, anchors: 3 * CELLS, queries: 30 };
 
 /** The row of each box is its cell in the first line of the finest grid. */
@@ -91,27 +101,34 @@ export class KnownBoxes extends OnnxGraph {
     return this.op('Cast', [value], { to: TYPES[type] });
   }
 
+  /** Adds a layer's weights, under the name that PyTorch or Paddle gives them for the model's source. */
+  withWeights(name, length = 3) {
+    const weights = this.constant(Array(length).fill(1), [length], 'float32', name);
+    this.gate = this.op('Mul', [this.gate, this.op('ReduceMax', [weights], { keepdims: 0 })]);
+    return this;
+  }
+
   /** Makes the outputs pass through an exponential, as those of a YOLOX that decodes its boxes do. */
   withExponential() {
     this.gate = this.op('Mul', [this.gate, this.op('Exp', [this.op('Sub', [this.gate, this.gate])])]);
     return this;
   }
 
-  /** `rowOf` gives the values for each known box, in input pixels. The other rows are zero. */
-  values(shape, rowOf, { transposed = false } = {}) {
+  /** `rowOf` gives the values for each known box, in input pixels. The other rows are `rest`. */
+  values(shape, rowOf, { transposed = false, rest = 0 } = {}) {
     const { top, height } = this.#feed;
     const inInput = (value, index) =>
       index % 2 ? top + (value * height) / PICTURE.height : (value * WIDTH) / PICTURE.width;
     const known = BOXES.flatMap((each, row) => rowOf({ ...each, row, box: each.box.map(inInput) }));
     const all = new Float32Array(shape.reduce((count, side) => count * side));
-    all.set(known);
+    all.fill(rest).set(known);
     const table = this.op('Mul', [this.constant(all, shape), this.gate]);
     return transposed ? this.op('Transpose', [table], { perm: [0, 2, 1] }) : table;
   }
 
-  table(name, shape, rowOf, { type = this.#type, transposed } = {}) {
+  table(name, shape, rowOf, { type = this.#type, transposed, rest } = {}) {
     const declared = transposed ? [1, shape[2], shape[1]] : shape;
-    this.output(name, this.cast(this.values(shape, rowOf, { transposed }), type), declared, type);
+    this.output(name, this.cast(this.values(shape, rowOf, { transposed, rest }), type), declared, type);
     return this;
   }
 
@@ -123,7 +140,7 @@ export class KnownBoxes extends OnnxGraph {
 
 /** As RT-DETR's authors export: boxes scaled by a second input, and labels as a remainder. */
 export function detr(feed, classes, sizeType = 'int64') {
-  const graph = new KnownBoxes(feed);
+  const graph = new KnownBoxes(feed).withWeights('model.decoder.enc_score_head.bias', classes);
   const size = graph.cast(graph.input('orig_target_sizes', ['N', 2], sizeType), 'float32');
   const index = graph.cast(
     graph.values([1, ROWS.queries], ({ id, row }) => row * classes + id),

@@ -1,5 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import fc from 'fast-check';
 import t from 'tap';
 import { resolveLabels, wantedClasses } from '../../dist/model/labels.js';
 import { scratchFolder } from '../support/cli.js';
@@ -31,12 +32,65 @@ t.test('a file reads the same however it was saved', (t) => {
     labels.join('\n').replace(' ', '\u00a0'),
     labels.map((label, id) => `${id}: ${label}`).join('\n'),
     labels.map((label, id) => `${id}  ${label}`).join('\n'),
+    ...[',', '.0,', ', ', ';', '\t', '=', ' - ', '. '].map((between) =>
+      labels.map((label, id) => id + between + label).join('\n'),
+    ),
+    labels.map((label, id) => `${id + 1} ${label}`).join('\n'),
+    labels.map((label, id) => `${label},${id}`).join('\n'),
+    labels
+      .map((label, id) => `${id},${label}`)
+      .toReversed()
+      .join('\n'),
+    `id,name,\r\n${labels.map((label, id) => `"${id}","${label}",\r\n`).join('')},,\r\n`,
+    `# Our classes\n${labels.map((label) => `'${label}',`).join('\n')}`,
+    `{${labels.map((label, id) => `${id}: '${label}'`).join(',\n')}}`,
+    JSON.stringify(labels),
     `\n ${labels.join('\u00a0\t\n\n')}\n\n`,
     labels.join('\n').normalize('NFD'),
   ]) {
     t.same(fromFile(text), labels, JSON.stringify(text));
   }
   t.same(fromFile('1 euro\n2 euro\n5 euro'), ['1 euro', '2 euro', '5 euro']);
+  for (const names of [
+    ['1 euro', '2 euro', '3 euro'],
+    ['0', '1', '2'],
+    ['gate:1', 'gate:2', 'gate:3'],
+    ['7 up', 'cola', 'gate 1'],
+    ['id card', 'tench, Tinca', 'b'],
+  ]) {
+    t.same(fromFile(names.join('\n')), names);
+  }
+  t.end();
+});
+
+t.test("a file may number COCO's names with COCO's gaps", (t) => {
+  const coco = resolveLabels('coco', new Map(), 91, { cocoFirstId: 1 }).names;
+  const text = coco.map((name, id) => name && `${id - 1}  ${name}\n`).join('');
+  t.same(fromFile(text, 80), coco.filter(Boolean));
+  t.end();
+});
+
+t.test('a file that could be misread is refused, even where the names cannot be counted', (t) => {
+  for (const [text, reason] of [
+    ['0,a\n1,b\n3,c', /ids do not count up/],
+    ['0 a\n1 b\n1 c', /ids do not count up/],
+    ['0,a\nb\n2,c', /"b" has no id/],
+    ['id,name,colour\n0,a,red\n1,b,blue', /more columns/],
+    ['a, b, c', /on one line/],
+    ["item {\n  id: 1\n  name: 'a'\n}", /a label map/],
+  ]) {
+    t.throws(() => fromFile(text, null), reason);
+  }
+  t.end();
+});
+
+t.test('any names come back from any numbering', (t) => {
+  const names = fc.uniqueArray(fc.stringMatching(/^[a-z][a-z0-9 ]{0,9}[a-z]$/), { minLength: 1 });
+  const property = fc.property(names, fc.constantFrom(',', ': ', ' ', '\t'), fc.nat(1), (names, between, first) => {
+    const text = names.map((name, at) => `${first + at}${between}${name}`).join('\n');
+    return fromFile(text, names.length).join() === names.join();
+  });
+  t.doesNotThrow(() => fc.assert(property, { seed: 1 }));
   t.end();
 });
 
@@ -69,15 +123,19 @@ t.test("names skip the background and the gaps in COCO's numbering", (t) => {
     70: 'toilet',
     90: 'toothbrush',
   };
-  t.match(names('auto', 91, { background: 'last', cocoFirstId: 1 }), coco);
-  t.match(['', ...names('auto', null, { cocoFirstId: 0 })], coco);
+  t.match(names('auto', 91, { background: 'first_or_last', cocoFirstId: 1 }), coco);
+  t.match(['', ...names('coco', null, { cocoFirstId: 0 })], coco);
   t.equal(wantedClasses('all', names('auto', 91, { cocoFirstId: 1 })).filter(Boolean).length, 80);
   for (const slots of [3, null]) {
     t.same(names(['a', 'b'], slots, { background: 'first' }), ['', 'a', 'b']);
     t.same(names(['BACKGROUND', 'a', 'b'], slots, { background: 'first' }), ['', 'a', 'b']);
   }
-  t.same(names(['a', 'b'], 3, { background: 'last' }), ['a', 'b', '']);
-  t.same(names(['a', 'b', 'c'], 3, { background: 'last' }), ['a', 'b', 'c']);
+  const either = { background: 'first_or_last' };
+  t.same(names(['a', 'b', 'background'], 3, either), ['a', 'b', '']);
+  t.same(names(['__background__', 'a', 'b'], 3, either), ['', 'a', 'b']);
+  t.same(names(['a', 'b', 'c'], 3, either), ['a', 'b', 'c']);
+  t.throws(() => names(['a', 'b'], 3, either), /add "background" to model.labels: first if RF-DETR 1.4/);
+  t.equal(names('auto', 81, either)[0], 'class_0', "COCO's names could start at 0 or 1");
   t.throws(() => names(['a'], 3, { background: 'first' }), /has 3 classes, counting the background/);
   t.throws(() => names(['BACKGROUND', 'a'], 3, { background: 'first' }), /has 3 classes, counting the background/);
   t.end();

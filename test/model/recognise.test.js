@@ -40,7 +40,10 @@ t.test('tensor types are read, not assumed', (t) => {
 t.test('naming the family settles what the shape leaves open', (t) => {
   t.throws(() => read(network([1, 8400, 6])), /set model.family to one of yolox, yolox_decoded, .*deepstream/);
   t.equal(read(network([1, 8400, 6]), 'yolox').table.classes, 1);
-  t.throws(() => read(network([1, 84, 8000])), /no family that can be recognised .* yolov8, set model.family/);
+  t.throws(
+    () => read(network([1, 84, 8000])),
+    /no family that can be recognised .* set model.family to .*yolov8, but only if/,
+  );
   t.match(read(network([1, 84, 8000]), 'yolo11'), { family: { name: 'yolo11' }, table: { rows: 8000 } });
   t.equal(read(network([1, 84, 8000]), 'auto', { steadyframe_family: 'yolov8' }).table.classes, 80);
   t.end();
@@ -63,14 +66,14 @@ t.test('six columns are told apart by metadata, then by names', (t) => {
     ['yolox', exported('images', { output: [1, 8400, 6] })],
     ['yolox_decoded', exported('images', { output: [1, 8400, 6] }), { 'graph.head': 'exponential' }],
     ['yolov5', exported('images', { output0: [1, 25200, 6] })],
-    ['deepstream', exported('input', { output: [1, 25200, 6] })],
+    ['deepstream', exported('input', { output: [1, 25200, 6] }), { 'graph.layers': 'yolo' }],
     ['yolov8', exported('images', { output0: [1, 6, 8400] }), { names: PAIR }],
   ]) {
     t.equal(read(info, 'auto', metadata).family.name, family);
   }
   t.throws(
     () => read(queries, 'auto', { ...rtdetr, date: '2026-06-01' }),
-    /one of ultralytics_rtdetr, ultralytics_rtdetr_scores$/,
+    /one of ultralytics_rtdetr, ultralytics_rtdetr_scores, but only if/,
   );
   t.end();
 });
@@ -141,7 +144,7 @@ t.test('what would be misread is refused, with its tensors and the fix', (t) => 
     ['rotated boxes', /rotated boxes/, network([1, 20, 8400]), 'auto', { task: 'obb' }],
     [
       'logits under other names',
-      /one of rfdetr, ssd/,
+      /one of rfdetr, huggingface_rtdetr, ssd, but only if/,
       { ...detector, outputs: named({ logits: [1, 300, 80], pred_boxes: [1, 300, 4] }) },
     ],
     ['a length that a GPU cannot know', /outputs of open size/, network([-1, 7])],
