@@ -39,8 +39,11 @@ function writeSuccessor(file: string, remains: Remains): Losses {
 /** Close the old database afterwards, and then call `finishRebuild`. `keptAs` is where a damaged file now lies. */
 export function rebuild(file: string, reason: RebuildReason, remains: Remains): Losses & { keptAs: string | null } {
   const losses = writeSuccessor(file, remains);
-  if (!existsSync(file) || (reason === 'outdated' && isLossless(losses))) {
-    rmSync(file, { force: true });
+  if (!existsSync(file)) return { ...losses, keptAs: null };
+  if (reason === 'outdated' && isLossless(losses)) {
+    // The installer puts it back if the upgrade fails, as the older release cannot read the new format.
+    remains.database?.pragma('wal_checkpoint(TRUNCATE)');
+    renameSync(file, `${file}.previous`);
     return { ...losses, keptAs: null };
   }
   const keptAs = `${file}.corrupt-${new Date().toISOString().slice(0, 10)}-${randomBytes(4).toString('hex')}`;

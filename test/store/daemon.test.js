@@ -6,6 +6,7 @@ import t from 'tap';
 import { commander } from '../daemon/command-rig.js';
 import { retainedOn, SCENE, startReloadable } from '../daemon/reload-rig.js';
 import { dashboardOf } from '../home-assistant/dashboard.js';
+import { browserPath, NO_BROWSER, openPage, startBrowser } from '../http/browser.js';
 import { startServing } from '../http/rig.js';
 import { WHOLE_PICTURE } from '../scene/rig.js';
 import { untilState } from '../support/cameras.js';
@@ -117,6 +118,11 @@ t.test("totals are unknown while the store cannot be opened, and then the last r
   t.strictSame([lines(), await inHomeAssistant(), (await rig.health()).outbox.dropped], [null, 'unknown', null]);
   t.notMatch((await rig.call('/metrics')).text, /^steadyframe_line_crossings|queue="events"/m);
   t.match(await commander(rig.broker, rig)('reset_counts'), { ok: false, error: 'nothing was reset' });
+  await t.test('on the page too', { skip: !browserPath && NO_BROWSER }, async (t) => {
+    const { page, faults } = await openPage(await startBrowser(t), rig.url);
+    t.match(await page.locator('.counts .lines').innerText(), /door\s+–\s+unknown/);
+    t.strictSame(faults, []);
+  });
 
   holder.close();
   t.strictSame(await until('the totals', lines), { door: stored });

@@ -34,7 +34,7 @@ t.test('a store of format 2 opens whole', async (t) => {
   const rig = withReleasedStore(t);
   new Sqlite(rig.file).exec('UPDATE store SET dropped = 3').close();
   t.strictSame(contentsOf(rig.close()), { ...WHOLE, dropped: 3 });
-  t.strictSame(readdirSync(rig.folder), ['steadyframe.db', 'steadyframe.db-backup']);
+  t.strictSame(readdirSync(rig.folder), ['steadyframe.db', 'steadyframe.db-backup', 'steadyframe.db.previous']);
   rig.open();
   t.strictSame(contentsOf(rig.save()), { ...WHOLE, dropped: 3 });
 });
@@ -47,6 +47,9 @@ t.test('so does one whose daemon was killed, with changes still in its write-ahe
   for (const suffix of ['', '-wal']) copyFileSync(killed.file + suffix, rig.file + suffix);
   database.close();
   t.strictSame(contentsOf(rig.save()), { ...WHOLE, dropped: 3 });
+  const previous = new Sqlite(`${rig.file}.previous`);
+  t.equal(previous.prepare('SELECT dropped FROM store').pluck().get(), 3, 'the file for a rollback has them too');
+  previous.close();
 });
 
 t.test('a damaged store of format 2 gives what it can', async (t) => {
