@@ -107,13 +107,23 @@ switch_to() {
     fail "release ${release##*/} did not become ready ($STATUS)"
   fi
   FALLBACK=''
+  rm -f "$STATE_FOLDER/steadyframe.db.previous"
   touch "$release/$PROVEN"
   say "$STATUS"
+}
+
+# A release that migrates the store leaves the old file, which is the only one that the earlier release can read.
+undo_migration() {
+  local store=$STATE_FOLDER/steadyframe.db
+  [[ -f $store.previous ]] || return 0
+  rm -f "$store-wal" "$store-backup" "$store.new"
+  mv -T "$store.previous" "$store"
 }
 
 undo_switch() {
   [[ -n ${FALLBACK-} ]] || return 0
   activate "$FALLBACK" "$EARLIER_CONFIG"
+  undo_migration
   [[ $EARLIER_PREVIOUS != "$FALLBACK" ]] || EARLIER_PREVIOUS=''
   point "$PREVIOUS" "$EARLIER_PREVIOUS"
   if systemctl start steadyframe.service; then
