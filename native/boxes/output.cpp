@@ -64,6 +64,8 @@ BoundOutput bindOutput(const OutputSpec& spec, const std::vector<TensorMemory>& 
 }
 
 void checkValues(const BoundOutput& output) {
+  // The rows past a count may hold anything.
+  if (output.count.start) return;
   const auto refuseIfMostRows = [&](auto isWrong, const char* reason) {
     int wrong = 0;
     for (int row = 0; row < output.rows; ++row)
@@ -74,7 +76,6 @@ void checkValues(const BoundOutput& output) {
   refuseIfMostRows(
       [](Quad box, float score) { return !(std::fabs(score) < decoding::kSane && std::isfinite(box.x + box.y)); },
       "most of its values are not finite, as after an overflow in float16; export it again in float32");
-  // A network that selects its own boxes may leave anything in its spare rows.
   if (output.logits || output.labels.start) return;
   refuseIfMostRows(
       [&](Quad box, float) { return output.coding == BoxCoding::kGrid && box.x > kFarthestOffset; },
@@ -86,7 +87,7 @@ void checkValues(const BoundOutput& output) {
   refuseIfMostRows(
       [&](Quad box, float) {
         const float highest = std::max({box.x, box.y, box.across, box.down});
-        return output.coding != BoxCoding::kGrid && !output.normalised && box.across > 0 && highest < kHighestShare;
+        return output.coding != BoxCoding::kGrid && !output.normalised && box.x > 0 && highest < kHighestShare;
       },
       "its boxes are shares of the input and not pixels, as in a model converted from TFLite; export it straight to "
       "ONNX");
