@@ -35,6 +35,8 @@ usage() {
 Usage: sudo ./install.sh [--config FILE]    Install or upgrade the service
        sudo ./install.sh rollback           Go back to the release before
        sudo ./install.sh doctor [--json]    Run "steadyframe doctor" inside the service's sandbox
+       sudo ./install.sh secure-broker      Make the installer's Mosquitto ask for a login
+                                            for snapshots and commands, as on a new install
        sudo ./install.sh uninstall [--purge]
                                             Remove the service; --purge also its config and data
        ./install.sh COMMAND
@@ -132,6 +134,10 @@ main() {
     rollback)
       (($# == 1)) || bad_usage "rollback takes no arguments"
       roll_back
+      ;;
+    secure-broker)
+      (($# == 1)) || bad_usage "secure-broker takes no arguments"
+      secure_broker
       ;;
     doctor)
       require_root doctor

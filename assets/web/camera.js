@@ -78,6 +78,7 @@ export class CameraCard {
     setText(this.part('.rate'), this.#isLive ? rate : '');
     if (!this.#isLive) this.#showNotice(NOTICES[state], error);
     this.#showCounts(camera.counts);
+    this.#editor?.followConfig();
     if (!this.#isEditing()) this.overlay.showShapes(this.#configured());
   }
 
@@ -97,7 +98,7 @@ export class CameraCard {
 
   #configured() {
     return Object.entries(this.#camera.shapes).flatMap(([kind, named]) =>
-      Object.entries(named).map(([name, { points }]) => ({ kind, name, points })),
+      Object.entries(named).map(([name, { points, ...settings }]) => ({ kind, name, points, settings })),
     );
   }
 

@@ -1,5 +1,6 @@
 import { ask, Refusal } from './daemon.js';
 import { choices, fromTemplate, html, setText } from './dom.js';
+import { fromConfig, mergeReload, noteVersion } from './merge.js';
 import { KIND_NAMES, Sketch } from './sketch.js';
 
 const CORNERS = 'Click or tap each corner, then the first again. Drag a corner to move it.';
@@ -9,13 +10,12 @@ const HINTS = {
   masks: `A mask hides the objects that stand in it. ${CORNERS}`,
 };
 
-const outline = (shapes) => JSON.stringify(shapes.map(({ kind, name, points }) => [kind, name, points]));
-
 /** Turns what is drawn into YAML. The daemon judges the shapes by the config's own rules, and changes nothing. */
 export class Editor {
   #opened = null;
   #rows = new Map();
-  #started = '[]';
+  /** The config's shapes that the drawing is based on. */
+  #base = [];
   #checks = 0;
 
   /** `configured` gives the shapes that the daemon has now. */
@@ -42,7 +42,7 @@ export class Editor {
     this.parent.append(this.element);
     this.sketch.listen(this.#opened.signal);
     document.addEventListener('keydown', (event) => this.#onKey(event), { signal: this.#opened.signal });
-    if ([this.#started, outline(this.configured())].includes(outline(this.sketch.shapes))) this.#startOver();
+    this.followConfig();
     this.chooseKind(this.sketch.kind);
   }
 
@@ -51,9 +51,17 @@ export class Editor {
     this.element.remove();
   }
 
+  /** The YAML replaces whole sections, so it has to hold whatever a reload has brought into them. */
+  followConfig() {
+    const configured = this.configured();
+    if (JSON.stringify(configured) === JSON.stringify(this.#base)) return;
+    this.sketch.shapes = mergeReload(this.sketch.shapes, this.#base, configured);
+    this.#base = configured;
+    if (!this.#opened.signal.aborted) this.#onChange(true);
+  }
+
   #startOver() {
-    this.sketch.shapes = structuredClone(this.configured()).map((shape) => ({ ...shape, was: shape.name }));
-    this.#started = outline(this.sketch.shapes);
+    this.sketch.shapes = this.#base.map(fromConfig);
     this.sketch.cancel();
   }
 
@@ -89,6 +97,8 @@ export class Editor {
     }
     for (const shape of shapes) {
       if (!this.#rows.has(shape)) this.#rows.set(shape, this.part('.shape-list').appendChild(this.#row(shape)));
+      const field = this.#rows.get(shape).querySelector('input');
+      if (field.value.trim() !== shape.name) field.value = shape.name;
     }
   }
 
@@ -118,9 +128,10 @@ export class Editor {
   async #check() {
     const [check, shapes] = [++this.#checks, [...this.sketch.shapes]];
     this.element.setAttribute('aria-busy', true);
+    for (const shape of shapes) noteVersion(shape);
     const verdict = await ask(`shapes/${encodeURIComponent(this.camera)}`, {
       method: 'POST',
-      body: JSON.stringify(shapes),
+      body: JSON.stringify(shapes.map(({ kind, name, points, was }) => ({ kind, name, points, was }))),
     })
       .then((response) => response.json())
       .catch((error) => ({ trouble: error instanceof Refusal ? error.message : null }));

@@ -55,6 +55,11 @@ make_account() {
   getent passwd "$ACCOUNT" >/dev/null ||
     useradd --system --gid "$ACCOUNT" --home-dir "$STATE_FOLDER" --no-create-home --shell /usr/sbin/nologin "$ACCOUNT"
   usermod --append --groups video,render "$ACCOUNT"
+  # The daemon knows an administrator by their groups, and sudo can also be given by name.
+  if [[ ${SUDO_USER:-root} != root && ! " $(id -Gn "$SUDO_USER") " =~ \ (sudo|admin|wheel|$ACCOUNT)\  ]]; then
+    say "adding $SUDO_USER to the group $ACCOUNT, which may open the live page"
+    usermod --append --groups "$ACCOUNT" "$SUDO_USER" || say "warning: that did not work"
+  fi
 }
 
 install_service() {
@@ -85,13 +90,26 @@ install_service() {
     fail "they could then run anything as root, so the service was left as it was"
   seed_models "$STAGED"
   run_step "$STAGED" check-config "${DRAFT:-$CONFIG}" || refuse_config "${given_config:-$CONFIG}"
-  local local_port=${RESULTS[0]} topics=${RESULTS[1]} subscribe=${RESULTS[2]}
-  # With an old config, a broker that is away is somebody's own and will be back.
-  if [[ -n $DRAFT && -n $local_port ]]; then provide_broker "$local_port"; fi
+  local local_port=${RESULTS[0]} topics=${RESULTS[1]} subscribe=${RESULTS[2]} outdated=("${RESULTS[@]:3}") step
+  local was_open=false
+  if [[ -d $CURRENT ]] && ! knows_broker_login "$CURRENT"; then was_open=true; fi
+  # On an upgrade with the same config, a broker that is away is somebody's own and will be back.
+  if [[ -n $local_port && (-n $DRAFT || ! -d $CURRENT) ]]; then
+    provide_broker "$STAGED" "$local_port" "${DRAFT:-$CONFIG}"
+  fi
+  update_broker
   switch_to "$STAGED" "$DRAFT"
 
   run_doctor >&2 || say "the service runs, but the doctor found faults; check again with: sudo $CURRENT/install.sh doctor"
   show_detections "$local_port" "$topics"
+  if [[ -n $local_port ]]; then report_broker_access "$local_port"; fi
+  if $was_open; then
+    say "upgrade step: without a token, the live page and its pictures are now only for administrators. To admit another user:"
+    say "  sudo usermod -aG $ACCOUNT USER"
+  fi
+  for step in "${outdated[@]}"; do
+    say "upgrade step: $step. Unless you chose it, delete that line from $CONFIG and run: sudo steadyframe reload"
+  done
   say "installed. The config is $CONFIG. To see what the service publishes:"
   echo "$subscribe"
 }
@@ -119,6 +137,9 @@ roll_back() {
   begin_changes
   [[ -d $PREVIOUS ]] || fail "there is no earlier release to go back to"
   run_step "$PREVIOUS" check-config "$CONFIG" || refuse_config "$CONFIG"
+  if [[ -n ${RESULTS[0]} && ${RESULTS[2]} != *' -u '* ]] && broker_is_secured && ! knows_broker_login "$PREVIOUS"; then
+    fail "that release does not find the broker's login; first set mqtt.username to $ACCOUNT and mqtt.password_file to $BROKER_LOGIN/password"
+  fi
   switch_to "$(target_of "$PREVIOUS")"
 }
 

@@ -6,6 +6,7 @@ import { givenByEnvironment } from './environment.js';
 import { errorFor, type Fault } from './faults.js';
 import type { Given } from './given.js';
 import { defaultDeviceId, defaultStateDir } from './host-defaults.js';
+import { installerLogin } from './installer-login.js';
 import { givenByFlags, type SettingsOverrides } from './overrides.js';
 import { Resolver } from './resolver.js';
 import { SCHEMA } from './schema.js';
@@ -82,6 +83,7 @@ export function loadSettings(options: LoadOptions): Settings {
     faults.push(noCamerasFault(file, fromFile));
   }
   if (faults.length > 0) throw errorFor(faults, settings);
+  Object.assign(settings.mqtt, installerLogin(settings.mqtt, file));
   return settings;
 }
 

@@ -1,10 +1,12 @@
 import { createHmac, timingSafeEqual } from 'node:crypto';
 import type { IncomingMessage } from 'node:http';
 import { isLoopback } from '../config/key-formats.js';
+import { LocalUsers } from '../service/local-users.js';
 import { Refusal } from './reply.js';
 
 export const SESSION_DAYS = 30;
 const SESSION_S = SESSION_DAYS * 86_400;
+const PROXY_HEADERS = ['forwarded', 'via', 'x-forwarded-for', 'x-real-ip'];
 
 type Request = Pick<IncomingMessage, 'headers'> & { socket: { localPort?: number } };
 
@@ -17,8 +19,10 @@ function cookie(request: Request, value: string, maxAgeS: number): string {
   return `${cookieName(request)}=${value}; Max-Age=${maxAgeS}; Path=/; HttpOnly; SameSite=Lax`;
 }
 
-/** Decides who is served. Without a token, that is whoever calls this machine by a loopback name. */
+/** Decides who is served. Without a token, that depends on the local user who connects. */
 export class Gate {
+  private readonly localUsers = new LocalUsers();
+
   constructor(
     private readonly token: string | null,
     private readonly wallClockMs: () => number = Date.now,
@@ -38,6 +42,20 @@ export class Gate {
     if (isForeign && headers['sec-fetch-dest'] !== 'document') {
       throw new Refusal(403, 'another site may link here, but not embed or fetch; fetch from your server instead');
     }
+  }
+
+  /** For the page and pictures, where there is no token to ask for. */
+  async checkLocalUser({ headers, socket }: IncomingMessage): Promise<void> {
+    if (this.needsToken) return;
+    if (PROXY_HEADERS.some((name) => name in headers)) {
+      throw new Refusal(403, 'this request came through a proxy, which hides who sent it; set http.token_file');
+    }
+    if (await this.localUsers.isTrusted(socket)) return;
+    throw new Refusal(
+      403,
+      "the page and pictures are only for administrators, the daemon's own user and the group steadyframe; " +
+        'to admit another user, run `sudo usermod -aG steadyframe USER`, or set http.token_file',
+    );
   }
 
   admits(request: Request): boolean {

@@ -12,9 +12,14 @@ const { createServer } = createRequire(import.meta.url)('node:http') as typeof i
 
 export const MAX_CONNECTIONS = 64;
 export const MAX_CONNECTIONS_PER_ADDRESS = 32;
+/** Connections past those limits that are kept until their request shows whether it is a monitor's. */
+export const MAX_OVERFLOW = 64;
 export const MAX_REQUESTS_PER_S = 200;
 export const MAX_HEADER_BYTES = 16 * 1024;
 export const DEADLINE_MS = 20_000;
+
+/** These are answered at once and hold nothing, so viewers must not be able to crowd them out. */
+const MONITORING = /^\/(?:healthz|health|metrics)(?:\?|$)/;
 
 export interface ListenerOptions {
   host: string;
@@ -29,13 +34,26 @@ export interface ListenerOptions {
 interface Client {
   sockets: number;
   rate: TokenBucket;
+  monitoringRate: TokenBucket;
 }
 
 interface Connection {
   client: Client;
+  /** It came past the limits, and gets one answer. */
+  isOverflow: boolean;
   deadline: NodeJS.Timeout;
   /** The request whose answer is being made. */
   pending: IncomingMessage | null;
+}
+
+function refusalFor({ client, isOverflow }: Connection, { url = '' }: IncomingMessage): Reply | null {
+  const isMonitoring = MONITORING.test(url);
+  if (isOverflow && !isMonitoring) {
+    const limits = `${MAX_CONNECTIONS} connections, or ${MAX_CONNECTIONS_PER_ADDRESS} from one address`;
+    return text(`there are already ${limits}; close a page or a connection`, 503);
+  }
+  if ((isMonitoring ? client.monitoringRate : client.rate).take(monotonicMs())) return null;
+  return text(`more than ${MAX_REQUESTS_PER_S} requests a second; ask less often`, 429);
 }
 
 /**
@@ -46,10 +64,10 @@ export class Listener {
   private readonly server = createServer({ maxHeaderSize: MAX_HEADER_BYTES });
   private readonly clients = new Map<string, Client>();
   private readonly sockets = new Map<Socket, Connection>();
+  /** Oldest first. */
+  private readonly overflow = new Set<Socket>();
 
   constructor(private readonly options: ListenerOptions) {
-    this.server.maxConnections = MAX_CONNECTIONS;
-    this.server.on('drop', () => options.traffic.turned_away++);
     this.server.on('connection', (socket) => this.onConnection(socket));
     this.server.on('request', (request, response) => void this.onRequest(request, response));
   }
@@ -71,27 +89,39 @@ export class Listener {
   private onConnection(socket: Socket): void {
     const { traffic, deadlineMs = DEADLINE_MS } = this.options;
     const client = this.clientAt(socket.remoteAddress ?? '');
-    if (client.sockets >= MAX_CONNECTIONS_PER_ADDRESS) {
-      traffic.turned_away++;
-      socket.destroy();
-      return;
-    }
+    const isOverflow =
+      client.sockets >= MAX_CONNECTIONS_PER_ADDRESS || this.sockets.size - this.overflow.size >= MAX_CONNECTIONS;
+    if (isOverflow) this.addOverflow(socket);
+    else client.sockets++;
     // Node.js's own timeouts do not cover an answer that is not read.
     const deadline = setTimeout(() => {
       // The wait for a slow camera's frame is not held against the client.
       if (connection.pending?.complete) deadline.refresh();
       else this.cutOff(socket);
     }, deadlineMs);
-    const connection: Connection = { client, deadline, pending: null };
+    const connection: Connection = { client, isOverflow, deadline, pending: null };
     this.sockets.set(socket, connection);
-    client.sockets++;
     traffic.connections++;
     socket.on('close', () => {
       clearTimeout(deadline);
       this.sockets.delete(socket);
-      client.sockets--;
+      this.overflow.delete(socket);
+      if (!isOverflow) client.sockets--;
       traffic.connections--;
     });
+  }
+
+  /** The oldest makes room, so that silent connections cannot keep a monitor out. */
+  private addOverflow(socket: Socket): void {
+    const [oldest] = this.overflow;
+    if (oldest && this.overflow.size >= MAX_OVERFLOW) {
+      // One that has had its answer is counted already.
+      if (oldest.bytesWritten === 0) this.options.traffic.turned_away++;
+      this.overflow.delete(oldest);
+      this.sockets.delete(oldest);
+      oldest.destroy();
+    }
+    this.overflow.add(socket);
   }
 
   /** An address is remembered while there is room, so that connecting anew does not renew its rate. */
@@ -101,7 +131,11 @@ export class Listener {
     if (this.clients.size > MAX_CONNECTIONS) {
       for (const [idle, { sockets }] of this.clients) if (sockets === 0) this.clients.delete(idle);
     }
-    const client = { sockets: 0, rate: new TokenBucket(MAX_REQUESTS_PER_S) };
+    const client = {
+      sockets: 0,
+      rate: new TokenBucket(MAX_REQUESTS_PER_S),
+      monitoringRate: new TokenBucket(MAX_REQUESTS_PER_S),
+    };
     this.clients.set(address, client);
     return client;
   }
@@ -113,10 +147,11 @@ export class Listener {
     // A response has no socket while an earlier one is still being written.
     if (!known || !response.socket) return this.cutOff(socket);
     known.deadline.refresh();
-    if (!known.client.rate.take(monotonicMs())) {
+    if (known.isOverflow) response.setHeader('connection', 'close');
+    const refusal = refusalFor(known, request);
+    if (refusal) {
       traffic.turned_away++;
-      const reply = text(`more than ${MAX_REQUESTS_PER_S} requests a second; ask less often`, 429);
-      return send(response, { ...reply, headers: { 'retry-after': '1' } });
+      return send(response, { ...refusal, headers: { 'retry-after': '1' } });
     }
     traffic.requests++;
     known.pending = request;

@@ -10,6 +10,8 @@ interface Facts {
   device: string;
   health: Health;
   counts: CountsBody[];
+  /** The labels that a line can count. */
+  labelsOf(camera: string, line: string): string[];
 }
 
 export interface Family {
@@ -82,6 +84,14 @@ const overLines = (counted: Counted) => (facts: Facts) =>
     ),
   );
 
+/** A counter has to be scraped at 0, or `increase()` misses its first step. */
+function crossingsByLabel(facts: Facts): Series[] {
+  return overLines((count, labels) => {
+    const zeros = facts.labelsOf(labels.camera ?? '', labels.line ?? '').map((label) => [label, 0]);
+    return byLabel({ ...Object.fromEntries(zeros), ...count }, labels);
+  })(facts);
+}
+
 export const FAMILIES: Family[] = [
   family('info', 'Always 1; the labels say what runs.', ({ device, health: { version, backend, model, clocks } }) => [
     [1, { device, version, backend: backend ?? '', model: model?.name ?? '', power_mode: clocks.power_mode ?? '' }],
@@ -126,7 +136,7 @@ export const FAMILIES: Family[] = [
   family('zone_objects', 'In the zone now.', inZones(sumOf)),
   family('zone_objects_by_label', 'In the zone now, by label.', inZones(byLabel)),
   family('line_crossings_total', 'Kept across restarts.', overLines(sumOf)),
-  family('line_crossings_by_label_total', 'Kept across restarts, by label.', overLines(byLabel)),
+  family('line_crossings_by_label_total', 'Kept across restarts, by label.', crossingsByLabel),
 
   single('clocks_locked', "Whether a Jetson's clocks are locked.", ({ clocks }) => clocks.locked),
   single('gpu_clock_hertz', "The GPU's clock.", ({ board }) => mega(board.gpu_mhz)),
@@ -153,10 +163,12 @@ export const FAMILIES: Family[] = [
       Object.entries(mqtt).flatMap(([key, count]) => (key.startsWith('dropped_') ? [[key.slice(8), count]] : [])),
     ),
   })),
-  labelled('commands_total', 'Commands over MQTT. The failed are among the accepted.', 'outcome', ({ commands }) => {
-    const { in_progress: _, ...outcomes } = commands;
-    return outcomes;
+  labelled('commands_total', 'Commands over MQTT, each under one outcome.', 'outcome', ({ commands }) => {
+    const { in_progress, unanswered: _, ...outcomes } = commands;
+    // In health, the accepted include those that failed and those that may yet fail.
+    return { ...outcomes, accepted: commands.accepted - commands.failed - in_progress };
   }),
+  single('commands_unanswered_total', 'Refused commands that got no reply.', ({ commands }) => commands.unanswered),
   labelled('snapshots_total', 'JPEGs made, and requests that got none.', 'outcome', ({ snapshots }) => ({
     encoded: snapshots.encoded,
     failed: snapshots.failed,
@@ -165,9 +177,9 @@ export const FAMILIES: Family[] = [
   single('vision_restarts_total', 'Times that the vision process was replaced.', ({ vision }) => vision.restarts),
   single('config_reloads_total', 'Reloads that were applied.', ({ config }) => config.reloads),
   single('http_connections', 'Open now.', ({ http }) => http?.connections),
-  labelled('http_requests_total', 'Served, turned away at a limit, or cut off.', 'outcome', ({ http }) => ({
+  labelled('http_requests_total', 'Served, or turned away at a limit.', 'outcome', ({ http }) => ({
     served: http?.requests,
     turned_away: http?.turned_away,
-    cut_off: http?.cut_off,
   })),
+  single('http_connections_cut_off_total', 'Connections that stalled and were reset.', ({ http }) => http?.cut_off),
 ];

@@ -17,7 +17,7 @@ export class Metrics {
     buckets: BUCKETS_MS.map((ms) => ms / 1000),
     registers: [],
   });
-  private readonly timed = new Set<string>();
+  private timed = new Set<string>();
 
   constructor(private readonly sources: Sources) {}
 
@@ -29,9 +29,10 @@ export class Metrics {
   async scrape(): Promise<Reply> {
     const health = this.sources.health();
     const counts = Object.keys(health.cameras).flatMap((camera) => this.sources.counts(camera) ?? []);
+    const labelsOf = (camera: string, line: string): string[] => this.labelsOf(camera, line);
     const registry = new Registry();
     for (const { name, help, series } of FAMILIES) {
-      const known = series({ health, counts, device: this.sources.envelopes.deviceId }).flatMap(
+      const known = series({ health, counts, labelsOf, device: this.sources.envelopes.deviceId }).flatMap(
         ([value, labels = {}]) => (value === null || value === undefined ? [] : [{ value: Number(value), labels }]),
       );
       if (!known[0]) continue;
@@ -39,12 +40,21 @@ export class Metrics {
       const metric = name.endsWith('_total') ? new Counter(family) : new Gauge(family);
       for (const { value, labels } of known) metric.inc(labels, value);
     }
-    for (const camera of this.timed) {
-      if (Object.hasOwn(health.cameras, camera)) continue;
-      this.timed.delete(camera);
-      this.latency.remove({ camera });
-    }
+    this.setCameras(Object.keys(health.cameras));
     registry.registerMetric(this.latency);
     return { type: registry.contentType, body: await registry.metrics() };
+  }
+
+  private labelsOf(camera: string, line: string): string[] {
+    const { model, cameras } = this.sources.settings();
+    const lists = [cameras[camera]?.lines[line]?.classes, model.classes, this.sources.labels()];
+    return lists.find((list) => Array.isArray(list))?.filter(Boolean) ?? [];
+  }
+
+  /** A camera's histogram starts at 0, so that `increase()` counts its first frames, as those of a trigger. */
+  private setCameras(cameras: string[]): void {
+    for (const camera of cameras) if (!this.timed.has(camera)) this.latency.zero({ camera });
+    for (const camera of this.timed) if (!cameras.includes(camera)) this.latency.remove({ camera });
+    this.timed = new Set(cameras);
   }
 }

@@ -37,6 +37,8 @@ interface Route {
   method?: 'POST';
   /** Needs no token, as it tells nothing of this device. */
   isOpen?: true;
+  /** Without a token, any local user is served, as on the status socket. */
+  isForAnyUser?: true;
   serve(call: Call): Reply | Promise<Reply>;
 }
 
@@ -99,9 +101,9 @@ async function shapes({ sources, request, name }: Call): Promise<Reply> {
 }
 
 const ROUTES: Route[] = [
-  { path: /^\/metrics$/, serve: async ({ metrics }) => (await metrics()).scrape() },
-  { path: /^\/healthz$/, serve: healthz },
-  { path: /^\/health$/, serve: ({ sources }) => json(healthPayload(sources)) },
+  { path: /^\/metrics$/, isForAnyUser: true, serve: async ({ metrics }) => (await metrics()).scrape() },
+  { path: /^\/healthz$/, isForAnyUser: true, serve: healthz },
+  { path: /^\/health$/, isForAnyUser: true, serve: ({ sources }) => json(healthPayload(sources)) },
   { path: /^\/cameras\/([^/]+)\/snapshot\.jpg$/, serve: ({ sources, name, query }) => snapshot(sources, name, query) },
   { path: /^\/$/, isOpen: true, serve: front },
   { path: /^\/assets\/([^/]+)$/, isOpen: true, serve: ({ name }) => pageFile(name) },
@@ -120,6 +122,7 @@ async function route(site: Site, request: IncomingMessage): Promise<Reply> {
   if (!found) {
     throw new Refusal(404, 'nothing is here; there are /, /metrics, /healthz, /health and /cameras/NAME/snapshot.jpg');
   }
+  if (!found.isForAnyUser) await site.gate.checkLocalUser(request);
   const methods = found.method ? [found.method] : ['GET', 'HEAD'];
   if (!methods.includes(request.method ?? '')) {
     throw new Refusal(405, `that method is not served here; use ${methods[0]}`, { allow: methods.join(', ') });

@@ -35,9 +35,17 @@ function readShapes(drawn: unknown): DrawnShape[] {
   throw new Refusal(400, 'the body is no list of shapes; give each its kind, name and points');
 }
 
+/** A shape that is drawn anew under a name from the config keeps that entry's keys, unless a renamed one has them. */
+function settingsOf({ kind, name, was }: DrawnShape, shapes: DrawnShape[], camera: CameraSettings): object {
+  const configured = new Map<string | undefined, object>(Object.entries(camera[kind]));
+  const isClaimed = shapes.some((other) => other.kind === kind && other.was === name);
+  return configured.get(was) ?? (isClaimed ? undefined : configured.get(name)) ?? {};
+}
+
 /** Goes by the config's own rules, so that the two cannot disagree. */
-function entryOf({ kind, name, points, was }: DrawnShape, earlier: DrawnShape[], camera: CameraSettings): object {
-  const siblings = earlier.filter((other) => other.kind === kind);
+function entryOf(shape: DrawnShape, shapes: DrawnShape[], camera: CameraSettings): object {
+  const { kind, name, points } = shape;
+  const siblings = shapes.slice(0, shapes.indexOf(shape)).filter((other) => other.kind === kind);
   const nameProblem = topicNameProblem(name);
   if (nameProblem) throw new Error(name.trim() === '' ? 'it needs a name' : `the name ${nameProblem}`);
   if (siblings.some((other) => other.name === name)) throw new Error('that name is taken; choose another');
@@ -45,8 +53,7 @@ function entryOf({ kind, name, points, was }: DrawnShape, earlier: DrawnShape[],
   const format = kind === 'lines' ? linePoints : zonePoints;
   const read = format.read(points, { base: '/', home: undefined });
   if (!read) throw new Error(`the points ${describeMismatch(format, points, false)}`);
-  const before = Object.entries(camera[kind]).find(([known]) => known === was)?.[1] ?? {};
-  const chosen = Object.entries(before).filter(
+  const chosen = Object.entries(settingsOf(shape, shapes, camera)).filter(
     ([key, value]) => value !== DEFAULTS.get(`cameras.<name>.${kind}.<name>.${key}`),
   );
   return { ...Object.fromEntries(chosen), points: read };
@@ -64,9 +71,9 @@ function toYaml(sections: Map<ShapeKind, Map<string, object>>): string {
 export function judgeShapes(drawn: unknown, camera: CameraSettings): Verdict {
   const shapes = readShapes(drawn);
   const sections = new Map(SHAPE_KINDS.map((kind) => [kind, new Map<string, object>()]));
-  const problems = shapes.map((shape, index) => {
+  const problems = shapes.map((shape) => {
     try {
-      sections.get(shape.kind)?.set(shape.name, entryOf(shape, shapes.slice(0, index), camera));
+      sections.get(shape.kind)?.set(shape.name, entryOf(shape, shapes, camera));
       return null;
     } catch (error) {
       return messageOf(error);

@@ -9,6 +9,8 @@ export interface Sources {
   settings(): Settings;
   health(): Health;
   envelopes: Envelopes;
+  /** The model's class names. Null until it has loaded. */
+  labels(): string[] | null;
   counts(camera: string): CountsBody | undefined;
   snapshot(
     camera: string,

@@ -112,6 +112,37 @@ t.test('the metrics pass promtool, agree with the scene, and leave out what is u
   );
 });
 
+t.test('counters are scraped at 0 before their first step, and after a reset', async (t) => {
+  const zeroOf = (camera, label) =>
+    `line_crossings_by_label_total{camera="${camera}",line="door",direction="in",label="${label}"}`;
+  const series = await scrape();
+  for (const label of ['red_square', 'green_circle', 'blue_diamond']) t.equal(series[zeroOf('away', label)], 0, label);
+  t.equal(series['frame_latency_seconds_count{camera="away"}'], 0);
+  await rig.broker.publish('steadyframe/rig/commands/reset_counts', '{}');
+  await until('the reset', () => rig.payloads('replies/reset_counts').length > 0);
+  t.equal(Object.keys(await scrape()).filter((name) => /by_label_total.camera="gate"/.test(name)).length, 6);
+});
+
+t.test("a counter's label values add up to what happened", async (t) => {
+  const sumOf = async (name) =>
+    Object.entries(await scrape()).reduce((sum, [key, value]) => sum + (key.startsWith(`${name}{`) ? value : 0), 0);
+  const before = await sumOf('commands_total');
+  // The second is refused, and its name is too long for a reply.
+  for (const command of ['snapshot', 'x'.repeat(100)])
+    await rig.broker.publish(`steadyframe/rig/commands/${command}`, '{"camera":"away"}');
+  await until('both', async () => {
+    const { failed, unanswered } = (await rig.health()).commands;
+    return failed === 1 && unanswered === 1;
+  });
+  t.equal((await sumOf('commands_total')) - before, 2);
+  t.has(await scrape(), { 'commands_total{outcome="failed"}': 1, commands_unanswered_total: 1 });
+
+  (await stalledSocket(t, rig.port)).write(requestText('/page/frame/gate').repeat(2));
+  await until('the cut', async () => (await rig.health()).http.cut_off === 1);
+  t.equal(await sumOf('http_requests_total'), (await rig.health()).http.requests);
+  t.equal((await scrape()).http_connections_cut_off_total, 1);
+});
+
 t.test('the manual lists every metric', async (t) => {
   const manual = readFileSync(packagePath('docs/http.md'), 'utf8');
   const names = [LATENCY_HISTOGRAM, ...FAMILIES.map(({ name }) => name)];

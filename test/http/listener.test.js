@@ -7,6 +7,7 @@ import {
   Listener,
   MAX_CONNECTIONS_PER_ADDRESS,
   MAX_HEADER_BYTES,
+  MAX_OVERFLOW,
   MAX_REQUESTS_PER_S,
 } from '../../dist/http/listener.js';
 import { until } from '../support/wait.js';
@@ -18,7 +19,13 @@ const HUGE = { type: 'image/jpeg', body: [Buffer.alloc(64 * 2 ** 20)] };
 
 async function listen(t, answer, deadlineMs = 300_000) {
   const traffic = { connections: 0, requests: 0, turned_away: 0, cut_off: 0 };
-  const listener = new Listener({ host: '127.0.0.1', port: 0, traffic, answer: async () => answer(), deadlineMs });
+  const listener = new Listener({
+    host: '127.0.0.1',
+    port: 0,
+    traffic,
+    answer: async (request) => answer(request),
+    deadlineMs,
+  });
   t.teardown(() => listener.close());
   return { traffic, port: await listener.open() };
 }
@@ -46,12 +53,26 @@ t.test('connections beyond the limit are turned away, until one closes', async (
   const { traffic, port } = await listen(t, () => HELLO);
   const sockets = await Promise.all(Array.from({ length: MAX_CONNECTIONS_PER_ADDRESS }, () => stalledSocket(t, port)));
   await until('them all', () => traffic.connections === MAX_CONNECTIONS_PER_ADDRESS);
-  await t.rejects(call(port, '/'));
+  t.match(await call(port, '/'), { status: 503, text: 'close a page', headers: { connection: 'close' } });
   t.equal(traffic.turned_away, 1);
   t.match(await call(port, '/', { localAddress: '127.0.0.2' }), { status: 200 }, 'others are still served');
   sockets[0].destroy();
   await until('room', () => traffic.connections < MAX_CONNECTIONS_PER_ADDRESS);
   t.match(await call(port, '/'), { status: 200 });
+});
+
+t.test('monitors are answered, however many viewers wait for pictures or hold silent connections', async (t) => {
+  const { traffic, port } = await listen(t, ({ url }) => (url.startsWith('/page/') ? new Promise(() => {}) : HELLO));
+  const monitor = async () => {
+    for (const path of ['/healthz', '/health', '/metrics?a=1']) t.match(await call(port, path), { status: 200 }, path);
+  };
+  const crowd = (length) => Promise.all(Array.from({ length }, () => stalledSocket(t, port)));
+  for (const viewer of await crowd(MAX_CONNECTIONS_PER_ADDRESS)) viewer.write(requestText('/page/frame/gate'));
+  await until('the viewers', () => traffic.requests === MAX_CONNECTIONS_PER_ADDRESS);
+  await monitor();
+  await crowd(200);
+  await monitor();
+  t.ok(traffic.connections <= MAX_CONNECTIONS_PER_ADDRESS + MAX_OVERFLOW, 'the silent ones are bounded');
 });
 
 t.test('requests beyond the rate are told to wait', async (t) => {
@@ -64,6 +85,7 @@ t.test('requests beyond the rate are told to wait', async (t) => {
   for (let count = 0; count < MAX_REQUESTS_PER_S; count++) await call(port, '/', { agent });
   t.match(await call(port, '/'), { status: 429, headers: { 'retry-after': '1' }, text: 'ask less often' });
   t.match(traffic, { requests: MAX_REQUESTS_PER_S, turned_away: 1 });
+  t.match(await call(port, '/healthz'), { status: 200 }, 'monitors have a rate of their own');
 });
 
 t.test('large headers and what is not HTTP are refused', async (t) => {

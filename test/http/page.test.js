@@ -165,6 +165,43 @@ t.test('a drawn zone gives YAML that passes config check; one whose edges cross 
   await button(page, 'Draw').click();
 });
 
+t.test('the editor follows reloads, so its YAML loses nothing that was added by hand', async (t) => {
+  const yamlWith = (what, isWanted) =>
+    until(what, async () => {
+      const sections = parse(await yamlOn(page));
+      return isWanted(sections) && sections;
+    });
+  const reloadWith = async (sections) => {
+    rig.config.cameras[CAMERA] = { ...SCENE, ...sections };
+    t.match(await rig.reload(), { status: 0 });
+  };
+  await reloadWith({ zones: gate.zones });
+  await page.locator('.counts .lines').waitFor({ state: 'detached' });
+  await button(page, 'Draw').click();
+  await button(page, 'Start over').click();
+  for (const place of await placesOf(page, '0.1,0.5 0.4,0.5 0.4,0.8 0.1,0.5')) await page.mouse.click(...place);
+  const { zones } = await yamlWith('the new zone', (sections) => sections.zones.zone1);
+
+  const added = { classes: ['circle'], dwell_s: 30 };
+  const lines = { door: { ...gate.lines.door, classes: ['diamond'] } };
+  await reloadWith({ zones: { ...zones, zone1: { ...zones.zone1, ...added } }, lines });
+  await page.locator('.counts .lines').waitFor();
+  const [from, to] = await placesOf(page, '0.4,0.8 0.3,0.9');
+  await page.mouse.move(...from);
+  await page.mouse.down();
+  await page.mouse.move(...to, { steps: 3 });
+  await page.mouse.up();
+  const dragged = await yamlWith('the drag', (sections) => sections.zones.zone1.points[2][1] > 0.85);
+  t.has(dragged.zones.zone1, added, 'keys that were added to a drawn zone stay');
+  t.strictSame(dragged.lines, lines, 'a line that was added by hand stays');
+
+  await reloadWith({ zones: { ...zones, zone1: { ...zones.zone1, dwell_s: 5 } }, lines });
+  const followed = await yamlWith('the new key', (sections) => sections.zones.zone1.dwell_s === 5);
+  t.strictSame(followed.zones.zone1, { points: dragged.zones.zone1.points, dwell_s: 5 }, 'and so does the drag');
+  await reloadWith(gate);
+  await button(page, 'Draw').click();
+});
+
 t.test('on a phone it fits, has the history from before it was opened, and a finger draws', async (t) => {
   const phone = await openPage(browser, rig.url, PHONE);
   const state = phone.page.waitForResponse(/page\/state/);

@@ -1,7 +1,8 @@
 import { createHash } from 'node:crypto';
 import { createReadStream, existsSync, readFileSync, realpathSync, statSync } from 'node:fs';
-import { basename, dirname, join } from 'node:path';
+import { basename, dirname, join, resolve } from 'node:path';
 import { findUnguarded } from '../../board/clocks/root-only.js';
+import { installerPasswordFile } from '../../config/installer-login.js';
 import { HOOK_NAMES, type Settings } from '../../config/settings.js';
 import { EXIT_BAD_CONFIG, UserError } from '../../errors.js';
 import { checkConfig } from '../check-config.js';
@@ -85,6 +86,8 @@ export async function adoptConfig(file: string, options: AdoptOptions): Promise<
   if (root !== '/') edits.push({ key: ['platform', 'root'], text: root });
   const copies = new Map<string, string>();
   for (const named of namedFiles(settings)) {
+    // The config need not name this one, and the service can read it where it is.
+    if (named.path === installerPasswordFile(file) && dirname(options.filesFolder) === dirname(resolve(file))) continue;
     const place = await placeFor(named, options);
     edits.push({ key: named.key, text: place });
     if (place !== named.path) copies.set(place, named.path);

@@ -1,6 +1,7 @@
 import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { findUnguarded } from '../../board/clocks/root-only.js';
+import { installerPasswordFile } from '../../config/installer-login.js';
 import { defaultSettings } from '../../config/load.js';
 import { EXIT_FAILURE, messageOf, UserError } from '../../errors.js';
 import { Redactor } from '../../log/redactor.js';
@@ -10,7 +11,9 @@ import { loadAddon } from '../../vision/addon.js';
 import { checkConfig } from '../check-config.js';
 import { loadNotifyAddon } from '../notifier.js';
 import { adoptConfig } from './adopt-config.js';
+import { draftBrokerFiles } from './broker-files.js';
 import { findCameras, firstConfig } from './first-config.js';
+import { formerDefaults } from './former-defaults.js';
 import { subscriptionFor } from './subscription.js';
 
 // The steps of install.sh that need the product's own code. Each prints its results as words that end in NUL.
@@ -65,8 +68,22 @@ const STEPS: Record<string, (...args: string[]) => Promise<string[]>> = {
   },
 
   async 'check-config'(file = '') {
-    const { localPort, topics, command } = subscriptionFor(checkConfig(file, env));
-    return [localPort ?? '', topics, command];
+    const settings = checkConfig(file, env);
+    const { mqtt } = settings;
+    // The line to try reads only what needs no login.
+    const isInstallers = mqtt.password_file === installerPasswordFile(file);
+    const { localPort, topics, command } = subscriptionFor(
+      isInstallers ? { ...settings, mqtt: { ...mqtt, username: null, password_file: null } } : settings,
+    );
+    return [localPort ?? '', topics, command, ...formerDefaults(settings, defaultSettings({ env }))];
+  },
+
+  async 'broker-files'(folder = '', port = '', config = '', acl = '', passwords = '', loginPassword = '') {
+    const settings = checkConfig(config, env);
+    // The login for another broker is not this one's to know.
+    const { mqtt } = subscriptionFor(settings).localPort === port ? settings : defaultSettings({ env });
+    draftBrokerFiles(folder, port, { acl, passwords, loginPassword }, mqtt);
+    return [];
   },
 };
 
