@@ -51,7 +51,7 @@ const LABELS = [
 ];
 
 const CONFIGS = [
-  readFileSync(packagePath('config/steadyframe.yaml'), 'utf8').replace(/^ *#.*\n| +# .*/gm, ''),
+  readFileSync(packagePath('config/steadyframe.yaml'), 'utf8').replace(/^ *# .*\n| +# .*|#(?=\w)/gm, ''),
   `cameras:\n  a: &a\n    source: 'rtsp://me:p@ss@camera.example/x'\n    lines: { door: { points: [[0, 0], [1, 1]] } }\n  b: { <<: *a }\n`,
   '{"model":{"labels":["a","b"],"classes":"a, b"},"mqtt":{"url":"mqtts://me:x@[::1]:8883"}}',
 ];

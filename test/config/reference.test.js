@@ -17,13 +17,16 @@ import { KEYS, REFERENCE_FILE, withCurrentTables } from './reference.js';
 const SHIPPED_FILE = packagePath('config/steadyframe.yaml');
 const reference = readFileSync(REFERENCE_FILE, 'utf8');
 
-t.test('the shipped file equals the built-in defaults', async (t) => {
+t.test('the shipped file shows the built-in defaults, and pins none', async (t) => {
+  const shipped = readFileSync(SHIPPED_FILE, 'utf8');
+  t.strictSame(shipped.match(/(?<=^ *)\w+(?=: \S)/gm), ['path', 'source'], 'write a default as #key: value');
   const defaults = defaultSettings({ env: {}, overrides: { cameras: { test: { source: 'test://' } } } });
   t.strictSame(loadSettings({ file: SHIPPED_FILE, env: {}, needsCameras: true }), defaults);
+  t.strictSame(configFiles(t).load(shipped.replace(/^( *)#(?=\w)/gm, '$1')), defaults);
 });
 
 t.test('the shipped file shows every key', async (t) => {
-  const shown = readFileSync(SHIPPED_FILE, 'utf8').match(/(?<=^ *(?:# +)?)\w+(?=:)/gm);
+  const shown = readFileSync(SHIPPED_FILE, 'utf8').match(/(?<=^ *(?:# *)?)\w+(?=:)/gm);
   const missing = KEYS.filter(({ path }) => !shown.includes(path.at(-1)));
   t.strictSame(missing, []);
 });

@@ -37,6 +37,9 @@ t.test('without a terminal it names the cameras, asks nothing, and starts the te
   t.match(stderr, `  1) csi://0 (vi-output, imx219 9-0010)\n  2) ${USB} (Acme Cam)\ninstall.sh: starting with a test`);
   t.match(settings(), { model: { path: 'test-scene' }, cameras: { test: { source: 'test://' } } });
   t.match(read('etc/steadyframe/config.yaml'), '# Lower finds more objects');
+  const valuesIn = (section) =>
+    typeof section === 'object' ? Object.values(section ?? {}).flatMap(valuesIn) : section;
+  t.strictSame(valuesIn(settings()), ['test-scene', 'test://'], 'no default is pinned');
 });
 
 t.test('at a terminal it asks until the answer is a camera', async (t) => {
@@ -60,7 +63,11 @@ t.test(
       const config = { cameras: { gate: { source: 'test://' } }, mqtt: { url: `mqtt://127.0.0.1:${port}` } };
       writeFileSync(join(bundle.machine, 'local.json'), JSON.stringify(config));
       const outcome = await bundle.install(['--config', 'local.json'], env);
-      return { ...bundle, ...outcome, brokerCalls: outcome.calls.filter((call) => call.includes('mosquitto')) };
+      return {
+        ...bundle,
+        ...outcome,
+        brokerCalls: outcome.calls.filter((call) => /^(apt-get|systemctl) .*mosquitto/.test(call)),
+      };
     }
     const port = await freePort();
     const provided = await installFor(port);

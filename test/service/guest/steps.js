@@ -17,6 +17,25 @@ async function expectDetections(guest, device = '+', camera = 'test') {
   assert.ok(detections.length > 0, 'the subscriber got boxes');
 }
 
+/** `pat` has installed it through sudo, and `nobody` is any other user. */
+async function expectAccessLimited(guest) {
+  const statusFor = (user, path) => {
+    const script = `fetch("http://127.0.0.1:8710/${path}").then(({ status }) => console.log(status))`;
+    return guest.run(`runuser -u ${user} -- env -C / /usr/local/lib/guest/node -e '${script}'`);
+  };
+  assert.equal(await statusFor('pat', 'cameras/test/snapshot.jpg'), '200');
+  assert.equal(await statusFor('nobody', 'cameras/test/snapshot.jpg'), '403');
+  for (const path of ['healthz', 'metrics']) assert.equal(await statusFor('nobody', path), '200');
+
+  const root = `steadyframe/${(await health(guest)).device}`;
+  const asUser = (user) => `runuser -u ${user} -- env XDG_CONFIG_HOME=/etc/steadyframe/broker`;
+  await guest.run(`${asUser('nobody')} mosquitto_sub -v -t 'steadyframe/#' -C 1 -W 120`);
+  const pause = await guest.attempt(`${asUser('nobody')} mosquitto_pub -V 5 -q 1 -t ${root}/commands/pause -m {} 2>&1`);
+  assert.match(pause.output, /Not authorized/);
+  const snapshot = `mosquitto_rr -t ${root}/commands/snapshot -e ${root}/replies/snapshot -m {} -W 120`;
+  assert.equal(JSON.parse(await guest.run(`${asUser('pat')} ${snapshot}`)).ok, true);
+}
+
 async function install(guest, folder, args = '', expectedStatus = 0) {
   const { status, output } = await guest.attempt(`pat_sudo ${folder} ./install.sh ${args}`);
   console.log(output.replace(/^/gm, '  | '));
@@ -39,6 +58,7 @@ export const STEPS = {
     await expectDetections(guest);
     assert.equal(await guest.run(`find ${CHECKOUT} ! -user pat`), '', 'the caller did the building');
     assert.equal(await guest.run("ss -Hltn sport = 1883 | awk '{ print $4 }'"), '127.0.0.1:1883');
+    await expectAccessLimited(guest);
   },
 
   async ready(guest) {
@@ -71,9 +91,7 @@ export const STEPS = {
     const stranger = await guest.attempt('runuser -u pat -- env -i /usr/local/bin/steadyframe reload');
     assert.match(stranger.output, /only root and the daemon's own user/);
 
-    await guest.run(
-      `sed -i '/^  second:/d; s/min_score: 0.25/min_score: 0.3/' ${CONFIG}; systemctl reload steadyframe`,
-    );
+    await guest.run(`sed -i '/^  second:/d; s/#threads: auto/threads: 1/' ${CONFIG}; systemctl reload steadyframe`);
     await expectDetections(guest);
     const after = await health(guest);
     assert.notEqual(after.vision.pid, vision.pid, 'the model was loaded anew');
@@ -187,7 +205,7 @@ export const STEPS = {
     await install(guest, BUNDLE, 'uninstall --purge');
     assert.equal(
       await guest.run(
-        "getent passwd steadyframe || find /etc /var /opt -name 'steadyframe*' ! -name '*.conf' ! -path '*/board/*'",
+        "getent passwd steadyframe || find /etc /var /opt -name 'steadyframe*' ! -path '/etc/mosquitto/*' ! -path '*/board/*'",
       ),
       '',
     );
@@ -199,6 +217,7 @@ export const STEPS = {
     await guest.run('rm -f /usr/bin/{cc,c++,gcc*,g++*,make,cmake} /usr/local/bin/{node,npm,npx}');
     await install(guest, BUNDLE);
     await expectDetections(guest);
+    await expectAccessLimited(guest);
     await guest.run(`runuser -u steadyframe -- sha256sum "$(sed -n 's/^model=//p' ${BUNDLE}/release.txt)"`);
   },
 
