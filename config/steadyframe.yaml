@@ -1,38 +1,39 @@
-# steadyframe's settings. Every value here is the default, apart from the camera.
+# steadyframe's settings. A line such as `#min_score: 0.25` shows a default. To change one, delete its # and edit it.
+# Leave the others as they are, so that they follow the defaults of later releases.
 # Apply your changes with `sudo steadyframe reload`, which refuses a bad file. docs/configuration.md has every key.
 # Relative paths start at this file's folder. Put passwords in 'single quotes'.
 
 # This device's name in MQTT topics. auto: the host name, plus the end of the board's serial number.
-device_id: auto
+#device_id: auto
 # Downloads and state. auto: /var/lib/steadyframe for the service, else ~/.local/state/steadyframe.
-state_dir: auto
+#state_dir: auto
 
 model:
   # A model file, or yolox-nano, yolox-tiny or yolox-s, which are downloaded once. Larger is slower and finds more.
   # test-scene finds the shapes that test:// draws, and needs no download.
   path: yolox-nano
   # auto, tensorrt, torch or onnxruntime. One that is named never falls back.
-  backend: auto
+  #backend: auto
   # Threads of the CPU back end. More cut latency and leave less for decoding.
-  threads: auto
+  #threads: auto
   # How pixels go in and boxes come out. auto goes by the model's output shape.
-  family: auto
+  #family: auto
   # As in 640x384, for a model file that leaves its input size open.
-  input_size: auto
+  #input_size: auto
   # auto, coco, a list of class names, or a text file with a name a line.
-  labels: auto
+  #labels: auto
   # all, or the labels to keep, as in [person, car].
-  classes: all
+  #classes: all
   # Lower finds more objects, and more that are not there.
-  min_score: 0.25
+  #min_score: 0.25
   # Higher keeps more boxes in a crowd, and more doubles.
-  nms_iou: 0.45
+  #nms_iou: 0.45
   # The most boxes in a frame. A frame that has more raises the finding detections_capped.
-  max_detections: 1000
+  #max_detections: 1000
   # Of a TensorRT engine that is built here. auto: FP16, or INT8 for a quantised file. fp32 is slower, and safer.
-  precision: auto
+  #precision: auto
   # A new engine must agree with its ONNX file on this picture. auto: a photo of a person.
-  check_image: auto
+  #check_image: auto
 
 cameras:
   # The name appears in MQTT topics. Add an entry like this one for each camera.
@@ -47,37 +48,37 @@ cameras:
     # For rtsps:// and https://: the camera's own certificate, or that of its authority.
     # ca_file: /etc/steadyframe/camera.pem
     # continuous, or trigger to infer only on the MQTT trigger command.
-    mode: continuous
+    #mode: continuous
     # What to ask of a USB, CSI or test:// source. fps also sets how often a picture repeats or is polled.
-    width: auto
-    height: auto
-    fps: auto
+    #width: auto
+    #height: auto
+    #fps: auto
     # USB cameras: mjpeg or raw. auto tries them in that order.
-    format: auto
+    #format: auto
     # software skips NVIDIA's decoders.
-    decoder: auto
+    #decoder: auto
     # On a Jetson, leave frames in GPU memory. false always copies them.
-    zero_copy: true
+    #zero_copy: true
     # RTSP: tcp or udp. UDP loses packets on a busy network.
-    transport: tcp
+    #transport: tcp
     # RTSP: more rides out a poor network, and delays frames.
-    jitter_buffer_ms: 100
+    #jitter_buffer_ms: 100
     # Seconds without a frame before the pipeline is rebuilt.
-    timeout_s: 5
+    #timeout_s: 5
     # Report a black, covered or frozen picture, and make its counts unknown. false suits a room that is unlit on purpose.
-    blind_check: true
+    #blind_check: true
     # 0, 90, 180 or 270, clockwise.
-    rotate_deg: 0
+    #rotate_deg: 0
     # Infer on at most this many frames a second. Fewer leave more time for other cameras.
-    max_fps: all
+    #max_fps: all
     # Replay a video file when it ends.
-    loop: false
+    #loop: false
     # The events that publish an annotated snapshot, and the least time between two.
     # snapshot_on: [zone_enter, line_cross]
-    snapshot_interval_s: 5
+    #snapshot_interval_s: 5
     # Boxes that cover less or more of the picture, in per cent, are ignored. Zones and lines take these keys too.
-    min_area_pct: 0
-    max_area_pct: 100
+    #min_area_pct: 0
+    #max_area_pct: 100
     # Points are fractions of the picture, from its top left. The live page draws them for you. See docs/counting.md.
     # zones:
     #   yard:
@@ -96,17 +97,17 @@ cameras:
 
 latency:
   # A median above this always has a finding. auto judges against the baseline alone.
-  target_ms: auto
+  #target_ms: auto
   # How the GPU is woken just before a frame is due: auto, off, tiny or whole. See docs/performance.md.
-  wake: auto
+  #wake: auto
   # Near the throttle point, infer on fewer frames so that the rest keep their latency. See docs/findings.md.
-  thermal_guard: true
+  #thermal_guard: true
 
 mqtt:
   # mqtt://, mqtts://, ws:// or wss://.
-  url: mqtt://localhost:1883
+  #url: mqtt://localhost:1883
   # The MQTT version: 5, 3.1.1, or auto, which is 5 unless the broker lacks it.
-  protocol: auto
+  #protocol: auto
   # username: steadyframe
   # password: 'secret'
   # password_file: mqtt-password.txt
@@ -115,66 +116,66 @@ mqtt:
   # cert_file: device.pem
   # key_file: device.key
   # Lower shows a dead device as offline sooner, and drops a poor connection more often.
-  keepalive_s: 15
+  #keepalive_s: 15
   # Every topic starts with <topic_prefix>/<device_id>/.
-  topic_prefix: steadyframe
+  #topic_prefix: steadyframe
   # all: every inferred frame. changes: only when the number of objects of some label changes. off: none.
-  detections: all
+  #detections: all
   # The most detections messages a second from each camera.
   # detections_max_hz: 5
   # The most counts messages a second from each camera. The latest always follows.
-  counts_max_hz: 10
+  #counts_max_hz: 10
   # Whether to obey commands that arrive over MQTT.
-  commands: true
+  #commands: true
   # A wider snapshot is scaled down to this many pixels before it is published.
-  snapshot_max_width: full
+  #snapshot_max_width: full
 
 # Events wait on the disk while the broker is away. Past either limit, the oldest are dropped and counted.
 outbox:
-  max_mb: 64
+  #max_mb: 64
   # Counts only the hours that the machine is on.
-  max_age_h: 168
+  #max_age_h: 168
 
 # See docs/home-assistant.md.
 home_assistant:
   # Announces the device and its sensors through MQTT discovery.
-  enabled: false
+  #enabled: false
   # Change these only if you changed them in Home Assistant's MQTT options.
-  discovery_prefix: homeassistant
-  birth_topic: homeassistant/status
+  #discovery_prefix: homeassistant
+  #birth_topic: homeassistant/status
 
 # Read by `steadyframe clocks`, which runs as root. See docs/clocks.md.
 clocks:
   # Keeps a Jetson's clocks at their highest. Latency is lower and flatter; an idle board draws more power.
-  lock: true
+  #lock: true
   # keep, or a name from the board's /etc/nvpmodel.conf. More watts is not always a faster GPU.
-  power_mode: keep
+  #power_mode: keep
   # Runs the fan at full speed while the clocks are locked. Cooler, louder, and harder on the fan.
-  max_fan: false
+  #max_fan: false
   # Off a Jetson: locks the GPU's clock through nvidia-smi, for every program that uses it.
-  lock_discrete_gpu: false
+  #lock_discrete_gpu: false
   # Your own commands, each a program and its arguments. They run as root, so only root may be able to write this file.
   hooks:
     # before_lock: [/usr/local/bin/cabinet-fan, start]
     # after_lock: [logger, clocks locked]
     # before_restore: [logger, restoring clocks]
     # after_restore: [/usr/local/bin/cabinet-fan, stop]
-    timeout_s: 10
+    #timeout_s: 10
 
 platform:
   # The folder under which the board's /sys, /proc, /etc, /run and /var are found, as in a container.
-  root: /
+  #root: /
 
 health:
   # Seconds between health messages.
-  interval_s: 5
+  #interval_s: 5
 
 http:
   # Where the live page, metrics and snapshots are served, or off. Any address but loopback needs a token.
-  listen: 127.0.0.1:8710
+  #listen: 127.0.0.1:8710
   # A file that holds the token, such as the output of: openssl rand -hex 24
   # token_file: /etc/steadyframe/http-token
 
 log:
   # error, warn, info or debug.
-  level: info
+  #level: info

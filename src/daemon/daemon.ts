@@ -226,6 +226,7 @@ export class Daemon {
         settings: () => this.settings,
         health: () => this.health.current(),
         envelopes: this.publisher.envelopes,
+        labels: () => this.model.labels,
         counts: (camera) => this.scenes.counts(camera),
         snapshot: (camera, wish) => this.snapshots.take(camera, wish),
       },

@@ -33,6 +33,11 @@ export class ServedModel {
     return this.keeper;
   }
 
+  /** Null until a model has loaded. */
+  get labels(): string[] | null {
+    return this.loadedLabels;
+  }
+
   /** For settings that keep the model. If its labels cannot be known yet, they are checked when it loads. */
   async checkClasses(settings: Settings): Promise<void> {
     if (!namesClasses(settings)) return;

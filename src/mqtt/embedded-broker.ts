@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { type AddressInfo, createServer } from 'node:net';
 import { Aedes } from 'aedes';
+import { LocalUsers } from '../service/local-users.js';
 
 export interface EmbeddedBroker {
   url: string;
@@ -8,10 +9,15 @@ export interface EmbeddedBroker {
   close(): Promise<void>;
 }
 
-/** A broker for the demo, on a free loopback port. */
+/** A broker for the demo, on a free loopback port. It gives out pictures, so it takes the same users as the live page. */
 export async function startEmbeddedBroker(): Promise<EmbeddedBroker> {
   const broker = await Aedes.createBroker();
-  const server = createServer({ noDelay: true }, (socket) => broker.handle(socket));
+  const users = new LocalUsers();
+  const server = createServer({ noDelay: true }, async (socket) => {
+    socket.on('error', () => socket.destroy());
+    if ((await users.isTrusted(socket)) && !socket.destroyed) broker.handle(socket);
+    else socket.destroy();
+  });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   const { port } = server.address() as AddressInfo;
   return {
