@@ -78,6 +78,15 @@ export function findUserInfo(url: string): UserInfo | null {
   return { start, passwordStart: colon >= 0 && colon < end ? colon + 1 : null, end };
 }
 
+/** Null when the host is malformed, or when a later @ means that it may really be a piece of the login. */
+export function findHost(url: string): Host | null {
+  const login = findUserInfo(url);
+  const host = hostAt(url, login ? login.end + 1 : url.indexOf('://') + 3);
+  const isCertain =
+    host && (!url.includes('@', host.end) || NUMERIC_OR_LOCAL.test(host.name) || DOMAIN.test(host.name));
+  return isCertain ? host : null;
+}
+
 /** Decodes text in which every % starts an escape of printable UTF-8. Any other text was typed raw. */
 export function decodeIfEncoded(text: string): string {
   try {

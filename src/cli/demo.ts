@@ -45,6 +45,8 @@ function refuseMissingFiles({ cameras }: Settings): void {
 }
 
 async function demo(source: string | undefined, flags: DemoFlags): Promise<void> {
+  // Takes a password in the source out of the process list.
+  process.title = 'steadyframe demo';
   const settings = demoSettings(source, flags);
   refuseMissingFiles(settings);
   const context = openContext(settings);

@@ -1,5 +1,6 @@
 import { Command, CommanderError } from 'commander';
 import { EXIT_FAILURE, EXIT_USAGE, UserError } from '../errors.js';
+import { secretsOfAddress } from '../log/address-secrets.js';
 import { Redactor } from '../log/redactor.js';
 import { VERSION } from '../package.js';
 
@@ -21,10 +22,14 @@ const COMMANDS: Record<string, () => Promise<(program: Command) => void>> = {
   config: async () => (await import('./config.js')).addConfigCommand,
 };
 
+const redactor = new Redactor();
+redactor.add(process.argv.flatMap((argument) => secretsOfAddress(argument)));
+
 const program = new Command('steadyframe')
   .description('Cameras in, detections out on MQTT, at the same latency on every frame.')
   .version(VERSION)
   .showHelpAfterError('(add --help for usage)')
+  .configureOutput({ outputError: (text, write) => write(redactor.redact(text)) })
   .exitOverride();
 // Only the command that is named is loaded, as the others would cost the daemon several MB for as long as it runs.
 const named = Object.entries(COMMANDS).filter(([name]) => name === process.argv[2]);
@@ -33,7 +38,7 @@ for (const [, load] of named.length > 0 ? named : Object.entries(COMMANDS)) (awa
 function exitCodeFor(error: unknown): number {
   if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : EXIT_USAGE;
   const text = error instanceof UserError ? error.message : `unexpected failure: ${(error as Error).stack ?? error}`;
-  process.stderr.write(`steadyframe: ${new Redactor().redact(text)}\n`);
+  process.stderr.write(`steadyframe: ${redactor.redact(text)}\n`);
   return error instanceof UserError ? error.exitCode : EXIT_FAILURE;
 }
 

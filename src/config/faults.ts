@@ -36,7 +36,8 @@ function describe({ origin, path, problem }: Fault): string {
   if (origin.kind === 'environment') return `environment variable ${origin.variable}: ${problem}`;
   const place = origin.line === undefined ? origin.file : `${origin.file}:${origin.line}`;
   // YAML finds keys inside a password such as {a: b}.
-  const levels = path[1] === 'password' ? path.slice(0, 2) : path;
+  const keyLevel = path[0] === 'cameras' ? 2 : 1;
+  const levels = path[keyLevel] === 'password' ? path.slice(0, keyLevel + 1) : path;
   const key = levels.map((name) => (isSafeToQuote(name) ? name : '<key>')).join('.');
   return key === '' ? `${place}: ${problem}` : `${place}: ${key}: ${problem}`;
 }

@@ -6,14 +6,17 @@ import type { Format } from './formats.js';
  */
 export type Restarts = 'nothing' | 'camera' | 'vision' | 'connection' | 'daemon' | 'clocks';
 
+/** A `url` may also be a pipeline. A `username` may be a token. Of a `file` the contents are secret, of a `command` the arguments. */
+export type Secret = 'password' | 'url' | 'username' | 'file' | 'command';
+
 export interface Key<T = unknown> {
   kind: 'key';
   format: Format<T>;
   /** Null makes the key optional, and undefined makes it required. */
   default: T | null | undefined;
   doc: string;
-  /** The value is a password, or a URL that may hold one. Errors never repeat it. */
-  secret?: 'password' | 'url';
+  /** Errors never repeat the value, and what is secret in it is masked everywhere else. */
+  secret?: Secret;
   /** What other programs call it, for "did you mean". */
   mistakenFor?: string[];
   /** By default, what its section says. */

@@ -10,7 +10,7 @@ const LOOPBACK = /^(?:localhost|127(?:\.\d+){3}|\[?::1\]?)$/i;
 const URLS = /\b([a-z][a-z\d+]*):\/\/\S*[^\s,;:.)"'`”]/gi;
 /** Sources that name no machine, and where the catalogue's models are published. */
 const PUBLIC_URL =
-  /^(?:csi:\/\/\d+|gst:\/\/(?:PIPELINE|videotestsrc|uridecodebin)|https:\/\/github\.com\/Megvii-BaseDetection\/\S+|rtsp:\/\/USER:\*+@HOST:PORT\/PATH)$/;
+  /^(?:csi:\/\/\d+|gst:\/\/(?:PIPELINE|videotestsrc|uridecodebin)|https:\/\/github\.com\/Megvii-BaseDetection\/\S+|\w+:\/\/USER:PASSWORD@HOST:PORT\/PATH)$/;
 const ADDRESSES = /(?<![\w.])\d{1,3}(?:\.\d{1,3}){3}(?!\.?\w)|(?<![\w:])[\da-f]*:[\da-f]*:[\da-f:.]*[\da-f]/gi;
 const PIPELINE_PROPERTY = /\b(?:host|address|user|user-id|username|serial|device-serial) *= *["']?([^\s"'!]+)/gi;
 
@@ -37,7 +37,7 @@ function bareUrl(url: string, scheme: string): string {
 function privateWordsOf({ cameras, mqtt }: Settings): string[] {
   const addresses = [mqtt.url, ...Object.values(cameras).map(({ source }) => source)];
   const urls = addresses.flatMap((address) => {
-    if (/^(?:rtsp|mqtt|ws)s?:/i.test(address)) return address;
+    if (/^(?:rtsp|http|mqtt|ws)s?:/i.test(address)) return address;
     return /^gst:/i.test(address) ? (address.slice('gst://'.length).match(URLS) ?? []) : [];
   });
   const values = addresses.flatMap((address) =>

@@ -29,7 +29,7 @@ function patternFor(secret: string): RegExp {
   return new RegExp(`(?<=:)${found}@)|${AFTER_SECRET_NAME}${found}${WORD_END})`, 'gu');
 }
 
-/** Scrubs known secrets, and whatever stands where a URL or a pipeline keeps one, from text that others will read. */
+/** Scrubs known secrets, and every part of a URL that is not known to be safe, from text that others will read. */
 export class Redactor {
   private readonly patterns = new Map<string, RegExp>();
 

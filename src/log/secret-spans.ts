@@ -1,4 +1,6 @@
-import { findUserInfo } from '../url-credentials.js';
+import { findHost, findUserInfo } from '../url-credentials.js';
+
+// Cameras and brokers put secrets anywhere in a URL, so all of it counts as secret but the parts known to be safe.
 
 export const MASK = '***';
 
@@ -8,42 +10,52 @@ export interface Span {
 }
 
 /** Ends at a space or at the next URL. Only a known scheme starts one, since `me://x` may be a user and a password. */
-const BARE_URL = /:\/\/(?:(?!(?<=rt[sm]ps?|mqtts?|https?|wss?):\/\/)\S)+/gi;
+const BARE_URL = /[a-z\d]{0,16}:\/\/(?:(?!(?:rt[sm]ps?|mqtts?|https?|wss?):\/\/)\S)+/gi;
 /** Only quotes show where a URL with a space in its password ends. */
-const QUOTED_URL = /(?<=(["'])[a-z]{1,16}):\/\/(?:\\.|(?!\1|:\/\/)[^\\\n])+(?=\1)/gi;
+const QUOTED_URL = /(?<=(["']))[a-z]{1,16}:\/\/(?:\\.|(?!\1|:\/\/)[^\\\n])+(?=\1)/gi;
 const CLOSING_PUNCTUATION = /["'`)>,.;:]{1,4}$/;
 
-const ASSIGNED_NAME = /(?<![\w-])([\w-]+) *=/g;
-const SECRET_NAME =
-  /(?:password|passwd|passphrase|pwd|loginpas|token|secret|apikey|signature|(?:^|[_-])(?:pass|pw|key|auth|sig))$/i;
-const QUERY_VALUE = /((?:[^\s&"']|["'](?![\s,)]|$))+)/dy;
-const PROPERTY_VALUE = / *(?:"((?:\\.|[^"\\])*)"|'([^']*)'|((?:\\.|\S)+))/dy;
+/** Local files, as in stack traces; where models are published; and the placeholders in our own messages. */
+const PUBLIC_URL =
+  /^(?:file:\/\/\/[^?]*|https:\/\/github\.com\/[\w./-]*|\w+:\/\/(?:USER:PASSWORD@)?HOST(?::PORT)?(?:\/PATH)?)$/;
 
-/** The password of `url`, as a span of a text in which the URL starts at `offset`. */
-export function urlPasswordSpans(url: string, offset = 0): Span[] {
-  const userInfo = findUserInfo(url);
-  if (!userInfo || userInfo.passwordStart === null) return [];
-  return [{ start: offset + userInfo.passwordStart, end: offset + userInfo.end }];
+/** The words of which cameras and brokers make their usual paths and queries. */
+const PATH_WORDS =
+  `action amp api av axis bin cam camera cgi ch channel channels codec default false fps frame h high id
+  image img isapi jpeg jpg live low main media mjpeg mjpg mp mqtt onvif picture preview profile proto realmonitor sdp smp
+  snap snapshot stream streaming sub subtype true unicast video ws`.split(/\s+/);
+const USUAL_PATH_PART = new RegExp(`^(?:${PATH_WORDS.join('|')}|\\d{1,3}(?!\\d)|[-_.=])+$`, 'i');
+const MAX_PATH_PART_LENGTH = 32;
+/** As in `h264Preview_01_main`. More could be a PIN. */
+const MAX_PATH_PART_DIGITS = 5;
+
+/** Whether one level of a path, or one `key=value` of a query, is made only of the usual words and small numbers. */
+export function isUsualPathPart(part: string): boolean {
+  const digits = part.replace(/\D/g, '').length;
+  return part.length <= MAX_PATH_PART_LENGTH && digits <= MAX_PATH_PART_DIGITS && USUAL_PATH_PART.test(part);
 }
 
-/** Values such as `?token=...` in a URL and `user-pw=...` in a GStreamer pipeline. */
-function namedSecretSpans(text: string): Span[] {
-  const spans: Span[] = [];
-  for (const { 0: assignment, 1: name = '', index } of text.matchAll(ASSIGNED_NAME)) {
-    if (!SECRET_NAME.test(name) || index < (spans.at(-1)?.end ?? 0)) continue;
-    const value = /[?&;/]/.test(text.charAt(index - 1)) ? QUERY_VALUE : PROPERTY_VALUE;
-    value.lastIndex = index + assignment.length;
-    const found = value.exec(text)?.indices?.findLast((group) => group !== undefined);
-    if (found) spans.push({ start: found[0], end: found[1] });
-  }
-  return spans;
+/**
+ * All of a URL but its scheme, host and port, and the usual start of its path. A user name can be a token, and whatever
+ * follows an unknown part can be the rest of it. The spans are of a text in which the URL starts at `offset`.
+ */
+export function urlSecretSpans(url: string, offset = 0): Span[] {
+  if (PUBLIC_URL.test(url)) return [];
+  const span = (start: number, end = url.length): Span => ({ start: offset + start, end: offset + end });
+  const host = findHost(url);
+  if (!host) return [span(url.indexOf('://') + 3)];
+  const login = findUserInfo(url);
+  const unknown = [...url.slice(host.end).matchAll(/[^/?&;]+/g)].find(([part]) => !isUsualPathPart(part));
+  return [...(login ? [span(login.start, login.end)] : []), ...(unknown ? [span(host.end + unknown.index)] : [])];
 }
 
-/** The parts of a text that are secret by their position alone. They may overlap. */
+/** The secret parts of every URL in a text. They may overlap. */
 export function findSecretSpans(text: string): Span[] {
   const urls = [...text.matchAll(BARE_URL), ...text.matchAll(QUOTED_URL)];
-  const passwords = urls.flatMap((url) => urlPasswordSpans(url[0].replace(CLOSING_PUNCTUATION, ''), url.index));
-  return [...passwords, ...namedSecretSpans(text)];
+  return urls.flatMap(({ 0: found, index }) => {
+    const start = found.indexOf('://') + 3;
+    return urlSecretSpans(found.slice(0, start) + found.slice(start).replace(CLOSING_PUNCTUATION, ''), index);
+  });
 }
 
 /** Spans that touch share one mask, and a mask never shows a secret's length. */

@@ -8,22 +8,24 @@ function redact(text, ...secrets) {
   return redactor.redact(text);
 }
 
-t.test('secrets that it was never told are masked by their position', async (t) => {
+t.test('of a URL that it was never told, only the safe parts are shown', async (t) => {
   const shapes = [
-    'could not open rtsp://me:X@camera/live.',
+    'could not open rtsp://X@camera/live.',
     'tried (mqtt://me:X@10.0.0.5:1883), then mqtts://you:X@broker.example',
-    '{"a":"rtsp://me:X@camera","b":"rtsp://me:X@camera"}',
-    'GET http://camera/a?token=X&channel=1',
-    'rtspsrc user-pw=X ! queue',
+    'Not Found (404), URL: http://10.0.0.5/video?X, Redirect to: https://cdn.example/X',
   ];
-  for (const shape of shapes) t.equal(redact(shape.replaceAll('X', 'p@s#s/1')), shape.replaceAll('X', '***'));
+  for (const shape of shapes)
+    t.equal(redact(shape.replaceAll('X', 'p@s#s/1')), shape.replace(/(\w+:)?X(?=@)|X/g, '***'));
 });
 
 t.test('text without secrets is left alone', async (t) => {
   const texts = [
     '',
-    'rtsp://camera:554/live@main is lost; write to me@example.com',
-    'mqtt://me@broker:1883 refused the password',
+    'rtsp://camera:554/cam/realmonitor?channel=1&subtype=0 is lost; write to me@example.com',
+    'write rtsp://USER:PASSWORD@HOST:PORT/PATH, mqtt://HOST:1883 or csi://0; use rtsp://, test:// or gst://PIPELINE',
+    'at main (file:///opt/steadyframe/dist/cli/main.js:1:2)',
+    'fetching https://github.com/Megvii-BaseDetection/YOLOX/releases/download/0.1.1rc0/yolox_nano.onnx',
+    'the live page is at http://[::1]:8710/',
     'video/x-raw, format=NV12, bypass=1, monkey=2',
   ];
   for (const text of texts) t.equal(redact(text, '', 'hunter2'), text);
@@ -60,7 +62,7 @@ t.test("a URL's password is masked whatever it holds, and only once", async (t) 
   const password = fc.string({ unit: fc.constantFrom(...'@#%:/?&"\\41aZ'), minLength: 1 });
   const isMasked = (typed) => {
     const masked = redact(`opening rtsp://me:${typed}@10.0.0.5/live failed`);
-    return masked === 'opening rtsp://me:***@10.0.0.5/live failed' && redact(masked) === masked;
+    return masked === 'opening rtsp://***@10.0.0.5/live failed' && redact(masked) === masked;
   };
   t.doesNotThrow(() => fc.assert(fc.property(password, isMasked), { seed: 1, numRuns: 1000 }));
 });

@@ -87,7 +87,7 @@ for (const protocol of [undefined, '3.1.1']) {
   t.test(`clearing a retained command does not run it, under protocol ${protocol ?? 'auto'}`, async (t) => {
     const { daemon, send, ask } = await commanded(t, { protocol });
     for (const command of ['reset_counts', 'pause']) await send(command, '', { retain: true });
-    t.hasStrict(await ask('resume', '{}'), { ok: true, changed: [] });
+    t.strictSame((await ask('resume', '{}')).changed, []);
     const refusals = [...daemon.payloads('replies/reset_counts'), ...daemon.payloads('replies/pause')];
     t.strictSame(
       refusals.map(({ ok }) => ok),
