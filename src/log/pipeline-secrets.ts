@@ -15,7 +15,7 @@ const MEDIA_TYPE = /["']?(?:video|image|audio|application|multipart)\/[\w.+-]+(?
 const PROPERTY_NAME = /([a-z][\w:-]*)\s*=\s*/iy;
 /** A quote that is never closed runs to the end. */
 const WORD = /(?:"(?:\\.|[^"\\])*"?|'[^']*'?|\\.|\S)+/sy;
-const CAPS_VALUE = /(?:\(\w+\)\s*)?(?:\{[^}]*\}|\[[^\]]*\]|[\w./:+-]+["']?(?=[\s,!]|$))/y;
+const CAPS_VALUE = /(?:\(\w+\)\s*)?(?:\{[^}]*\}|\[[^\]]*\]|[\w./:+-]+)["']?(?=[\s,!]|$)/y;
 const ELEMENT_OR_PAD = /^[a-z][a-z\d_-]*(?:\.\w*)?$/;
 const URL_START = /^[a-z][a-z\d+]*:\/\//i;
 

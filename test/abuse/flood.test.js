@@ -10,7 +10,8 @@ const RESIDENT_CAP_MB = 200;
 
 t.test('a daemon under a cap on its heap refuses a flood of commands, and goes on', async (t) => {
   const broker = await startMosquitto(t, { config: ['max_queued_messages 10000'] });
-  const config = { cameras: { gate: { source: 'test://', fps: 2 } } };
+  // Under MQTT 5 the broker would keep the large commands to itself.
+  const config = { cameras: { gate: { source: 'test://', fps: 2 } }, mqtt: { protocol: '3.1.1' } };
   const daemon = await startDaemon(t, broker, config, { NODE_OPTIONS: `--max-old-space-size=${HEAP_CAP_MB}` });
   await until('detections', () => daemon.detections('gate').length > 0);
   // This subscriber would get the flood too, and fall behind.

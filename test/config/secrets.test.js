@@ -74,7 +74,7 @@ t.test('a token is never shown, wherever it is put', async (t) => {
     settings.cameras.front_door.source = where.replace('X', before + secret + after);
     assert.ok(!JSON.stringify(maskSettings(settings)).includes(secret));
     assert.ok(!redact(settings, `cannot open ${settings.cameras.front_door.source}`).includes(secret));
-    assert.ok(!redact(settings, `cannot use ${secret}`).includes(secret));
+    assert.ok(!redact(settings, `cannot use ${before}${secret}${after}`).includes(secret));
   });
   t.doesNotThrow(() => fc.assert(property, { seed: 1, numRuns: 500 }));
 });
