@@ -119,12 +119,13 @@ const camera = section<CameraSettings>({
     mistakenFor: ['url', 'uri', 'path', 'device', 'input', 'stream', 'file'],
   }),
   username: key(text, null, 'The user name of an RTSP or HTTP camera. It wins over one in the URL.', {
+    secret: 'username',
     mistakenFor: ['user', 'login'],
   }),
   password: key(exactText, null, 'The password, never percent-encoded. It wins over one in the URL.', {
     secret: 'password',
   }),
-  password_file: key(path, null, 'A file that holds the password. It wins over `password`.'),
+  password_file: key(path, null, 'A file that holds the password. It wins over `password`.', { secret: 'file' }),
   ca_file: key(path, null, "For `rtsps` and `https`: the camera's own PEM certificate, or that of its authority."),
   mode: key(oneOf('continuous', 'trigger'), 'continuous', '`trigger` infers only on the MQTT trigger command.'),
   width: key(frameSide, 'auto', 'The width to ask of a USB, CSI or `test://` source.'),
@@ -178,11 +179,11 @@ const mqtt = section<MqttSettings>({
       mistakenFor: ['version', 'protocol_version'],
     },
   ),
-  username: key(text, null, 'The user name. It wins over one in the URL.'),
+  username: key(text, null, 'The user name. It wins over one in the URL.', { secret: 'username' }),
   password: key(exactText, null, 'The password, never percent-encoded. It wins over one in the URL.', {
     secret: 'password',
   }),
-  password_file: key(path, null, 'A file that holds the password. It wins over `password`.'),
+  password_file: key(path, null, 'A file that holds the password. It wins over `password`.', { secret: 'file' }),
   ca_file: key(path, null, "The PEM certificate of the authority that signed the broker's."),
   cert_file: key(path, null, "This device's PEM certificate, for a broker that asks for one."),
   key_file: key(path, null, 'The private key of `cert_file`.'),
@@ -213,10 +214,10 @@ const clocks = section<ClockSettings>({
   max_fan: key(yesOrNo, false, 'Runs the fan at full speed while the clocks are locked.', { mistakenFor: ['fan'] }),
   lock_discrete_gpu: key(yesOrNo, false, "Off a Jetson, locks the GPU's clock through `nvidia-smi`."),
   hooks: section<ClockSettings['hooks']>({
-    before_lock: key(commandLine, null, 'Runs as root before each lock.'),
-    after_lock: key(commandLine, null, 'Runs as root after each lock that took.'),
-    before_restore: key(commandLine, null, 'Runs as root before the clocks are restored.'),
-    after_restore: key(commandLine, null, 'Runs as root after the clocks are restored.'),
+    before_lock: key(commandLine, null, 'Runs as root before each lock.', { secret: 'command' }),
+    after_lock: key(commandLine, null, 'Runs as root after each lock that took.', { secret: 'command' }),
+    before_restore: key(commandLine, null, 'Runs as root before the clocks are restored.', { secret: 'command' }),
+    after_restore: key(commandLine, null, 'Runs as root after the clocks are restored.', { secret: 'command' }),
     timeout_s: key(number(0.1, 600), 10, 'A hook that runs longer is killed.'),
   }),
 });
@@ -287,7 +288,10 @@ export const SCHEMA = section<Settings>({
       'Where the page, metrics and snapshots are served. Any address but loopback needs `token_file`.',
       LIVE,
     ),
-    token_file: key(path, null, 'A file that holds the token that HTTP clients must send.', LIVE),
+    token_file: key(path, null, 'A file that holds the token that HTTP clients must send.', {
+      ...LIVE,
+      secret: 'file',
+    }),
   }),
   platform: section<Settings['platform']>({
     root: key(path, '/', "The folder under which the board's `/sys`, `/proc`, `/etc`, `/run` and `/var` are found.", {

@@ -41,7 +41,11 @@ function refuseIfNotMeantAsPath(source: string): void {
   if (source === '') refuse('is empty; write an RTSP URL, csi://0, /dev/video0, a file, test:// or gst://PIPELINE');
   if (/^\d{1,2}$/.test(source)) refuse(`is a bare number; write /dev/video${source} or csi://${source}`);
   if (source.includes(' ! ')) refuse('looks like a GStreamer pipeline; put gst:// in front of it');
-  if (/^(?:rtsps?|https?|csi|gst|test|file)(?::|\/\/)|:\/\/|^[^/:]*:.*@|^\d+(?:\.\d+){3}(?:[:/]|$)/i.test(source)) {
+  const lacksScheme = /^[\w.-]+:\d+\/|\?\w+=/.test(source);
+  if (
+    lacksScheme ||
+    /^(?:rtsps?|https?|csi|gst|test|file)(?::|\/\/)|:\/\/|^[^/:]*:.*@|^\d+(?:\.\d+){3}(?:[:/]|$)/i.test(source)
+  ) {
     refuse('looks like a mistyped URL; start it with a scheme such as rtsp://, or with ./ if it is a file');
   }
 }

@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { maskSettings } from '../config/secrets.js';
 import type { Settings } from '../config/settings.js';
 import type { Health } from '../health/payload.js';
+import { identityOf } from '../log/address-secrets.js';
 import type { ReloadOutcome } from './reload-outcome.js';
 
 // A client writes one line of JSON, `{"request": NAME}`, and reads one back. Any local user may ask for `status`,
@@ -36,12 +37,14 @@ export interface Answers {
 export type Reply<Answer> = { schema: 1 } & ({ ok: true; answer: Answer } | { ok: false; error: string });
 
 export function fingerprintsOf(settings: Settings): Fingerprints {
-  const { model, mqtt, cameras } = maskSettings(settings);
+  const { model, mqtt } = maskSettings(settings);
   const digest = (value: unknown): string => createHash('sha256').update(JSON.stringify(value)).digest('hex');
   return {
     model: digest(model),
     mqtt: digest(mqtt),
-    cameras: Object.fromEntries(Object.entries(cameras).map(([name, { source }]) => [name, digest(source)])),
+    cameras: Object.fromEntries(
+      Object.entries(settings.cameras).map(([name, { source }]) => [name, digest(identityOf(source))]),
+    ),
   };
 }
 
