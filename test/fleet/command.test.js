@@ -51,6 +51,8 @@ t.test('in a pipe it follows a real daemon, and a broker that goes and returns',
   await broker.stop();
   await shows(/^cannot connect: nothing is listening.*\n1 device: 1 unknown\n.*\nrig +unknown +- +- /m);
   await broker.start();
+  // Its last health is still fresh, and only a daemon that is back has a will.
+  await until('the daemon', () => broker.log.some((line) => line.includes('as steadyframe-rig')));
   await shows(/^rig +(ok|degraded) /m);
   daemon.child.kill('SIGKILL');
   await shows(/^rig +offline +- +- /m);
