@@ -5,6 +5,7 @@
 #include "binding/js_loop.h"
 #include "binding/pictures.h"
 #include "binding/specs.h"
+#include "capture/digest.h"
 
 namespace steadyframe::binding {
 namespace {
@@ -21,13 +22,24 @@ Napi::Value newEvent(Napi::Env env, const CaptureEvent& event) {
   }
   if (event.type == CaptureEvent::kEnded || event.fault) object.set("sourceGaveData", event.sourceGaveData);
   if (event.shareLeft) object.set("shareLeft", *event.shareLeft);
+  if (event.position) object.set("position", static_cast<double>(*event.position));
+  if (!event.arrivingCodec.empty()) object.set("arrivingCodec", event.arrivingCodec);
   if (event.fault) {
     object.set("kind", event.fault->kind)
         .set("message", event.fault->what())
         .set("element", event.fault->element)
+        .set("hasOtherTracks", event.hasOtherTracks)
         .set("detail", event.fault->detail);
   }
   return object.done();
+}
+
+Napi::Value answerDigest(const Napi::CallbackInfo& call) {
+  const auto challenge = DigestChallenge::choose(textOf(call[0]));
+  if (!challenge) return call.Env().Null();
+  const Fields request(call[1]);
+  return Napi::String::New(call.Env(), challenge->answer({request.text("username"), request.text("password")}, "GET",
+                                                         request.text("uri"), request.count("count")));
 }
 
 }  // namespace
@@ -37,8 +49,11 @@ void JsCapture::exportTo(Napi::Env env, Napi::Object exports) {
                                      {
                                          InstanceMethod("permitFrame", &JsCapture::permitFrame),
                                          InstanceMethod("lastPicture", &JsCapture::lastPicture),
+                                         InstanceMethod("pushJpeg", &JsCapture::pushJpeg),
+                                         InstanceMethod("fail", &JsCapture::fail),
                                          InstanceMethod("stop", &JsCapture::stop),
                                      }));
+  exports.Set("answerDigest", Napi::Function::New(env, answerDigest));
   exports.Set("hasElement", Napi::Function::New(env, [](const Napi::CallbackInfo& call) {
                 return Napi::Boolean::New(call.Env(), hasElement(textOf(call[0])));
               }));
@@ -51,7 +66,12 @@ JsCapture::JsCapture(const Napi::CallbackInfo& call) : ObjectWrap(call) {
   spec.threadTag = camera % kCameraTags;
   // A frame that is kept may be asked for as a picture, so it has to be in ordinary memory.
   const bool keep = spec.lockStep;
-  if (const Fields fields(call[0]); fields.has("nvmmModule")) {
+  const Fields fields(call[0]);
+  if (fields.has("trusted")) spec.pipeline.rtsp.trusted = listOf(fields.value("trusted"), textOf);
+  spec.pipeline.rtsp.allTracks = fields.has("allTracks") && fields.flag("allTracks");
+  if (fields.has("skipFrames")) spec.skipFrames = fields.count("skipFrames");
+  spec.takesJpegs = fields.has("takesJpegs") && fields.flag("takesJpegs");
+  if (fields.has("nvmmModule")) {
     spec.zeroCopy = {fields.text("nvmmModule"), [keep, loop, camera] { return !keep && loop->takesGpuFrame(camera); }};
   }
   if (const Fields fields(call[0]); fields.has("sampler")) {
@@ -90,6 +110,15 @@ Napi::Value JsCapture::lastPicture(const Napi::CallbackInfo&) {
   const std::lock_guard lock(mutex_);
   if (!lastFrame_) throw Napi::Error::New(Env(), "this capture has kept no frame");
   return newPicture(Env(), *lastFrame_);
+}
+
+Napi::Value JsCapture::pushJpeg(const Napi::CallbackInfo& call) {
+  const auto jpeg = call[0].As<Napi::Uint8Array>();
+  return Napi::Boolean::New(Env(), capture_ && capture_->pushJpeg(jpeg.Data(), jpeg.ByteLength()));
+}
+
+void JsCapture::fail(const Napi::CallbackInfo& call) {
+  if (capture_) capture_->fail({textOf(call[0]), textOf(call[1])});
 }
 
 void JsCapture::stop(const Napi::CallbackInfo&) {

@@ -15,6 +15,8 @@ class JsCapture : public Napi::ObjectWrap<JsCapture> {
  private:
   void permitFrame(const Napi::CallbackInfo& call);
   Napi::Value lastPicture(const Napi::CallbackInfo& call);
+  Napi::Value pushJpeg(const Napi::CallbackInfo& call);
+  void fail(const Napi::CallbackInfo& call);
   void stop(const Napi::CallbackInfo& call);
 
   Napi::ThreadSafeFunction onEvent_;

@@ -8,9 +8,10 @@ void BacklogWatch::watch(GstElement* queue) {
   const auto enter = +[](GstPad*, GstPadProbeInfo*, gpointer self) {
     BacklogWatch& watch = *static_cast<BacklogWatch*>(self);
     ++watch.entered_;
+    watch.lastArrival_ = monotonicNow();
     if (watch.timedSince_ == kNever) {
       watch.timed_ = watch.entered_;
-      watch.timedSince_ = monotonicNow();
+      watch.timedSince_ = watch.lastArrival_.load();
     }
     return GST_PAD_PROBE_OK;
   };

@@ -15,10 +15,12 @@ class BacklogWatch {
 
   // How long the packet that is being timed has waited.
   Nanos wait() const;
+  Nanos lastArrival() const { return lastArrival_; }
 
  private:
   uint64_t entered_ = 0;
   uint64_t left_ = 0;
+  std::atomic<Nanos> lastArrival_{0};
   std::atomic<uint64_t> timed_{0};
   std::atomic<Nanos> timedSince_{kNever};
 };

@@ -3,6 +3,7 @@
 #include <gst/app/gstappsink.h>
 #include <gst/video/video.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "base/crash_report.h"
@@ -58,6 +59,11 @@ void Capture::permitFrame() {
   permitted_.ring();
 }
 
+void Capture::fail(PipelineFault fault) {
+  const std::lock_guard lock(mutex_);
+  if (!feedFault_) feedFault_ = std::move(fault);
+}
+
 void Capture::run() {
   pthread_setname_np(pthread_self(), "capture");
   tagThread(spec_.threadTag);
@@ -69,15 +75,22 @@ void Capture::run() {
     if (!stopping_) ending.emplace(CaptureEvent{CaptureEvent::kEnded}).shareLeft = pipeline->shareLeft();
   } catch (const PipelineFault& fault) {
     ending.emplace(CaptureEvent{CaptureEvent::kFailed, {}, {}, fault});
+    if (pipeline) ending->arrivingCodec = pipeline->codecArrivingSince(monotonicNow() - spec_.silenceTimeout / 2);
   }
   // Taking a pipeline down can last seconds, so the news goes first. No frame follows it.
   stop();
+  // No frame is counted once it has stopped.
+  const auto position = isRecording_ ? std::optional(std::max(position_, spec_.skipFrames)) : std::nullopt;
   if (ending) {
+    ending->position = position;
+    ending->hasOtherTracks = pipeline && pipeline->hasOtherRtspTracks();
     ending->sourceGaveData = pipeline && pipeline->sourceGaveData();
     onEvent_(std::move(*ending));
   }
   pipeline.reset();
-  onEvent_({CaptureEvent::kClosed});
+  CaptureEvent closed{CaptureEvent::kClosed};
+  if (!ending) closed.position = position;
+  onEvent_(std::move(closed));
 }
 
 void Capture::play(Pipeline& pipeline) {
@@ -85,13 +98,15 @@ void Capture::play(Pipeline& pipeline) {
   if (spec_.scene) feedTestScene(pipeline.first(), *spec_.scene);
   if (spec_.picture) feedPicture(pipeline.first(), spec_.picture.get());
   if (spec_.sampler) spec_.sampler->watch(pipeline.last());
+  if (spec_.takesJpegs) jpegs_.connect(pipeline.first());
   connectSink(pipeline.last());
   tagStreamingThreads(pipeline.last(), spec_.threadTag);
 
   deadline_ = monotonicNow() + spec_.firstFrameTimeout;
   const bool live = pipeline.setState(GST_STATE_PAUSED);
+  isRecording_ = !live && pipeline.readsFile();
   // A live source sets its own pace, and waiting for its timestamps would only add delay.
-  g_object_set(pipeline.last(), "sync", !live && !spec_.lockStep, nullptr);
+  if (!live && !spec_.lockStep) pacer_.emplace(isRecording_);
   if (spec_.sampler) spec_.sampler->setLive(live);
   pipeline.setState(GST_STATE_PLAYING);
 
@@ -99,9 +114,11 @@ void Capture::play(Pipeline& pipeline) {
     ended = pipeline.poll(kPollInterval);
     const std::lock_guard lock(mutex_);
     if (frameFault_) throw *frameFault_;
+    if (feedFault_) throw *feedFault_;
     if (!ended && monotonicNow() > deadline_) throw PipelineFault("silence", "no frame came in time");
     if (pipeline.backlog() > spec_.silenceTimeout) throw PipelineFault("backlog", "decoding fell behind");
   }
+  if (!stopping_ && pacer_) awaitTime(pacer_->end());
 }
 
 void Capture::connectSink(GstElement* sink) {
@@ -133,6 +150,7 @@ void Capture::connectSink(GstElement* sink) {
 }
 
 void Capture::onSinkEvent(GstEvent* event) {
+  if (GST_EVENT_TYPE(event) == GST_EVENT_SEGMENT) gst_event_copy_segment(event, &segment_);
   if (GST_EVENT_TYPE(event) != GST_EVENT_TAG) return;
   GstTagList* tags;
   gst_event_parse_tag(event, &tags);
@@ -157,9 +175,15 @@ void Capture::onSurface(GstBuffer* buffer, GstPad* pad) {
 }
 
 GstFlowReturn Capture::take(GstSample* sample, Nanos arrival) {
+  const GstBuffer* const buffer = gst_sample_get_buffer(sample);
   // A gap is a frame that some element made up to fill time.
-  if (GST_BUFFER_FLAG_IS_SET(gst_sample_get_buffer(sample), GST_BUFFER_FLAG_GAP) && !spec_.lockStep) {
-    return GST_FLOW_OK;
+  if (GST_BUFFER_FLAG_IS_SET(buffer, GST_BUFFER_FLAG_GAP) && !spec_.lockStep) return GST_FLOW_OK;
+  if (pacer_ && position_ > spec_.skipFrames) {
+    const Nanos due = pacer_->advance(buffer, segment_);
+    // A pause in a recording is no silence of its source.
+    if (isRecording_) deadline_ = std::max(due, arrival) + spec_.silenceTimeout;
+    awaitTime(due);
+    arrival = monotonicNow();
   }
   try {
     const Orientation orientation = tagged_.turnedClockwise(spec_.rotateDegrees);
@@ -170,9 +194,11 @@ GstFlowReturn Capture::take(GstSample* sample, Nanos arrival) {
       awaitPermit();
       arrival = monotonicNow();
     }
+    if (pacer_ && position_ <= spec_.skipFrames) pacer_->start(buffer, segment_);
     const std::lock_guard lock(mutex_);
     if (stopping_) return GST_FLOW_FLUSHING;
     deadline_ = arrival + spec_.silenceTimeout;
+    if (position_++ < spec_.skipFrames) return GST_FLOW_OK;
     if (spec_.sampler) frame = spec_.sampler->offer(std::move(frame), gst_sample_get_buffer(sample), arrival);
     onFrame_(std::move(frame), arrival);
     return GST_FLOW_OK;
@@ -186,6 +212,13 @@ GstFlowReturn Capture::take(GstSample* sample, Nanos arrival) {
 void Capture::announce(const FrameView& frame) {
   const std::lock_guard lock(mutex_);
   if (!stopping_) onEvent_({CaptureEvent::kStreaming, frame.uprightSize(), pipeline_->decoder()});
+}
+
+void Capture::awaitTime(Nanos due) {
+  for (Doorbell::Ticket ticket = permitted_.ticket(); monotonicNow() < due && !stopping_;
+       ticket = permitted_.ticket()) {
+    permitted_.sleep(ticket, due);
+  }
 }
 
 void Capture::awaitPermit() {

@@ -6,6 +6,8 @@
 
 #include "base/doorbell.h"
 #include "capture/frame_sampler.h"
+#include "capture/jpeg_feed.h"
+#include "capture/pacer.h"
 #include "capture/picture_source.h"
 #include "capture/pipeline.h"
 #include "capture/scene_source.h"
@@ -24,9 +26,13 @@ struct CaptureSpec {
   bool lockStep = false;
   // For a pipeline that ends in nvvidconv's RGBA surfaces.
   std::optional<ZeroCopySpec> zeroCopy{};
-  uint32_t threadTag = 0;  // Names the camera in a crash report.
+  uint32_t threadTag = 0;                // Names the camera in a crash report.
   std::shared_ptr<GstSample> picture{};  // What the first element, an appsrc, plays.
   std::shared_ptr<FrameSampler> sampler{};
+  // The first element is an appsrc, which `pushJpeg` feeds.
+  bool takesJpegs = false;
+  // Frames at the start of a recording that an earlier capture has played.
+  size_t skipFrames = 0;
 };
 
 struct CaptureEvent {
@@ -37,6 +43,9 @@ struct CaptureEvent {
   std::optional<PipelineFault> fault{};
   bool sourceGaveData = false;
   std::optional<double> shareLeft{};  // Of a video that was cut short.
+  std::string arrivingCodec{};        // With a fault: the stated codec of RTSP video that was still arriving.
+  bool hasOtherTracks = false;        // Of an RTSP camera, besides its video.
+  std::optional<size_t> position{};  // Of a recording, given once, at the end: how many of its frames have been played.
 };
 
 // One life of a camera's pipeline, on a thread of its own. Whether to build another is the caller's decision.
@@ -50,6 +59,10 @@ class Capture {
   ~Capture();
 
   void permitFrame();
+  // Returns whether an older one, which was still waiting for the decoder, was dropped for it.
+  bool pushJpeg(const void* bytes, size_t size) { return jpegs_.push(bytes, size); }
+  // Ends the capture with a fault of whatever feeds it.
+  void fail(PipelineFault fault);
   void stop();
 
  private:
@@ -62,19 +75,27 @@ class Capture {
   GstFlowReturn take(GstSample* sample, Nanos arrival);
   void announce(const FrameView& frame);
   void awaitPermit();
+  void awaitTime(Nanos due);
 
   const CaptureSpec spec_;
   const FrameSink onFrame_;
   const EventSink onEvent_;
 
-  // The streaming thread alone uses these.
+  JpegFeed jpegs_;
+  bool isRecording_ = false;
+
+  // While the pipeline plays, the streaming thread alone uses these.
   const Pipeline* pipeline_ = nullptr;
+  std::optional<Pacer> pacer_;
+  GstSegment segment_{};
   Orientation tagged_;
   bool announced_ = false;
   std::optional<SurfaceReader> surfaces_;
 
   std::mutex mutex_;
   std::optional<PipelineFault> frameFault_;
+  std::optional<PipelineFault> feedFault_;
+  size_t position_ = 0;
   std::atomic<Nanos> deadline_{kNever};
   std::atomic<int> permits_{0};
   std::atomic<bool> stopping_{false};

@@ -1,5 +1,8 @@
 #include "capture/gst_frame.h"
 
+#include <algorithm>
+#include <cmath>
+
 #include "capture/pipeline.h"
 
 namespace steadyframe {
@@ -61,15 +64,30 @@ GstVideoInfo videoInfoOf(GstSample* sample) {
   return info;
 }
 
+Size displaySizeOf(const GstVideoInfo& info) {
+  const double aspect = info.par_n > 0 && info.par_d > 0 ? 1.0 * info.par_n / info.par_d : 1;
+  const double width = info.width * std::max(1.0, aspect);
+  const double height = info.height * std::max(1.0, 1 / aspect);
+  const double scale = std::min(1.0, kMaxFrameSide / std::max(width, height));
+  const auto side = [scale](double length) { return std::max(1, static_cast<int>(std::lround(length * scale))); };
+  return {side(width), side(height)};
+}
+
 Frame mapBuffer(GstBuffer* buffer, GstVideoInfo& info, Orientation orientation) {
   const auto frame = std::make_shared<MappedFrame>(info, buffer);
   frame->format = formatOf(info);
   frame->size = {info.width, info.height};
+  frame->displaySize = displaySizeOf(info);
   frame->colour = colourOf(info);
   frame->orientation = orientation;
   for (unsigned plane = 0; plane < GST_VIDEO_INFO_N_PLANES(&info); ++plane) {
     frame->planes[plane] = {static_cast<const uint8_t*>(GST_VIDEO_FRAME_PLANE_DATA(&frame->mapping, plane)),
                             GST_VIDEO_FRAME_PLANE_STRIDE(&frame->mapping, plane)};
+  }
+  // The two fields show different moments, so whatever moves would appear twice. Only one is read.
+  if (GST_VIDEO_FRAME_IS_INTERLACED(&frame->mapping) && info.height > 1) {
+    frame->size.height /= 2;
+    for (Plane& plane : frame->planes) plane.stride *= 2;
   }
   return frame;
 }

@@ -12,6 +12,8 @@ extern const char* const kFrameCaps;
 
 // Refuses a sample that has no size, or too large a one.
 GstVideoInfo videoInfoOf(GstSample* sample);
+// The size in square pixels. One side is stretched, so no detail is lost, unless that would pass the size limit.
+Size displaySizeOf(const GstVideoInfo& info);
 Frame mapBuffer(GstBuffer* buffer, GstVideoInfo& info, Orientation orientation);
 
 // Maps a sample without copying it. Size, strides, offsets and colour come from this very sample.

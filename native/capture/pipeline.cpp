@@ -4,8 +4,6 @@
 #include <cstring>
 #include <utility>
 
-#include "capture/rtsp_login.h"
-
 namespace steadyframe {
 namespace {
 
@@ -73,6 +71,20 @@ void skipDamagedFrames(GstElement* decoder) {
                     [](gpointer state) { delete static_cast<Stream*>(state); });
 }
 
+// With FFmpeg 5, gst-libav's demuxers (GIF, NUT and others) take the end of a file for "no data yet", and spin for
+// ever. Any other failure of the read ends the stream properly.
+void failReadsPastEnd(GstElement* demuxer) {
+  const auto check = +[](GstPad* input, GstPadProbeInfo* info, gpointer) {
+    gint64 size;
+    const bool pastEnd =
+        gst_pad_peer_query_duration(input, GST_FORMAT_BYTES, &size) && info->offset >= static_cast<guint64>(size);
+    return pastEnd ? GST_PAD_PROBE_HANDLED : GST_PAD_PROBE_PASS;
+  };
+  const GstPtr<GstPad> input(gst_element_get_static_pad(demuxer, "sink"));
+  const auto beforeRead = static_cast<GstPadProbeType>(GST_PAD_PROBE_TYPE_PULL | GST_PAD_PROBE_TYPE_BLOCK);
+  gst_pad_add_probe(input.get(), beforeRead, check, nullptr, nullptr);
+}
+
 }  // namespace
 
 bool hasElement(const std::string& factory) {
@@ -87,6 +99,7 @@ std::optional<PipelineFault> sizeFault(Size size) {
 
 Pipeline::Pipeline(PipelineSpec spec) : spec_(std::move(spec)) {
   startGStreamer();
+  RtspLogin::registerExtension();
   if (spec_.launch.empty()) {
     pipeline_.reset(GST_ELEMENT(gst_object_ref_sink(gst_pipeline_new(nullptr))));
   } else {
@@ -124,7 +137,7 @@ void Pipeline::append(const ElementSpec& spec) {
   setProperties(element, spec.properties);
   gst_bin_add(GST_BIN(pipeline_.get()), element);
   chain_.push_back(element);
-  if (spec.factory == "rtspsrc") limitLogins(element);
+  if (spec.factory == "rtspsrc") rtsp_.watch(element, spec_.rtsp);
   if (spec.factory == "queue" && readsFrom("rtspsrc")) backlog_.watch(element);
   if (chain_.size() == 1) return;
 
@@ -143,6 +156,21 @@ bool Pipeline::readsFrom(const char* source) const {
   return spec_.launch.empty() && spec_.elements.front().factory == source;
 }
 
+bool Pipeline::readsFile() const {
+  const auto compare = +[](gconstpointer item, gconstpointer) {
+    GstObject* const element = GST_OBJECT(g_value_get_object(static_cast<const GValue*>(item)));
+    gchar* location = nullptr;
+    if (factoryNameOf(element) == "filesrc") g_object_get(element, "location", &location, nullptr);
+    return location && g_file_test(GstPtr<gchar>(location).get(), G_FILE_TEST_IS_REGULAR) ? 0 : 1;
+  };
+  GstIterator* const elements = gst_bin_iterate_recurse(GST_BIN(pipeline_.get()));
+  GValue source = G_VALUE_INIT;
+  const bool found = gst_iterator_find_custom(elements, compare, &source, nullptr);
+  if (found) g_value_unset(&source);
+  gst_iterator_free(elements);
+  return found;
+}
+
 void Pipeline::onPadAdded(GstElement* from, GstPad* pad) {
   const GstPtr<GstCaps> caps(gst_pad_query_caps(pad, nullptr));
   GstElement* const next = *(std::find(chain_.begin(), chain_.end(), from) + 1);
@@ -154,6 +182,7 @@ void Pipeline::onElementAdded(GstElement* element) {
   const std::string factory = factoryNameOf(GST_OBJECT(element));
   if (const auto found = spec_.tuning.find(factory); found != spec_.tuning.end()) setProperties(element, found->second);
   if (readsFrom("filesrc")) truncation_.watch(element);
+  if (g_str_has_prefix(factory.c_str(), "avdemux_")) failReadsPastEnd(element);
 
   if (factory == "decodebin") return steerDecodebin(element);
   const char* const category = gst_element_get_metadata(element, GST_ELEMENT_METADATA_KLASS);
@@ -227,7 +256,12 @@ bool Pipeline::poll(GstClockTime timeout) {
   const auto wanted = static_cast<GstMessageType>(GST_MESSAGE_ERROR | GST_MESSAGE_EOS);
   const GstPtr<GstMessage> message(gst_bus_timed_pop_filtered(bus_.get(), timeout, wanted));
   if (const std::lock_guard lock(mutex_); refusal_) throw *refusal_;
-  if (message && GST_MESSAGE_TYPE(message.get()) == GST_MESSAGE_ERROR) throw faultOf(message.get());
+  if (message && GST_MESSAGE_TYPE(message.get()) == GST_MESSAGE_ERROR) {
+    PipelineFault fault = faultOf(message.get());
+    if (const char* const kind = rtsp_.faultKind()) fault.kind = kind;
+    throw fault;
+  }
+  rtsp_.keepAlive();
   return message != nullptr;
 }
 

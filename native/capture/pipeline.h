@@ -8,6 +8,7 @@
 
 #include "capture/backlog.h"
 #include "capture/gst_handles.h"
+#include "capture/rtsp_source.h"
 #include "capture/truncation.h"
 #include "image/frame.h"
 
@@ -28,6 +29,7 @@ struct PipelineSpec {
   std::map<std::string, Properties> tuning;
   // Factories that decodebin must pass over.
   std::vector<std::string> avoid;
+  RtspSpec rtsp{};
 };
 
 // A fault in GStreamer's own terms. The words for the user are chosen in TypeScript.
@@ -61,6 +63,11 @@ class Pipeline {
   std::string decoder() const;
   // How far decoding is behind a network source.
   Nanos backlog() const { return backlog_.wait(); }
+  // The codec that an RTSP camera states, if its video has arrived since then. Otherwise empty.
+  std::string codecArrivingSince(Nanos time) const { return backlog_.lastArrival() > time ? rtsp_.codec() : ""; }
+  bool hasOtherRtspTracks() const { return rtsp_.hasOtherTracks(); }
+  // Whether it reads a regular file. Known from the paused state on.
+  bool readsFile() const;
   std::optional<double> shareLeft() const { return truncation_.shareLeft(pipeline_.get()); }
 
  private:
@@ -80,6 +87,7 @@ class Pipeline {
   mutable std::mutex mutex_;
   std::string decoder_;
   std::optional<PipelineFault> refusal_;
+  RtspSource rtsp_;
   BacklogWatch backlog_;
   TruncationWatch truncation_;
   GstPtr<GstElement> pipeline_;

@@ -1,36 +1,145 @@
 #include "capture/rtsp_login.h"
 
-#include <gst/rtsp/gstrtspmessage.h>
+#include <gst/rtsp/gstrtspextension.h>
 
-#include <utility>
+#include <algorithm>
+#include <cstring>
+#include <mutex>
 
 #include "capture/gst_handles.h"
 
 namespace steadyframe {
 namespace {
 
-struct Login {
-  GstPtr<gchar> password;
-  std::pair<GstRTSPMethod, std::string> lastRequest{};
-};
+// An extension is shown each response, but not whose it is. It follows the before-send signal on the same thread.
+thread_local RtspLogin* sender = nullptr;
 
-// Without a password rtspsrc reports the refusal. It reads the property on this thread, once the reply has come.
-gboolean beforeSend(GstElement* rtspsrc, GstRTSPMessage* message, Login* login) {
-  const std::pair request(message->type_data.request.method, std::string(message->type_data.request.uri));
-  const bool repeated = std::exchange(login->lastRequest, request) == request;
-  // Keep-alives follow PLAY without this signal, and may be challenged too.
-  const bool withheld = repeated && request.first != GST_RTSP_PLAY;
-  g_object_set(rtspsrc, "user-pw", withheld ? nullptr : login->password.get(), nullptr);
-  return TRUE;
+std::string headersOf(GstRTSPMessage* message, GstRTSPHeaderField field) {
+  std::string joined;
+  gchar* value;
+  for (int index = 0; gst_rtsp_message_get_header(message, field, &value, index) == GST_RTSP_OK; ++index) {
+    joined.append(value).append(", ");
+  }
+  return joined;
+}
+
+void replaceHeader(GstRTSPMessage* message, GstRTSPHeaderField field, const std::string& value) {
+  gst_rtsp_message_remove_header(message, field, -1);
+  gst_rtsp_message_add_header(message, field, value.c_str());
+}
+
+std::pair<GstRTSPMethod, std::string> methodAndUri(const GstRTSPMessage* request) {
+  return {request->type_data.request.method, request->type_data.request.uri};
 }
 
 }  // namespace
 
-void limitLogins(GstElement* rtspsrc) {
-  gchar* password;
-  g_object_get(rtspsrc, "user-pw", &password, nullptr);
-  const auto forget = +[](gpointer login, GClosure*) { delete static_cast<Login*>(login); };
-  g_signal_connect_data(rtspsrc, "before-send", G_CALLBACK(beforeSend), new Login{GstPtr<gchar>(password)}, forget, {});
+void RtspLogin::registerExtension() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    const auto initClass = +[](gpointer type, gpointer) {
+      gst_element_class_set_static_metadata(GST_ELEMENT_CLASS(type), "RTSP login", "Network/Extension/Protocol",
+                                            "Reads digest challenges", "steadyframe");
+    };
+    const auto initInterface = +[](gpointer table, gpointer) {
+      static_cast<GstRTSPExtensionInterface*>(table)->after_send = [](GstRTSPExtension*, GstRTSPMessage* request,
+                                                                      GstRTSPMessage* response) {
+        if (RtspLogin* const login = std::exchange(sender, nullptr)) login->afterSend(request, response);
+        return GST_RTSP_OK;
+      };
+    };
+    const GType type = g_type_register_static_simple(GST_TYPE_ELEMENT, "SteadyframeRtspLogin", sizeof(GstElementClass),
+                                                     initClass, sizeof(GstElement), nullptr, {});
+    const GInterfaceInfo extension{initInterface, nullptr, nullptr};
+    g_type_add_interface_static(type, GST_TYPE_RTSP_EXTENSION, &extension);
+    gst_element_register(nullptr, "steadyframertsplogin", GST_RANK_MARGINAL, type);
+  });
+}
+
+void RtspLogin::watch(GstElement* rtspsrc) {
+  rtspsrc_ = rtspsrc;
+  gchar *rawUsername, *rawPassword;
+  g_object_get(rtspsrc, "user-id", &rawUsername, "user-pw", &rawPassword, nullptr);
+  const GstPtr<gchar> username(rawUsername), password(rawPassword);
+  if (username && password) credentials_ = {username.get(), password.get()};
+  const auto onRequest = +[](GstElement*, GstRTSPMessage* request, RtspLogin* self) -> gboolean {
+    self->beforeSend(request);
+    return TRUE;
+  };
+  g_signal_connect(rtspsrc, "before-send", G_CALLBACK(onRequest), this);
+}
+
+void RtspLogin::beforeSend(GstRTSPMessage* request) {
+  sender = this;
+  if (request->type_data.request.method == GST_RTSP_GET_PARAMETER) {
+    // Only keepAlive sends this, and it wants no parameter.
+    request->type_data.request.method = keepAliveMethod_;
+    gst_rtsp_message_remove_header(request, GST_RTSP_HDR_CONTENT_TYPE, -1);
+    gst_rtsp_message_take_body(request, nullptr, 0);
+  }
+  gst_rtsp_message_remove_header(request, GST_RTSP_HDR_AUTHORIZATION, -1);
+  if (!challenge_) return;
+  const auto [method, uri] = methodAndUri(request);
+  const std::string answer = challenge_->answer(*credentials_, gst_rtsp_method_as_text(method), uri, ++count_);
+  gst_rtsp_message_add_header(request, GST_RTSP_HDR_AUTHORIZATION, answer.c_str());
+}
+
+void RtspLogin::afterSend(GstRTSPMessage* request, GstRTSPMessage* response) {
+  if (!credentials_ || response->type != GST_RTSP_MESSAGE_RESPONSE) return;
+  const GstRTSPStatusCode code = response->type_data.response.code;
+  // rtspsrc takes a 404 for a refusal too. Without a password it reports the refusal, and does not try again.
+  const bool refused = code == GST_RTSP_STS_UNAUTHORIZED || code == GST_RTSP_STS_NOT_FOUND;
+  const bool refusedAgain = refused && refusedRequest_ == methodAndUri(request);
+  refusedRequest_ = refused ? methodAndUri(request) : decltype(refusedRequest_){};
+  g_object_set(rtspsrc_, "user-pw", refusedAgain ? nullptr : credentials_->password.c_str(), nullptr);
+  if (refused) return onChallenge(response);
+
+  const GstRTSPMethod method = request->type_data.request.method;
+  if (method == GST_RTSP_OPTIONS) {
+    const std::string offered = headersOf(response, GST_RTSP_HDR_PUBLIC);
+    offersGetParameter_ = offered.find("GET_PARAMETER") != std::string::npos;
+    if (challenge_ && !offersGetParameter_) {
+      // GET_PARAMETER is the only request that rtspsrc sends on demand, and only to a camera that lists it.
+      replaceHeader(response, GST_RTSP_HDR_PUBLIC, offered + "DESCRIBE, SETUP, GET_PARAMETER");
+      offersGetParameter_ = true;
+      keepAliveMethod_ = GST_RTSP_OPTIONS;
+    }
+  } else if (method == GST_RTSP_SETUP) {
+    const std::string session = headersOf(response, GST_RTSP_HDR_SESSION);
+    const char* const timeout = strstr(session.c_str(), "timeout=");
+    const int seconds = timeout ? atoi(timeout + strlen("timeout=")) : 0;
+    if (seconds > 0) keepAliveInterval_ = seconds * kSecond / 2;
+  } else if (method == GST_RTSP_PLAY && challenge_ && offersGetParameter_) {
+    g_object_set(rtspsrc_, "do-rtsp-keep-alive", FALSE, nullptr);
+    nextKeepAlive_ = monotonicNow() + keepAliveInterval_;
+  }
+}
+
+void RtspLogin::onChallenge(GstRTSPMessage* response) {
+  const std::string headers = headersOf(response, GST_RTSP_HDR_WWW_AUTHENTICATE);
+  if (headers.empty()) return;
+  challenge_ = DigestChallenge::choose(headers);
+  count_ = 0;
+  if (!challenge_) {
+    unsupported_ = !g_regex_match_simple("(^|, )Basic\\b", headers.c_str(),
+                                         static_cast<GRegexCompileFlags>(G_REGEX_CASELESS | G_REGEX_RAW), {});
+    replaceHeader(response, GST_RTSP_HDR_WWW_AUTHENTICATE, unsupported_ ? "None" : "Basic realm=\"\"");
+  } else if (challenge_->isOnlyPlainMd5()) {
+    challenge_.reset();
+  } else {
+    // Given a digest with no nonce, rtspsrc repeats the request and adds no login of its own.
+    replaceHeader(response, GST_RTSP_HDR_WWW_AUTHENTICATE,
+                  challenge_->isStale() ? "Digest stale=\"true\"" : "Digest stale=\"false\"");
+  }
+}
+
+void RtspLogin::keepAlive() {
+  if (monotonicNow() < nextKeepAlive_) return;
+  nextKeepAlive_ = monotonicNow() + keepAliveInterval_;
+  GstPromise* const response = gst_promise_new();
+  gboolean accepted;
+  g_signal_emit_by_name(rtspsrc_, "get-parameter", "none", nullptr, response, &accepted);
+  gst_promise_unref(response);
 }
 
 }  // namespace steadyframe

@@ -45,10 +45,11 @@ void compareWithTwin(const RegisteredSurface& surface) {
 }
 
 struct LentFrame : FrameView {
-  LentFrame(GstBuffer* lent, const RegisteredSurface& registered, Orientation upright)
+  LentFrame(GstBuffer* lent, const RegisteredSurface& registered, Size shown, Orientation upright)
       : buffer(gst_buffer_ref(lent)), surface(registered) {
     format = PixelFormat::kRgba;
     size = surface.size();
+    displaySize = shown;
     orientation = upright;
     gpuPixels = surface.gpuPixels();
   }
@@ -80,7 +81,8 @@ Frame SurfaceReader::read(GstSample* sample, Orientation orientation) {
       --registration.comparisonsLeft;
       compareWithTwin(surface);
     }
-    return mayLend_() ? std::make_shared<LentFrame>(buffer, surface, orientation) : copyOf(surface, info, orientation);
+    return mayLend_() ? std::make_shared<LentFrame>(buffer, surface, displaySizeOf(info), orientation)
+                      : copyOf(surface, info, orientation);
   } catch (const std::exception& error) {
     throw PipelineFault("zero_copy", error.what());
   }
@@ -128,6 +130,8 @@ Frame SurfaceReader::copyOf(const RegisteredSurface& surface, GstVideoInfo& info
   GstBuffer* acquired;
   require(gst_buffer_pool_acquire_buffer(copies_.get(), &acquired, nullptr) == GST_FLOW_OK, "no memory for a copy");
   const GstPtr<GstBuffer> buffer(acquired);
+  // The whole surface is copied, whatever its fields.
+  info.interlace_mode = GST_VIDEO_INTERLACE_MODE_PROGRESSIVE;
   Frame frame = mapBuffer(buffer.get(), info, orientation);
   // Nobody else has the buffer yet.
   surface.copy(const_cast<uint8_t*>(frame->planes[0].data));

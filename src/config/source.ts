@@ -4,6 +4,7 @@ import { type Credentials, hasValidHost, splitCredentials } from '../url-credent
 
 export type Source =
   | ({ kind: 'rtsp' } & Credentials)
+  | ({ kind: 'http' } & Credentials)
   | { kind: 'csi'; sensorId: number }
   | { kind: 'usb'; device: string }
   | { kind: 'file'; path: string }
@@ -15,12 +16,12 @@ function refuse(reason: string): never {
   throw new UserError(reason, EXIT_BAD_CONFIG);
 }
 
-function parseRtsp(url: string): Source {
+function parseUrl(kind: 'rtsp' | 'http', url: string): Source {
   const credentials = splitCredentials(url);
   if (!hasValidHost(credentials.url) || /\s/.test(credentials.url)) {
-    refuse('the host, port or path is malformed; write rtsp://USER:PASSWORD@HOST:PORT/PATH, with %20 for a space');
+    refuse(`the host, port or path is malformed; write ${kind}://USER:PASSWORD@HOST:PORT/PATH, with %20 for a space`);
   }
-  return { kind: 'rtsp', ...credentials };
+  return { kind, ...credentials };
 }
 
 function pathOfFileUrl(url: string): string {
@@ -38,7 +39,8 @@ function parsePath(path: string): Source {
 /** Taken for a file, a mistyped URL would fail much later, with its password in the message. */
 function refuseIfNotMeantAsPath(source: string): void {
   if (/^[./~]/.test(source)) return;
-  if (source === '') refuse('is empty; write an RTSP URL, csi://0, /dev/video0, a file, test:// or gst://PIPELINE');
+  if (source === '')
+    refuse('is empty; write an RTSP or HTTP URL, csi://0, /dev/video0, a file, test:// or gst://PIPELINE');
   if (/^\d{1,2}$/.test(source)) refuse(`is a bare number; write /dev/video${source} or csi://${source}`);
   if (source.includes(' ! ')) refuse('looks like a GStreamer pipeline; put gst:// in front of it');
   const lacksScheme = /^[\w.-]+:\d+\/|\?\w+=/.test(source);
@@ -60,7 +62,10 @@ export function parseSource(source: string): Source {
       return parsePath(source);
     case 'rtsp':
     case 'rtsps':
-      return parseRtsp(`${scheme}://${rest}`);
+      return parseUrl('rtsp', `${scheme}://${rest}`);
+    case 'http':
+    case 'https':
+      return parseUrl('http', `${scheme}://${rest}`);
     case 'csi':
       if (!/^\d{1,2}\/?$/.test(rest)) refuse("csi:// takes the sensor's number, as in csi://0");
       return { kind: 'csi', sensorId: Number.parseInt(rest, 10) };
@@ -74,7 +79,7 @@ export function parseSource(source: string): Source {
       return { kind: 'gst', pipeline: rest.trim() };
     default:
       return refuse(
-        `${scheme}:// is not a kind of source; use rtsp://, rtsps://, csi://0, /dev/video0, a file or test://, ` +
+        `${scheme}:// is not a kind of source; use rtsp://, http://, csi://0, /dev/video0, a file or test://, ` +
           'or read it through a pipeline, as in gst://uridecodebin uri=URL',
       );
   }

@@ -2,12 +2,15 @@ import type { CameraSettings } from '../config/settings.js';
 import type { CameraCounters } from './addon.js';
 import type { Camera } from './camera.js';
 import type { Detector } from './detector.js';
+import { RecordingPosition } from './recording-position.js';
 
 /** The cameras on one detector. Each comes and goes without a touch to the others. */
 export class CameraSet {
   readonly open = new Map<string, Camera>();
   private wanted = new Map<string, CameraSettings>();
   private readonly intervalsMs = new Map<number, number>();
+  /** They outlast a camera, so that its recording goes on after a pause or a reload. */
+  private readonly positions = new Map<string, RecordingPosition>();
   private readonly closing = new Set<Promise<void>>();
 
   /** `create` gives a camera that has not been started. `onChanged` follows each round of opening. */
@@ -29,7 +32,8 @@ export class CameraSet {
       if (this.open.has(name)) continue;
       const camera = this.create(name, settings);
       this.open.set(name, camera);
-      camera.start();
+      if (!this.positions.has(name)) this.positions.set(name, new RecordingPosition());
+      camera.start(this.positions.get(name));
     }
     this.onChanged();
   }
@@ -46,7 +50,7 @@ export class CameraSet {
   }
 
   counters(): Record<string, CameraCounters> {
-    return Object.fromEntries([...this.open].map(([name, { id }]) => [name, this.detector.loop.counters(id)]));
+    return Object.fromEntries([...this.open].map(([name, camera]) => [name, camera.counters()]));
   }
 
   private close(name: string, camera: Camera): void {

@@ -2,11 +2,12 @@ import { Backoff } from '../backoff.js';
 import { monotonicMs } from '../clock.js';
 import type { CameraSettings } from '../config/settings.js';
 import { parseSource, type Source } from '../config/source.js';
-import { messageOf } from '../errors.js';
+import { messageOf, UserError } from '../errors.js';
 import { isImageFile } from '../image/image-file.js';
 import type { Log } from '../log/log.js';
-import type { Addon, Capture, CaptureEvent, CaptureFault, Loop } from './addon.js';
+import type { Addon, CameraCounters, Capture, CaptureEvent, CaptureFault, Loop } from './addon.js';
 import type { BlindCheck } from './blind-check.js';
+import { type CameraAccess, CameraLogin } from './camera-login.js';
 import {
   anotherRouteMayWork,
   copyingMayWork,
@@ -15,10 +16,19 @@ import {
   faultOfEnd,
   inGStreamersWords,
 } from './capture-faults.js';
+import { HttpSource } from './http-source.js';
 import { imageRoute } from './image-route.js';
-import { endingInNvmm, nvidiaDecodes, type Route, repeating, routesFor, silenceLimitMs } from './pipelines.js';
+import {
+  endingInNvmm,
+  nvidiaDecodes,
+  pollIntervalMs,
+  type Route,
+  repeating,
+  routesFor,
+  silenceLimitMs,
+} from './pipelines.js';
 import type { CameraReport } from './protocol.js';
-import { RtspLogin } from './rtsp-login.js';
+import { RecordingPosition } from './recording-position.js';
 import { type GpuRole, ZeroCopy, type ZeroCopyStatus } from './zero-copy.js';
 
 export interface CameraOptions {
@@ -70,15 +80,20 @@ export class Camera {
   readonly zeroCopy: ZeroCopy;
   readonly blindCheck: BlindCheck | undefined;
   private readonly source: Source;
-  private readonly login: RtspLogin | null;
+  private readonly login: CameraLogin | null;
   private readonly backoff: Backoff;
+  private access: CameraAccess | null = null;
+  private position = new RecordingPosition();
   private capture: Capture | null = null;
+  private http: HttpSource | null = null;
+  private droppedJpegs = 0;
+  private allTracks = false;
   private timer: NodeJS.Timeout | undefined;
   private afterClose: () => void = () => {};
   private afterStop: () => void = () => {};
   private stopped: Promise<void> | null = null;
   private streamingSinceMs: number | null = null;
-  private toldOfTruncation = false;
+  private toldOfDamage = false;
   private hasStreamed = false;
   private wasLost = false;
   private lastNews = '';
@@ -88,7 +103,7 @@ export class Camera {
     this.zeroCopy = new ZeroCopy({ settings, gpuRole, onStatus: onZeroCopy });
     this.blindCheck = options.blindCheck;
     this.source = parseSource(settings.source);
-    this.login = this.source.kind === 'rtsp' && this.source.username !== null ? new RtspLogin(this.source) : null;
+    this.login = 'url' in this.source ? new CameraLogin(this.source, settings) : null;
     this.backoff = options.backoff ?? new Backoff(FIRST_RETRY_MS, LONGEST_RETRY_MS);
     this.id = loop.addCamera({
       minIntervalMs: settings.max_fps === 'all' ? 0 : 1000 / settings.max_fps,
@@ -96,10 +111,24 @@ export class Camera {
     });
   }
 
-  start(): void {
+  /** `position` may come from an earlier camera of the same name. */
+  start(position = this.position): void {
     const { settings, addon } = this.options;
+    this.position = position;
+    try {
+      this.access = this.login?.read() ?? null;
+    } catch (error) {
+      if (!(error instanceof UserError)) throw error;
+      this.lose(error.message)();
+      return;
+    }
     if (this.source.kind === 'file' && isImageFile(this.source.path)) this.openImage(this.source.path);
-    else this.tryRoutes(routesFor(this.login?.source ?? this.source, settings, addon.hasElement), null);
+    else this.tryRoutes(routesFor({ ...this.source, ...this.access }, settings, addon.hasElement), null);
+  }
+
+  counters(): CameraCounters {
+    const { frames, dropped, ...rest } = this.options.loop.counters(this.id);
+    return { ...rest, frames: frames + this.droppedJpegs, dropped: dropped + this.droppedJpegs };
   }
 
   /** Settles when the pipeline is down. The camera cannot be started again. */
@@ -109,6 +138,7 @@ export class Camera {
       this.afterStop = resolve;
       if (!this.capture) return resolve();
       this.after(STUCK_AFTER_MS, this.options.onStuck);
+      this.http?.stop();
       this.capture.stop();
     });
     return this.stopped;
@@ -136,13 +166,31 @@ export class Camera {
       silenceTimeoutMs,
       firstFrameTimeoutMs,
       lockStep: false,
+      trusted: this.access?.trusted,
+      allTracks: this.allTracks,
+      takesJpegs: this.source.kind === 'http',
+      skipFrames: this.position.resume(settings.source),
     };
     this.streamingSinceMs = null;
     this.after(firstFrameTimeoutMs + STUCK_AFTER_MS, this.options.onStuck);
     this.capture = new addon.Capture(spec, loop, this.id, (event) => this.onEvent(event, attempt));
+    if (spec.takesJpegs && this.access) this.http = this.feed(this.capture, this.access);
+  }
+
+  private feed(capture: Capture, access: CameraAccess): HttpSource {
+    return new HttpSource({
+      access,
+      pollIntervalMs: pollIntervalMs(this.options.settings),
+      answerDigest: this.options.addon.answerDigest,
+      onJpeg: (jpeg) => {
+        if (capture.pushJpeg(jpeg)) this.droppedJpegs++;
+      },
+      onFault: (kind, message) => capture.fail(kind, message),
+    });
   }
 
   private onEvent(event: CaptureEvent, attempt: Attempt): void {
+    if ('position' in event && event.position !== undefined) this.position.reached(event.position);
     if (event.type === 'closed') {
       clearTimeout(this.timer);
       this.capture = null;
@@ -153,6 +201,7 @@ export class Camera {
     } else if (event.type === 'streaming') {
       this.onStreaming(event, attempt);
     } else {
+      this.http?.stop();
       this.after(STUCK_AFTER_MS, this.options.onStuck);
       this.afterClose = event.type === 'ended' ? this.onEnded(event, attempt) : this.onFault(event, attempt);
     }
@@ -185,13 +234,19 @@ export class Camera {
 
   // These two report the news at once, and give what to do once the pipeline is down.
 
-  private onEnded({ sourceGaveData, shareLeft }: Event<'ended'>, attempt: Attempt): () => void {
-    const { name, settings, loop, log } = this.options;
+  private onEnded({ sourceGaveData, shareLeft, position }: Event<'ended'>, attempt: Attempt): () => void {
     const sinceMs = this.streamingSinceMs;
     if (sinceMs === null) return this.onFault(faultOfEnd('the stream ended with no frame', sourceGaveData), attempt);
-    if (this.source.kind !== 'file') return this.onFault(faultOfEnd('the stream ended', sourceGaveData), attempt);
-    if (shareLeft && !this.toldOfTruncation) log.warn(`camera ${name}: ${explainTruncation(shareLeft)}`);
-    this.toldOfTruncation = shareLeft !== undefined;
+    const isRecording = this.source.kind === 'file' || position !== undefined;
+    if (!isRecording) return this.onFault(faultOfEnd('the stream ended', sourceGaveData), attempt);
+    return this.endRecording(sinceMs, shareLeft ? explainTruncation(shareLeft) : null);
+  }
+
+  private endRecording(sinceMs: number, damage: string | null): () => void {
+    const { name, settings, loop, log } = this.options;
+    if (damage && !this.toldOfDamage) log.warn(`camera ${name}: ${damage}`);
+    this.toldOfDamage = damage !== null;
+    this.position.rewind();
     if (settings.loop)
       return () => this.after(Math.max(0, sinceMs + SHORTEST_LOOP_MS - monotonicMs()), () => this.start());
     this.tell('info', 'has reached the end of its file');
@@ -206,11 +261,20 @@ export class Camera {
       this.zeroCopy.giveUp(fault.message);
       return () => this.tryRoutes([route, ...others], skipped);
     }
+    // Some servers, gst-rtsp-server among them, may send no video unless their other tracks are set up too.
+    if (fault.hasOtherTracks && !fault.sourceGaveData && fault.kind !== 'unauthorised') {
+      this.allTracks = !this.allTracks;
+      if (this.allTracks) return () => this.tryRoutes([route, ...others], skipped);
+    }
     if (inNvmm && this.streamingSinceMs === null && copyingMayWork(fault)) {
       return () => this.tryRoutes([route, ...others], skipped, inGStreamersWords(fault));
     }
     if (this.streamingSinceMs === null && others.length > 0 && anotherRouteMayWork(fault)) {
       return () => this.tryRoutes(others, route.hardware ? fault.message.replace(/\.$/, '') : null);
+    }
+    if (this.streamingSinceMs !== null && fault.position && this.position.failsAgainAt(fault.position)) {
+      const damage = `it stops after ${fault.position} frames, as ${explainFault(this.source, fault)}`;
+      return this.endRecording(this.streamingSinceMs, damage);
     }
     const pauseMs = fault.kind === 'unauthorised' ? this.login?.refused() : undefined;
     if (pauseMs === 0) return () => this.start();

@@ -4,6 +4,15 @@ import type { Source } from '../config/source.js';
 import type { CaptureFault } from './addon.js';
 
 const ARGUS_FIX = 'check the ribbon cable and the sensor number, or run: sudo systemctl restart nvargus-daemon';
+const SAME_ON_EVERY_ROUTE: CaptureFault['kind'][] = ['too_large', 'unauthorised', 'bad_pipeline', 'http'];
+/** The faults that RTSP and HTTP cameras share. */
+const NETWORK_FAULTS: Partial<Record<CaptureFault['kind'], string>> = {
+  unauthorised: 'the camera refused the user name or password; correct them in its source, or in username and password',
+  unknown_login: 'the camera asks for an unknown kind of login; set it to Basic, or to Digest with MD5 or SHA-256',
+  certificate: "this device does not trust the camera's certificate; save that to a file, and name the file in ca_file",
+  not_found: 'the camera has no stream at this path; correct the path in its source',
+  no_video: 'the stream at this path has no video; correct the path in its source',
+};
 
 /** An end that came too soon, or from a source that should have none. */
 export function faultOfEnd(message: string, sourceGaveData: boolean): CaptureFault {
@@ -16,7 +25,7 @@ export function explainTruncation(shareLeft: number): string {
 
 /** Whether another decoder or format could do better, as against a source that is simply not there. */
 export function anotherRouteMayWork(fault: CaptureFault): boolean {
-  if (fault.kind === 'too_large' || fault.kind === 'unauthorised' || fault.kind === 'bad_pipeline') return false;
+  if (SAME_ON_EVERY_ROUTE.includes(fault.kind)) return false;
   const decoderFailed = fault.element.startsWith('nv');
   const formatsDiffer = fault.kind === 'negotiation' || fault.detail.includes('not-linked');
   return fault.sourceGaveData || decoderFailed || formatsDiffer || fault.kind === 'missing_plugin';
@@ -55,9 +64,27 @@ function explainUsb(device: string, fault: CaptureFault): string {
   return `${inGStreamersWords(fault)}; check that ${device} is a camera and that nothing else is using it`;
 }
 
-function explainRtsp(url: string, fault: CaptureFault): string {
-  if (fault.kind === 'unauthorised') return 'the camera refused the user name or password; correct them in its source';
-  if (fault.kind === 'not_found') return 'the camera has no stream at this path; correct the path in its source';
+function explainHttp(fault: CaptureFault): string {
+  if (fault.kind === 'http') return `${fault.message}; use the address of the camera's MJPEG stream or JPEG snapshot`;
+  if (fault.kind === 'stream' || fault.kind === 'negotiation') {
+    return `its JPEGs do not decode (${inGStreamersWords(fault)}); check that a browser shows them`;
+  }
+  const orWait = fault.kind === 'silence' ? ', or raise timeout_s' : '';
+  return `${fault.message}; check the camera's power, address and network${orWait}`;
+}
+
+function explainUndecoded(codec: string, fault: CaptureFault): string {
+  const cause = `video arrives, but does not decode as ${codec}, the codec that the camera states`;
+  const fix = 'check the codec that is set on the camera, or on the server that relays it';
+  return fault.kind === 'silence'
+    ? `${cause}; ${fix}, or raise timeout_s if its key frames are far apart`
+    : `${cause} (${inGStreamersWords(fault)}); ${fix}`;
+}
+
+function explainRtsp(fault: CaptureFault): string {
+  if (fault.arrivingCodec && ['silence', 'stream', 'negotiation'].includes(fault.kind)) {
+    return explainUndecoded(fault.arrivingCodec, fault);
+  }
   // In GStreamer 1.16, rtspsrc takes a 404 for a demand to log in, and then misses the challenge.
   if (fault.detail.includes('No supported authentication protocol')) {
     return 'the camera has no stream at this path, or asks for an unknown kind of login; correct the path in its source';
@@ -72,9 +99,7 @@ function explainRtsp(url: string, fault: CaptureFault): string {
     return `${fault.message}; check the camera's power and network, or raise timeout_s`;
   }
   const cause = /(?:Failed to|Could not) connect/.test(fault.detail) ? 'no connection' : inGStreamersWords(fault);
-  // A certificate that is refused gives the same error as a port that is closed.
-  const trust = url.startsWith('rtsps:') ? ', and that this device trusts its certificate' : '';
-  return `${cause}; check the camera's power, address and network${trust}`;
+  return `${cause}; check the camera's power, address and network`;
 }
 
 function explainFile(fault: CaptureFault): string {
@@ -98,7 +123,9 @@ export function explainFault(source: Source, fault: CaptureFault): string {
   }
   switch (source.kind) {
     case 'rtsp':
-      return explainRtsp(source.url, fault);
+      return NETWORK_FAULTS[fault.kind] ?? explainRtsp(fault);
+    case 'http':
+      return NETWORK_FAULTS[fault.kind] ?? explainHttp(fault);
     case 'usb':
       return explainUsb(source.device, fault);
     case 'csi':

@@ -15,6 +15,7 @@ const MAX_BACKLOG_BYTES = 32 * 1024 * 1024;
 const NVIDIA_DECODERS = ['nvv4l2decoder', 'nvjpegdec'];
 const SCENE = { width: 640, height: 480, fps: 30 };
 const PICTURE_FPS = 10;
+const POLL_FPS = 5;
 
 const TUNING: PipelineSpec['tuning'] = {
   nvv4l2decoder: { 'enable-max-performance': 'true' },
@@ -114,13 +115,29 @@ function rtspRoutes(source: Source & { kind: 'rtsp' }, camera: CameraSettings, u
   return decoded([rtspsrc, backlog], useNvidia);
 }
 
+/** `source` gives JPEGs. */
+function nvidiaJpegRoute(source: ElementSpec[]): Route {
+  return hardware([...source, element('jpegparse'), element('nvv4l2decoder', { mjpeg: true })]);
+}
+
+/** An HttpSource feeds these. jpegparse reads the size, which is checked before decoding, and the EXIF orientation. */
+function httpRoutes(useNvidia: boolean): Route[] {
+  const source = element('appsrc', { caps: 'image/jpeg', 'is-live': true, format: 'time', 'do-timestamp': true });
+  const inSoftware = software([source, element('jpegparse'), element('jpegdec', { 'max-errors': -1 })]);
+  return useNvidia ? [nvidiaJpegRoute([source]), inSoftware] : [inSoftware];
+}
+
+export function pollIntervalMs({ fps }: CameraSettings): number {
+  return 1000 / orDefault(fps, POLL_FPS);
+}
+
 function usbRoutes(device: string, camera: CameraSettings, useNvidia: boolean): Route[] {
   // The kernel follows a /dev/v4l link at each open, so a camera that changed its number is found again.
   const source = element('v4l2src', { device });
   const mjpeg = [source, askFor('image/jpeg', camera)];
   const routes: Route[] = [];
   if (camera.format !== 'raw') {
-    if (useNvidia) routes.push(hardware([...mjpeg, element('jpegparse'), element('nvv4l2decoder', { mjpeg: true })]));
+    if (useNvidia) routes.push(nvidiaJpegRoute(mjpeg));
     routes.push(software([...mjpeg, element('jpegdec')]));
   }
   if (camera.format !== 'mjpeg') {
@@ -140,6 +157,8 @@ export function routesFor(source: Source, camera: CameraSettings, hasElement: Ha
   switch (source.kind) {
     case 'rtsp':
       return rtspRoutes(source, camera, useNvidia);
+    case 'http':
+      return httpRoutes(useNvidia);
     case 'usb':
       return usbRoutes(source.device, camera, useNvidia);
     case 'csi': {

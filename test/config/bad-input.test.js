@@ -80,7 +80,10 @@ refusesEach('values of the wrong kind', [
   [camera('lines: { l: { points: [[0, 0], [0, 1], [1, 1]] } }'), 'a line has 2 points, not 3'],
   [camera('min_area_pct: 5, max_area_pct: 1'), 'cameras.a.min_area_pct: is above max_area_pct'],
   [camera('zones: { z: { dwell_s: 1 } }'), 'cameras.a.zones.z: has no points'],
-  ['cameras: { a: { source: "http://camera.example/" } }', /cameras.a.source: .*gst:\/\//],
+  ['cameras: { a: { source: "srt://camera.example/" } }', /cameras.a.source: .*gst:\/\//],
+  ['cameras: { a: { source: "http://camera.example/", password: x } }', 'set username too'],
+  ['cameras: { a: { source: "test://", username: x } }', 'is for rtsp:// and http:// sources'],
+  ['cameras: { a: { source: "rtsp://camera.example/", ca_file: x } }', 'is for TLS'],
 ]);
 
 refusesEach('keys and sections in the wrong place or shape', [
@@ -188,7 +191,7 @@ t.test('no fault quotes a password', async (t) => {
     'cameras:\n  a: rtsp://me:X@camera',
     'cameras:\n  rtsp://me:X@camera:',
     'cameras:\n  a:\n    source: rtsp:/me:X@camera',
-    'cameras:\n  a:\n    source: http://me:X@camera',
+    'cameras:\n  a:\n    source: srt://me:X@camera',
     'cameras:\n  a:\n    mode: rtsp://me:X@camera',
   ];
   for (const text of texts) t.notMatch(faults(text.replaceAll('X', 'hunter2')), /hunter2/, JSON.stringify(text));

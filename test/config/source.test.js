@@ -7,6 +7,7 @@ t.test('each kind of source', async (t) => {
   const cases = {
     'RTSP://me:p@#@camera/a': { ...rtsp, password: 'p@#' },
     'rtsp://me:%41@camera/a': { ...rtsp, password: 'A', rawPassword: '%41' },
+    'HTTPS://me:pw@camera/a.jpg': { kind: 'http', url: 'https://camera/a.jpg', username: 'me', password: 'pw' },
     'rtsps://[::1]:322': { kind: 'rtsp', url: 'rtsps://[::1]:322', username: null, password: null },
     'csi://1': { kind: 'csi', sensorId: 1 },
     '/dev/video0': { kind: 'usb', device: '/dev/video0' },
@@ -23,7 +24,7 @@ t.test('each kind of source', async (t) => {
 
 t.test('what is no source is refused with its fix', async (t) => {
   const cases = {
-    'http://camera/video': 'gst://uridecodebin',
+    'srt://camera/video': 'gst://uridecodebin',
     'rtsp://': 'malformed',
     'rtsp://me:secret': 'malformed',
     'rtsp://camera:70000/a': 'malformed',

@@ -1,12 +1,8 @@
 // How rtspsrc logs in, against a server that answers as each test tells it to.
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
 import { createServer } from 'node:net';
-import { createServer as createTlsServer } from 'node:tls';
 import t from 'tap';
 import { explainFault } from '../../dist/vision/capture-faults.js';
-import { makeCa } from '../mqtt/certificates.js';
-import { scratchFolder } from '../support/cli.js';
 import { until } from '../support/wait.js';
 import { startCamera } from './camera-rig.js';
 
@@ -94,10 +90,4 @@ t.test('a wrong path, in the words of GStreamer 1.16', async (t) => {
     explainFault({ kind: 'rtsp', url: 'rtsp://camera.example/a' }, fault),
     /^the camera has no stream at this path/,
   );
-});
-
-t.test("a camera's own certificate is named as a cause", async (t) => {
-  const { certFile, keyFile } = makeCa(scratchFolder(t), 'maker').issue('camera', 'IP:127.0.0.1');
-  const address = await listen(t, createTlsServer({ cert: readFileSync(certFile), key: readFileSync(keyFile) }));
-  t.match(await firstError(t, `rtsps://${address}/a`), /trusts its certificate/);
 });

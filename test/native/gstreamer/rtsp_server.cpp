@@ -92,7 +92,10 @@ GstRTSPMediaFactory* newCamera(const Clip& clip, bool withSound) {
   const std::string codec =
       gst_structure_has_name(gst_caps_get_structure(clip.caps, 0), "video/x-h264") ? "h264" : "h265";
   // Sound comes first, where a client that takes the first track would trip over it.
-  const std::string sound = withSound ? "audiotestsrc ! audio/x-raw,rate=8000 ! mulawenc ! rtppcmupay name=pay0 " : "";
+  // Without errorignore, a track that nobody has set up at times stops the other too.
+  const std::string sound = withSound ? "audiotestsrc ! audio/x-raw,rate=8000 ! errorignore ignore-notlinked=true "
+                                        "convert-to=eos ! mulawenc ! rtppcmupay name=pay0 "
+                                      : "";
   const std::string launch = "( " + sound + "appsrc name=clip format=time ! " + codec + "parse ! rtp" + codec +
                              "pay pt=96 config-interval=-1 name=" + (withSound ? "pay1" : "pay0") + " )";
   GstRTSPMediaFactory* const camera = gst_rtsp_media_factory_new();
