@@ -22,6 +22,8 @@ const TUNING: PipelineSpec['tuning'] = {
   // A frame that was patched together after packet loss is a made-up frame.
   avdec_h264: { 'output-corrupt': 'false' },
   avdec_h265: { 'output-corrupt': 'false' },
+  // Otherwise decodebin holds back megabytes of MJPEG while it waits for a second stream.
+  multipartdemux: { 'single-stream': 'true' },
 };
 
 export function element(factory: string, properties: Record<string, string | number | boolean> = {}): ElementSpec {

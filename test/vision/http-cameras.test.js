@@ -77,6 +77,10 @@ t.test(
   },
 );
 
+t.test('MJPEG through gst://uridecodebin does not stall', async (t) => {
+  await streams(t, { source: `gst://uridecodebin uri=${(await serve(t, mjpeg)).source}`, timeout_s: 10 });
+});
+
 t.test('of a burst the newest is inferred, and the rest are counted', async (t) => {
   const burst = Buffer.concat([...Array(50).fill(part(jpeg)), part(larger)]);
   const { source } = await serve(t, (response) => startStream(response).write(burst));
