@@ -44,19 +44,23 @@ target_link_libraries(core PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 # cmake-js sets this to the Node-API headers of the npm packages.
 if(CMAKE_JS_INC)
   find_package(PkgConfig REQUIRED)
-  pkg_check_modules(GSTREAMER REQUIRED IMPORTED_TARGET gstreamer-app-1.0>=1.16 gstreamer-video-1.0)
+  pkg_check_modules(GSTREAMER REQUIRED IMPORTED_TARGET gstreamer-app-1.0>=1.16 gstreamer-video-1.0
+    gstreamer-rtsp-1.0 gio-2.0)
   # JetPack 5 has GLib 2.64. With these, anything newer fails to compile on every machine.
   set_property(TARGET PkgConfig::GSTREAMER APPEND PROPERTY INTERFACE_COMPILE_DEFINITIONS
     GLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_64 GLIB_VERSION_MAX_ALLOWED=GLIB_VERSION_2_64)
   add_library(capture STATIC
     capture/backlog.cpp
     capture/capture.cpp
+    capture/digest.cpp
     capture/frame_sampler.cpp
     capture/gst_frame.cpp
+    capture/jpeg_feed.cpp
     capture/picture_source.cpp
     capture/picture_writer.cpp
     capture/pipeline.cpp
     capture/rtsp_login.cpp
+    capture/rtsp_source.cpp
     capture/scene_source.cpp
     capture/still.cpp
     capture/surface_reader.cpp

@@ -35,6 +35,8 @@ Napi::Value newPicture(Napi::Env env, const FrameView& frame) {
       .set("format", kFormatNames.begin()[static_cast<int>(frame.format)])
       .set("width", frame.size.width)
       .set("height", frame.size.height)
+      .set("displayWidth", frame.displaySize.width)
+      .set("displayHeight", frame.displaySize.height)
       .set("kr", frame.colour.kr)
       .set("kb", frame.colour.kb)
       .set("fullRange", frame.colour.fullRange)
@@ -50,6 +52,8 @@ Frame frameOf(Napi::Value value) {
   FrameView frame;
   frame.format = choiceOf<PixelFormat>(picture.value("format"), kFormatNames);
   frame.size = sizeOf(value);
+  if (picture.has("displayWidth"))
+    frame.displaySize = {picture.integer("displayWidth"), picture.integer("displayHeight")};
   frame.colour = {picture.real("kr"), picture.real("kb"), picture.flag("fullRange")};
   frame.orientation = {picture.flag("transposed"), picture.flag("flipX"), picture.flag("flipY")};
   const auto data = picture.value("data").As<Napi::Buffer<uint8_t>>();

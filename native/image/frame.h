@@ -48,9 +48,14 @@ struct FrameView {
   Orientation orientation;
   // An RGBA frame in GPU memory has this, and no `planes`.
   Plane gpuPixels;
+  // The size to show it at, before it is turned, where the stored pixels are not square. Otherwise zero.
+  Size displaySize;
 
   bool onGpu() const { return gpuPixels.data != nullptr; }
-  Size uprightSize() const { return orientation.transposed ? Size{size.height, size.width} : size; }
+  Size uprightSize() const {
+    const Size shown = displaySize.width > 0 ? displaySize : size;
+    return orientation.transposed ? Size{shown.height, shown.width} : shown;
+  }
 };
 
 // For code that is about to read `planes`. It throws for a frame in GPU memory.

@@ -17,6 +17,8 @@ readonly TEST_PACKAGES=(
   curl
   # It writes the less common kinds of picture file.
   imagemagick
+  # It writes recordings in many containers, independently of GStreamer.
+  ffmpeg
   # promtool, which comes with it, checks the metrics.
   prometheus
 )

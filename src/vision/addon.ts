@@ -36,12 +36,24 @@ export interface CaptureSpec {
   /** For a pipeline that ends in RGBA surfaces: the module through which they reach the GPU. */
   nvmmModule?: string | undefined;
   sampler?: FrameSampler | undefined;
+  /** PEM certificates that an RTSP camera may present, or be signed by. */
+  trusted?: string[] | undefined;
+  /** Asks an RTSP camera for more than its video. */
+  allTracks?: boolean;
+  /** The first element is an appsrc, which `pushJpeg` feeds. */
+  takesJpegs?: boolean;
+  /** Frames at the start of a recording that have been played before. */
+  skipFrames?: number;
 }
 
 export interface CaptureFault {
   kind:
     | 'unauthorised'
+    | 'unknown_login'
+    | 'certificate'
     | 'not_found'
+    | 'no_video'
+    | 'http'
     | 'missing_plugin'
     | 'negotiation'
     | 'resource'
@@ -55,18 +67,27 @@ export interface CaptureFault {
   element: string;
   detail: string;
   sourceGaveData: boolean;
+  /** The codec that an RTSP camera states, if its video was still arriving. */
+  arrivingCodec?: string;
+  /** Of an RTSP camera, besides its video. */
+  hasOtherTracks?: boolean;
+  /** Of a recording: how many of its frames have been played. */
+  position?: number;
 }
 
 export type CaptureEvent =
   | ({ type: 'streaming'; decoder: string } & Size)
   | ({ type: 'failed' } & CaptureFault)
   /** `shareLeft`: how much there was of a video that is shorter than its header says. */
-  | { type: 'ended'; sourceGaveData: boolean; shareLeft?: number }
-  | { type: 'closed' };
+  | { type: 'ended'; sourceGaveData: boolean; shareLeft?: number; position?: number }
+  | { type: 'closed'; position?: number };
 
 /** A packed copy of a frame, as stored; the flags say how it stands upright. */
 export interface Picture extends Size {
   format: 'NV12' | 'I420' | 'YUY2' | 'RGBA' | 'BGR';
+  /** The size to show it at, before it is turned, where its pixels are not square. */
+  displayWidth?: number;
+  displayHeight?: number;
   kr: number;
   kb: number;
   fullRange: boolean;
@@ -187,6 +208,10 @@ export interface Loop {
 export interface Capture {
   permitFrame(): void;
   lastPicture(): Picture;
+  /** Returns whether an older one, which was still waiting for the decoder, was dropped for it. */
+  pushJpeg(jpeg: Uint8Array): boolean;
+  /** Ends the capture with a fault of whatever feeds it. */
+  fail(kind: CaptureFault['kind'], message: string): void;
   stop(): void;
 }
 
@@ -197,6 +222,11 @@ export interface Addon {
   GpuModel: new () => GpuModel;
   identifyGpu(module: string): Promise<GpuIdentity>;
   hasElement(factory: string): boolean;
+  /** The Authorization header of a GET, or null if the challenge holds no digest that can be answered. */
+  answerDigest(
+    challenge: string,
+    request: { username: string; password: string; uri: string; count: number },
+  ): string | null;
   scenePicture(size: Size, seconds: number): Picture;
   writePicture(picture: Picture, elements: ElementSpec[]): Promise<void>;
   /** Scales it, and gives what leaves the last element. */
