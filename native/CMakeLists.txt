@@ -25,6 +25,7 @@ add_library(core STATIC
   boxes/cpu_decoder.cpp
   boxes/output.cpp
   boxes/selection.cpp
+  image/blindness.cpp
   image/fingerprint.cpp
   image/frame.cpp
   image/letterbox.cpp

@@ -1,25 +1,17 @@
 #include "binding/js_frame_sampler.h"
 
-#include <algorithm>
-
 #include "binding/values.h"
 
 namespace steadyframe::binding {
 namespace {
 
 Napi::Value newSample(Napi::Env env, const FrameSample& sample) {
-  const auto newHalf = [env](const auto& cells) {
-    Napi::Float32Array values = Napi::Float32Array::New(env, cells.size());
-    std::copy(cells.begin(), cells.end(), values.Data());
-    return values;
-  };
-  NewObject object(env);
-  if (sample.keyFrameHash) object.set("keyFrameHash", Napi::BigInt::New(env, *sample.keyFrameHash));
-  return object.set("atMs", toMs(sample.at))
+  return NewObject(env)
+      .set("atMs", toMs(sample.at))
       .set("live", sample.live)
-      .set("columns", BrightnessGrid::kColumns)
-      .set("even", newHalf(sample.grid.halves[0]))
-      .set("odd", newHalf(sample.grid.halves[1]))
+      .set("keyFrame", sample.keyFrame)
+      .set("hasFeatures", sample.hasFeatures)
+      .set("hasChanged", sample.hasChanged)
       .done();
 }
 

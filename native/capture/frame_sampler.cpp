@@ -95,7 +95,9 @@ void FrameSampler::measure(const FrameView& frame, Nanos at, bool keyFrame) {
     readable = packedView(frame, copy_.data());
     readable.gpuPixels = {};
   }
-  samples_.push({at, live_, brightnessGridOf(readable), keyFrame ? std::optional(hashOf(readable)) : std::nullopt});
+  const BrightnessGrid grid = brightnessGridOf(readable);
+  const auto hash = keyFrame ? std::optional(hashOf(readable)) : std::nullopt;
+  samples_.push({at, live_, keyFrame, features_.seesFeatures(grid), changes_.seesChange(grid, hash)});
 }
 
 }  // namespace steadyframe

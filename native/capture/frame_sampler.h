@@ -1,21 +1,21 @@
 #pragma once
 
 #include <atomic>
-#include <optional>
 #include <vector>
 
 #include "base/bounded_queue.h"
 #include "base/clock.h"
 #include "capture/gst_handles.h"
-#include "image/fingerprint.h"
+#include "image/blindness.h"
 
 namespace steadyframe {
 
 struct FrameSample {
   Nanos at;
   bool live;
-  BrightnessGrid grid;
-  std::optional<uint64_t> keyFrameHash;
+  bool keyFrame;
+  bool hasFeatures;
+  bool hasChanged;
 };
 
 // Measures one of a camera's frames now and then, for the check on whether it is blind. That happens on a thread of low
@@ -53,7 +53,9 @@ class FrameSampler : public std::enable_shared_from_this<FrameSampler> {
   Nanos nextSample_ = 0;
   Nanos nextKeyFrame_ = 0;
 
-  // The measuring thread alone uses this.
+  // The measuring thread alone uses these.
+  FeatureWatch features_;
+  ChangeWatch changes_;
   std::vector<uint8_t> copy_;
 };
 

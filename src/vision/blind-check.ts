@@ -3,15 +3,16 @@ import { parseSource } from '../config/source.js';
 import type { Size } from '../geometry.js';
 import { isImageFile } from '../image/image-file.js';
 import type { Detection } from '../mqtt/payloads.js';
-import { type BrightnessGrid, FeaturelessRun } from './featureless.js';
 
-/** The grid's halves are from the even and from the odd rows of pixels. */
-export interface FrameSample extends BrightnessGrid {
+/** What native/image/blindness.h makes of one frame. */
+export interface FrameSample {
   atMs: number;
   /** Whether GStreamer takes the source to be live. */
   live: boolean;
-  /** Only some key frames have it. In a stream without delta frames, every frame is a key frame. */
-  keyFrameHash?: bigint;
+  /** In a stream without delta frames, any frame serves as one. */
+  keyFrame: boolean;
+  hasFeatures: boolean;
+  hasChanged: boolean;
 }
 
 export interface FrameSampler {
@@ -36,22 +37,27 @@ const SAMPLE_INTERVAL_MS = 1000;
 const FEATURELESS_AFTER_MS = 15_000;
 /** Longer than a camera waits that renews its picture once a minute. */
 const FROZEN_AFTER_MS = 65_000;
-/** A cell that changes by more levels shows movement, and not an encoder that refines one picture. */
-const MAX_FROZEN_CHANGE = 4;
+/** A dark scene may show only in the mean of several samples, which a very slow camera takes a while to give. */
+const MIN_FEATURELESS_SAMPLES = 8;
 /** A hand over the lens may be taken for a person who fills the frame. */
 const MAX_OBJECT_SHARE = 0.5;
 
-function hasMoved(before: BrightnessGrid, now: BrightnessGrid): boolean {
-  return now.even.some((level, cell) => Math.abs(level - (before.even[cell] ?? 0)) > MAX_FROZEN_CHANGE);
+/** Samples in a row that are alike. */
+interface Run {
+  sinceMs: number;
+  count: number;
+}
+
+function extended(run: Run | null, atMs: number): Run {
+  return { sinceMs: run?.sinceMs ?? atMs, count: (run?.count ?? 0) + 1 };
 }
 
 /** Judges from samples of its frames whether a camera is blind. It reads no clock: time is what the samples say. */
 export class BlindCheck {
   readonly sampler: FrameSampler;
   private reason: Blindness['reason'] | null = null;
-  private featureless: FeaturelessRun | null = null;
-  /** The first of the key frames that have all been the same, and whether there has been a second. */
-  private keyFrame: { first: FrameSample; repeated: boolean } | null = null;
+  private featureless: Run | null = null;
+  private sameKeyFrames: Run | null = null;
 
   constructor(private readonly options: BlindCheckOptions) {
     this.sampler = options.sampler;
@@ -62,16 +68,22 @@ export class BlindCheck {
     for (const sample of this.sampler.drain()) this.onSample(sample);
   }
 
-  onSample(sample: FrameSample): void {
-    const run = this.featureless ?? new FeaturelessRun(sample.atMs, sample);
-    this.featureless = run.extend(sample) ? run : null;
-    this.followKeyFrames(sample);
-    const { featureless, keyFrame } = this;
-    if (featureless?.isConclusive && sample.atMs - featureless.sinceMs >= FEATURELESS_AFTER_MS) {
+  onSample({ atMs, live, keyFrame, hasFeatures, hasChanged }: FrameSample): void {
+    this.featureless = hasFeatures ? null : extended(this.featureless, atMs);
+    if (hasChanged) this.sameKeyFrames = null;
+    if (keyFrame && (this.options.live ?? live)) this.sameKeyFrames = extended(this.sameKeyFrames, atMs);
+
+    const { featureless, sameKeyFrames } = this;
+    if (
+      featureless &&
+      featureless.count >= MIN_FEATURELESS_SAMPLES &&
+      atMs - featureless.sinceMs >= FEATURELESS_AFTER_MS
+    ) {
       this.report({ reason: 'featureless', sinceMs: featureless.sinceMs });
+    } else if (sameKeyFrames && sameKeyFrames.count > 1 && atMs - sameKeyFrames.sinceMs >= FROZEN_AFTER_MS) {
+      this.report({ reason: 'frozen', sinceMs: sameKeyFrames.sinceMs });
     } else {
-      const isFrozen = keyFrame?.repeated && sample.atMs - keyFrame.first.atMs >= FROZEN_AFTER_MS;
-      this.report(isFrozen ? { reason: 'frozen', sinceMs: keyFrame.first.atMs } : null);
+      this.report(null);
     }
   }
 
@@ -83,15 +95,6 @@ export class BlindCheck {
     if (!detections.some(isObject)) return;
     this.featureless = null;
     if (this.reason === 'featureless') this.report(null);
-  }
-
-  // Between key frames an encoder repeats the pixels of any still scene. Only a key frame shows the sensor's noise anew.
-  private followKeyFrames(sample: FrameSample): void {
-    if (!(this.options.live ?? sample.live)) return;
-    if (this.keyFrame && hasMoved(this.keyFrame.first, sample)) this.keyFrame = null;
-    if (sample.keyFrameHash === undefined) return;
-    if (this.keyFrame?.first.keyFrameHash === sample.keyFrameHash) this.keyFrame.repeated = true;
-    else this.keyFrame = { first: sample, repeated: false };
   }
 
   private report(blindness: Blindness | null): void {

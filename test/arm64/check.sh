@@ -37,6 +37,18 @@ build_sqlite() {
     npm run -s build-release --prefix "$package" -- --arch=arm64 --nodedir="$ARM64_ROOT/node" >&2
 }
 
+# npm installed sharp's binaries for this machine only.
+add_sharp() {
+  local name version
+  for name in sharp-linux-arm64 sharp-libvips-linux-arm64; do
+    version=$(node --print "require('./package-lock.json').packages['node_modules/@img/$name'].version")
+    mkdir -p "$product/node_modules/@img/$name"
+    tar -xf "$work/$(cd "$work" && npm pack --silent "@img/$name@$version")" \
+      -C "$product/node_modules/@img/$name" --strip-components=1
+  done
+  cp -rL node_modules/sharp "$product/node_modules"
+}
+
 detect_with() {
   "$@" detect --json --model "$data/models/yolox_nano.onnx" --min-score 0.001 --nms-iou 0.65 "${photos[@]}"
 }
@@ -48,6 +60,7 @@ photos=("${photos[@]:0:${2:-${#photos[@]}}}")
 configure_native "$product" -DCMAKE_TOOLCHAIN_FILE="$PWD/test/arm64/toolchain.cmake"
 build_native "$product" steadyframe steadyframe_notify core_test
 copy_product "$product"
+add_sharp
 
 check_for_neon
 qemu-aarch64 "$product/build/test/core_test"

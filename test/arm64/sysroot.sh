@@ -6,11 +6,7 @@ readonly root=$1
 readonly NODE_VERSION=20.17.0
 readonly WITH_DEPENDENCIES=(libgstreamer1.0-dev gstreamer1.0-plugins-{base,good} gstreamer1.0-libav)
 # These would bring Mesa, OpenCV and much else that nothing here loads.
-readonly ALONE=(
-  libgstreamer-plugins-base1.0-dev liborc-0.4-dev libgstrtspserver-1.0-{0,dev}
-  # For jpegparse. Without it another decoder reads the photos, and one box in nine moves past the tolerance.
-  gstreamer1.0-plugins-bad libgstreamer-plugins-bad1.0-0
-)
+readonly ALONE=(libgstreamer-plugins-base1.0-dev liborc-0.4-dev libgstrtspserver-1.0-{0,dev})
 
 downloads=$(mktemp -d)
 trap 'rm -rf "$downloads"' EXIT
@@ -28,10 +24,7 @@ arm_apt install --download-only --no-install-recommends "${WITH_DEPENDENCIES[@]}
 arm_apt download "${ALONE[@]}"
 
 for package in *.deb; do
-  case $package in
-    gstreamer1.0-plugins-bad_*) dpkg-deb --fsys-tarfile "$package" | tar -xC "$root" --wildcards '*/libgstjpegformat.so' ;;
-    *) dpkg-deb --extract "$package" "$root" ;;
-  esac
+  dpkg-deb --extract "$package" "$root"
 done
 
 # An absolute link would lead out of the folder.

@@ -47,12 +47,12 @@ t.test('no package that npm installs by itself has an install script', async (t)
   );
 });
 
-t.test('the licences are permissive, and listed', async (t) => {
+t.test('the licences are listed, and permissive but for libvips', async (t) => {
   const packages = installedPackages();
   const isPermissive = ({ license = '' }) => license.split(/[()]| OR /).some((each) => PERMISSIVE.includes(each));
   t.strictSame(
     packages.filter((each) => !isPermissive(each)).map(({ name }) => name),
-    [],
+    ['@img/sharp-libvips-linux-arm64', '@img/sharp-libvips-linux-x64'],
   );
   const listed = readFileSync(LICENCES_FILE, 'utf8');
   t.match(listed, 'onnxruntime-common');

@@ -38,9 +38,15 @@ t.test('imports between folders go one way, those of types too', async (t) => {
 t.test('the daemon starts without the libraries that only other work needs', async (t) => {
   const loaded = reachedFrom('cli/run.ts', (name) => (isOurs(name) ? importsOf(name, EAGER_IMPORT) : []));
   t.ok(loaded.has('mqtt'));
-  const heavy = ['aedes', 'better-sqlite3', 'onnxruntime-node', 'prom-client', 'protobufjs'];
+  const heavy = ['aedes', 'better-sqlite3', 'onnxruntime-node', 'prom-client', 'protobufjs', 'sharp'];
   t.strictSame(
     heavy.filter((name) => loaded.has(name)),
     [],
   );
+});
+
+t.test('the vision process loads the image library only to read a picture', async (t) => {
+  const loaded = reachedFrom('vision/process.ts', (name) => (isOurs(name) ? importsOf(name, EAGER_IMPORT) : []));
+  t.ok(loaded.has('image/image-file.ts'));
+  t.notOk(loaded.has('sharp'));
 });

@@ -7,11 +7,20 @@ import { packagePath } from '../../dist/package.js';
 export const LICENCES_FILE = packagePath('docs/licences.md');
 export const MANIFEST = JSON.parse(readFileSync(packagePath('package.json'), 'utf8'));
 
+/** sharp has a package for each platform, and npm takes only the one that fits. */
+function isForOurPlatforms({ name, os = ['linux'], cpu = ['x64'], libc = ['glibc'] }) {
+  const isWebAssembly = name.includes('wasm32') || name.startsWith('@emnapi/');
+  const hasOurs = cpu.includes('x64') || cpu.includes('arm64');
+  return hasOurs && os.includes('linux') && libc.includes('glibc') && !isWebAssembly;
+}
+
 /** Every package that an install brings. */
 export function installedPackages() {
   const direct = [':root > .prod', ...MANIFEST.lateDependencies.map((name) => `:root > #${name}`)];
   const query = direct.flatMap((selector) => [selector, `${selector} *`]).join(', ');
-  return JSON.parse(execFileSync('npm', ['query', '--package-lock-only', query], { cwd: packagePath('') }));
+  return JSON.parse(execFileSync('npm', ['query', '--package-lock-only', query], { cwd: packagePath('') })).filter(
+    isForOurPlatforms,
+  );
 }
 
 export function withCurrentTable(markdown, packages) {

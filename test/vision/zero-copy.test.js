@@ -15,7 +15,8 @@ import { needsNoNvidia, standInNvidia } from '../support/stand-in-cameras.js';
 import { until } from '../support/wait.js';
 
 const clip = await encodeClip(t, { seconds: 1 });
-const CSI = { source: 'csi://0', width: 320, height: 240, fps: 20 };
+// The blind check would add a copy each second to those that are counted here.
+const CSI = { source: 'csi://0', width: 320, height: 240, fps: 20, blind_check: false };
 
 async function startJetson(t, cameras, { fault, env, config } = {}) {
   const [nvidia, gpu] = [await standInNvidia(t, fault), standInBackend(t)];
@@ -72,9 +73,9 @@ t.test('every hardware route gets it, whatever display the user has', { ...needs
   const argus = 'gst://nvarguscamerasrc ! video/x-raw(memory:NVMM),width=320,height=240,framerate=5/1';
   const cameras = {
     csi: CSI,
-    rtsp: { source: url },
-    file: { source: clip, loop: true },
-    own: { source: `${argus} ! nvvidconv ! video/x-raw(memory:NVMM),format=RGBA` },
+    rtsp: { source: url, blind_check: false },
+    file: { source: clip, loop: true, blind_check: false },
+    own: { source: `${argus} ! nvvidconv ! video/x-raw(memory:NVMM),format=RGBA`, blind_check: false },
   };
   const daemon = await startJetson(t, cameras, { env: { DISPLAY: 'forwarded' } });
   for (const name of Object.keys(cameras)) {
