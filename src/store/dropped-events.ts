@@ -5,6 +5,8 @@ import type { Records } from './records.js';
 
 /** Only time with the broker counts: an outage or a restart must not use it up. */
 export const REPORTED_FOR_MS = 3_600_000;
+/** A broker may refuse the repeat as too large, which is one more loss. */
+const MIN_REPEAT_GAP_MS = 600_000;
 /** The count of dropped events when the finding last cleared. */
 const REPORTED_KEY = 'reported_drops';
 
@@ -20,7 +22,8 @@ export interface DroppedEventsOptions {
 export class DroppedEvents {
   private last: { total: number; atMs: number } | null = null;
   private reportedMs = 0;
-  private droppedOffline = false;
+  private owesRepeat = false;
+  private repeatedAtMs = Number.NEGATIVE_INFINITY;
 
   constructor(private readonly options: DroppedEventsOptions) {}
 
@@ -39,9 +42,10 @@ export class DroppedEvents {
     if (last?.total !== total) this.reportedMs = 0;
     else if (isConnected()) this.reportedMs += nowMs - last.atMs;
     // The first `finding_raised` waits in the same full outbox, and may have been dropped in its turn.
-    if (last && last.total !== total && !isConnected()) this.droppedOffline = true;
-    if (this.droppedOffline && isConnected() && waiting === 0) {
-      this.droppedOffline = false;
+    this.owesRepeat = last !== null && (this.owesRepeat || last.total !== total);
+    if (this.owesRepeat && isConnected() && waiting === 0 && nowMs - this.repeatedAtMs >= MIN_REPEAT_GAP_MS) {
+      this.owesRepeat = false;
+      this.repeatedAtMs = nowMs;
       repeatFinding();
     }
     if (this.reportedMs >= REPORTED_FOR_MS) {

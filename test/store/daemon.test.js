@@ -41,7 +41,7 @@ t.jobs = 3;
 t.test('events that were dropped in an outage are reported after it, and after a restart', async (t) => {
   const broker = await startMosquitto(t, { persistent: true });
   const rig = await startReloadable(t, broker, {
-    outbox: { max_age_h: 0.0003 },
+    outbox: { max_age_h: 0.001 },
     cameras: { gate: { ...SCENE }, yard: ABSENT },
   });
   await broker.shutDown();

@@ -9,9 +9,14 @@ async function start(t, stateDir) {
   store.start();
   t.teardown(() => store.stop());
   await store.opened;
-  const rig = { store, connected: false, nowMs: 0 };
+  const rig = { store, connected: false, nowMs: 0, repeats: 0 };
   const { outbox, counters } = store;
-  const dropped = new DroppedEvents({ outbox, counters, isConnected: () => rig.connected, repeatFinding() {} });
+  const dropped = new DroppedEvents({
+    outbox,
+    counters,
+    isConnected: () => rig.connected,
+    repeatFinding: () => rig.repeats++,
+  });
   rig.after = (ms) => {
     rig.nowMs += ms;
     return dropped.check(rig.nowMs)[0]?.values;
@@ -35,4 +40,16 @@ t.test('a loss is reported until the broker has had it for an hour, and then not
   t.equal(second.after(0), undefined);
   second.store.outbox.countDropped();
   t.strictSame(second.after(0), { dropped: 1, dropped_total: 2 });
+});
+
+t.test('the finding is sent again after further losses, even those seen only after the reconnect', async (t) => {
+  const rig = await start(t, scratchFolder(t));
+  const repeatsAfterLoss = (ms) => {
+    rig.store.outbox.countDropped();
+    rig.after(ms);
+    return rig.repeats;
+  };
+  t.equal(repeatsAfterLoss(0), 0);
+  rig.connected = true;
+  t.strictSame([1000, 1000, 600_000].map(repeatsAfterLoss), [1, 1, 2], 'at most once in ten minutes');
 });

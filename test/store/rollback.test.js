@@ -7,7 +7,7 @@ t.test(
   'a failed upgrade puts back the store as it was before its migration, and one that works drops it',
   async (t) => {
     const { install, config, root, system, read } = await makeBundle(t);
-  await install(config());
+    await install(config());
     const store = 'var/lib/steadyframe/steadyframe.db';
     const migrated = { [store]: 'new', [`${store}-wal`]: 'new', [`${store}.previous`]: 'old' };
     writeIn(system, migrated);
