@@ -176,7 +176,7 @@ t.test('the editor follows reloads, so its YAML loses nothing that was added by 
     t.match(await rig.reload(), { status: 0 });
   };
   await reloadWith({ zones: gate.zones });
-  await page.locator('.counts .lines').waitFor({ state: 'detached' });
+  await page.locator('.shapes .lines').waitFor({ state: 'detached' });
   await button(page, 'Draw').click();
   await button(page, 'Start over').click();
   for (const place of await placesOf(page, '0.1,0.5 0.4,0.5 0.4,0.8 0.1,0.5')) await page.mouse.click(...place);
@@ -268,6 +268,6 @@ t.test('a daemon that freezes or dies is shown as lost, and the page recovers by
   startCli(t, ['run', '--config', rig.file], rig.env);
   await lost.waitFor({ state: 'hidden' });
   await isLive(page);
-  t.equal(await page.locator('#events li', { hasText: 'Camera lost' }).count(), 0, "the old run's events are gone");
+  t.equal(await page.locator('#events li', { hasText: 'no such file' }).count(), 0, "the old run's events are gone");
   t.strictSame(faults, []);
 });
