@@ -32,6 +32,7 @@ t.test("no secret of an address or a pipeline is shown, even in GStreamer's mess
     moved: `gst://souphttpsrc location=${web}/moved ! jpegdec`,
     header: 'gst://souphttpsrc extra-headers="Authorization: Bearer headerS3CRET" ! jpegdec',
     unquoted: 'gst://videotestsrc name=one wordS3CRET ! videoconvert',
+    web: `${web.replace('//', '//me:webS3CRET@')}/moved?odd=webQueryS3CRET`,
     unifi: `rtsps://127.0.0.1:${closed}/unifiS3CRET?enableSrtp`,
   };
   const cameras = Object.fromEntries(Object.entries(sources).map(([name, source]) => [name, { source }]));
