@@ -198,7 +198,7 @@ GstFlowReturn Capture::take(GstSample* sample, Nanos arrival) {
     const std::lock_guard lock(mutex_);
     if (stopping_) return GST_FLOW_FLUSHING;
     deadline_ = arrival + spec_.silenceTimeout;
-    if (position_++ < spec_.skipFrames) return GST_FLOW_OK;
+    if (position_++ < spec_.skipFrames && isRecording_) return GST_FLOW_OK;
     if (spec_.sampler) frame = spec_.sampler->offer(std::move(frame), gst_sample_get_buffer(sample), arrival);
     onFrame_(std::move(frame), arrival);
     return GST_FLOW_OK;

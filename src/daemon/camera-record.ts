@@ -7,7 +7,8 @@ import type { CameraState } from '../mqtt/payloads.js';
 import { round } from '../statistics.js';
 import type { CameraCounters } from '../vision/addon.js';
 import type { Blindness } from '../vision/blind-check.js';
-import type { CameraReport, Heartbeat } from '../vision/protocol.js';
+import type { CameraReport, Heartbeat, VisionCamera } from '../vision/protocol.js';
+import type { SavedPosition } from '../vision/recording-position.js';
 import type { ZeroCopyStatus } from '../vision/zero-copy.js';
 
 const NO_FRAMES: CameraCounters = { frames: 0, skipped: 0, dropped: 0 };
@@ -28,6 +29,9 @@ export class CameraRecord implements WatchedCamera {
   zeroCopy: ZeroCopyStatus | null = null;
   readonly zeroCopyBackoff = new Backoff(FIRST_ZERO_COPY_RETRY_MS, MAX_ZERO_COPY_RETRY_MS);
   blindness: Blindness | null = null;
+  /** A recording's position is that of its last result, so that the next vision process counts nothing twice. */
+  private start: SavedPosition | undefined;
+  private position: SavedPosition | undefined;
   private decoder: string | null = null;
   private afterPause: 'connecting' | 'ended' = 'connecting';
   private hasStreamed = false;
@@ -41,8 +45,9 @@ export class CameraRecord implements WatchedCamera {
   constructor(public settings: CameraSettings) {}
 
   /** While zero-copy counts as failed, no vision process tries it. */
-  settingsForVision(): CameraSettings {
-    return this.zeroCopy?.state === 'failed' ? { ...this.settings, zero_copy: false } : this.settings;
+  settingsForVision(): VisionCamera {
+    const zero_copy = this.settings.zero_copy && this.zeroCopy?.state !== 'failed';
+    return { ...this.settings, zero_copy, position: this.position };
   }
 
   /** Says whether the state changed. */
@@ -56,8 +61,10 @@ export class CameraRecord implements WatchedCamera {
     this.error = report.state === 'lost' ? report.error : null;
     if (report.state === 'streaming') {
       this.decoder = report.decoder;
+      this.start = report.start;
       this.size = { width: report.width, height: report.height };
     }
+    if (report.state === 'ended') [this.start, this.position] = [undefined, undefined];
     if (report.state === this.state) return false;
     this.state = report.state;
     this.lostAtMs = report.state === 'lost' ? nowMs : null;
@@ -81,6 +88,7 @@ export class CameraRecord implements WatchedCamera {
   /** Gives the frame's number within the daemon's run, which a new vision process does not start again. */
   countResult(frame: number): number {
     this.results++;
+    if (this.start) this.position = { ...this.start, frames: Math.max(0, this.start.frames + frame + 1) };
     if (frame >= this.thisLife.frames) this.thisLife = { ...this.thisLife, frames: frame + 1 };
     return this.earlierLives.frames + frame;
   }

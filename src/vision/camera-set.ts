@@ -2,12 +2,13 @@ import type { CameraSettings } from '../config/settings.js';
 import type { CameraCounters } from './addon.js';
 import type { Camera } from './camera.js';
 import type { Detector } from './detector.js';
+import type { VisionCamera } from './protocol.js';
 import { RecordingPosition } from './recording-position.js';
 
 /** The cameras on one detector. Each comes and goes without a touch to the others. */
 export class CameraSet {
   readonly open = new Map<string, Camera>();
-  private wanted = new Map<string, CameraSettings>();
+  private wanted = new Map<string, VisionCamera>();
   private readonly intervalsMs = new Map<number, number>();
   /** They outlast a camera, so that its recording goes on after a pause or a reload. */
   private readonly positions = new Map<string, RecordingPosition>();
@@ -21,7 +22,7 @@ export class CameraSet {
   ) {}
 
   /** Nothing more is heard of a camera that is left out, or from the present pipeline of one that is reopened. */
-  async configure(wanted: Record<string, CameraSettings>, reopened: string[] = []): Promise<void> {
+  async configure(wanted: Record<string, VisionCamera>, reopened: string[] = []): Promise<void> {
     this.wanted = new Map(Object.entries(wanted));
     for (const [name, camera] of this.open) {
       if (!this.wanted.has(name) || reopened.includes(name)) this.close(name, camera);
@@ -32,7 +33,7 @@ export class CameraSet {
       if (this.open.has(name)) continue;
       const camera = this.create(name, settings);
       this.open.set(name, camera);
-      if (!this.positions.has(name)) this.positions.set(name, new RecordingPosition());
+      if (!this.positions.has(name)) this.positions.set(name, new RecordingPosition(settings.position));
       camera.start(this.positions.get(name));
     }
     this.onChanged();

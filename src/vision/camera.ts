@@ -217,7 +217,9 @@ export class Camera {
     this.hasStreamed = true;
     if (attempt.nvmmFault) this.zeroCopy.giveUp(`the pipeline gives no frame in GPU memory (${attempt.nvmmFault})`);
     else this.zeroCopy.onStreaming(attempt.route, attempt.inNvmm);
-    this.options.onReport({ state: 'streaming', width, height, decoder: decoder || null });
+    const start = this.position.save();
+    start.frames -= this.options.loop.counters(this.id).frames;
+    this.options.onReport({ state: 'streaming', width, height, decoder: decoder || null, start });
     this.capture?.permitFrame();
   }
 

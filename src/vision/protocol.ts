@@ -7,6 +7,7 @@ import type { Detection, DetectionsBody } from '../mqtt/payloads.js';
 import type { CameraCounters, LoopStats } from './addon.js';
 import type { Blindness } from './blind-check.js';
 import type { EngineOffer, ModelInfo } from './detector.js';
+import type { SavedPosition } from './recording-position.js';
 import type { ZeroCopyStatus } from './zero-copy.js';
 
 // What the daemon and the vision process say to each other. It is private: both come from one release.
@@ -29,11 +30,16 @@ export interface Restraint {
 
 export const NO_RESTRAINT: Restraint = { suspendWake: false, minIntervalsMs: [] };
 
+export interface VisionCamera extends CameraSettings {
+  /** How far an earlier process has played it. A live source ignores this. */
+  position?: SavedPosition | undefined;
+}
+
 export interface VisionSetup {
   model: ModelFile;
   modelSettings: ModelSettings;
   engine?: EngineOffer;
-  cameras: Record<string, CameraSettings>;
+  cameras: Record<string, VisionCamera>;
   wake: Settings['latency']['wake'];
   stateDir: string;
   /** Another process still has the cameras: load the model, say `loaded`, and wait for `take_over`. */
@@ -85,7 +91,8 @@ export interface VisionReady {
 export type CameraReport =
   /** It has been opened, and its counters start at 0. */
   | { state: 'connecting' }
-  | { state: 'streaming'; width: number; height: number; decoder: string | null }
+  /** Add the number of frames that it has given since it was opened to `start.frames`, for its position. */
+  | { state: 'streaming'; width: number; height: number; decoder: string | null; start: SavedPosition }
   | { state: 'lost'; error: string }
   | { state: 'ended' };
 

@@ -1,12 +1,28 @@
 import { statSync } from 'node:fs';
 import { isAbsolute } from 'node:path';
 
+export interface SavedPosition {
+  source: string;
+  /** Of the file, to tell when it has changed. */
+  stamp: string | null;
+  frames: number;
+}
+
 /** How far a recording has been played, so that a rebuilt pipeline goes on from there and nothing is counted twice. */
 export class RecordingPosition {
   private source = '';
   private stamp: string | null = null;
   private frames = 0;
   private failedAt: number | null = null;
+
+  /** `saved` is from an earlier vision process. */
+  constructor(saved?: SavedPosition) {
+    Object.assign(this, saved);
+  }
+
+  save(): SavedPosition {
+    return { source: this.source, stamp: this.stamp, frames: this.frames };
+  }
 
   /** The frames to skip: none, if the source or its file has changed. */
   resume(source: string): number {

@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import t from 'tap';
 import { cameraStates, nextDetections } from '../support/cameras.js';
 import { startDaemon } from '../support/cli.js';
+import { encodeClip } from '../support/clips.js';
 import { startMosquitto } from '../support/mosquitto.js';
 import { until } from '../support/wait.js';
 
@@ -47,6 +48,16 @@ t.test('detections resume after the vision process is killed, and after the next
     'frame numbers keep rising',
   );
   t.same(daemon.texts('status'), ['online']);
+});
+
+t.test('a recording goes on where it was when the vision process died', async (t) => {
+  const source = await encodeClip(t, { seconds: 4 });
+  const daemon = await startDaemon(t, await startMosquitto(t), { cameras: { file: { source } } });
+  await nextDetections(daemon, 'file', 10);
+  process.kill(await visionPid(daemon), 'SIGKILL');
+  await until('the end', () => daemon.health().cameras.file.state === 'ended');
+  t.equal(daemon.health().vision.restarts, 1);
+  t.ok(daemon.detections('file').length <= 40, 'no frame gives two results');
 });
 
 t.test('a killed daemon turns offline, and takes even a hung vision process along', async (t) => {
