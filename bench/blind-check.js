@@ -2,7 +2,7 @@
 // Two 1080p cameras run side by side, one with the check and one without, so both meet the same load.
 import { readdirSync, readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { quantile } from '../dist/statistics.js';
+import { quantile } from '../dist/common/statistics.js';
 import { startDaemon } from '../test/support/cli.js';
 import { startMosquitto } from '../test/support/mosquitto.js';
 import { until } from '../test/support/wait.js';

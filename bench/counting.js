@@ -7,7 +7,7 @@ import {
   errorOf,
   readSequence,
   SEQUENCES,
-} from '../test/scene/labelled.js';
+} from '../test/analytics/labelled.js';
 
 for (const name of SEQUENCES) {
   const { labels, detections } = await readSequence(name);

@@ -1,5 +1,5 @@
 // 10,000 events through 20 broker outages and 50 kill -9: node bench/events-loss.js [SEED] [3.1.1|5]
-import { lossTrial } from '../test/mqtt/trials.js';
+import { lossTrial } from '../test/outputs/mqtt/trials.js';
 import { runScript } from './script.js';
 
 const [seed = '1', protocol = '3.1.1'] = process.argv.slice(2);

@@ -1,5 +1,5 @@
 // Four RTSP cameras, while cameras, broker and vision process fail at random: node bench/fault-soak.js [MINUTES] [SEED]
-import { median } from '../dist/statistics.js';
+import { median } from '../dist/common/statistics.js';
 import { faultSoak } from '../test/daemon/fault-soak.js';
 import { runScript } from './script.js';
 

@@ -1,5 +1,5 @@
 // 100 simulated devices on one Mosquitto, which is killed and started again: node bench/fleet-restart.js
-import { fleetTrial } from '../test/mqtt/trials.js';
+import { fleetTrial } from '../test/outputs/mqtt/trials.js';
 import { runScript } from './script.js';
 
 const DEVICES = 100;

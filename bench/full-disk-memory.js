@@ -4,8 +4,8 @@
 // can. The full disk is simulated by a preloaded library.
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { privateFolderIn } from '../dist/status/address.js';
-import { ask } from '../dist/status/client.js';
+import { privateFolderIn } from '../dist/outputs/status-socket/address.js';
+import { callDaemon } from '../dist/outputs/status-socket/client.js';
 import { startReloadable } from '../test/daemon/reload-rig.js';
 import { residentMb } from '../test/daemon/soak.js';
 import { faultyDisk } from '../test/store/faulty-disk.js';
@@ -24,7 +24,7 @@ async function churnCameras(rig) {
   const reloadWith = (cameras) => {
     rig.config.cameras = { gate, ...Object.fromEntries(cameras) };
     rig.save();
-    return ask(privateFolderIn(rig.stateDir), 'reload');
+    return callDaemon(privateFolderIn(rig.stateDir), 'reload');
   };
   const lost = async () => Object.values((await rig.health()).cameras).filter(({ state }) => state === 'lost').length;
   for (let round = 0; round < ROUNDS_PER_SAMPLE; round++) {

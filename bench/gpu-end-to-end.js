@@ -1,7 +1,7 @@
 // The second half of gpu-check.sh: accuracy on the GPU against the CPU, and the daemon from a clip to a subscriber.
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
-import { median } from '../dist/statistics.js';
+import { median } from '../dist/common/statistics.js';
 import { shareMatched } from '../test/support/boxes.js';
 import { detect, startDaemon } from '../test/support/cli.js';
 import { scorePayloads } from '../test/support/coco-score.js';

@@ -3,7 +3,7 @@
 import { resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
-import { CATALOGUE_NAMES } from '../dist/model/catalogue.js';
+import { CATALOGUE_NAMES } from '../dist/models/catalogue.js';
 import { findingEvents, startSettled, stopDaemon } from '../test/health/injections.js';
 import { runScript } from './script.js';
 

@@ -3,7 +3,7 @@
 // The real daemon makes few events, so a simulated device runs beside it and makes 1,000 a second.
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { fillOutbox, withBadBroker } from '../test/mqtt/trials.js';
+import { fillOutbox, withBadBroker } from '../test/outputs/mqtt/trials.js';
 import { scratchFolder, startDaemon } from '../test/support/cli.js';
 import { EventChecker, startWriter } from '../test/support/event-checker.js';
 import { startMosquitto } from '../test/support/mosquitto.js';

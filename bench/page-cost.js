@@ -5,10 +5,10 @@ import { availableParallelism } from 'node:os';
 import { resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { program } from 'commander';
-import { median, quantile } from '../dist/statistics.js';
+import { median, quantile } from '../dist/common/statistics.js';
 import { residentMb } from '../test/daemon/soak.js';
-import { openPage, startBrowser } from '../test/http/browser.js';
-import { startServing } from '../test/http/rig.js';
+import { openPage, startBrowser } from '../test/outputs/http/browser.js';
+import { startServing } from '../test/outputs/http/rig.js';
 import { runScript } from './script.js';
 
 const flags = program

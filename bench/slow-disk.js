@@ -2,8 +2,8 @@
 // replayed: node bench/slow-disk.js [SECONDS]
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connectAsync } from 'mqtt';
-import { monotonicMs } from '../dist/clock.js';
-import { fillOutbox } from '../test/mqtt/trials.js';
+import { monotonicMs } from '../dist/common/time.js';
+import { fillOutbox } from '../test/outputs/mqtt/trials.js';
 import { faultyDisk } from '../test/store/faulty-disk.js';
 import { scratchFolder } from '../test/support/cli.js';
 import { EventChecker, startWriter } from '../test/support/event-checker.js';
@@ -16,7 +16,7 @@ const seconds = Number(process.argv[2] ?? 20);
 /** For comparison: the same store, with SQLite on the daemon's own thread. */
 const SAME_THREAD = `
   import { DiskThread } from '${new URL('../dist/store/disk-thread.js', import.meta.url)}';
-  import { Keeper } from '${new URL('../dist/store/keeper.js', import.meta.url)}';
+  import { Keeper } from '${new URL('../dist/store/database-owner.js', import.meta.url)}';
   let keeper;
   DiskThread.prototype.ask = async function (request) {
     keeper ??= new Keeper(this.file, { bootId: null, monotonicMs: () => Number(process.hrtime.bigint()) / 1e6 });

@@ -3,8 +3,8 @@
 import { execFileSync } from 'node:child_process';
 import { appendFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { packagePath } from '../dist/package.js';
-import { median } from '../dist/statistics.js';
+import { packagePath } from '../dist/common/package.js';
+import { median } from '../dist/common/statistics.js';
 import { scratchFolder } from '../test/support/cli.js';
 import { runScript } from './script.js';
 

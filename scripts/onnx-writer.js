@@ -1,5 +1,5 @@
-import { ONNX_MODEL, ONNX_TYPES } from '../dist/model/onnx-format.js';
-import { ARRAY_OF_TYPE } from '../dist/model/tensor-values.js';
+import { ONNX_MODEL, ONNX_TYPES } from '../dist/models/onnx-format.js';
+import { ARRAY_OF_TYPE } from '../dist/models/tensor-values.js';
 
 export const TYPES = ONNX_TYPES;
 const ATTRIBUTE_TYPES = { int: 2, ints: 7 };

@@ -1,19 +1,17 @@
 // What the package exports: the types of what a subscriber receives. The JSON Schemas are generated from them.
-import type { Health } from './health/payload.js';
-import type { EventBody } from './mqtt/event-bodies.js';
-import type {
-  CountsBody,
-  Envelope,
-  PauseReply,
-  ResetCountsReply,
-  SnapshotReply,
-  TrackedBody,
-} from './mqtt/payloads.js';
-import type { RequestId } from './mqtt/request.js';
 
-export type { CameraHealth, HealthState } from './health/payload.js';
-export type { Cause, Finding } from './mqtt/event-bodies.js';
-export type { CameraState, Detection, Envelope, EventType, TrackedDetection } from './mqtt/payloads.js';
+import type { Envelope } from './common/envelope.js';
+import type { PauseReply, RequestId, ResetCountsReply, SnapshotReply } from './common/types/commands.js';
+import type { CountsBody, TrackedBody } from './common/types/detections.js';
+import type { EventBody } from './common/types/events.js';
+import type { Health } from './common/types/health.js';
+
+export type { Envelope } from './common/envelope.js';
+export type { CameraState } from './common/types/cameras.js';
+export type { Detection, TrackedDetection } from './common/types/detections.js';
+export type { EventType } from './common/types/events.js';
+export type { Cause, Finding } from './common/types/findings.js';
+export type { CameraHealth, HealthState } from './common/types/health.js';
 
 /** `cameras/NAME/detections` */
 export interface DetectionsPayload extends Envelope, TrackedBody {}

@@ -3,17 +3,17 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { packagePath } from '../dist/package.js';
+import { packagePath } from '../dist/common/package.js';
 
 const FILE_TIMEOUT_S = 600;
 
 /** These start first, so that no core is idle while the last of them ends. */
 const LONGEST = [
   'test/cli/accuracy.test.js',
-  'test/doctor/command.test.js',
-  'test/engine/daemon.test.js',
+  'test/cli/doctor/command.test.js',
+  'test/engines/daemon.test.js',
   'test/health/daemon.test.js',
-  'test/selftest/command.test.js',
+  'test/cli/selftest/command.test.js',
 ];
 
 function filesIn(path) {

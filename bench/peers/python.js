@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { appendFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
-import { packagePath } from '../../dist/package.js';
+import { packagePath } from '../../dist/common/package.js';
 import { scratchFolder } from '../../test/support/cli.js';
 
 /** Every variant of the Python peers, as `{ name, run }`, on the same frames as ours. */

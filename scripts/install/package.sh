@@ -17,7 +17,7 @@ download_proxy() {
   echo "${https_proxy:-${HTTPS_PROXY:-${all_proxy:-${ALL_PROXY:-${http_proxy:-${HTTP_PROXY-}}}}}}"
 }
 
-# run_step RELEASE STEP ARGS... runs a step of src/service/setup/steps.ts, and leaves what it gives in RESULTS.
+# run_step RELEASE STEP ARGS... runs a step of src/cli/installer/steps.ts, and leaves what it gives in RESULTS.
 run_step() {
   local status
   mapfile -d '' RESULTS < <(
@@ -25,7 +25,7 @@ run_step() {
     env -i PATH="$PATH" HOME="${STEP_HOME:-${HOME-}}" XDG_STATE_HOME="${XDG_STATE_HOME-}" \
       STEADYFRAME_PLATFORM__ROOT="${BOARD:-/}" \
       STEADYFRAME_HTTPS_PROXY="$(download_proxy)" STEADYFRAME_NO_PROXY="${no_proxy:-${NO_PROXY-}}" \
-      "$1/node/bin/node" "$1/dist/service/setup/steps.js" "${@:2}" </dev/null || status=$?
+      "$1/node/bin/node" "$1/dist/cli/installer/steps.js" "${@:2}" </dev/null || status=$?
     printf '%s\0' "$status"
   )
   status=${RESULTS[-1]}

@@ -1,4 +1,4 @@
-import { monotonicMs } from '../clock.js';
+import { monotonicMs } from '../common/time.js';
 
 /** Gives a function that asks `read` again only when its last answer is older than `lifeMs`. */
 export function cached<T>(lifeMs: number, read: () => Promise<T>): () => Promise<T> {

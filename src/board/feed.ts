@@ -1,9 +1,9 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { Backoff } from '../backoff.js';
-import type { Log } from '../log/log.js';
-import { LineSplitter } from './lines.js';
-import { describeExit, findProgram, lastWords } from './programs.js';
+import { Backoff } from '../common/backoff.js';
+import type { Log } from '../common/log/log.js';
+import { LineSplitter } from '../common/subprocess/line-splitter.js';
+import { describeExit, findProgram, outputTail } from '../common/subprocess/programs.js';
 
 const LONGEST_RETRY_MS = 30_000;
 /** Each becomes the next program, so there is still one child. */
@@ -94,7 +94,7 @@ export class Feed {
     child.on('error', ({ code }: NodeJS.ErrnoException) => ended(`cannot be run (${code})`));
     child.on('exit', (status, signal) => setImmediate(ended, describeExit(status, signal)));
     child.stderr?.setEncoding('utf8').on('data', (text: string) => {
-      complaint = lastWords(text);
+      complaint = outputTail(text);
     });
     child.stdout?.setEncoding('utf8').on('data', (text: string) => {
       for (const line of lines.add(text)) {
@@ -104,7 +104,7 @@ export class Feed {
           this.lastTrouble = null;
           complaint = '';
         } else if (line.trim()) {
-          complaint = lastWords(line);
+          complaint = outputTail(line);
         }
       }
     });

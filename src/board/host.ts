@@ -2,8 +2,8 @@ import { stat, statfs } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { currentLoad } from 'systeminformation/cpu-current-load';
 import { mem } from 'systeminformation/mem';
-import { round } from '../statistics.js';
-import type { Disk, Memory } from './reading.js';
+import { round } from '../common/statistics.js';
+import type { Disk, Memory } from '../common/types/board.js';
 
 export interface CpuLoad {
   totalPct: number;

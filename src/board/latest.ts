@@ -1,4 +1,4 @@
-import { monotonicMs } from '../clock.js';
+import { monotonicMs } from '../common/time.js';
 
 /** The newest value from a feed, which turns unknown when the feed stops. */
 export class Latest<T> {

@@ -1,14 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { monotonicMs } from '../clock.js';
-import { messageOf } from '../errors.js';
-import type { Log } from '../log/log.js';
+import { messageOf } from '../common/errors.js';
+import type { Log } from '../common/log/log.js';
+import { monotonicMs } from '../common/time.js';
+import type { Board, BoardReading, Disk, PlatformKind } from '../common/types/board.js';
 import { cached } from './cached.js';
 import { DiscreteTelemetry } from './discrete/telemetry.js';
 import { type CpuLoad, CpuLoadMeter, readDisk, readMemory } from './host.js';
 import { JetsonTelemetry } from './jetson/telemetry.js';
 import { detectPlatform, type Platform } from './platform.js';
 import { PressureMeter } from './pressure.js';
-import type { Board, BoardReading, Disk, PlatformKind } from './reading.js';
 import { Sysfs } from './sysfs.js';
 import { type Telemetry, type TelemetryOptions, unknownPlatformReading } from './telemetry.js';
 

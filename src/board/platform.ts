@@ -1,6 +1,6 @@
 import { join } from 'node:path';
-import { findProgram } from './programs.js';
-import type { PlatformKind } from './reading.js';
+import { findProgram } from '../common/subprocess/programs.js';
+import type { PlatformKind } from '../common/types/board.js';
 import { readText } from './sysfs.js';
 
 const FAMILIES: Record<string, string> = {

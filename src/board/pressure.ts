@@ -1,6 +1,6 @@
-import { monotonicMs } from '../clock.js';
-import { round } from '../statistics.js';
-import type { Pressure } from './reading.js';
+import { round } from '../common/statistics.js';
+import { monotonicMs } from '../common/time.js';
+import type { Pressure } from '../common/types/board.js';
 import type { Sysfs } from './sysfs.js';
 
 /** Works from the kernel's totals, as its own shortest average takes ten seconds to follow a change. */

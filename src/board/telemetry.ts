@@ -1,6 +1,6 @@
-import type { Log } from '../log/log.js';
+import type { Log } from '../common/log/log.js';
+import { type BoardReading, type Clock, unknownBoard } from '../common/types/board.js';
 import type { FeedOptions } from './feed.js';
-import { type BoardReading, type Clock, unknownBoard } from './reading.js';
 import type { Sysfs } from './sysfs.js';
 
 export type PlatformReading = Pick<

@@ -3,11 +3,11 @@ import { ClockCommands } from '../board/clocks/commands.js';
 import { refuseUntrustedHooks } from '../board/clocks/hooks.js';
 import { describeOverview, readOverview } from '../board/clocks/overview.js';
 import { requireRoot } from '../board/clocks/root-only.js';
-import { withStopSignal } from '../board/clocks/stop-signals.js';
 import { detectPlatform } from '../board/platform.js';
+import { withStopSignal } from '../common/stop-signals.js';
+import { printable } from '../common/text.js';
 import { attemptSettings } from '../config/attempt.js';
 import { configFileOf, loadSettings } from '../config/load.js';
-import { printable } from '../log/printable.js';
 import { type ConfigFlags, openContext, withConfigFlag } from './context.js';
 
 type Change = 'lock' | 'hold' | 'release' | 'restore';

@@ -1,9 +1,9 @@
 import type { Command } from 'commander';
+import { checkConfig } from '../config/check.js';
 import { checkClassNames, namesClasses } from '../config/class-names.js';
 import { loadSettings } from '../config/load.js';
 import { maskSettings } from '../config/secrets.js';
-import { knownLabels } from '../model/known-labels.js';
-import { checkConfig } from '../service/check-config.js';
+import { knownLabels } from '../models/known-labels.js';
 import { type ConfigFlags, withConfigFlag } from './context.js';
 
 async function check({ config }: ConfigFlags): Promise<void> {

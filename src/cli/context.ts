@@ -1,11 +1,11 @@
 import { type Command, InvalidArgumentError } from 'commander';
+import { createLog, type FlushableLog } from '../common/log/logger.js';
+import { Redactor } from '../common/log/redactor.js';
 import type { SettingsOverrides } from '../config/load.js';
 import { secretsOf } from '../config/secrets.js';
 import type { Settings } from '../config/settings.js';
-import { createLog, type FlushableLog } from '../log/logger.js';
-import { Redactor } from '../log/redactor.js';
-import { CATALOGUE_NAMES } from '../model/catalogue.js';
-import { FAMILY_NAMES } from '../model/families.js';
+import { CATALOGUE_NAMES } from '../models/catalogue.js';
+import { FAMILY_NAMES } from '../models/families.js';
 
 export interface ConfigFlags {
   config?: string;

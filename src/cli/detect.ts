@@ -1,14 +1,14 @@
 import { existsSync, mkdirSync, statSync } from 'node:fs';
 import { join, parse, resolve } from 'node:path';
 import type { Command } from 'commander';
-import { monotonicMs } from '../clock.js';
-import { EXIT_FAILURE, messageOf, UserError } from '../errors.js';
-import { isImageFile } from '../image/image-file.js';
-import { printable } from '../log/printable.js';
-import { Envelopes } from '../mqtt/envelope.js';
-import { writeAnnotated } from '../vision/annotate.js';
-import { framesOfFile } from '../vision/file-frames.js';
-import { isCapped, toBody } from '../vision/results.js';
+import { Envelopes } from '../common/envelope.js';
+import { EXIT_FAILURE, messageOf, UserError } from '../common/errors.js';
+import { printable } from '../common/text.js';
+import { monotonicMs } from '../common/time.js';
+import { framesOfFile } from '../vision/capture/file-frames.js';
+import { isCapped, toBody } from '../vision/detector/results.js';
+import { writeAnnotated } from '../vision/images/annotate.js';
+import { isImageFile } from '../vision/images/image-file.js';
 import { type ModelFlags, withModelFlags } from './context.js';
 import { type LocalDetector, withLocalDetector } from './local-detector.js';
 import { readableDetections } from './readable.js';
@@ -25,7 +25,7 @@ function drawingStems(files: string[], folder: string): string[] {
   try {
     mkdirSync(folder, { recursive: true });
   } catch (error) {
-    throw new UserError(`--draw: ${folder} cannot be created (${messageOf(error)}); choose another folder`);
+    throw new UserError('failed', `--draw: ${folder} cannot be created (${messageOf(error)})`, `choose another folder`);
   }
   const identity = (file: string): string =>
     existsSync(file) ? `${statSync(file).dev}:${statSync(file).ino}` : resolve(file);

@@ -1,18 +1,17 @@
 import { existsSync } from 'node:fs';
 import type { Command } from 'commander';
-import { labelledLines, type Row } from '../columns.js';
+import { UserError } from '../common/errors.js';
+import { labelledLines, printable, type Row } from '../common/text.js';
+import { describeDuration } from '../common/time.js';
 import { loadSettings } from '../config/load.js';
-import { describeDuration } from '../duration.js';
-import { EngineCache, type EngineRecord } from '../engine/cache.js';
-import { withBuilder } from '../engine/foreground.js';
-import { failureIn } from '../engine/look-up.js';
-import { wantsEngine } from '../engine/offer.js';
-import { asOwner, commandHome, serviceStateDir } from '../engine/owner.js';
-import { describeGpu, describePrecision } from '../engine/recipe.js';
-import { UserError } from '../errors.js';
-import { printable } from '../log/printable.js';
-import { locateModel } from '../model/catalogue.js';
-import { isBuilt, notBuilt } from '../vision/gpu-modules.js';
+import { describeGpu, describePrecision } from '../engines/build-options.js';
+import { EngineCache, type EngineRecord } from '../engines/cache.js';
+import { wantsEngine } from '../engines/engine-source.js';
+import { withBuilder } from '../engines/foreground.js';
+import { failureIn } from '../engines/look-up.js';
+import { asOwner, commandHome, serviceStateDir } from '../engines/owner.js';
+import { locateModel } from '../models/catalogue.js';
+import { isBuilt, notBuilt } from '../vision/networks/gpu-modules.js';
 import {
   type Context,
   type ModelFlags,
@@ -85,7 +84,9 @@ async function build(given: string | undefined, flags: EngineFlags): Promise<voi
   const model = await asOwner(owner, () => locateModel(settings.model.path, stateDir, log));
   if (!wantsEngine(model, settings.model)) {
     throw new UserError(
-      `engines are built from .onnx files for the tensorrt back end; give such a file, and no other --backend`,
+      'failed',
+      `engines are built from .onnx files for the tensorrt back end`,
+      `give such a file, and no other --backend`,
     );
   }
 

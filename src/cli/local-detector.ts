@@ -1,11 +1,11 @@
 import { createWriteStream } from 'node:fs';
+import { EXIT_FAILURE } from '../common/errors.js';
+import { NO_LOG } from '../common/log/log.js';
 import { loadSettings } from '../config/load.js';
-import { offerInForeground } from '../engine/foreground.js';
-import { EXIT_FAILURE } from '../errors.js';
-import { NO_LOG } from '../log/log.js';
-import { locateModel } from '../model/catalogue.js';
+import { buildInForeground } from '../engines/foreground.js';
+import { locateModel } from '../models/catalogue.js';
 import { loadAddon } from '../vision/addon.js';
-import { type Detector, openDetector } from '../vision/detector.js';
+import { type Detector, openDetector } from '../vision/detector/detector.js';
 import { type Context, type ModelFlags, modelOverrides, openContext } from './context.js';
 
 export interface LocalDetector extends Context {
@@ -41,7 +41,7 @@ export async function withLocalDetector(
 
   const model = await locateModel(settings.model.path, settings.state_dir, log);
   const options = { addon, model, settings: settings.model, log, onFailure: abort, anyNetwork };
-  const engine = await offerInForeground(model, settings, log, async () => {
+  const engine = await buildInForeground(model, settings, log, async () => {
     const trial = await openDetector({ ...options, log: NO_LOG });
     trial.loop.stop();
     await trial.release();

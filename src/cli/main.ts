@@ -1,24 +1,24 @@
 import { Command, CommanderError } from 'commander';
-import { EXIT_FAILURE, EXIT_USAGE, UserError } from '../errors.js';
-import { secretsOfAddress } from '../log/address-secrets.js';
-import { Redactor } from '../log/redactor.js';
-import { VERSION } from '../package.js';
+import { EXIT_USAGE, exitCodeOf, problemOf, UserError } from '../common/errors.js';
+import { secretsOfAddress } from '../common/log/address-secrets.js';
+import { Redactor } from '../common/log/redactor.js';
+import { VERSION } from '../common/package.js';
 
 const COMMANDS: Record<string, () => Promise<(program: Command) => void>> = {
   run: async () => (await import('./run.js')).addRunCommand,
-  demo: async () => (await import('./demo.js')).addDemoCommand,
+  demo: async () => (await import('./demo/command.js')).addDemoCommand,
   detect: async () => (await import('./detect.js')).addDetectCommand,
-  model: async () => (await import('./model.js')).addModelCommand,
+  model: async () => (await import('./model/command.js')).addModelCommand,
   track: async () => (await import('./track.js')).addTrackCommand,
-  bench: async () => (await import('./bench.js')).addBenchCommand,
-  status: async () => (await import('./status.js')).addStatusCommand,
-  watch: async () => (await import('./watch.js')).addWatchCommand,
+  bench: async () => (await import('./bench/command.js')).addBenchCommand,
+  status: async () => (await import('./status/command.js')).addStatusCommand,
+  watch: async () => (await import('./watch/command.js')).addWatchCommand,
   reload: async () => (await import('./reload.js')).addReloadCommand,
-  doctor: async () => (await import('./doctor.js')).addDoctorCommand,
-  selftest: async () => (await import('./selftest.js')).addSelftestCommand,
+  doctor: async () => (await import('./doctor/command.js')).addDoctorCommand,
+  selftest: async () => (await import('./selftest/command.js')).addSelftestCommand,
   clocks: async () => (await import('./clocks.js')).addClocksCommand,
   engine: async () => (await import('./engine.js')).addEngineCommand,
-  tegrastats: async () => (await import('./tegrastats.js')).addTegrastatsCommand,
+  tegrastats: async () => (await import('./tegrastats/command.js')).addTegrastatsCommand,
   config: async () => (await import('./config.js')).addConfigCommand,
 };
 
@@ -39,7 +39,7 @@ function exitCodeFor(error: unknown): number {
   if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : EXIT_USAGE;
   const text = error instanceof UserError ? error.message : `unexpected failure: ${(error as Error).stack ?? error}`;
   process.stderr.write(`steadyframe: ${redactor.redact(text)}\n`);
-  return error instanceof UserError ? error.exitCode : EXIT_FAILURE;
+  return exitCodeOf(problemOf(error));
 }
 
 // A reader such as `head` that has seen enough is no failure.

@@ -1,12 +1,12 @@
-import { printable } from '../log/printable.js';
+import { printable } from '../common/text.js';
 import type {
   CountByLabel,
   CountsBody,
   Detection,
   DetectionsBody,
-  SceneEvent,
   TrackedDetection,
-} from '../mqtt/payloads.js';
+} from '../common/types/detections.js';
+import type { SceneEvent } from '../common/types/events.js';
 
 interface HealthDigest {
   state: string;

@@ -1,12 +1,12 @@
 import { realpath } from 'node:fs/promises';
 import type { Command } from 'commander';
+import { UserError } from '../common/errors.js';
+import { printable } from '../common/text.js';
 import { attemptSettings } from '../config/attempt.js';
 import { ConfigError } from '../config/faults.js';
-import { UserError } from '../errors.js';
-import { printable } from '../log/printable.js';
-import { privateFolderIn, searchedFolders } from '../status/address.js';
-import { ask } from '../status/client.js';
-import { describeChanges } from '../status/reload-outcome.js';
+import { describeChanges } from '../config/reload-outcome.js';
+import { privateFolderIn, searchedFolders } from '../outputs/status-socket/address.js';
+import { callDaemon } from '../outputs/status-socket/client.js';
 import { type ConfigFlags, withConfigFlag } from './context.js';
 
 interface ReloadFlags extends ConfigFlags {
@@ -26,28 +26,32 @@ async function findPrivateFolder(config: string | undefined): Promise<string> {
   const folders = searchedFolders((fault instanceof ConfigError && fault.soundPart) || settings, env);
   let closedTo: number | null = null;
   for (const folder of folders) {
-    const file = await ask(privateFolderIn(folder), 'config_file');
-    if (file === null) closedTo ??= (await ask(folder, 'status'))?.uid ?? null;
+    const file = await callDaemon(privateFolderIn(folder), 'config_file');
+    if (file === null) closedTo ??= (await callDaemon(folder, 'status'))?.uid ?? null;
     else if (config === undefined || (await realName(file)) === (await realName(config)))
       return privateFolderIn(folder);
   }
   if (closedTo !== null && ![0, closedTo].includes(process.geteuid?.() ?? 0)) {
-    throw new UserError("only root and the daemon's own user may reload it; run `sudo systemctl reload steadyframe`");
+    throw new UserError(
+      'failed',
+      "only root and the daemon's own user may reload it",
+      'run `sudo systemctl reload steadyframe`',
+    );
   }
   const nobody =
     `no daemon${config === undefined ? '' : ` that reads ${config}`} was found in ${folders.join(' or ')}; ` +
     'for one started by hand, ask as its user and with its --config, or send it SIGHUP';
   throw fault && config !== undefined
-    ? new UserError(`${fault.message}\n${nobody}`, fault.exitCode)
-    : new UserError(nobody);
+    ? new UserError(fault.code, `${fault.message}\n${nobody}`)
+    : new UserError('failed', nobody);
 }
 
 async function reload({ config, quiet }: ReloadFlags): Promise<void> {
-  const outcome = await ask(await findPrivateFolder(config), 'reload', OUTCOME_DEADLINE_MS);
-  if (!outcome) throw new UserError('the daemon has stopped; it reads the config when it is started again');
+  const outcome = await callDaemon(await findPrivateFolder(config), 'reload', OUTCOME_DEADLINE_MS);
+  if (!outcome) throw new UserError('failed', 'the daemon has stopped', 'it reads the config when it is started again');
   if (!outcome.ok) {
     const lines = ['not reloaded; the old settings stay', ...outcome.faults.map(printable)];
-    throw new UserError(lines.join('\n'), outcome.exitCode);
+    throw new UserError(outcome.code, lines.join('\n'));
   }
   if (quiet) return;
   console.log(['Reloaded:', ...describeChanges(outcome.changes).map(({ text }) => `  ${printable(text)}`)].join('\n'));

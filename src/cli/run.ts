@@ -3,7 +3,7 @@ import type { Command } from 'commander';
 import { configFileOf, loadSettings } from '../config/load.js';
 import type { Settings } from '../config/settings.js';
 import { runDaemon } from '../daemon/lifetime.js';
-import { refuseSecondDaemon } from '../store/lock.js';
+import { refuseSecondDaemon } from '../daemon/single-instance.js';
 import { type ModelFlags, modelOverrides, openContext, withModelFlags } from './context.js';
 
 async function run(flags: ModelFlags): Promise<void> {

@@ -1,16 +1,20 @@
 import { once } from 'node:events';
 import type { Command } from 'commander';
+import { byFrame, formatMotRow, type MotRow, readMotFile } from '../analytics/tracking/mot-file.js';
+import { replay } from '../analytics/tracking/replay.js';
+import { MAX_TRACKS } from '../analytics/tracking/tracker.js';
+import { UserError } from '../common/errors.js';
 import { defaultSettings } from '../config/load.js';
-import { UserError } from '../errors.js';
-import { byFrame, formatMotRow, type MotRow, readMotFile } from '../scene/tracking/mot-file.js';
-import { replay } from '../scene/tracking/replay.js';
-import { MOST_FOLLOWED } from '../scene/tracking/tracker.js';
 import { numberBetween } from './context.js';
 
 function checkRows(file: string, rows: MotRow[], minScore: number): void {
   for (const [frame, { length }] of byFrame(rows)) {
-    if (length <= MOST_FOLLOWED) continue;
-    throw new UserError(`${file}: frame ${frame} has ${length} boxes; keep the best ${MOST_FOLLOWED} or fewer`);
+    if (length <= MAX_TRACKS) continue;
+    throw new UserError(
+      'failed',
+      `${file}: frame ${frame} has ${length} boxes`,
+      `keep the best ${MAX_TRACKS} or fewer`,
+    );
   }
   const say = (text: string): void => console.error(`steadyframe: ${file} ${text}`);
   if (rows.length === 0) say('has no rows');

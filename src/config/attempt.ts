@@ -1,4 +1,4 @@
-import { EXIT_BAD_CONFIG, UserError } from '../errors.js';
+import { UserError } from '../common/errors.js';
 import { defaultSettings, type LoadOptions, loadSettings } from './load.js';
 import type { Settings } from './settings.js';
 
@@ -14,7 +14,7 @@ export function attemptSettings(options: LoadOptions): AttemptedSettings {
   try {
     return { settings: loadSettings(options), fault: null };
   } catch (fault) {
-    if (!(fault instanceof UserError) || fault.exitCode !== EXIT_BAD_CONFIG) throw fault;
+    if (!(fault instanceof UserError) || fault.code !== 'bad_config') throw fault;
     try {
       return { settings: defaultSettings({ env }), fault };
     } catch {

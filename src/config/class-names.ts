@@ -1,6 +1,6 @@
-import { EXIT_BAD_CONFIG, UserError } from '../errors.js';
-import { wantedClasses } from '../model/labels.js';
-import type { ModelSettings } from '../model/settings.js';
+import { UserError } from '../common/errors.js';
+import { wantedClasses } from '../models/labels.js';
+import type { ModelSettings } from '../models/settings.js';
 import { closestWord } from './did-you-mean.js';
 import { MAX_FAULTS_SHOWN } from './faults.js';
 import { type CameraSettings, type Settings, SHAPE_KINDS } from './settings.js';
@@ -46,5 +46,5 @@ export function classFaults(
 export function checkClassNames({ cameras, model }: Settings, labels: string[]): void {
   wantedClasses(model.classes, labels);
   const faults = classFaults(cameras, model.classes, labels);
-  if (faults.length > 0) throw new UserError(faults.join('\n'), EXIT_BAD_CONFIG);
+  if (faults.length > 0) throw new UserError('bad_config', faults.join('\n'));
 }

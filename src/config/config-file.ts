@@ -1,7 +1,7 @@
 import { closeSync, openSync, readSync } from 'node:fs';
-import { messageOf } from '../errors.js';
+import { messageOf } from '../common/errors.js';
 import type { Fault } from './faults.js';
-import type { Given } from './given.js';
+import type { RawConfig } from './raw-config.js';
 import { parseYaml } from './yaml-tree.js';
 
 export const MAX_FILE_BYTES = 128 * 1024;
@@ -32,7 +32,7 @@ function readIntoBuffer(file: string): Buffer {
 }
 
 /** Gives null, and adds to `faults`, when the file is too broken for its keys to be checked. */
-export function readConfigFile(file: string, faults: Fault[]): Given | null {
+export function readConfigFile(file: string, faults: Fault[]): RawConfig | null {
   const refuse = (problem: string): null => {
     faults.push({ origin: { kind: 'file', file }, path: [], problem });
     return null;

@@ -1,7 +1,7 @@
-import { splitCredentials } from '../url-credentials.js';
+import { splitCredentials } from '../common/url-credentials.js';
 import type { Fault } from './faults.js';
-import type { Origin } from './given.js';
 import { isLoopback, splitListenAddress } from './key-formats.js';
+import type { Origin } from './raw-config.js';
 import type { AreaFilter, Settings } from './settings.js';
 
 /** Keys that are valid alone but not together. Each problem is reported at the key that it is listed under. */

@@ -1,6 +1,6 @@
-import { EXIT_BAD_CONFIG, EXIT_USAGE, UserError } from '../errors.js';
-import { printable } from '../log/printable.js';
-import type { Origin } from './given.js';
+import { UserError } from '../common/errors.js';
+import { printable } from '../common/text.js';
+import type { Origin } from './raw-config.js';
 import type { Settings } from './settings.js';
 
 export const MAX_FAULTS_SHOWN = 100;
@@ -16,13 +16,13 @@ export interface Fault {
 export class ConfigError extends UserError {
   constructor(
     message: string,
-    exitCode: number,
+    code: 'bad_usage' | 'bad_config',
     /** Where the faults are, for those who may not read the config. */
     readonly summary: string,
     /** The settings with the default for each key at fault. Null when the file could not be parsed. */
     readonly soundPart: Settings | null,
   ) {
-    super(message, exitCode);
+    super(code, message);
   }
 }
 
@@ -58,6 +58,6 @@ export function errorFor(faults: Fault[], soundPart: Settings | null = null): Co
   const reported = flagFaults.length > 0 ? flagFaults : faults.toSorted((a, b) => lineOf(a) - lineOf(b));
   const lines = [...new Set(reported.map((fault) => printable(describe(fault))))];
   if (lines.length > MAX_FAULTS_SHOWN) lines.splice(MAX_FAULTS_SHOWN, lines.length, 'and more faults after these');
-  const exitCode = flagFaults.length > 0 ? EXIT_USAGE : EXIT_BAD_CONFIG;
-  return new ConfigError(lines.join('\n'), exitCode, summarise(reported), soundPart);
+  const code = flagFaults.length > 0 ? 'bad_usage' : 'bad_config';
+  return new ConfigError(lines.join('\n'), code, summarise(reported), soundPart);
 }

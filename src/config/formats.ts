@@ -1,7 +1,7 @@
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
-import { UserError } from '../errors.js';
-import { parseSyntax } from '../yaml-syntax.js';
+import { UserError } from '../common/errors.js';
+import { parseSyntax } from '../common/yaml-syntax.js';
 import { closestWord } from './did-you-mean.js';
 import { isSafeToQuote } from './faults.js';
 
@@ -34,7 +34,7 @@ const YES = ['true', 'yes', 'on', 'y', '1'];
 const NO = ['false', 'no', 'off', 'n', '0'];
 
 export function refuse(reason: string): never {
-  throw new UserError(reason);
+  throw new UserError('failed', reason);
 }
 
 function exactTextOf(value: unknown): string | undefined {

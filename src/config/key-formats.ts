@@ -1,5 +1,5 @@
 import { BlockList, isIP } from 'node:net';
-import { hasValidHost, splitCredentials } from '../url-credentials.js';
+import { hasValidHost, splitCredentials } from '../common/url-credentials.js';
 import {
   absolutePath,
   exactText,

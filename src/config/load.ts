@@ -2,12 +2,12 @@ import { statSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { readConfigFile } from './config-file.js';
 import { findConflicts } from './conflicts.js';
-import { givenByEnvironment } from './environment.js';
+import { rawFromEnvironment } from './environment.js';
 import { errorFor, type Fault } from './faults.js';
-import type { Given } from './given.js';
 import { defaultDeviceId, defaultStateDir } from './host-defaults.js';
 import { installerLogin } from './installer-login.js';
-import { givenByFlags, type SettingsOverrides } from './overrides.js';
+import { rawFromFlags, type SettingsOverrides } from './overrides.js';
+import type { RawConfig } from './raw-config.js';
 import { Resolver } from './resolver.js';
 import { SCHEMA } from './schema.js';
 import type { Settings } from './settings.js';
@@ -27,9 +27,13 @@ export interface LoadOptions extends DefaultOptions {
 }
 
 /** The result means nothing unless `faults` stays empty. */
-function resolveSettings(fromFile: Given | null, { env, overrides = {} }: DefaultOptions, faults: Fault[]): Settings {
+function resolveSettings(
+  fromFile: RawConfig | null,
+  { env, overrides = {} }: DefaultOptions,
+  faults: Fault[],
+): Settings {
   const resolver = new Resolver(env.HOME || undefined, faults);
-  const layers = [...(fromFile ? [fromFile] : []), ...givenByEnvironment(env), ...givenByFlags(overrides)];
+  const layers = [...(fromFile ? [fromFile] : []), ...rawFromEnvironment(env), ...rawFromFlags(overrides)];
   const settings = resolver.resolveSection(SCHEMA, layers, []) as unknown as Settings;
   // A key at fault keeps its default, which would seem to conflict with its neighbours.
   const sectionsAtFault = new Set(faults.map(({ path }) => path[0]));
@@ -49,7 +53,7 @@ function isMissing(file: string): boolean {
   }
 }
 
-function noCamerasFault(file: string, fromFile: Given | null): Fault {
+function noCamerasFault(file: string, fromFile: RawConfig | null): Fault {
   if (!fromFile) {
     const problem = 'there is no such file; create it, name another with --config FILE, or try `steadyframe demo`';
     return { origin: { kind: 'file', file }, path: [], problem };

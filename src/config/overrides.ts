@@ -1,4 +1,4 @@
-import { type Given, givenAt } from './given.js';
+import { type RawConfig, rawAt } from './raw-config.js';
 import type { Settings } from './settings.js';
 
 type FlagValue = string | number | boolean | string[] | undefined;
@@ -17,16 +17,16 @@ function flagFor(path: string[]): string {
   return key === 'source' ? 'SOURCE' : `--${key.replaceAll('_', '-')}`;
 }
 
-function givenUnder(path: string[], value: unknown): Given[] {
+function givenUnder(path: string[], value: unknown): RawConfig[] {
   if (value === undefined || value === null) return [];
   if (typeof value === 'object' && !Array.isArray(value)) {
     return Object.entries(value).flatMap(([name, inner]) => givenUnder([...path, name], inner));
   }
   const text = Array.isArray(value) ? value.map(String) : String(value);
-  return [givenAt(path, text, { kind: 'flag', flag: flagFor(path) })];
+  return [rawAt(path, text, { kind: 'flag', flag: flagFor(path) })];
 }
 
 /** One tree for each flag. */
-export function givenByFlags(overrides: SettingsOverrides): Given[] {
+export function rawFromFlags(overrides: SettingsOverrides): RawConfig[] {
   return givenUnder([], overrides);
 }

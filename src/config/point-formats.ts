@@ -1,5 +1,5 @@
-import { crosses, edgesOf, lengthOf, type Point, rightOf } from '../geometry.js';
-import { round } from '../statistics.js';
+import { crosses, edgesOf, lengthOf, type Point, rightOf } from '../common/geometry.js';
+import { round } from '../common/statistics.js';
 import { type Folders, type Format, type JsonSchema, listOf, number, refuse } from './formats.js';
 
 export const MAX_ZONE_POINTS = 256;

@@ -1,14 +1,14 @@
 import { dirname, resolve } from 'node:path';
 import convict from 'convict';
-import { UserError } from '../errors.js';
+import { UserError } from '../common/errors.js';
 import { type Fault, MAX_FAULTS_SHOWN } from './faults.js';
 import type { Key, NamedSections, Section } from './fields.js';
 import { describeMismatch, type Folders } from './formats.js';
-import type { Given, Origin } from './given.js';
+import type { Origin, RawConfig } from './raw-config.js';
 import { topicNameProblem } from './topic-names.js';
 import { adviseOnUnknownKey, intendedKey } from './unknown-key.js';
 
-type Entry = [name: string, given: Given];
+type Entry = [name: string, given: RawConfig];
 
 /** A variable's name has neither case nor punctuation, so FRONT_DOOR has to find `front-door`. */
 function asInVariable(name: string): string {
@@ -19,7 +19,7 @@ function spellKey(name: string, origin: Origin): string {
   return origin.kind === 'environment' ? asInVariable(name) : name;
 }
 
-function mayBeCutShort({ secret }: Key, { gluedComment }: Given): boolean {
+function mayBeCutShort({ secret }: Key, { gluedComment }: RawConfig): boolean {
   return gluedComment !== undefined && (secret === 'password' || (secret === 'url' && gluedComment.includes('@')));
 }
 
@@ -41,7 +41,7 @@ export class Resolver {
     return this.origins.get(path.join('/'));
   }
 
-  resolveSection(section: Section, layers: Given[], path: string[]): Record<string, unknown> {
+  resolveSection(section: Section, layers: RawConfig[], path: string[]): Record<string, unknown> {
     const example = Object.keys(section.fields)[0] ?? '';
     const entries = this.entriesOf(layers, path, (origin) =>
       origin.kind === 'environment'
@@ -49,7 +49,8 @@ export class Resolver {
         : `must hold "key: value" lines with a space after the colon, such as "${example}: ..."`,
     );
     const misspelled = this.reportUnknownKeys(section, entries, path);
-    const layersOf = (name: string): Given[] => entries.filter((entry) => entry[0] === name).map(([, given]) => given);
+    const layersOf = (name: string): RawConfig[] =>
+      entries.filter((entry) => entry[0] === name).map(([, given]) => given);
 
     const store = this.createStore(section);
     const inner: Record<string, unknown> = {};
@@ -70,7 +71,7 @@ export class Resolver {
     return Object.fromEntries(Object.keys(section.fields).map((name) => [name, values[name]]));
   }
 
-  private resolveNamed({ each, limit }: NamedSections, layers: Given[], path: string[]): Record<string, unknown> {
+  private resolveNamed({ each, limit }: NamedSections, layers: RawConfig[], path: string[]): Record<string, unknown> {
     const example = Object.keys(each.fields)[0] ?? '';
     const entries = this.entriesOf(layers, path, (origin) =>
       origin.kind === 'environment'
@@ -78,7 +79,7 @@ export class Resolver {
         : `must hold names, each with its keys under it, as in "NAME: { ${example}: ... }"`,
     );
     const exactNames = entries.filter(([, { origin }]) => origin.kind !== 'environment').map(([name]) => name);
-    const layersByName = new Map<string, Given[]>();
+    const layersByName = new Map<string, RawConfig[]>();
     for (const [typed, given] of entries) {
       const name = given.origin.kind === 'environment' ? this.nameMeantBy(typed, given, exactNames) : typed;
       const problem = topicNameProblem(name);
@@ -94,13 +95,13 @@ export class Resolver {
     );
   }
 
-  private nameMeantBy(partOfVariable: string, given: Given, names: string[]): string {
+  private nameMeantBy(partOfVariable: string, given: RawConfig, names: string[]): string {
     const matches = new Set(names.filter((name) => asInVariable(name) === asInVariable(partOfVariable)));
     if (matches.size > 1) this.fault(given, [], `could mean ${[...matches].join(' or ')}; rename one of them`);
     return [...matches][0] ?? partOfVariable;
   }
 
-  private entriesOf(layers: Given[], path: string[], describeWrongShape: (origin: Origin) => string): Entry[] {
+  private entriesOf(layers: RawConfig[], path: string[], describeWrongShape: (origin: Origin) => string): Entry[] {
     return layers.flatMap((given) => {
       const { value } = given;
       if (value instanceof Map) return [...value];
@@ -120,7 +121,7 @@ export class Resolver {
     return new Set(unknown.map(([name]) => intendedKey(name, section)));
   }
 
-  private reportMissing(name: string, { format }: Key, layers: Given[], path: string[]): void {
+  private reportMissing(name: string, { format }: Key, layers: RawConfig[], path: string[]): void {
     const [first] = layers;
     // A section of the wrong shape has its fault already.
     if (!first || layers.some(({ value }) => !(value instanceof Map) && value?.length)) return;
@@ -144,7 +145,7 @@ export class Resolver {
   }
 
   /** Gives undefined when the value is at fault, or is left empty to ask for the default. */
-  private readKey(key: Key, given: Given, path: string[]): unknown {
+  private readKey(key: Key, given: RawConfig, path: string[]): unknown {
     const { value, origin } = given;
     const isCutShort = mayBeCutShort(key, given);
     if (!isCutShort && (value === null || (value === '' && key.default === null))) return undefined;
@@ -166,7 +167,7 @@ export class Resolver {
     return { base: origin.kind === 'file' ? dirname(resolve(origin.file)) : '.', home: this.home };
   }
 
-  private fault({ origin }: Given, path: string[], problem: string): undefined {
+  private fault({ origin }: RawConfig, path: string[], problem: string): undefined {
     this.faults.push({ origin, path, problem });
   }
 }

@@ -1,7 +1,8 @@
-import { LOG_LEVELS } from '../log/log.js';
-import { CATALOGUE_NAMES } from '../model/catalogue.js';
-import { FAMILY_NAMES } from '../model/families.js';
-import { BACKENDS, type ModelSettings } from '../model/settings.js';
+import { LOG_LEVELS } from '../common/log/log.js';
+import { BACKENDS, WAKE_MODES } from '../common/types/model.js';
+import { CATALOGUE_NAMES } from '../models/catalogue.js';
+import { FAMILY_NAMES } from '../models/families.js';
+import type { ModelSettings } from '../models/settings.js';
 import { key, named, restarting, section } from './fields.js';
 import { exactText, number, oneOf, path, someOf, text, wholeNumber, wordOr, yesOrNo } from './formats.js';
 import {
@@ -27,7 +28,6 @@ import {
   type MqttSettings,
   SCENE_EVENTS,
   type Settings,
-  WAKE_MODES,
   type ZoneSettings,
 } from './settings.js';
 

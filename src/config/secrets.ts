@@ -1,6 +1,6 @@
 import { readFileSync, statSync } from 'node:fs';
-import { maskAddress, possibleSecretsIn, secretsOfAddress } from '../log/address-secrets.js';
-import { MASK } from '../log/secret-spans.js';
+import { maskAddress, possibleSecretsIn, secretsOfAddress } from '../common/log/address-secrets.js';
+import { MASK } from '../common/log/secret-spans.js';
 import type { Field, Secret } from './fields.js';
 import { SCHEMA } from './schema.js';
 import type { Settings } from './settings.js';

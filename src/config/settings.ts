@@ -1,9 +1,7 @@
-import type { Point } from '../geometry.js';
-import type { LogLevel } from '../log/log.js';
-import type { ModelSettings } from '../model/settings.js';
-
-export const WAKE_MODES = ['off', 'tiny', 'whole'] as const;
-export type WakeMode = (typeof WAKE_MODES)[number];
+import type { Point } from '../common/geometry.js';
+import type { LogLevel } from '../common/log/log.js';
+import type { WakeMode } from '../common/types/model.js';
+import type { ModelSettings } from '../models/settings.js';
 
 export const SHAPE_KINDS = ['zones', 'lines', 'masks'] as const;
 export type ShapeKind = (typeof SHAPE_KINDS)[number];

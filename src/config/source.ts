@@ -1,6 +1,6 @@
 import { fileURLToPath } from 'node:url';
-import { EXIT_BAD_CONFIG, UserError } from '../errors.js';
-import { type Credentials, hasValidHost, splitCredentials } from '../url-credentials.js';
+import { UserError } from '../common/errors.js';
+import { type Credentials, hasValidHost, splitCredentials } from '../common/url-credentials.js';
 
 export type Source =
   | ({ kind: 'rtsp' } & Credentials)
@@ -13,7 +13,7 @@ export type Source =
 
 /** No reason quotes the source, which may hold a password. */
 function refuse(reason: string): never {
-  throw new UserError(reason, EXIT_BAD_CONFIG);
+  throw new UserError('bad_config', reason);
 }
 
 function parseUrl(kind: 'rtsp' | 'http', url: string): Source {

@@ -1,7 +1,7 @@
 import { isAlias, isMap, isScalar, LineCounter, type ParsedNode, Scalar, type YAMLMap } from 'yaml';
-import { parseSyntax, QUOTE_IT, type SyntaxFault } from '../yaml-syntax.js';
+import { parseSyntax, QUOTE_IT, type SyntaxFault } from '../common/yaml-syntax.js';
 import type { Fault } from './faults.js';
-import type { Given, GivenValue, Origin } from './given.js';
+import type { Origin, RawConfig, RawValue } from './raw-config.js';
 
 /** Counted with every alias expanded. */
 export const MAX_VALUES = 50_000;
@@ -12,7 +12,7 @@ const STANDARD_TAG = /^tag:yaml\.org,2002:(?:str|int|float|bool|null|map|seq)$/;
 
 /** Turns the nodes of a YAML document into given values that remember their lines. */
 class TreeBuilder {
-  private readonly anchors = new Map<string, { value: GivenValue; size: number }>();
+  private readonly anchors = new Map<string, { value: RawValue; size: number }>();
   valueCount = 0;
 
   constructor(
@@ -21,7 +21,7 @@ class TreeBuilder {
     private readonly faults: Fault[],
   ) {}
 
-  valueOf(node: ParsedNode | null, path: string[]): GivenValue {
+  valueOf(node: ParsedNode | null, path: string[]): RawValue {
     if (node === null || this.valueCount > MAX_VALUES) return null;
     if (isAlias(node)) {
       const anchored = this.anchors.get(node.source);
@@ -35,7 +35,7 @@ class TreeBuilder {
     }
     const countBefore = this.valueCount;
     this.count(node, path, isScalar(node) ? Math.ceil(node.source.length / CHARACTERS_PER_VALUE) || 1 : 1);
-    let value: GivenValue;
+    let value: RawValue;
     if (isScalar(node)) value = this.textOf(node);
     else if (isMap(node)) value = this.entriesOf(node, path);
     else value = node.items.map((item) => this.valueOf(item, path));
@@ -51,9 +51,9 @@ class TreeBuilder {
     return type === Scalar.BLOCK_FOLDED || type === Scalar.BLOCK_LITERAL ? source.trimEnd() : source;
   }
 
-  private entriesOf(node: YAMLMap.Parsed, path: string[]): Map<string, Given> {
-    const entries = new Map<string, Given>();
-    const merged: GivenValue[] = [];
+  private entriesOf(node: YAMLMap.Parsed, path: string[]): Map<string, RawConfig> {
+    const entries = new Map<string, RawConfig>();
+    const merged: RawValue[] = [];
     for (const { key, value } of node.items) {
       // `{ password: a,b }` makes a key of `b`, which therefore is not named.
       if (!isScalar(key) || value === null) {
@@ -71,7 +71,7 @@ class TreeBuilder {
     return entries;
   }
 
-  private addEntry(entries: Map<string, Given>, key: Scalar.Parsed, node: ParsedNode, path: string[]): void {
+  private addEntry(entries: Map<string, RawConfig>, key: Scalar.Parsed, node: ParsedNode, path: string[]): void {
     const earlier = entries.get(key.source)?.origin;
     if (earlier?.kind === 'file') {
       this.fault(key, path, `is already set on line ${earlier.line}; remove or rename one of the two`);
@@ -106,7 +106,7 @@ function firstOnEachLine(syntaxFaults: SyntaxFault[], lines: LineCounter): Synta
 }
 
 /** Gives null, and adds to `faults`, when the text is too broken for its keys to be checked. */
-export function parseYaml(typed: string, file: string, faults: Fault[]): Given | null {
+export function parseYaml(typed: string, file: string, faults: Fault[]): RawConfig | null {
   const text = typed.replace(/\r\n?/g, '\n');
   const lines = new LineCounter();
   lines.addNewLine(0);

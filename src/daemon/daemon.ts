@@ -1,34 +1,34 @@
+import { LineTotals } from '../analytics/line-totals.js';
+import { Scenes } from '../analytics/scenes.js';
 import { BoardMonitor } from '../board/monitor.js';
+import { Events } from '../common/bus.js';
+import type { UserError } from '../common/errors.js';
+import type { Log } from '../common/log/log.js';
+import type { Redactor } from '../common/log/redactor.js';
+import { type ConfigHealth, type Health, NEVER_RELOADED } from '../common/types/health.js';
 import type { Settings } from '../config/settings.js';
-import type { UserError } from '../errors.js';
+import { PauseCommands } from '../control/pause.js';
+import type { Reconfiguration } from '../control/reloader.js';
+import { resetCounts } from '../control/reset-counts.js';
+import { ModelManager } from '../engines/model-manager.js';
 import { cpuFallback } from '../health/causes/cpu-fallback.js';
+import { DroppedEvents } from '../health/causes/dropped-events.js';
 import { duplicateId, refusedConfig, refusedEvents, storageTrouble } from '../health/causes/troubles.js';
-import { type ConfigHealth, type Health, NEVER_RELOADED } from '../health/payload.js';
 import { HealthReporter } from '../health/reporter.js';
-import { Discovery } from '../home-assistant/discovery.js';
-import { Web } from '../http/web.js';
-import type { Log } from '../log/log.js';
-import type { Redactor } from '../log/redactor.js';
-import { Commands } from '../mqtt/commands.js';
-import { MqttConnection } from '../mqtt/connection.js';
-import { CountFeeds } from '../mqtt/count-feeds.js';
-import { EventSender } from '../mqtt/event-sender.js';
-import { Events } from '../mqtt/events.js';
-import { Publisher } from '../mqtt/publisher.js';
-import { LineTotals } from '../scene/line-totals.js';
-import { Scenes } from '../scene/scenes.js';
-import type { Systemd } from '../service/systemd.js';
+import { Discovery } from '../outputs/home-assistant/discovery.js';
+import { Web } from '../outputs/http/web.js';
+import { Commands } from '../outputs/mqtt/commands.js';
+import { MqttConnection } from '../outputs/mqtt/connection.js';
+import { CountFeeds } from '../outputs/mqtt/count-feeds.js';
+import { EventSender } from '../outputs/mqtt/event-sender.js';
+import { Publisher } from '../outputs/mqtt/publisher.js';
+import { SnapshotTopics } from '../outputs/mqtt/snapshot-topics.js';
+import type { Systemd } from '../outputs/systemd/systemd.js';
 import { ClosingEvents } from '../store/closing-events.js';
-import { DroppedEvents } from '../store/dropped-events.js';
 import { Store } from '../store/store.js';
+import { Cameras } from '../vision/client/cameras.js';
+import { Snapshots } from '../vision/client/snapshots.js';
 import type { FailedPart, FromVision } from '../vision/protocol.js';
-import { Cameras } from './cameras.js';
-import { PauseCommands } from './pause-commands.js';
-import type { Reconfiguration } from './reloader.js';
-import { resetCounts } from './reset-counts.js';
-import { ServedModel } from './served-model.js';
-import { SnapshotTopics } from './snapshot-topics.js';
-import { Snapshots } from './snapshots.js';
 
 export interface DaemonOptions {
   settings: Settings;
@@ -36,7 +36,7 @@ export interface DaemonOptions {
   log: Log;
   redactor: Redactor;
   /** Stores nothing. A demo would otherwise take the events that wait for the real broker. */
-  forgetful?: boolean;
+  inMemory?: boolean;
   /** Serves HTTP on any free port when its own is taken, as it is beside the service. */
   anyPort?: boolean;
   onFatal(error: UserError): void;
@@ -60,7 +60,7 @@ export class Daemon {
   private readonly countFeeds: CountFeeds;
   private readonly commands: Commands;
   private readonly discovery: Discovery;
-  private readonly model: ServedModel;
+  private readonly model: ModelManager;
   private readonly health: HealthReporter;
   private readonly board: BoardMonitor;
   private readonly web: Web;
@@ -73,7 +73,7 @@ export class Daemon {
     this.publisher = new Publisher({ ...mqtt, connection: this.connection });
     this.store = new Store({
       log,
-      stateDir: options.forgetful ? null : settings.state_dir,
+      stateDir: options.inMemory ? null : settings.state_dir,
       outbox: settings.outbox,
       onLoaded: () => {
         this.scenes.onTotalsLoaded();
@@ -134,7 +134,7 @@ export class Daemon {
       this.events.emit(event.type, event, atMs);
       this.snapshotTopics.onEvent(event);
     });
-    this.model = new ServedModel({
+    this.model = new ModelManager({
       log,
       onFatal,
       redact: (text) => redactor.redact(text),

@@ -1,16 +1,16 @@
+import { keepHeapSmall } from '../common/heap.js';
+import type { FlushableLog } from '../common/log/logger.js';
+import { VERSION } from '../common/package.js';
+import { explainHiddenFiles } from '../config/named-files.js';
 import type { Settings } from '../config/settings.js';
-import { keepHeapSmall } from '../heap.js';
-import type { FlushableLog } from '../log/logger.js';
-import { VERSION } from '../package.js';
-import { explainHiddenFiles } from '../service/named-files.js';
-import { connectToSystemd } from '../service/systemd.js';
-import { servedFolder } from '../status/address.js';
-import { daemonStatus } from '../status/protocol.js';
-import { serveStatus } from '../status/server.js';
+import { Reloader } from '../control/reloader.js';
+import { servedFolder } from '../outputs/status-socket/address.js';
+import { daemonStatus } from '../outputs/status-socket/protocol.js';
+import { serveStatus } from '../outputs/status-socket/server.js';
+import { connectToSystemd } from '../outputs/systemd/systemd.js';
 import { Daemon, type DaemonOptions } from './daemon.js';
-import { Reloader } from './reloader.js';
 
-export interface RunOptions extends Pick<DaemonOptions, 'settings' | 'redactor' | 'forgetful' | 'anyPort'> {
+export interface RunOptions extends Pick<DaemonOptions, 'settings' | 'redactor' | 'inMemory' | 'anyPort'> {
   log: FlushableLog;
   /** Where the settings came from. Without it the daemon cannot be reloaded. */
   config?: { file: string; load(): Settings };

@@ -1,6 +1,6 @@
-import type { Cause } from '../mqtt/event-bodies.js';
-import type { StageLatency } from '../mqtt/payloads.js';
-import { median, round } from '../statistics.js';
+import { median, round } from '../common/statistics.js';
+import type { StageLatency } from '../common/types/detections.js';
+import type { Cause } from '../common/types/findings.js';
 import { perStage } from './frame-tally.js';
 
 /** The best latency that one camera's frames have kept up in one set-up and power mode. */

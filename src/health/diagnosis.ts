@@ -1,11 +1,11 @@
-import type { BoardReading } from '../board/reading.js';
+import type { BoardReading } from '../common/types/board.js';
+import type { StageLatency } from '../common/types/detections.js';
+import type { Cause, FindingCandidate } from '../common/types/findings.js';
 import type { Settings } from '../config/settings.js';
-import type { Cause } from '../mqtt/event-bodies.js';
-import type { StageLatency } from '../mqtt/payloads.js';
 import type { VisionReady } from '../vision/protocol.js';
 import { type BaselineStore, Baselines } from './baselines.js';
-import { type Evidence, noticedBy, type Suspicion, WINDOW_SECONDS } from './causes/evidence.js';
-import { handicapsOf, suspicionsOf } from './causes/rules.js';
+import { type Evidence, noticedBy, WINDOW_SECONDS } from './causes/evidence.js';
+import { candidatesOf, handicapsOf } from './causes/rules.js';
 import { FrameTally } from './frame-tally.js';
 import type { ProcessUsage } from './process-meter.js';
 import { type Second, sum } from './second.js';
@@ -71,7 +71,7 @@ export class Diagnosis {
     this.history = [];
   }
 
-  judge(observation: Observation): Suspicion[] {
+  judge(observation: Observation): FindingCandidate[] {
     const { settings } = this;
     const { cameras, stands } = this.options;
     const { reading, vision } = observation;
@@ -109,7 +109,7 @@ export class Diagnosis {
       const rate = (1000 * second.overCurrentEvents) / second.spanMs;
       this.harmlessOverCurrentRate += (rate - this.harmlessOverCurrentRate) / HARMLESS_RATE_SECONDS;
     }
-    return suspicionsOf(evidence);
+    return candidatesOf(evidence);
   }
 
   private closeSecond({ vision, ...observed }: Observation): Second | null {

@@ -1,5 +1,5 @@
-import type { StageLatency } from '../mqtt/payloads.js';
-import { median, quantile } from '../statistics.js';
+import { median, quantile } from '../common/statistics.js';
+import type { StageLatency } from '../common/types/detections.js';
 
 export const STAGES = ['queue', 'pre', 'infer', 'post'] as const;
 export type Stage = (typeof STAGES)[number];

@@ -1,5 +1,5 @@
 import { createHistogram, type RecordableHistogram } from 'node:perf_hooks';
-import type { Percentiles } from './payload.js';
+import type { Percentiles } from '../common/types/health.js';
 
 export const WINDOW_S = 30;
 const SLICE_MS = 5000;

@@ -1,6 +1,6 @@
-import { readProcess } from '../board/processes.js';
 import { readText } from '../board/sysfs.js';
-import { monotonicMs } from '../clock.js';
+import { readProcess } from '../common/subprocess/proc-stat.js';
+import { monotonicMs } from '../common/time.js';
 
 /** What the kernel has charged to the vision process since the last reading. */
 export interface ProcessUsage {

@@ -1,17 +1,18 @@
 import { isDeepStrictEqual } from 'node:util';
 import { toMb } from '../board/host.js';
-import { type BoardReading, unknownBoard } from '../board/reading.js';
-import { monotonicMs } from '../clock.js';
+import { VERSION } from '../common/package.js';
+import { monotonicMs } from '../common/time.js';
+import { type BoardReading, unknownBoard } from '../common/types/board.js';
+import { allPaused } from '../common/types/cameras.js';
+import type { DetectionsBody } from '../common/types/detections.js';
+import type { Health, VisionHealth } from '../common/types/health.js';
 import type { Settings } from '../config/settings.js';
-import type { DetectionsBody } from '../mqtt/payloads.js';
-import { VERSION } from '../package.js';
 import type { VisionReady } from '../vision/protocol.js';
 import { WINDOW_S } from './latency-window.js';
-import type { Health, VisionHealth } from './payload.js';
 import { ProcessMeter } from './process-meter.js';
 import { detectorIdentity } from './setup-key.js';
 import { StageLatencies } from './stage-latencies.js';
-import { allPaused, healthState } from './state.js';
+import { healthState } from './state.js';
 import { VisionFigures } from './vision-figures.js';
 import { Watch, type WatchOptions } from './watch.js';
 

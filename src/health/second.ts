@@ -1,5 +1,5 @@
-import type { BoardReading } from '../board/reading.js';
-import { median } from '../statistics.js';
+import { median } from '../common/statistics.js';
+import type { BoardReading } from '../common/types/board.js';
 import type { Tally } from './frame-tally.js';
 import type { ProcessUsage } from './process-meter.js';
 

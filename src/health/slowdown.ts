@@ -1,6 +1,6 @@
-import type { Cause } from '../mqtt/event-bodies.js';
-import type { StageLatency } from '../mqtt/payloads.js';
-import { median } from '../statistics.js';
+import { median } from '../common/statistics.js';
+import type { StageLatency } from '../common/types/detections.js';
+import type { Cause } from '../common/types/findings.js';
 import type { Baseline } from './baseline.js';
 import { perStage, type Tally } from './frame-tally.js';
 import { mean, type Second } from './second.js';

@@ -1,8 +1,8 @@
-import type { StageLatency } from '../mqtt/payloads.js';
-import { round } from '../statistics.js';
+import { round } from '../common/statistics.js';
+import type { StageLatency } from '../common/types/detections.js';
+import type { Health, LatencyHealth } from '../common/types/health.js';
 import { type Baseline, isProvisional } from './baseline.js';
 import { LatencyWindow } from './latency-window.js';
-import type { Health, LatencyHealth } from './payload.js';
 import { mean } from './second.js';
 
 /** A histogram for the whole frame and one for each stage. */

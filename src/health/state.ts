@@ -1,9 +1,5 @@
-import type { CameraState } from '../mqtt/payloads.js';
-import type { HealthState } from './payload.js';
-
-export function allPaused(cameras: ReadonlyMap<string, { state: CameraState }>): boolean {
-  return cameras.size > 0 && [...cameras.values()].every(({ state }) => state === 'paused');
-}
+import type { CameraState } from '../common/types/cameras.js';
+import type { HealthState } from '../common/types/health.js';
 
 export function healthState(cameras: CameraState[], findings: number, started: boolean): HealthState {
   const expected = cameras.filter((state) => state !== 'ended' && state !== 'paused');

@@ -1,7 +1,7 @@
 import { toMb } from '../board/host.js';
-import { round } from '../statistics.js';
+import { round } from '../common/statistics.js';
+import type { WakeHealth } from '../common/types/health.js';
 import type { Heartbeat, VisionReady } from '../vision/protocol.js';
-import type { WakeHealth } from './payload.js';
 
 const COST_WINDOW_MS = 30_000;
 

@@ -1,28 +1,28 @@
-import type { BoardReading } from '../board/reading.js';
-import type { Log } from '../log/log.js';
-import type { Restraint } from '../vision/protocol.js';
+import type { Log } from '../common/log/log.js';
+import type { BoardReading } from '../common/types/board.js';
+import type { FindingCandidate } from '../common/types/findings.js';
+import { ThermalGuard } from '../control/thermal-guard.js';
+import type { RateLimits } from '../vision/protocol.js';
+import { ActiveFindings, type FindingChange } from './active-findings.js';
 import { blindCameras, failedZeroCopy, lostCameras } from './causes/camera.js';
 import { cappedCameras } from './causes/detections-capped.js';
-import type { Suspicion } from './causes/evidence.js';
 import { Diagnosis, type DiagnosisOptions, type Observation, runsOnGpu } from './diagnosis.js';
-import { type FindingChange, StandingFindings } from './standing-findings.js';
-import { ThermalGuard } from './thermal-guard.js';
 
 export interface WatchOptions extends Omit<DiagnosisOptions, 'stands'> {
   log: Log;
   /** What other parts of the daemon know to be wrong with themselves. */
-  troubles(reading: BoardReading | null): Suspicion[];
-  restrain(restraint: Restraint): void;
+  troubles(reading: BoardReading | null): FindingCandidate[];
+  restrain(restraint: RateLimits): void;
   onChange(change: FindingChange): void;
 }
 
 /** Joins the diagnosis, the findings that stand and the thermal guard. */
 export class Watch {
-  readonly findings = new StandingFindings();
+  readonly findings = new ActiveFindings();
   readonly diagnosis: Diagnosis;
   readonly guard: ThermalGuard;
   private reading: BoardReading | null = null;
-  private diagnosed: Suspicion[] = [];
+  private diagnosed: FindingCandidate[] = [];
 
   constructor(private readonly options: WatchOptions) {
     const { settings, cameras, log, restrain } = options;
@@ -47,8 +47,9 @@ export class Watch {
   /** Takes in what needs no new reading, such as a lost camera. Says whether a finding was raised or cleared. */
   review(nowMs: number): boolean {
     const { cameras, troubles, log, onChange } = this.options;
-    const isOfRemoved = ({ camera }: Suspicion): boolean => camera !== null && !cameras.has(camera);
-    const isOfPaused = ({ camera }: Suspicion): boolean => camera !== null && cameras.get(camera)?.state === 'paused';
+    const isOfRemoved = ({ camera }: FindingCandidate): boolean => camera !== null && !cameras.has(camera);
+    const isOfPaused = ({ camera }: FindingCandidate): boolean =>
+      camera !== null && cameras.get(camera)?.state === 'paused';
     this.findings.hasten(
       (suspicion) => isOfRemoved(suspicion) || isOfPaused(suspicion) || suspicion.cause === 'config_refused',
     );

@@ -1,8 +1,8 @@
+import type { Size } from '../common/geometry.js';
+import type { CameraState } from '../common/types/cameras.js';
+import type { CameraHealth } from '../common/types/health.js';
 import type { CameraSettings } from '../config/settings.js';
-import type { Size } from '../geometry.js';
-import type { CameraState } from '../mqtt/payloads.js';
-import type { Blindness } from '../vision/blind-check.js';
-import type { CameraHealth } from './payload.js';
+import type { Blindness } from '../vision/capture/blind-check.js';
 
 /** What health needs to know of a camera. */
 export interface WatchedCamera {

@@ -1,4 +1,4 @@
-import type { EventBody } from '../mqtt/event-bodies.js';
+import type { EventBody } from '../common/types/events.js';
 import type { Records } from './records.js';
 
 type EventOfRun = EventBody & { run: string };

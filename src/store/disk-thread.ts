@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { Worker } from 'node:worker_threads';
-import { stopYoungSpaceGrowing } from '../heap.js';
+import { stopYoungSpaceGrowing } from '../common/heap.js';
 import type { Reply, Request } from './protocol.js';
 import { troubleOf } from './trouble.js';
 

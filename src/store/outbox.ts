@@ -1,5 +1,6 @@
 import { EventEmitter } from 'node:events';
-import { monotonicMs } from '../clock.js';
+import { monotonicMs } from '../common/time.js';
+import type { OutboxCounters } from '../common/types/health.js';
 import type { Settings } from '../config/settings.js';
 import type { Changes, Contents, Cursor, NewEvent, OutboxLimits, StoredEvent } from './protocol.js';
 
@@ -10,14 +11,6 @@ const READ_AHEAD = 256;
 export interface WaitingEvent {
   readonly payload: string;
   finished: boolean;
-}
-
-export interface OutboxCounters {
-  waiting: number;
-  /** Counted across restarts. Null until the database has been read. */
-  dropped: number | null;
-  /** Those of the waiting that are not on the disk. */
-  in_memory: number;
 }
 
 interface OutboxEvents {

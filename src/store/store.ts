@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { monotonicMs } from '../clock.js';
+import type { Log } from '../common/log/log.js';
+import { monotonicMs } from '../common/time.js';
 import type { Settings } from '../config/settings.js';
-import type { Log } from '../log/log.js';
 import { readBackup } from './backup.js';
 import { DiskThread } from './disk-thread.js';
 import { Outbox } from './outbox.js';

@@ -1,5 +1,5 @@
-import { codeOf, messageOf } from '../errors.js';
-import { BUILD_COMMAND } from '../package.js';
+import { codeOf, messageOf } from '../common/errors.js';
+import { BUILD_COMMAND } from '../common/package.js';
 import { BACKUP_INTERVAL_S, backupFileOf } from './backup.js';
 
 export type TroubleKind = 'full' | 'read_only' | 'corrupt' | 'newer_format' | 'in_use' | 'stalled' | 'failing';

@@ -1,11 +1,11 @@
 import { createRequire } from 'node:module';
-import type { WakeMode } from '../config/settings.js';
-import { firstLine, UserError } from '../errors.js';
-import type { Size } from '../geometry.js';
-import type { DetectorSpec } from '../model/detector-spec.js';
-import type { NetworkInfo } from '../model/tensors.js';
-import { BUILD_COMMAND, packagePath } from '../package.js';
-import type { FrameSampler } from './blind-check.js';
+import { firstLine, UserError } from '../common/errors.js';
+import type { Size } from '../common/geometry.js';
+import { BUILD_COMMAND, packagePath } from '../common/package.js';
+import type { WakeMode } from '../common/types/model.js';
+import type { DetectorSpec } from '../models/detector-spec.js';
+import type { NetworkInfo } from '../models/tensors.js';
+import type { FrameSampler } from './capture/blind-check.js';
 
 export interface ElementSpec {
   factory: string;
@@ -244,6 +244,6 @@ export function loadAddon(): Addon {
     return createRequire(import.meta.url)(`${BUILD_DIR}/steadyframe.node`);
   } catch (error) {
     const reason = firstLine(error);
-    throw new UserError(`the native addon does not load (${reason}); run ${BUILD_COMMAND}`);
+    throw new UserError('vision_failed', `the native addon does not load (${reason})`, `run ${BUILD_COMMAND}`);
   }
 }

@@ -1,5 +1,5 @@
 import type { Writable } from 'node:stream';
-import { makeRoomFor } from '../heap.js';
+import { makeRoomFor } from '../common/heap.js';
 
 // JPEGs go to the daemon by a pipe of their own. The channel for messages carries only JSON, and results would wait
 // while a picture was turned into text and back.

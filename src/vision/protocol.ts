@@ -1,14 +1,16 @@
-import type { CameraSettings, Settings, WakeMode } from '../config/settings.js';
-import type { Size } from '../geometry.js';
-import type { LogLevel } from '../log/log.js';
-import type { ModelFile } from '../model/model-file.js';
-import type { Backend, ModelSettings } from '../model/settings.js';
-import type { Detection, DetectionsBody } from '../mqtt/payloads.js';
+import type { Problem } from '../common/errors.js';
+import type { Size } from '../common/geometry.js';
+import type { LogLevel } from '../common/log/log.js';
+import type { ZeroCopyStatus } from '../common/types/cameras.js';
+import type { Detection, DetectionsBody } from '../common/types/detections.js';
+import type { Backend, ModelInfo, WakeChoice } from '../common/types/model.js';
+import type { CameraSettings, Settings } from '../config/settings.js';
+import type { ModelFile } from '../models/model-file.js';
+import type { ModelSettings } from '../models/settings.js';
 import type { CameraCounters, LoopStats } from './addon.js';
-import type { Blindness } from './blind-check.js';
-import type { EngineOffer, ModelInfo } from './detector.js';
-import type { SavedPosition } from './recording-position.js';
-import type { ZeroCopyStatus } from './zero-copy.js';
+import type { Blindness } from './capture/blind-check.js';
+import type { SavedPosition } from './capture/recording-position.js';
+import type { EngineSource } from './detector/detector.js';
 
 // What the daemon and the vision process say to each other. It is private: both come from one release.
 
@@ -22,13 +24,13 @@ export const FRAME_LOOP_TAG = CAMERA_TAGS;
 export type FailedPart = { camera: string } | 'frame_loop';
 
 /** What the thermal guard holds back. */
-export interface Restraint {
+export interface RateLimits {
   suspendWake: boolean;
   /** A camera that is not listed has only its `max_fps`. */
   minIntervalsMs: [camera: string, intervalMs: number][];
 }
 
-export const NO_RESTRAINT: Restraint = { suspendWake: false, minIntervalsMs: [] };
+export const NO_RATE_LIMITS: RateLimits = { suspendWake: false, minIntervalsMs: [] };
 
 export interface VisionCamera extends CameraSettings {
   /** How far an earlier process has played it. A live source ignores this. */
@@ -38,7 +40,7 @@ export interface VisionCamera extends CameraSettings {
 export interface VisionSetup {
   model: ModelFile;
   modelSettings: ModelSettings;
-  engine?: EngineOffer;
+  engine?: EngineSource;
   cameras: Record<string, VisionCamera>;
   wake: Settings['latency']['wake'];
   stateDir: string;
@@ -63,17 +65,10 @@ export type ToVision =
   | { type: 'filter'; settings: ModelSettings }
   | { type: 'trigger'; camera: string; id: number }
   | StillOrder
-  | { type: 'restrain'; restraint: Restraint }
+  | { type: 'restrain'; restraint: RateLimits }
   /** Switch from the CPU to this engine. The answer is another `ready`, or `refused`. */
-  | { type: 'adopt'; engine: EngineOffer }
+  | { type: 'adopt'; engine: EngineSource }
   | { type: 'stop' };
-
-export interface WakeChoice {
-  mode: WakeMode;
-  chosen_by: 'config' | 'measurement' | 'memory';
-  /** The median from frame to boxes with each mode that was tried. */
-  measured_ms: Partial<Record<WakeMode, number>> | null;
-}
 
 export interface VisionReady {
   backend: Backend;
@@ -129,5 +124,5 @@ export type FromVision =
   | { type: 'jpeg'; id: number; jpeg: Buffer }
   | { type: 'jpeg_failed'; id: number; reason: string }
   | ({ type: 'heartbeat' } & Heartbeat)
-  /** Its last words. With an exit code, the fault is in the model or the settings. */
-  | { type: 'failed'; message: string; exitCode: number | null; part?: FailedPart | undefined };
+  /** The last message. A code other than `internal` blames the model or the settings. */
+  | { type: 'failed'; problem: Problem; part?: FailedPart | undefined };

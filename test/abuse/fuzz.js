@@ -5,7 +5,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import fc from 'fast-check';
-import { UserError } from '../../dist/errors.js';
+import { UserError } from '../../dist/common/errors.js';
 import { targetsIn } from './targets.js';
 
 const MOST_CPU_S_FOR_AN_INPUT = 2;

@@ -2,9 +2,9 @@ import { readFileSync, truncateSync, writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import t from 'tap';
-import { ONNX_MODEL } from '../../dist/model/onnx-format.js';
-import { packagePath } from '../../dist/package.js';
-import { colourMeter } from '../model/small-models.js';
+import { packagePath } from '../../dist/common/package.js';
+import { ONNX_MODEL } from '../../dist/models/onnx-format.js';
+import { colourMeter } from '../models/small-models.js';
 import { scratchFolder } from '../support/cli.js';
 import { runCapped } from './capped.js';
 import { engineWith } from './targets.js';
@@ -114,7 +114,7 @@ for (const [name, [args, reason]] of Object.entries(REFUSALS)) {
 }
 
 // Without TensorRT, no command gets as far as an engine's prefix.
-const READ_ENGINE = `import('${packagePath('dist/model/engine-file.js')}').then((m) => m.readEngineFile(process.argv[1]))`;
+const READ_ENGINE = `import('${packagePath('dist/models/engine-file.js')}').then((m) => m.readEngineFile(process.argv[1]))`;
 for (const [name, value] of [
   ['brackets', `${filled('[', MIB / 2)}${filled(']', MIB / 2)}`],
   ['values', `[${filled('{},', 4 * MIB)}0]`],

@@ -5,11 +5,11 @@ import { connect } from 'node:net';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import t from 'tap';
-import { MAX_CONNECTIONS, MAX_CONNECTIONS_PER_ADDRESS, MAX_REQUESTS_PER_S } from '../../dist/http/listener.js';
-import { MAX_BODY_BYTES } from '../../dist/http/routes.js';
-import { SOCKET_NAME } from '../../dist/status/address.js';
-import { MAX_CLIENTS } from '../../dist/status/server.js';
-import { requestText, startServing } from '../http/rig.js';
+import { MAX_CONNECTIONS, MAX_CONNECTIONS_PER_ADDRESS, MAX_REQUESTS_PER_S } from '../../dist/outputs/http/listener.js';
+import { MAX_BODY_BYTES } from '../../dist/outputs/http/routes.js';
+import { SOCKET_NAME } from '../../dist/outputs/status-socket/address.js';
+import { MAX_CLIENTS } from '../../dist/outputs/status-socket/server.js';
+import { requestText, startServing } from '../outputs/http/rig.js';
 import { until } from '../support/wait.js';
 
 const HEAP_CAP_MB = 48;

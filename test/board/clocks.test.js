@@ -2,7 +2,7 @@ import { chmodSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:
 import { join } from 'node:path';
 import t from 'tap';
 import { refuseUntrustedHooks } from '../../dist/board/clocks/hooks.js';
-import { readProcess } from '../../dist/board/processes.js';
+import { readProcess } from '../../dist/common/subprocess/proc-stat.js';
 import { JETSONS, simulatedBoard } from '../support/simulated-board/board.js';
 import { until } from '../support/wait.js';
 import { clockCommands, startHold } from './rig.js';

@@ -1,12 +1,12 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { compareRuns, comparisonAsText } from '../../dist/bench/clock-comparison.js';
 import { withClocksCompared } from '../../dist/board/clocks/compare.js';
-import { readProcess } from '../../dist/board/processes.js';
+import { compareRuns, comparisonAsText } from '../../dist/cli/bench/clock-comparison.js';
+import { readProcess } from '../../dist/common/subprocess/proc-stat.js';
 import { defaultSettings } from '../../dist/config/load.js';
-import { daemonStatus } from '../../dist/status/protocol.js';
-import { serveStatus } from '../../dist/status/server.js';
+import { daemonStatus } from '../../dist/outputs/status-socket/protocol.js';
+import { serveStatus } from '../../dist/outputs/status-socket/server.js';
 import { childOf } from '../support/children.js';
 import { startCli } from '../support/cli.js';
 import { simulatedBoard } from '../support/simulated-board/board.js';

@@ -4,10 +4,10 @@ import t from 'tap';
 import { parseGpuLine, parseProcessLine, parseThrottlePoint } from '../../dist/board/discrete/nvidia-smi.js';
 import { parseClocksReport, parseStoredSettings } from '../../dist/board/jetson/jetson-clocks.js';
 import { modeNamed, parseCurrentMode, parsePowerModes } from '../../dist/board/jetson/nvpmodel.js';
-import { LineSplitter, MAX_LINE_LENGTH } from '../../dist/board/lines.js';
-import { parseProcessStat } from '../../dist/board/processes.js';
-import { unknownBoard } from '../../dist/board/reading.js';
-import { parseTegrastatsLine } from '../../dist/board/tegrastats/line.js';
+import { parseTegrastatsLine } from '../../dist/board/jetson/tegrastats-line.js';
+import { LineSplitter, MAX_LINE_LENGTH } from '../../dist/common/subprocess/line-splitter.js';
+import { parseProcessStat } from '../../dist/common/subprocess/proc-stat.js';
+import { unknownBoard } from '../../dist/common/types/board.js';
 
 const SEEDED = { seed: 4, numRuns: 300 };
 

@@ -3,9 +3,9 @@ import t from 'tap';
 import { isLocked } from '../../dist/board/jetson/frequencies.js';
 import { parseClocksReport, parseStoredSettings } from '../../dist/board/jetson/jetson-clocks.js';
 import { asksForReboot, parseCurrentMode, parsePowerModes } from '../../dist/board/jetson/nvpmodel.js';
+import { parseTegrastatsLine } from '../../dist/board/jetson/tegrastats-line.js';
 import { detectPlatform, parseRelease, parseSoc } from '../../dist/board/platform.js';
-import { lastWords } from '../../dist/board/programs.js';
-import { parseTegrastatsLine } from '../../dist/board/tegrastats/line.js';
+import { outputTail } from '../../dist/common/subprocess/programs.js';
 import { runCli } from '../support/cli.js';
 import { needsShared, sharedPath } from '../support/shared.js';
 import { simulatedBoard } from '../support/simulated-board/board.js';
@@ -180,7 +180,7 @@ t.test('nvpmodel -m', needsShared, async (t) => {
   for (const name of ['agx-orin_r36.4', 'xavier-nx_r35']) {
     const output = sample(`nvpmodel-boot-error_${name}.txt`);
     t.notOk(asksForReboot(output), name);
-    t.match(lastWords(output), /Error (writing|opening).*failed to set power mode/);
+    t.match(outputTail(output), /Error (writing|opening).*failed to set power mode/);
   }
 });
 

@@ -1,10 +1,10 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { parseTegrastatsLine } from '../../dist/board/tegrastats/line.js';
-import { LogSummary } from '../../dist/board/tegrastats/summary.js';
-import { MAX_SPANS } from '../../dist/board/tegrastats/timeline.js';
-import { likelyTrouble } from '../../dist/board/tegrastats/trouble.js';
+import { parseTegrastatsLine } from '../../dist/board/jetson/tegrastats-line.js';
+import { LogSummary } from '../../dist/cli/tegrastats/summary.js';
+import { MAX_SPANS } from '../../dist/cli/tegrastats/timeline.js';
+import { likelyTrouble } from '../../dist/cli/tegrastats/trouble.js';
 import { runCli, scratchFolder } from '../support/cli.js';
 
 function orinLine(second, { cpu = 10, cpuMhz = 1728, gpu = 30, gpuMhz = 1020, tempC = 55, ram = 3000 } = {}) {

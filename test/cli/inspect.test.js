@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
 import t from 'tap';
-import { packagePath } from '../../dist/package.js';
+import { packagePath } from '../../dist/common/package.js';
 import { OnnxGraph } from '../../scripts/onnx-writer.js';
-import { detr, FEEDS, KnownBoxes, ROWS } from '../model/known-boxes.js';
-import { classifier, colourMeter, saveModel } from '../model/small-models.js';
+import { detr, FEEDS, KnownBoxes, ROWS } from '../models/known-boxes.js';
+import { classifier, colourMeter, saveModel } from '../models/small-models.js';
 import { runCli } from '../support/cli.js';
 import { standInBackend } from '../support/stand-in-backend.js';
 

@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { packagePath } from '../../dist/package.js';
-import { classifier, colourMeter, saveModel } from '../model/small-models.js';
+import { packagePath } from '../../dist/common/package.js';
+import { classifier, colourMeter, saveModel } from '../models/small-models.js';
 import { detect, runCli, scratchFolder, startDaemon } from '../support/cli.js';
 import { writeScenePicture } from '../support/clips.js';
 import { startMosquitto } from '../support/mosquitto.js';

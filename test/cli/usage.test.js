@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { VERSION } from '../../dist/package.js';
+import { VERSION } from '../../dist/common/package.js';
 import { runCli, scratchFolder } from '../support/cli.js';
 
 function configFile(t, text) {

@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import t from 'tap';
+import { EXIT_BAD_CONFIG, UserError } from '../../dist/common/errors.js';
 import { MAX_FILE_BYTES } from '../../dist/config/config-file.js';
 import { MAX_FAULTS_SHOWN } from '../../dist/config/faults.js';
 import { MAX_CAMERAS } from '../../dist/config/settings.js';
-import { EXIT_BAD_CONFIG, UserError } from '../../dist/errors.js';
 import { configFiles, refusalOf } from './config-files.js';
 import { KEYS } from './reference.js';
 

@@ -1,8 +1,8 @@
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { UserError } from '../../dist/common/errors.js';
 import { loadSettings } from '../../dist/config/load.js';
-import { UserError } from '../../dist/errors.js';
 
 /** The UserError that `action` throws. Anything else, or none, fails the test. */
 export function refusalOf(action) {

@@ -1,7 +1,7 @@
 import { readdirSync } from 'node:fs';
 import t from 'tap';
+import { packagePath } from '../../dist/common/package.js';
 import { loadSettings } from '../../dist/config/load.js';
-import { packagePath } from '../../dist/package.js';
 import { runCli, startCli } from '../support/cli.js';
 import { startMosquitto } from '../support/mosquitto.js';
 import { until } from '../support/wait.js';

@@ -1,9 +1,9 @@
 import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import t from 'tap';
+import { EXIT_BAD_CONFIG, EXIT_USAGE } from '../../dist/common/errors.js';
 import { defaultDeviceId } from '../../dist/config/host-defaults.js';
 import { DEFAULT_CONFIG_FILE, defaultSettings, loadSettings } from '../../dist/config/load.js';
-import { EXIT_BAD_CONFIG, EXIT_USAGE } from '../../dist/errors.js';
 import { configFiles, refusalOf } from './config-files.js';
 
 const { folder, file, load, faults } = configFiles(t);

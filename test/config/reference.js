@@ -1,9 +1,9 @@
 // Writes the key tables of docs/configuration.md from the schema. After changing it: node test/config/reference.js
 import { readFileSync, writeFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
+import { packagePath } from '../../dist/common/package.js';
 import { allFields } from '../../dist/config/fields.js';
 import { SCHEMA } from '../../dist/config/schema.js';
-import { packagePath } from '../../dist/package.js';
 
 export const REFERENCE_FILE = packagePath('docs/configuration.md');
 

@@ -1,5 +1,8 @@
 import { readFileSync } from 'node:fs';
 import t from 'tap';
+import { packagePath } from '../../dist/common/package.js';
+import { splitCredentials } from '../../dist/common/url-credentials.js';
+import { MAX_NESTING } from '../../dist/common/yaml-syntax.js';
 import { MAX_FILE_BYTES } from '../../dist/config/config-file.js';
 import { MAX_TEXT_LENGTH } from '../../dist/config/formats.js';
 import { defaultSettings, loadSettings } from '../../dist/config/load.js';
@@ -8,9 +11,6 @@ import { MAX_ZONES_OR_LINES } from '../../dist/config/schema.js';
 import { MAX_CAMERAS, MAX_FRAME_SIDE } from '../../dist/config/settings.js';
 import { MAX_NAME_LENGTH } from '../../dist/config/topic-names.js';
 import { MAX_VALUES } from '../../dist/config/yaml-tree.js';
-import { packagePath } from '../../dist/package.js';
-import { splitCredentials } from '../../dist/url-credentials.js';
-import { MAX_NESTING } from '../../dist/yaml-syntax.js';
 import { configFiles } from './config-files.js';
 import { KEYS, REFERENCE_FILE, withCurrentTables } from './reference.js';
 

@@ -3,10 +3,10 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import t from 'tap';
+import { Redactor } from '../../dist/common/log/redactor.js';
 import { defaultSettings } from '../../dist/config/load.js';
 import { maskSettings, secretsOf } from '../../dist/config/secrets.js';
-import { Redactor } from '../../dist/log/redactor.js';
-import { fingerprintsOf } from '../../dist/status/protocol.js';
+import { fingerprintsOf } from '../../dist/outputs/status-socket/protocol.js';
 import { scratchFolder } from '../support/cli.js';
 
 function settingsWith(source, rest = {}) {

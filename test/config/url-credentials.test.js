@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import t from 'tap';
-import { splitCredentials } from '../../dist/url-credentials.js';
+import { splitCredentials } from '../../dist/common/url-credentials.js';
 
 t.test('a URL without credentials is left alone, whatever follows its host', async (t) => {
   const urls = [

@@ -2,7 +2,7 @@
 import { renameSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { packagePath } from '../../dist/package.js';
+import { packagePath } from '../../dist/common/package.js';
 import { scratchFolder, startDaemon } from '../support/cli.js';
 import { gstLaunch, writeScenePicture } from '../support/clips.js';
 import { convert } from '../support/imagemagick.js';

@@ -1,6 +1,6 @@
 import t from 'tap';
-import { CrashGuard } from '../../dist/daemon/crash-guard.js';
-import { packagePath } from '../../dist/package.js';
+import { packagePath } from '../../dist/common/package.js';
+import { CrashGuard } from '../../dist/vision/client/crash-guard.js';
 import { startMosquitto } from '../support/mosquitto.js';
 import { until } from '../support/wait.js';
 import { SCENE, startReloadable } from './reload-rig.js';

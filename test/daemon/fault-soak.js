@@ -2,7 +2,7 @@
 import { readdirSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connectAsync } from 'mqtt';
-import { monotonicMs } from '../../dist/clock.js';
+import { monotonicMs } from '../../dist/common/time.js';
 import { encodeClip } from '../support/clips.js';
 import { EventChecker } from '../support/event-checker.js';
 import { startMosquitto } from '../support/mosquitto.js';

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connectAsync } from 'mqtt';
 import t from 'tap';
-import { WHOLE_PICTURE } from '../scene/rig.js';
+import { WHOLE_PICTURE } from '../analytics/rig.js';
 import { cameraStates, untilState } from '../support/cameras.js';
 import { encodeClip } from '../support/clips.js';
 import { startMosquitto } from '../support/mosquitto.js';

@@ -1,5 +1,5 @@
 import t from 'tap';
-import { isGone, standInTensorRt } from '../engine/stand-ins.js';
+import { isGone, standInTensorRt } from '../engines/stand-ins.js';
 import { startMosquitto } from '../support/mosquitto.js';
 import { until } from '../support/wait.js';
 import { SCENE, startReloadable } from './reload-rig.js';

@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { stringify } from 'yaml';
-import { ask } from '../../dist/status/client.js';
+import { callDaemon } from '../../dist/outputs/status-socket/client.js';
 import { runCli, scratchFolder, startCli } from '../support/cli.js';
 import { until } from '../support/wait.js';
 
@@ -30,7 +30,7 @@ export async function startReloadable(t, broker, config, { args = [], env } = {}
     texts: (topic, root) => messages(topic, root).map(({ text }) => text),
     payloads: (topic, root) => messages(topic, root).map(({ json }) => json),
     detections: (camera) => rig.payloads(`cameras/${camera}/detections`),
-    health: async () => (await ask(rig.stateDir, 'status'))?.health,
+    health: async () => (await callDaemon(rig.stateDir, 'status'))?.health,
     save: (text = stringify(rig.config, { aliasDuplicateObjects: false })) => writeFileSync(file, text),
     reload(text) {
       rig.save(text);

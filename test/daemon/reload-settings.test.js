@@ -4,10 +4,10 @@ import t from 'tap';
 import { allFields } from '../../dist/config/fields.js';
 import { loadSettings } from '../../dist/config/load.js';
 import { SCHEMA } from '../../dist/config/schema.js';
-import { privateFolderIn } from '../../dist/status/address.js';
-import { ask } from '../../dist/status/client.js';
+import { privateFolderIn } from '../../dist/outputs/status-socket/address.js';
+import { callDaemon } from '../../dist/outputs/status-socket/client.js';
+import { SCENE_KEY } from '../analytics/rig.js';
 import { Simulation } from '../health/simulation.js';
-import { SCENE_KEY } from '../scene/rig.js';
 import { runCli, scratchFolder } from '../support/cli.js';
 import { startMosquitto } from '../support/mosquitto.js';
 import { until } from '../support/wait.js';
@@ -16,7 +16,7 @@ import { retainedOn, SCENE, startReloadable } from './reload-rig.js';
 
 const reloadNow = (rig) => {
   rig.save();
-  return ask(privateFolderIn(rig.stateDir), 'reload', 60_000);
+  return callDaemon(privateFolderIn(rig.stateDir), 'reload', 60_000);
 };
 const healthBecomes = (rig, what, holds) => until(what, async () => holds(await rig.health()));
 
@@ -39,7 +39,7 @@ t.test('a bad file changes nothing, and only those who may read it learn what it
       .at(-1)
       .findings.some(({ cause }) => cause === 'config_refused'),
   );
-  const open = await ask(rig.stateDir, 'status');
+  const open = await callDaemon(rig.stateDir, 'status');
   t.has(open.health, {
     state: 'degraded',
     config: { reloads: 0, refused: 'the config has 2 faults, the first at line 2' },
@@ -47,7 +47,7 @@ t.test('a bad file changes nothing, and only those who may read it learn what it
   t.notMatch(JSON.stringify(open), /plenty|min_scor/);
   await rig.nextFrame('gate');
 
-  await t.rejects(ask(rig.stateDir, 'reload'), /set "request" to one of status\)/);
+  await t.rejects(callDaemon(rig.stateDir, 'reload'), /set "request" to one of status\)/);
   t.equal(statSync(privateFolderIn(rig.stateDir)).mode & 0o777, 0o700);
   const other = join(scratchFolder(t), 'other.yaml');
   writeFileSync(other, `state_dir: ${rig.stateDir}\nplatform: { root: ${scratchFolder(t)} }`);

@@ -1,9 +1,9 @@
 import { copyFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { packagePath } from '../../dist/package.js';
-import { privateFolderIn } from '../../dist/status/address.js';
-import { ask } from '../../dist/status/client.js';
+import { packagePath } from '../../dist/common/package.js';
+import { privateFolderIn } from '../../dist/outputs/status-socket/address.js';
+import { callDaemon } from '../../dist/outputs/status-socket/client.js';
 import { listenForNotices } from '../service/notify-socket.js';
 import { scratchFolder } from '../support/cli.js';
 import { startMosquitto } from '../support/mosquitto.js';
@@ -139,9 +139,9 @@ t.test('a model is replaced only by one that loads, and flags still hold', async
 
   rig.config.model.threads = 2;
   rig.save();
-  const outcomes = [1, 2].map(() => ask(privateFolderIn(rig.stateDir), 'reload', 60_000));
+  const outcomes = [1, 2].map(() => callDaemon(privateFolderIn(rig.stateDir), 'reload', 60_000));
   // Requests are taken in order, so by this answer the reload is under way.
-  await ask(privateFolderIn(rig.stateDir), 'config_file');
+  await callDaemon(privateFolderIn(rig.stateDir), 'config_file');
   rig.daemon.child.kill('SIGTERM');
   t.match(await Promise.all(outcomes), Array(2).fill({ ok: false, faults: ['the daemon is stopping'] }));
   t.equal((await rig.daemon.ended).status, 0);

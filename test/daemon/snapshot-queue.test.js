@@ -2,7 +2,7 @@ import { mock } from 'node:test';
 import { setImmediate as turn } from 'node:timers/promises';
 import fc from 'fast-check';
 import t from 'tap';
-import { MAX_KEPT_FRAMES, MAX_WAITING_SNAPSHOTS, Snapshots } from '../../dist/daemon/snapshots.js';
+import { MAX_KEPT_FRAMES, MAX_WAITING_SNAPSHOTS, Snapshots } from '../../dist/vision/client/snapshots.js';
 import { jpegReader, writeJpeg } from '../../dist/vision/jpeg-pipe.js';
 
 const SIZE = { width: 640, height: 480 };

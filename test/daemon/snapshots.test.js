@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import t from 'tap';
-import { MAX_SNAPSHOT_BYTES } from '../../dist/daemon/snapshot-topics.js';
-import { WHOLE_PICTURE } from '../scene/rig.js';
+import { MAX_SNAPSHOT_BYTES } from '../../dist/outputs/mqtt/snapshot-topics.js';
+import { WHOLE_PICTURE } from '../analytics/rig.js';
 import { untilState } from '../support/cameras.js';
 import { startDaemon } from '../support/cli.js';
 import { decodeJpeg } from '../support/jpeg.js';

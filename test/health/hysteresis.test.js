@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import t from 'tap';
-import { StandingFindings } from '../../dist/health/standing-findings.js';
+import { ActiveFindings } from '../../dist/health/active-findings.js';
 import { settled } from './simulation.js';
 
 const suspicion = (cause, camera = null) => ({ cause, camera, values: {}, evidence: '', remedy: '' });
@@ -36,7 +36,7 @@ t.test('a fault that keeps returning comes to stand, and is forgiven after a qui
 
 t.test('since is when the suspicion began, and follows a clock that is set', async (t) => {
   let epochMs = 0;
-  const findings = new StandingFindings(() => epochMs);
+  const findings = new ActiveFindings(() => epochMs);
   const update = (nowMs, dateMs) => {
     epochMs = dateMs;
     findings.update([suspicion('overload')], nowMs);
@@ -60,7 +60,7 @@ t.test('for any history, raising and clearing alternate, and add up to what stan
     size: 'max',
   });
   const holds = (steps) => {
-    const findings = new StandingFindings();
+    const findings = new ActiveFindings();
     const open = new Set();
     let nowMs = 0;
     return steps.every(([suspicions, stepMs]) => {

@@ -3,7 +3,7 @@ import { renameSync, rmSync, writeFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import { connect } from 'mqtt';
-import { standInTensorRt } from '../engine/stand-ins.js';
+import { standInTensorRt } from '../engines/stand-ins.js';
 import { scratchFolder, startDaemon } from '../support/cli.js';
 import { startMosquitto } from '../support/mosquitto.js';
 import { simulatedBoard } from '../support/simulated-board/board.js';

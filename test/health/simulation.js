@@ -1,8 +1,8 @@
 import { unknownPlatformReading } from '../../dist/board/telemetry.js';
 import { defaultSettings } from '../../dist/config/load.js';
-import { CameraRecord } from '../../dist/daemon/camera-record.js';
 import { Watch } from '../../dist/health/watch.js';
-import { NO_RESTRAINT } from '../../dist/vision/protocol.js';
+import { CameraRecord } from '../../dist/vision/client/camera-record.js';
+import { NO_RATE_LIMITS } from '../../dist/vision/protocol.js';
 import { randomFrom } from '../support/random.js';
 
 // Cameras, a detector and a board on a simulated clock, in front of the real diagnosis. Change `now` to change the world.
@@ -63,7 +63,7 @@ export class Simulation {
   atMs = 0;
   events = [];
   logged = [];
-  restraint = NO_RESTRAINT;
+  restraint = NO_RATE_LIMITS;
   #freeAtMs = 0;
   #overCurrentCount = 500;
 

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import t from 'tap';
-import { decodeBmp } from '../../dist/image/bmp.js';
-import { decodeNetpbm } from '../../dist/image/netpbm.js';
+import { decodeBmp } from '../../dist/vision/images/bmp.js';
+import { decodeNetpbm } from '../../dist/vision/images/netpbm.js';
 import { convert } from '../support/imagemagick.js';
 
 const SEEDED = { seed: 1, numRuns: 500 };

@@ -39,7 +39,7 @@ const releaseNode = (machine) => `
   case $1 in
     */steps.js)
       [[ $2 != load-addons || ! -e \${1%/dist/*}/broken-addon ]] || exit 1
-      exec '${process.execPath}' '${REPOSITORY}dist/service/setup/steps.js' "\${@:2}" ;;
+      exec '${process.execPath}' '${REPOSITORY}dist/cli/installer/steps.js' "\${@:2}" ;;
     *) echo "steadyframe \${*:2}" >>'${machine}/calls' ;;
   esac`;
 

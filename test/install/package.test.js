@@ -31,8 +31,8 @@ t.test('the gathered release is pruned, and runs away from the checkout', async 
     execFileSync(join(release, program), args, { env: { HOME: home }, encoding: 'utf8', stdio: 'pipe' });
   t.match(run('steadyframe', 'demo', '--seconds', '2'), '/cameras/demo/detections');
   t.match(run('steadyframe', 'detect', '--model', 'test-scene', join(release, 'assets/check-photo.jpg')), 'frame 0');
-  t.equal(run('node/bin/node', join(release, 'dist/service/setup/steps.js'), 'load-addons'), '');
-  const printHint = `import('${release}/dist/package.js').then(({ BUILD_COMMAND }) => console.log(BUILD_COMMAND))`;
+  t.equal(run('node/bin/node', join(release, 'dist/cli/installer/steps.js'), 'load-addons'), '');
+  const printHint = `import('${release}/dist/common/package.js').then(({ BUILD_COMMAND }) => console.log(BUILD_COMMAND))`;
   t.equal(run('node/bin/node', '--eval', printHint), 'sudo ./install.sh in a source checkout\n', 'it cannot build');
   const sqlite = `new (require('${release}/node_modules/better-sqlite3'))(':memory:').prepare('select 7').pluck().get()`;
   t.equal(run('node/bin/node', '--print', sqlite), '7\n');

@@ -1,5 +1,5 @@
 // Stands in for the tensorrt module. test/support/stand-in-backend.js writes the file that steers its timing, and
-// test/engine/stand-ins.js the engines that say what it gives.
+// test/engines/stand-ins.js the engines that say what it gives.
 #include <unistd.h>
 
 #include <csignal>

@@ -1,8 +1,8 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import t from 'tap';
 import { parse } from 'yaml';
+import { packagePath } from '../../dist/common/package.js';
 import { defaultSettings } from '../../dist/config/load.js';
-import { packagePath } from '../../dist/package.js';
 import { configFiles } from '../config/config-files.js';
 import { checkerOf } from './schemas.js';
 

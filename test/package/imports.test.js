@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import t from 'tap';
-import { packagePath } from '../../dist/package.js';
+import { packagePath } from '../../dist/common/package.js';
 
 const IMPORT = /(?:from |import\()'([^']+)'/g;
 /** Those that load with the file: not of types alone, and not on demand. */

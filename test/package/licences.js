@@ -2,7 +2,7 @@
 import { execFileSync } from 'node:child_process';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
-import { packagePath } from '../../dist/package.js';
+import { packagePath } from '../../dist/common/package.js';
 
 export const LICENCES_FILE = packagePath('docs/licences.md');
 export const MANIFEST = JSON.parse(readFileSync(packagePath('package.json'), 'utf8'));

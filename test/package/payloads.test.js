@@ -3,7 +3,7 @@ import { cpSync, mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import t from 'tap';
-import { packagePath } from '../../dist/package.js';
+import { packagePath } from '../../dist/common/package.js';
 import { scratchFolder, startDaemon } from '../support/cli.js';
 import { startMosquitto } from '../support/mosquitto.js';
 import { until } from '../support/wait.js';

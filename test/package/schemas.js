@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { createRequire } from 'node:module';
 import Ajv from 'ajv';
-import { packagePath } from '../../dist/package.js';
+import { packagePath } from '../../dist/common/package.js';
 
 // A plain `tsc` leaves them as they were. After a full build this finds nothing to do.
 execFileSync(process.execPath, [packagePath('scripts/write-schemas.js')]);

@@ -1,7 +1,7 @@
 import { copyFileSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { packagePath } from '../../dist/package.js';
+import { packagePath } from '../../dist/common/package.js';
 import { scratchFolder, startDaemon } from '../support/cli.js';
 import { startMosquitto } from '../support/mosquitto.js';
 import { until } from '../support/wait.js';

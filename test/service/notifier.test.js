@@ -1,10 +1,10 @@
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import t from 'tap';
-import { NEVER_RELOADED } from '../../dist/health/payload.js';
-import { Redactor } from '../../dist/log/redactor.js';
-import { MAX_STATUS_LENGTH, Notifier } from '../../dist/service/notifier.js';
-import { connectToSystemd } from '../../dist/service/systemd.js';
+import { Redactor } from '../../dist/common/log/redactor.js';
+import { NEVER_RELOADED } from '../../dist/common/types/health.js';
+import { MAX_STATUS_LENGTH, Notifier } from '../../dist/outputs/systemd/notifier.js';
+import { connectToSystemd } from '../../dist/outputs/systemd/systemd.js';
 import { scratchFolder } from '../support/cli.js';
 import { until } from '../support/wait.js';
 import { listenForNotices } from './notify-socket.js';

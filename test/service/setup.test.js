@@ -3,10 +3,10 @@ import { join, relative } from 'node:path';
 import fc from 'fast-check';
 import t from 'tap';
 import { parse } from 'yaml';
+import { adoptConfig } from '../../dist/cli/installer/adopt-config.js';
+import { editConfig } from '../../dist/cli/installer/edit-config.js';
+import { subscriptionFor } from '../../dist/cli/installer/subscription.js';
 import { defaultSettings } from '../../dist/config/load.js';
-import { adoptConfig } from '../../dist/service/setup/adopt-config.js';
-import { editConfig } from '../../dist/service/setup/edit-config.js';
-import { subscriptionFor } from '../../dist/service/setup/subscription.js';
 import { writeIn } from '../install/machine.js';
 import { scratchFolder } from '../support/cli.js';
 

@@ -3,8 +3,8 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { RUN_FOLDER } from '../../dist/board/clocks/status.js';
-import { EXIT_BAD_CONFIG } from '../../dist/errors.js';
-import { packagePath } from '../../dist/package.js';
+import { EXIT_BAD_CONFIG } from '../../dist/common/errors.js';
+import { packagePath } from '../../dist/common/package.js';
 import { scratchFolder } from '../support/cli.js';
 
 const NAMES = ['steadyframe.service', 'steadyframe-clocks.service'];

@@ -71,7 +71,7 @@ t.test('a migration that is killed at any write, sync or rename loses nothing', 
   const disk = faultyDisk(t);
   const changes = { limits: { maxBytes: 1e9, maxAgeMs: 1e9 }, events: [], dropped: 0, records: [] };
   const migrate = `
-    import { Keeper } from '${new URL('../../dist/store/keeper.js', import.meta.url)}';
+    import { Keeper } from '${new URL('../../dist/store/database-owner.js', import.meta.url)}';
     new Keeper(process.argv[1], { bootId: 'first', monotonicMs: () => 0 })
       .handle(${JSON.stringify({ cursor: NOWHERE, changes, close: false })});
     process.exit();`;

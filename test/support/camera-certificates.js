@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { makeCa } from '../mqtt/certificates.js';
+import { makeCa } from '../outputs/mqtt/certificates.js';
 import { scratchFolder } from './cli.js';
 
 /** Each case has the options of a TLS server on 127.0.0.1, a camera's `ca_file`, and whether they go together. */

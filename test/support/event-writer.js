@@ -3,10 +3,10 @@
 // It prints `stored ID` once an event is on the disk, and `state JSON` five times a second.
 // event-checker.js reads those lines, and judges what reaches the broker.
 import { parseArgs } from 'node:util';
-import { monotonicMs } from '../../dist/clock.js';
-import { keepHeapSmall } from '../../dist/heap.js';
-import { createLog } from '../../dist/log/logger.js';
-import { Redactor } from '../../dist/log/redactor.js';
+import { keepHeapSmall } from '../../dist/common/heap.js';
+import { createLog } from '../../dist/common/log/logger.js';
+import { Redactor } from '../../dist/common/log/redactor.js';
+import { monotonicMs } from '../../dist/common/time.js';
 import { CROSSING, startSimulatedDevice } from './simulated-device.js';
 
 const text = (fallback) => ({ type: 'string', default: fallback });

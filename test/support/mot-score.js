@@ -1,6 +1,6 @@
 // The CLEAR and identity measures of tracking, as MOTChallenge computes them. Rows are those of `readMotFile`.
-import { assign, NONE } from '../../dist/scene/tracking/assignment.js';
-import { byFrame } from '../../dist/scene/tracking/mot-file.js';
+import { assign, NONE } from '../../dist/analytics/tracking/assignment.js';
+import { byFrame } from '../../dist/analytics/tracking/mot-file.js';
 import { iou } from './boxes.js';
 
 const LEAST_IOU = 0.5;

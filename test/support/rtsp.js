@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { packagePath } from '../../dist/package.js';
+import { packagePath } from '../../dist/common/package.js';
 import { encodeClip } from './clips.js';
 import { freePort } from './ports.js';
 import { until } from './wait.js';

@@ -1,10 +1,10 @@
-import { monotonicMs } from '../../dist/clock.js';
+import { Events } from '../../dist/common/bus.js';
+import { Redactor } from '../../dist/common/log/redactor.js';
+import { monotonicMs } from '../../dist/common/time.js';
 import { defaultSettings } from '../../dist/config/load.js';
-import { Redactor } from '../../dist/log/redactor.js';
-import { MqttConnection } from '../../dist/mqtt/connection.js';
-import { EventSender } from '../../dist/mqtt/event-sender.js';
-import { Events } from '../../dist/mqtt/events.js';
-import { Publisher } from '../../dist/mqtt/publisher.js';
+import { MqttConnection } from '../../dist/outputs/mqtt/connection.js';
+import { EventSender } from '../../dist/outputs/mqtt/event-sender.js';
+import { Publisher } from '../../dist/outputs/mqtt/publisher.js';
 import { Store } from '../../dist/store/store.js';
 
 const BOX = { label: 'person', score: 0.87, box: [78.4, 238.4, 135.6, 388.8] };

@@ -1,5 +1,5 @@
 import { execFile, spawnSync } from 'node:child_process';
-import { packagePath } from '../../dist/package.js';
+import { packagePath } from '../../dist/common/package.js';
 import { cliCommand } from './cli.js';
 
 export const NOBODY = 65534;

@@ -2,8 +2,8 @@
 import { existsSync, readdirSync } from 'node:fs';
 import sharp from 'sharp';
 import t from 'tap';
-import { packagePath } from '../../dist/package.js';
-import { BlindCheck } from '../../dist/vision/blind-check.js';
+import { packagePath } from '../../dist/common/package.js';
+import { BlindCheck } from '../../dist/vision/capture/blind-check.js';
 import { convert } from '../support/imagemagick.js';
 import { needsShared, sharedPath } from '../support/shared.js';
 import { until } from '../support/wait.js';

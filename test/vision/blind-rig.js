@@ -2,7 +2,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { loadAddon } from '../../dist/vision/addon.js';
-import { BlindCheck } from '../../dist/vision/blind-check.js';
+import { BlindCheck } from '../../dist/vision/capture/blind-check.js';
 import { scratchFolder } from '../support/cli.js';
 import { until } from '../support/wait.js';
 import { loop } from './camera-rig.js';

@@ -1,11 +1,11 @@
 // A Camera in the test's own process, on a real frame loop.
 import t from 'tap';
+import { packagePath } from '../../dist/common/package.js';
 import { defaultSettings } from '../../dist/config/load.js';
-import { packagePath } from '../../dist/package.js';
 import { loadAddon } from '../../dist/vision/addon.js';
-import { Camera } from '../../dist/vision/camera.js';
-import { openDetector } from '../../dist/vision/detector.js';
-import { toBody } from '../../dist/vision/results.js';
+import { Camera } from '../../dist/vision/capture/camera.js';
+import { openDetector } from '../../dist/vision/detector/detector.js';
+import { toBody } from '../../dist/vision/detector/results.js';
 import { until } from '../support/wait.js';
 
 const log = { info() {}, warn() {} };

@@ -1,5 +1,5 @@
 import t from 'tap';
-import { colourMeter, saveModel } from '../model/small-models.js';
+import { colourMeter, saveModel } from '../models/small-models.js';
 import { startDaemon } from '../support/cli.js';
 import { startMosquitto } from '../support/mosquitto.js';
 import { until } from '../support/wait.js';

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import t from 'tap';
-import { JpegSplitter } from '../../dist/vision/jpeg-splitter.js';
+import { JpegSplitter } from '../../dist/vision/capture/jpeg-splitter.js';
 
 const OPTIONS = { seed: 1, numRuns: 500 };
 const bytes = fc.array(fc.oneof(fc.constantFrom(0xff, 0xd8, 0xd9), fc.nat(255)), { maxLength: 40 });

@@ -1,6 +1,6 @@
 import t from 'tap';
-import { rightOf } from '../../dist/geometry.js';
-import { overlay } from '../../dist/vision/overlay.js';
+import { rightOf } from '../../dist/common/geometry.js';
+import { overlay } from '../../dist/vision/images/overlay.js';
 
 const SIZE = { width: 400, height: 200 };
 

@@ -1,7 +1,7 @@
 import t from 'tap';
 import { defaultSettings } from '../../dist/config/load.js';
 import { parseSource } from '../../dist/config/source.js';
-import { routesFor } from '../../dist/vision/pipelines.js';
+import { routesFor } from '../../dist/vision/capture/pipelines.js';
 
 /** What each route, with NVIDIA's decoder and without, tells GStreamer's jitter buffer. */
 function jitterBuffersOf(keys) {

@@ -1,7 +1,7 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import t from 'tap';
-import { packagePath } from '../../dist/package.js';
+import { packagePath } from '../../dist/common/package.js';
 
 t.test('memory, threads and descriptors stay flat over reconnects', async (t) => {
   const env = { ...process.env, MALLOC_ARENA_MAX: '2' };

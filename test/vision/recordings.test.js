@@ -4,7 +4,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import t from 'tap';
-import { CameraSet } from '../../dist/vision/camera-set.js';
+import { CameraSet } from '../../dist/vision/process/camera-set.js';
 import { detect, scratchFolder } from '../support/cli.js';
 import { encodeClip } from '../support/clips.js';
 import { hasBoxes, sceneBoxes, showsScene, turnBoxes } from '../support/scene.js';

@@ -2,7 +2,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:net';
 import t from 'tap';
-import { explainFault } from '../../dist/vision/capture-faults.js';
+import { explainFault } from '../../dist/vision/capture/faults.js';
 import { until } from '../support/wait.js';
 import { startCamera } from './camera-rig.js';
 

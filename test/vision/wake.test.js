@@ -1,8 +1,8 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { cheapestThatHelps } from '../../dist/vision/wake-choice.js';
-import { rememberedWake } from '../../dist/vision/wake-memory.js';
+import { cachedWakeChoice } from '../../dist/vision/detector/wake-cache.js';
+import { cheapestThatHelps } from '../../dist/vision/detector/wake-choice.js';
 import { scratchFolder, startDaemon } from '../support/cli.js';
 import { startMosquitto } from '../support/mosquitto.js';
 import { standInBackend } from '../support/stand-in-backend.js';
@@ -38,7 +38,7 @@ t.test('the choice is remembered for each model', async (t) => {
   const log = { info() {}, warn: (line) => warnings.push(line) };
   const helped = (wake) => (wake === 'whole' ? 1 : 2);
   const choose = (timeOf, options, stateDir = folder) =>
-    rememberedWake(scriptedDetector(timeOf, options), stateDir, log);
+    cachedWakeChoice(scriptedDetector(timeOf, options), stateDir, log);
   const file = join(folder, 'wake.json');
 
   let turn = 0;

@@ -2,9 +2,9 @@
 import { symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { packagePath } from '../../dist/package.js';
-import { deviceWith, examined } from '../doctor/rig.js';
-import { standInTensorRt } from '../engine/stand-ins.js';
+import { packagePath } from '../../dist/common/package.js';
+import { deviceWith, examined } from '../cli/doctor/rig.js';
+import { standInTensorRt } from '../engines/stand-ins.js';
 import { cameraStates, logLines, nextDetections } from '../support/cameras.js';
 import { detect, scratchFolder, startDaemon } from '../support/cli.js';
 import { encodeClip } from '../support/clips.js';

@@ -1,14 +1,14 @@
 import { join } from 'node:path';
+import { UserError } from '../../common/errors.js';
+import type { Log } from '../../common/log/log.js';
+import type { PlatformKind, UnmetPowerMode } from '../../common/types/board.js';
 import type { ClockSettings } from '../../config/settings.js';
-import { EXIT_BAD_CONFIG, UserError } from '../../errors.js';
-import type { Log } from '../../log/log.js';
-import type { PlatformKind, UnmetPowerMode } from '../reading.js';
 import { Sysfs } from '../sysfs.js';
-import { claimantIn, withClaim } from './claim.js';
+import { ClockController } from './controller.js';
 import { DiscreteLocker } from './discrete-locker.js';
 import { Hold } from './hold.js';
 import { JetsonLocker } from './jetson-locker.js';
-import { ClockKeeper } from './keeper.js';
+import { lockFileOwner, withLockFile } from './lock-file.js';
 import { describeCeilings, type Locker } from './locker.js';
 import { ModeSwitch } from './mode-switch.js';
 import { RecordFolder } from './record-folder.js';
@@ -65,7 +65,7 @@ export class ClockCommands {
 
   /** What `hold` does when it is stopped, for one that was killed. A lock from `clocks lock` stays. */
   async release(): Promise<void> {
-    if (claimantIn(this.records) !== HOLD) return;
+    if (lockFileOwner(this.records) !== HOLD) return;
     await this.withKeeper('clocks release', async (keeper) => {
       if (await keeper.restoreClocks()) this.options.print('Restored the clocks, which `clocks hold` had left locked.');
     });
@@ -85,12 +85,14 @@ export class ClockCommands {
 
   /** A reboot that is left to the user is no failure. */
   private reportUnmet({ needsReboot, reason, command }: UnmetPowerMode): void {
-    if (!needsReboot) throw new UserError(reason, command ? undefined : EXIT_BAD_CONFIG);
+    if (!needsReboot) throw new UserError(command ? 'clocks_failed' : 'bad_config', reason);
     this.options.print(`The ${reason}.`);
   }
 
-  private withKeeper(command: string, work: (keeper: ClockKeeper) => Promise<void>): Promise<void> {
+  private withKeeper(command: string, work: (keeper: ClockController) => Promise<void>): Promise<void> {
     const { records, locker, modeSwitch } = this;
-    return withClaim(records, command, () => work(new ClockKeeper({ ...this.options, records, locker, modeSwitch })));
+    return withLockFile(records, command, () =>
+      work(new ClockController({ ...this.options, records, locker, modeSwitch })),
+    );
   }
 }

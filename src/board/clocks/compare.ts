@@ -1,16 +1,16 @@
 import { join } from 'node:path';
-import { UserError } from '../../errors.js';
-import type { Log } from '../../log/log.js';
+import { UserError } from '../../common/errors.js';
+import type { Log } from '../../common/log/log.js';
+import { withStopSignal } from '../../common/stop-signals.js';
 import { detectPlatform } from '../platform.js';
 import { Sysfs } from '../sysfs.js';
-import { withClaim } from './claim.js';
 import { JetsonLocker } from './jetson-locker.js';
-import { ClockLoan } from './loan.js';
+import { withLockFile } from './lock-file.js';
 import { doubtsOf, refuseIfThrottled, refuseUnlessLocked } from './locker.js';
 import { RecordFolder } from './record-folder.js';
 import { requireRoot } from './root-only.js';
 import { RUN_FOLDER } from './status.js';
-import { withStopSignal } from './stop-signals.js';
+import { TemporaryLock } from './temporary-lock.js';
 
 const COMMAND = 'bench --compare-clocks';
 
@@ -25,7 +25,11 @@ export interface CompareOptions {
 
 export async function refuseUnlessComparable(root: string, env: NodeJS.ProcessEnv): Promise<void> {
   if ((await detectPlatform(root, env)).kind !== 'jetson') {
-    throw new UserError('--compare-clocks needs a Jetson, and this machine is not one; leave the flag out');
+    throw new UserError(
+      'clocks_failed',
+      '--compare-clocks needs a Jetson, and this machine is not one',
+      'leave the flag out',
+    );
   }
   requireRoot(COMMAND);
 }
@@ -40,14 +44,16 @@ async function compare<T>(
   refuseIfThrottled(before);
   if (!(await locker.hasEarlierState()) && before.faults.length === 0) {
     throw new UserError(
-      'something else locked the clocks, so their unlocked state is unknown; undo that lock, or reboot',
+      'clocks_failed',
+      'something else locked the clocks, so their unlocked state is unknown',
+      'undo that lock, or reboot',
     );
   }
   const measureIn = async (phase: ClocksPhase): Promise<T> => {
     stop.throwIfAborted();
     return measure(phase, stop).finally(() => stop.throwIfAborted());
   };
-  const loan = await ClockLoan.take(locker);
+  const loan = await TemporaryLock.take(locker);
   try {
     await loan.unlock();
     const unlocked = await measureIn('unlocked');
@@ -75,7 +81,7 @@ export async function withClocksCompared<T>(
   const locker = new JetsonLocker(new Sysfs(root), records, env, false);
   try {
     return await withStopSignal((stop) =>
-      withClaim(records, COMMAND, async () => {
+      withLockFile(records, COMMAND, async () => {
         const results = await compare(locker, log, measure, stop);
         stop.throwIfAborted();
         return results;
@@ -84,6 +90,6 @@ export async function withClocksCompared<T>(
   } catch (reason) {
     if (typeof reason !== 'string') throw reason;
     process.kill(process.pid, reason);
-    throw new UserError(`interrupted by ${reason}`);
+    throw new UserError('clocks_failed', `interrupted by ${reason}`);
   }
 }

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { UserError } from '../../errors.js';
+import { UserError } from '../../common/errors.js';
+import { outputTail, runProgram } from '../../common/subprocess/programs.js';
 import { type GpuSample, isThermal, nvidiaSmi, queryGpu } from '../discrete/nvidia-smi.js';
-import { lastWords, runProgram } from '../programs.js';
 import type { Inspection, Locker } from './locker.js';
 import type { RecordFolder } from './record-folder.js';
 
@@ -37,7 +37,7 @@ export class DiscreteLocker implements Locker {
 
   async lock(): Promise<Inspection> {
     const { maxMhz, persistent } = await this.sample();
-    if (maxMhz === null) throw new UserError(`nvidia-smi gives no highest GPU clock; ${this.advice}`);
+    if (maxMhz === null) throw new UserError('clocks_failed', `nvidia-smi gives no highest GPU clock`, this.advice);
     this.records.create(EARLIER_FILE, { persistent } satisfies Earlier);
     // Without persistence the driver unloads when the GPU is unused, and forgets the lock.
     if (persistent === false) await this.run('-pm', '1');
@@ -52,7 +52,7 @@ export class DiscreteLocker implements Locker {
 
   async restore(): Promise<void> {
     const { failure } = await runProgram(nvidiaSmi(this.env, '--reset-gpu-clocks'), this.env);
-    if (failure) throw new UserError(`the GPU clock was not restored: nvidia-smi ${failure}`);
+    if (failure) throw new UserError('clocks_failed', `the GPU clock was not restored: nvidia-smi ${failure}`);
     if (this.records.read<Earlier>(EARLIER_FILE)?.persistent === false) await this.run('-pm', '0');
     this.records.remove(EARLIER_FILE);
   }
@@ -60,7 +60,10 @@ export class DiscreteLocker implements Locker {
   private async sample(): Promise<GpuSample> {
     const { sample, failure } = await queryGpu(this.env);
     if (!sample)
-      throw new UserError(`the GPU clock cannot be read: nvidia-smi ${failure ?? 'gave no readable answer'}`);
+      throw new UserError(
+        'clocks_failed',
+        `the GPU clock cannot be read: nvidia-smi ${failure ?? 'gave no readable answer'}`,
+      );
     return sample;
   }
 
@@ -68,7 +71,10 @@ export class DiscreteLocker implements Locker {
   private async run(...args: string[]): Promise<void> {
     const { output, failure } = await runProgram(nvidiaSmi(this.env, ...args), this.env);
     if (failure || /not supported/i.test(output)) {
-      throw new UserError(`the GPU clock was not changed: nvidia-smi ${failure ?? `said: ${lastWords(output)}`}`);
+      throw new UserError(
+        'clocks_failed',
+        `the GPU clock was not changed: nvidia-smi ${failure ?? `said: ${outputTail(output)}`}`,
+      );
     }
   }
 }

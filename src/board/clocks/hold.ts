@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Backoff } from '../../backoff.js';
-import { monotonicMs } from '../../clock.js';
-import { messageOf } from '../../errors.js';
-import type { Log } from '../../log/log.js';
-import type { ClockKeeper } from './keeper.js';
+import { Backoff } from '../../common/backoff.js';
+import { messageOf } from '../../common/errors.js';
+import type { Log } from '../../common/log/log.js';
+import { monotonicMs } from '../../common/time.js';
+import type { ClockController } from './controller.js';
 import { describeCeilings, type Inspection } from './locker.js';
 
 const RECHECK_MS = 2000;
@@ -44,7 +44,7 @@ export class Hold {
   private lastComplaint: string | null = null;
 
   constructor(
-    private readonly keeper: ClockKeeper,
+    private readonly keeper: ClockController,
     private readonly log: Log,
     private readonly recheckMs = RECHECK_MS,
   ) {

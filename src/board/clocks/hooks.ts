@@ -1,7 +1,7 @@
+import { UserError } from '../../common/errors.js';
+import type { Log } from '../../common/log/log.js';
+import { runProgram } from '../../common/subprocess/programs.js';
 import { type ClockSettings, HOOK_NAMES, type HookName } from '../../config/settings.js';
-import { EXIT_BAD_CONFIG, UserError } from '../../errors.js';
-import type { Log } from '../../log/log.js';
-import { runProgram } from '../programs.js';
 import { findUnguarded } from './root-only.js';
 
 type Hooks = ClockSettings['hooks'];
@@ -12,14 +12,13 @@ export function refuseUntrustedHooks(hooks: Hooks, configFile: string, env: Node
   const variable = Object.keys(env).find(
     (name) => env[name] && /^STEADYFRAME_CLOCKS__HOOKS__(?:BEFORE|AFTER)_/i.test(name),
   );
-  if (variable)
-    throw new UserError(`${variable}: hooks are taken only from the config file; unset it`, EXIT_BAD_CONFIG);
+  if (variable) throw new UserError('bad_config', `${variable}: hooks are taken only from the config file`, `unset it`);
   const unguarded = findUnguarded(configFile);
   if (!unguarded) return;
   throw new UserError(
-    `clocks.hooks run as root, but users other than root can write ${unguarded}; ` +
-      `move the config to /etc/steadyframe, or run \`sudo chown root ${unguarded} && sudo chmod go-w ${unguarded}\``,
-    EXIT_BAD_CONFIG,
+    'bad_config',
+    `clocks.hooks run as root, but users other than root can write ${unguarded}`,
+    `move the config to /etc/steadyframe, or run \`sudo chown root ${unguarded} && sudo chmod go-w ${unguarded}\``,
   );
 }
 

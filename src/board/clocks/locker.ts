@@ -1,6 +1,6 @@
-import { UserError } from '../../errors.js';
+import { UserError } from '../../common/errors.js';
+import type { ClockName } from '../../common/types/board.js';
 import type { Frequency } from '../jetson/frequencies.js';
-import type { ClockName } from '../reading.js';
 
 export interface Inspection {
   /** Each clock that is not locked, named and with its figures. */
@@ -39,11 +39,14 @@ export function doubtsOf({ faults, throttledBy }: Inspection): string[] {
 export function refuseIfThrottled({ throttledBy }: Inspection): void {
   if (throttledBy.length === 0) return;
   throw new UserError(
-    `the board is throttled (${throttledBy.join(', ')}), and a lock now would keep the lowered ceilings; let it cool first`,
+    'clocks_failed',
+    `the board is throttled (${throttledBy.join(', ')}), and a lock now would keep the lowered ceilings`,
+    `let it cool first`,
   );
 }
 
 export function refuseUnlessLocked(after: Inspection, { advice }: Locker): void {
   refuseIfThrottled(after);
-  if (after.faults.length > 0) throw new UserError(`the lock did not take: ${after.faults.join(', and ')}; ${advice}`);
+  if (after.faults.length > 0)
+    throw new UserError('clocks_failed', `the lock did not take: ${after.faults.join(', and ')}`, advice);
 }

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
+import type { UnmetPowerMode } from '../../common/types/board.js';
 import { modeNamed, type Nvpmodel, type PowerMode } from '../jetson/nvpmodel.js';
-import type { UnmetPowerMode } from '../reading.js';
 import { RecordFolder } from './record-folder.js';
 
 /** A power mode outlasts a reboot, so the record of the one before must too. */

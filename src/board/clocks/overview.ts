@@ -1,4 +1,5 @@
-import { labelledLines, listed } from '../../columns.js';
+import { joinParts, labelledLines } from '../../common/text.js';
+import { CLOCK_NAMES, type ClockName, type Clocks, type Thermal } from '../../common/types/board.js';
 import { queryGpu } from '../discrete/nvidia-smi.js';
 import { discreteClocks } from '../discrete/telemetry.js';
 import { clockState } from '../jetson/clock-state.js';
@@ -6,7 +7,6 @@ import { readFrequencies, readRailGating } from '../jetson/frequencies.js';
 import { Nvpmodel, type PowerMode } from '../jetson/nvpmodel.js';
 import { findThermalLayout, readThermal } from '../jetson/thermal.js';
 import { describeBoard, detectPlatform, type Platform } from '../platform.js';
-import { CLOCK_NAMES, type ClockName, type Clocks, type Thermal } from '../reading.js';
 import { Sysfs } from '../sysfs.js';
 import { unknownPlatformReading } from '../telemetry.js';
 import { readLockStatus } from './status.js';
@@ -47,7 +47,11 @@ function describeClock(clocks: Clocks, name: ClockName): string | null {
   const { mhz, minMhz, maxMhz, ceilingAtLockMhz } = clocks[name];
   if (mhz === null) return null;
   const range = minMhz === null ? `at most ${maxMhz}` : `range ${minMhz} to ${maxMhz}`;
-  return listed(`${mhz} MHz`, maxMhz !== null && range, ceilingAtLockMhz !== null && `${ceilingAtLockMhz} when locked`);
+  return joinParts(
+    `${mhz} MHz`,
+    maxMhz !== null && range,
+    ceilingAtLockMhz !== null && `${ceilingAtLockMhz} when locked`,
+  );
 }
 
 function describeLock({ locked, unlocked, held }: Clocks): string {
@@ -61,7 +65,7 @@ export function describeOverview({ platform, clocks, thermal, modes }: ClocksOve
   const names = modes.map(({ name }) => name).join(', ');
   const unreadable = (name: ClockName): string => (name === 'emc' ? 'unknown; only root can read it' : 'unknown');
   return labelledLines([
-    ['Board', isJetson ? listed(describeBoard(platform), platform.l4t && `L4T ${platform.l4t}`) : 'not a Jetson'],
+    ['Board', isJetson ? joinParts(describeBoard(platform), platform.l4t && `L4T ${platform.l4t}`) : 'not a Jetson'],
     ['Power mode', isJetson && `${clocks.powerMode ?? 'unknown'}${names && ` (of ${names})`}`],
     ['Not set', clocks.unmetPowerMode?.reason],
     ['Clocks', isJetson && describeLock(clocks)],

@@ -1,6 +1,6 @@
 import { chmodSync, existsSync, linkSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { messageOf, UserError } from '../../errors.js';
+import { messageOf, UserError } from '../../common/errors.js';
 import { isGuarded } from './root-only.js';
 import { parseRecord } from './status.js';
 
@@ -16,11 +16,13 @@ export class RecordFolder {
       if (mkdirSync(this.path, { recursive: true, mode: 0o755 })) chmodSync(this.path, 0o755);
     } catch (error) {
       throw new UserError(
-        `${this.path} cannot be created (${messageOf(error)}); the clock commands keep their records there`,
+        'clocks_failed',
+        `${this.path} cannot be created (${messageOf(error)})`,
+        `the clock commands keep their records there`,
       );
     }
     if (!isGuarded(this.path))
-      throw new UserError(`users other than root can write ${this.path}; remove it, and try again`);
+      throw new UserError('clocks_failed', `users other than root can write ${this.path}`, `remove it, and try again`);
   }
 
   pathOf(name: string): string {
@@ -64,7 +66,9 @@ export class RecordFolder {
       chmodSync(draft, 0o644);
     } catch (error) {
       throw new UserError(
-        `${this.path} cannot be written (${messageOf(error)}); the clock commands keep their records there`,
+        'clocks_failed',
+        `${this.path} cannot be written (${messageOf(error)})`,
+        `the clock commands keep their records there`,
       );
     }
     return draft;

@@ -1,12 +1,13 @@
 import { lstatSync, realpathSync, type Stats } from 'node:fs';
 import { dirname, resolve } from 'node:path';
-import { UserError } from '../../errors.js';
+import { UserError } from '../../common/errors.js';
 
 const WRITABLE_BY_OTHERS = 0o022;
 const STICKY = 0o1000;
 
 export function requireRoot(command: string): void {
-  if (process.geteuid?.() !== 0) throw new UserError(`changing clocks needs root; run \`sudo steadyframe ${command}\``);
+  if (process.geteuid?.() !== 0)
+    throw new UserError('clocks_failed', `changing clocks needs root`, `run \`sudo steadyframe ${command}\``);
 }
 
 function hasTrustedOwner({ uid }: Stats): boolean {

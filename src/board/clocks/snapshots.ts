@@ -1,9 +1,9 @@
 import { readFileSync, writeFileSync } from 'node:fs';
-import { UserError } from '../../errors.js';
+import { UserError } from '../../common/errors.js';
+import { CLOCK_NAMES, type ClockName } from '../../common/types/board.js';
 import { readFrequencies } from '../jetson/frequencies.js';
 import { type JetsonClocks, parseStoredSettings, type StoredSetting } from '../jetson/jetson-clocks.js';
 import type { Nvpmodel } from '../jetson/nvpmodel.js';
-import { CLOCK_NAMES, type ClockName } from '../reading.js';
 import type { Sysfs } from '../sysfs.js';
 import type { RecordFolder } from './record-folder.js';
 
@@ -35,7 +35,9 @@ export class Snapshots {
     const settings = this.records.has(EXCHANGE_FILE) ? parseStoredSettings(readFileSync(file, 'utf8')) : [];
     if (settings.length === 0) {
       throw new UserError(
-        `jetson_clocks stored nothing in ${file}, so a lock could not be undone; check that the folder has room`,
+        'clocks_failed',
+        `jetson_clocks stored nothing in ${file}, so a lock could not be undone`,
+        `check that the folder has room`,
       );
     }
     const fanService = this.records.has(FAN_FILE) ? readFileSync(this.records.pathOf(FAN_FILE), 'utf8') : null;
@@ -69,7 +71,9 @@ export class Snapshots {
     const stuck = await stuckClocks();
     if (stuck.length > 0) {
       throw new UserError(
-        `the restore did not take: still locked are ${stuck.join(', ').toUpperCase()}; try again, or reboot`,
+        'clocks_failed',
+        `the restore did not take: still locked are ${stuck.join(', ').toUpperCase()}`,
+        `try again, or reboot`,
       );
     }
   }

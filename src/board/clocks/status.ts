@@ -1,6 +1,6 @@
-import { monotonicMs } from '../../clock.js';
+import { monotonicMs } from '../../common/time.js';
+import type { ClockName, UnmetPowerMode } from '../../common/types/board.js';
 import type { Frequency } from '../jetson/frequencies.js';
-import type { ClockName, UnmetPowerMode } from '../reading.js';
 import type { Sysfs } from '../sysfs.js';
 
 export const RUN_FOLDER = 'run/steadyframe-clocks';

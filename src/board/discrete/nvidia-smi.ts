@@ -1,5 +1,5 @@
-import { runProgram } from '../programs.js';
-import type { GpuClockReason, GpuProcess } from '../reading.js';
+import { runProgram } from '../../common/subprocess/programs.js';
+import type { GpuClockReason, GpuProcess } from '../../common/types/board.js';
 
 const GPU_FIELDS = [
   'utilization.gpu',

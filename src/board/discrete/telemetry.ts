@@ -1,11 +1,11 @@
-import { monotonicMs } from '../../clock.js';
+import { readProcess } from '../../common/subprocess/proc-stat.js';
+import { runProgram } from '../../common/subprocess/programs.js';
+import { monotonicMs } from '../../common/time.js';
+import type { Clocks, GpuProcess } from '../../common/types/board.js';
 import { type LockStatus, readLockStatus } from '../clocks/status.js';
 import { Feed } from '../feed.js';
 import { tightestOf } from '../jetson/thermal.js';
 import { Latest } from '../latest.js';
-import { readProcess } from '../processes.js';
-import { runProgram } from '../programs.js';
-import type { Clocks, GpuProcess } from '../reading.js';
 import {
   feedDefaults,
   type PlatformReading,

@@ -1,5 +1,5 @@
+import type { Clock, ClockName, Clocks } from '../../common/types/board.js';
 import type { LockStatus } from '../clocks/status.js';
-import type { Clock, ClockName, Clocks } from '../reading.js';
 import { type Frequencies, isLocked, looseClocks } from './frequencies.js';
 
 /** Joins what sysfs shows now to what the clock commands recorded. */

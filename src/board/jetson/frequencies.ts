@@ -1,4 +1,4 @@
-import { CLOCK_NAMES, type ClockName } from '../reading.js';
+import { CLOCK_NAMES, type ClockName } from '../../common/types/board.js';
 import type { Sysfs } from '../sysfs.js';
 
 const DEVFREQ = 'sys/class/devfreq';

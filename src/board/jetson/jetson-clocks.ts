@@ -1,5 +1,5 @@
-import { UserError } from '../../errors.js';
-import { runProgram } from '../programs.js';
+import { UserError } from '../../common/errors.js';
+import { runProgram } from '../../common/subprocess/programs.js';
 import { combined, type Frequencies, type Frequency, frequencyOf, UNKNOWN_FREQUENCY } from './frequencies.js';
 
 export interface ClocksReport extends Frequencies {
@@ -61,7 +61,7 @@ export class JetsonClocks {
   /** Gives what it printed. */
   async run(...args: string[]): Promise<string> {
     const { output, failure } = await runProgram(['jetson_clocks', ...args], this.env);
-    if (failure) throw new UserError(`jetson_clocks ${failure}`);
+    if (failure) throw new UserError('clocks_failed', `jetson_clocks ${failure}`);
     return output;
   }
 

@@ -1,5 +1,5 @@
-import { runProgram } from '../programs.js';
-import type { UnmetPowerMode } from '../reading.js';
+import { runProgram } from '../../common/subprocess/programs.js';
+import type { UnmetPowerMode } from '../../common/types/board.js';
 import type { Sysfs } from '../sysfs.js';
 
 export interface PowerMode {

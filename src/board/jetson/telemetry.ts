@@ -1,11 +1,10 @@
+import { type Board, unknownBoard } from '../../common/types/board.js';
 import { cached } from '../cached.js';
 import { readLockStatus } from '../clocks/status.js';
 import { type GpuSample, gpuQuery, parseGpuLine } from '../discrete/nvidia-smi.js';
 import { Feed } from '../feed.js';
 import { Latest } from '../latest.js';
 import type { Platform } from '../platform.js';
-import { type Board, unknownBoard } from '../reading.js';
-import { parseTegrastatsLine } from '../tegrastats/line.js';
 import {
   feedDefaults,
   type PlatformReading,
@@ -17,6 +16,7 @@ import { clockState } from './clock-state.js';
 import { type Frequencies, readFrequencies, readGpuLoadPct, readRailGating } from './frequencies.js';
 import { Nvpmodel, type PowerMode, readSavedMode } from './nvpmodel.js';
 import { findPowerLayout, type PowerLayout, readOverCurrent, readRailsMw } from './power.js';
+import { parseTegrastatsLine } from './tegrastats-line.js';
 import { findThermalLayout, readThermal, type ThermalLayout } from './thermal.js';
 
 /** Devices can appear late: on L4T 35 the GPU's do when it first powers up. */

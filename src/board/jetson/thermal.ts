@@ -1,5 +1,5 @@
-import { round } from '../../statistics.js';
-import type { Thermal, Zone } from '../reading.js';
+import { round } from '../../common/statistics.js';
+import type { Thermal, Zone } from '../../common/types/board.js';
 import type { Sysfs } from '../sysfs.js';
 import { isLiveSensor, sensorName } from './sensors.js';
 

@@ -1,6 +1,6 @@
-import { type BoardReading, CLOCK_NAMES, type ClockName } from '../../board/reading.js';
+import { type BoardReading, CLOCK_NAMES, type ClockName } from '../../common/types/board.js';
+import type { FindingCandidate } from '../../common/types/findings.js';
 import type { Second } from '../second.js';
-import type { Suspicion } from './evidence.js';
 
 /** Readings sit a little under the nominal clock. */
 const SAME_CLOCK = 0.95;
@@ -22,7 +22,7 @@ export function gpuMhzOf({ reading }: Second): number | null {
   return reading.board.gpu_mhz;
 }
 
-export function clockValues({ clocks }: BoardReading): Suspicion['values'] {
+export function clockValues({ clocks }: BoardReading): FindingCandidate['values'] {
   return {
     gpu_mhz: clocks.gpu.mhz,
     gpu_max_mhz: clocks.gpu.ceilingAtLockMhz ?? clocks.gpu.maxMhz,

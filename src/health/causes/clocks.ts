@@ -1,7 +1,8 @@
-import type { BoardReading, ClockName } from '../../board/reading.js';
+import type { BoardReading, ClockName } from '../../common/types/board.js';
+import type { FindingCandidate } from '../../common/types/findings.js';
 import { count, type Second, typical } from '../second.js';
 import { cappedClocks, clockValues, gpuMhzOf, hasFallen } from './clock-figures.js';
-import { type Evidence, MAJORITY, noticedBy, type Rule, type Suspicion, suspect } from './evidence.js';
+import { type Evidence, MAJORITY, noticedBy, type Rule, suspect } from './evidence.js';
 import { isThrottled } from './heat.js';
 
 const LABELS: Record<ClockName, string> = { cpu: 'CPU', gpu: 'GPU', emc: 'memory' };
@@ -55,7 +56,7 @@ function cappedFacts(reading: BoardReading): string {
 
 export const clocksUnlocked: Rule = (evidence) => {
   const { lock, lock_discrete_gpu } = evidence.settings.clocks;
-  const found = (reading: BoardReading, facts: string, remedy: string): Suspicion => {
+  const found = (reading: BoardReading, facts: string, remedy: string): FindingCandidate => {
     const { lockFailure } = reading.clocks;
     return suspect(evidence, 'clocks_unlocked', {
       facts: lockFailure ? `${facts}, and the last lock failed (${lockFailure})` : facts,

@@ -1,4 +1,4 @@
-import type { Cause } from '../../mqtt/event-bodies.js';
+import type { Cause } from '../../common/types/findings.js';
 import { busyMsOf, framesOf, type Second, sum, typical } from '../second.js';
 import type { Slowdown } from '../slowdown.js';
 import { type Evidence, inMs, isInBaseline, leniencyFor, noticedBy, type Rule, rounded, suspect } from './evidence.js';

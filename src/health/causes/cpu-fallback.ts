@@ -1,14 +1,14 @@
-import type { BoardReading } from '../../board/reading.js';
-import { describeProgress } from '../../engine/progress.js';
-import type { EngineHealth } from '../../engine/pursuit.js';
-import type { Suspicion } from './evidence.js';
+import type { BoardReading } from '../../common/types/board.js';
+import type { FindingCandidate } from '../../common/types/findings.js';
+import type { EngineHealth } from '../../common/types/model.js';
+import { describeProgress } from '../../engines/progress.js';
 
 function asSentence(text: string): string {
   return `${text.charAt(0).toUpperCase()}${text.slice(1)}.`;
 }
 
 /** `engine` is null unless the CPU serves. Where TensorRT does not start, only the board can say that there is a GPU to fall back from. */
-export function cpuFallback(engine: EngineHealth | null, reading: BoardReading | null): Suspicion[] {
+export function cpuFallback(engine: EngineHealth | null, reading: BoardReading | null): FindingCandidate[] {
   if (!engine) return [];
   const seesGpu = (reading?.board.gpu_mhz ?? reading?.board.gpu_load_pct ?? null) !== null;
   if (engine.state === 'no_gpu' && !seesGpu) return [];

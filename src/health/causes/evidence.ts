@@ -1,7 +1,7 @@
-import type { BoardReading } from '../../board/reading.js';
+import { round } from '../../common/statistics.js';
+import type { BoardReading } from '../../common/types/board.js';
+import type { Cause, FindingCandidate } from '../../common/types/findings.js';
 import type { Settings } from '../../config/settings.js';
-import type { Cause, Finding } from '../../mqtt/event-bodies.js';
-import { round } from '../../statistics.js';
 import type { VisionReady } from '../../vision/protocol.js';
 import type { Baselines } from '../baselines.js';
 import type { Second } from '../second.js';
@@ -9,9 +9,6 @@ import { exceeds, type Slowdown, type SlowdownLimits } from '../slowdown.js';
 
 export const WINDOW_SECONDS = 5;
 export const MAJORITY = 3;
-
-/** What a rule says of the present moment. It becomes a finding if it lasts. */
-export type Suspicion = Omit<Finding, 'since'>;
 
 /** All that the rules may go by. */
 export interface Evidence {
@@ -35,7 +32,7 @@ export interface Evidence {
 }
 
 /** `others` are the causes that the rules before it suspect. */
-export type Rule = (evidence: Evidence, others: Cause[]) => Suspicion | null;
+export type Rule = (evidence: Evidence, others: Cause[]) => FindingCandidate | null;
 
 /** Enough to count where a cause is in plain sight. */
 const NOTICEABLE: SlowdownLimits = { middle: 1.3, quarter: 1.6, leastMs: 0.3 };
@@ -83,8 +80,8 @@ function describeLatency({ totalMs, baseline, excessMs, quarterExcessMs }: Slowd
 export function suspect(
   evidence: Evidence,
   cause: Cause,
-  { facts, values, remedy }: Pick<Suspicion, 'values' | 'remedy'> & { facts: string },
-): Suspicion {
+  { facts, values, remedy }: Pick<FindingCandidate, 'values' | 'remedy'> & { facts: string },
+): FindingCandidate {
   const { slowdown } = evidence;
   const noticed = noticedBy(evidence, cause);
   return {

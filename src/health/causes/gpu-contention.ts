@@ -1,4 +1,4 @@
-import { otherGpuProcesses } from '../../board/reading.js';
+import { otherGpuProcesses } from '../../common/types/board.js';
 import { count, framesOf, type Second, typical } from '../second.js';
 import { gpuMhzOf, hasFallen } from './clock-figures.js';
 import { noticedBeyondCpu } from './cpu-contention.js';

@@ -1,4 +1,4 @@
-import type { Cause } from '../../mqtt/event-bodies.js';
+import type { Cause } from '../../common/types/findings.js';
 import { count, type Second, typical } from '../second.js';
 import { clockValues, gpuMhzOf, hasFallen } from './clock-figures.js';
 import { isUnlocked, lockRemedy } from './clocks.js';

@@ -1,4 +1,4 @@
-import { quantile } from '../../statistics.js';
+import { quantile } from '../../common/statistics.js';
 import { busyMsOf, mean, type Second, typical } from '../second.js';
 import type { Evidence } from './evidence.js';
 

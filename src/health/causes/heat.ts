@@ -1,4 +1,4 @@
-import type { BoardReading, Thermal } from '../../board/reading.js';
+import type { BoardReading, Thermal } from '../../common/types/board.js';
 import { count, type Second } from '../second.js';
 import { cappedClocks, clockValues } from './clock-figures.js';
 import { type Rule, rounded, suspect } from './evidence.js';

@@ -1,4 +1,4 @@
-import type { BoardReading } from '../../board/reading.js';
+import type { BoardReading } from '../../common/types/board.js';
 import { type Second, typical } from '../second.js';
 import { isInBaseline, leniencyFor, MAJORITY, noticedBy, type Rule, rounded, suspect } from './evidence.js';
 

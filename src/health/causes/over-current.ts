@@ -1,17 +1,9 @@
-import type { GpuClockReason } from '../../board/reading.js';
+import type { GpuClockReason } from '../../common/types/board.js';
+import type { FindingCandidate } from '../../common/types/findings.js';
 import { count, type Second, sum, typical } from '../second.js';
 import { clockValues, gpuMhzOf, hasFallen } from './clock-figures.js';
 import { noticedBeyondCpu } from './cpu-contention.js';
-import {
-  type Evidence,
-  isInBaseline,
-  isOverTarget,
-  MAJORITY,
-  type Rule,
-  rounded,
-  type Suspicion,
-  suspect,
-} from './evidence.js';
+import { type Evidence, isInBaseline, isOverTarget, MAJORITY, type Rule, rounded, suspect } from './evidence.js';
 import { isThrottled } from './heat.js';
 
 const POWER_REASONS: GpuClockReason[] = ['power_cap', 'power_brake', 'hardware_slowdown'];
@@ -29,7 +21,7 @@ export function isPowerLimited(second: Second): boolean {
 }
 
 /** The counter can climb for months with no effect, so it has to climb faster than it did while all was well. */
-function onJetson(evidence: Evidence): Suspicion | null {
+function onJetson(evidence: Evidence): FindingCandidate | null {
   const { working, harmlessOverCurrentRate, reading } = evidence;
   if (count(working, hasOverCurrent) < RISING_SECONDS) return null;
   const rate =
@@ -48,7 +40,7 @@ function onJetson(evidence: Evidence): Suspicion | null {
   });
 }
 
-function onDiscreteGpu(evidence: Evidence): Suspicion | null {
+function onDiscreteGpu(evidence: Evidence): FindingCandidate | null {
   const { working, reading } = evidence;
   const slowdown = noticedBeyondCpu(evidence, 'over_current');
   const mhz = typical(working, gpuMhzOf);

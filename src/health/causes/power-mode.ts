@@ -1,10 +1,11 @@
+import type { FindingCandidate } from '../../common/types/findings.js';
 import { count } from '../second.js';
 import { clockValues } from './clock-figures.js';
-import { type Evidence, inMs, MAJORITY, type Rule, rounded, type Suspicion, suspect } from './evidence.js';
+import { type Evidence, inMs, MAJORITY, type Rule, rounded, suspect } from './evidence.js';
 
 const SLOWER_MODE = 1.3;
 
-function notTheOneAskedFor(evidence: Evidence, present: string): Suspicion | null {
+function notTheOneAskedFor(evidence: Evidence, present: string): FindingCandidate | null {
   const { settings, recent, reading } = evidence;
   const wanted = settings.clocks.power_mode;
   const differs = count(recent, ({ reading }) => reading.clocks.powerMode === present) >= MAJORITY;
@@ -20,7 +21,7 @@ function notTheOneAskedFor(evidence: Evidence, present: string): Suspicion | nul
 }
 
 /** Best against best, and only where the present mode's figure had no handicap that the other's lacked. */
-function slowerThanAnother(evidence: Evidence, present: string): Suspicion | null {
+function slowerThanAnother(evidence: Evidence, present: string): FindingCandidate | null {
   const [worst] = evidence.acrossModes
     .filter(
       ({ here, elsewhere }) =>

@@ -1,8 +1,8 @@
-import type { Cause } from '../../mqtt/event-bodies.js';
+import type { Cause, FindingCandidate } from '../../common/types/findings.js';
 import type { Second } from '../second.js';
 import { clocksUnlocked, isUnlocked } from './clocks.js';
 import { cpuContention, isStarved } from './cpu-contention.js';
-import type { Evidence, Rule, Suspicion } from './evidence.js';
+import type { Evidence, Rule } from './evidence.js';
 import { gpuContention, isGpuShared } from './gpu-contention.js';
 import { gpuIdle } from './gpu-idle.js';
 import { isThrottled, thermalThrottle } from './heat.js';
@@ -35,8 +35,8 @@ const HANDICAPS: [Cause, (second: Second) => boolean][] = [
   ['memory_pressure', isPaging],
 ];
 
-export function suspicionsOf(evidence: Evidence): Suspicion[] {
-  const found: Suspicion[] = [];
+export function candidatesOf(evidence: Evidence): FindingCandidate[] {
+  const found: FindingCandidate[] = [];
   for (const rule of RULES) {
     const suspicion = rule(
       evidence,

@@ -1,17 +1,17 @@
-import type { BoardReading } from '../../board/reading.js';
-import type { Refusal } from '../../mqtt/faults.js';
-import type { DuplicateSuspicion } from '../../mqtt/takeovers.js';
+import type { BoardReading } from '../../common/types/board.js';
+import type { FindingCandidate } from '../../common/types/findings.js';
+import type { ConfigHealth } from '../../common/types/health.js';
+import type { Refusal } from '../../outputs/mqtt/faults.js';
+import type { DuplicateSuspicion } from '../../outputs/mqtt/takeovers.js';
 import type { Trouble } from '../../store/trouble.js';
-import type { ConfigHealth } from '../payload.js';
-import type { Suspicion } from './evidence.js';
 
-export function storageTrouble(trouble: Trouble | null, reading: BoardReading | null): Suspicion[] {
+export function storageTrouble(trouble: Trouble | null, reading: BoardReading | null): FindingCandidate[] {
   if (!trouble) return [];
   const values = { disk_free_mb: reading?.disk?.freeMb ?? null, disk_total_mb: reading?.disk?.totalMb ?? null };
   return [{ cause: 'storage', camera: null, values, evidence: trouble.evidence, remedy: trouble.remedy }];
 }
 
-export function duplicateId(suspicion: DuplicateSuspicion | null, deviceId: string): Suspicion[] {
+export function duplicateId(suspicion: DuplicateSuspicion | null, deviceId: string): FindingCandidate[] {
   if (!suspicion) return [];
   const { takeovers } = suspicion;
   return [
@@ -26,7 +26,7 @@ export function duplicateId(suspicion: DuplicateSuspicion | null, deviceId: stri
   ];
 }
 
-export function refusedEvents(refusal: Refusal | null): Suspicion[] {
+export function refusedEvents(refusal: Refusal | null): FindingCandidate[] {
   if (!refusal) return [];
   return [
     {
@@ -39,7 +39,7 @@ export function refusedEvents(refusal: Refusal | null): Suspicion[] {
   ];
 }
 
-export function refusedConfig({ refused }: ConfigHealth): Suspicion[] {
+export function refusedConfig({ refused }: ConfigHealth): FindingCandidate[] {
   if (refused === null) return [];
   return [
     {

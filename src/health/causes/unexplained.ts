@@ -1,17 +1,8 @@
-import type { Cause } from '../../mqtt/event-bodies.js';
+import type { Cause, FindingCandidate } from '../../common/types/findings.js';
 import { STAGES } from '../frame-tally.js';
 import { exceeds, type Slowdown, type SlowdownLimits } from '../slowdown.js';
 import { cpuExplainsSlowdown } from './cpu-contention.js';
-import {
-  type Evidence,
-  inMs,
-  isOverTarget,
-  leniencyFor,
-  type Rule,
-  rounded,
-  type Suspicion,
-  suspect,
-} from './evidence.js';
+import { type Evidence, inMs, isOverTarget, leniencyFor, type Rule, rounded, suspect } from './evidence.js';
 
 const ON_GPU: SlowdownLimits = { middle: 1.5, quarter: 3, leastMs: 1 };
 /** A CPU's speed follows its caches, its own clock and, in a virtual machine, the neighbours. */
@@ -28,11 +19,11 @@ const EXPLANATIONS: Cause[] = [
   'memory_pressure',
 ];
 
-function stageValues({ now }: Slowdown): Suspicion['values'] {
+function stageValues({ now }: Slowdown): FindingCandidate['values'] {
   return Object.fromEntries(STAGES.map((stage) => [`${stage}_ms`, rounded(now[stage], 2)]));
 }
 
-function slowerThanBaseline(evidence: Evidence, slowdown: Slowdown): Suspicion {
+function slowerThanBaseline(evidence: Evidence, slowdown: Slowdown): FindingCandidate {
   const { now, baseline } = slowdown;
   const worst = STAGES.reduce((a, b) => (now[b] - baseline[b] > now[a] - baseline[a] ? b : a));
   return suspect(evidence, 'unexplained', {
@@ -42,7 +33,7 @@ function slowerThanBaseline(evidence: Evidence, slowdown: Slowdown): Suspicion {
   });
 }
 
-function overTarget(evidence: Evidence, slowdown: Slowdown, targetMs: number): Suspicion {
+function overTarget(evidence: Evidence, slowdown: Slowdown, targetMs: number): FindingCandidate {
   const reachable = slowdown.baseline.total <= targetMs;
   return suspect(evidence, 'unexplained', {
     facts: `The median of ${inMs(slowdown.totalMs)} is over latency.target_ms, ${inMs(targetMs)}, ${reachable ? 'with no fault in sight' : 'which this set-up has never met'}`,

@@ -1,9 +1,9 @@
-import { firstLine, UserError } from '../../errors.js';
-import type { Size } from '../../geometry.js';
-import { BUILD_HERE, explainRefusal, readEngineFile } from '../../model/engine-file.js';
-import { readOnnxFile } from '../../model/onnx-metadata.js';
+import { firstLine, UserError } from '../../common/errors.js';
+import type { Size } from '../../common/geometry.js';
+import { BUILD_HERE, explainRefusal, readEngineFile } from '../../models/engine-file.js';
+import { readOnnxFile } from '../../models/onnx-metadata.js';
 import type { Addon, GpuIdentity } from '../addon.js';
-import { type GpuBackend, gpuModulePath, isBuilt, LIBRARY_OF, notBuilt } from '../gpu-modules.js';
+import { type GpuBackend, gpuModulePath, isBuilt, LIBRARY_OF, notBuilt } from './gpu-modules.js';
 import type { Network } from './network.js';
 
 export interface GpuNetwork extends Network {
@@ -15,8 +15,9 @@ export async function identifyGpu(addon: Addon, backend: GpuBackend): Promise<Gp
   if (!isBuilt(backend)) throw notBuilt(backend);
   return addon.identifyGpu(gpuModulePath(backend)).catch((error) => {
     throw new UserError(
-      `the ${backend} back end cannot start (${firstLine(error)}); check the NVIDIA driver and ${LIBRARY_OF[backend]}, ` +
-        'and after an upgrade of either run install.sh again',
+      'bad_model',
+      `the ${backend} back end cannot start (${firstLine(error)})`,
+      `check the NVIDIA driver and ${LIBRARY_OF[backend]}, ` + 'and after an upgrade of either run install.sh again',
     );
   });
 }
@@ -31,7 +32,9 @@ export async function loadOnGpu(
 ): Promise<GpuNetwork> {
   if (backend === 'torch' && isBuilt(backend) && !inputSize) {
     throw new UserError(
-      `model ${file} does not state its input size; set model.input_size or --input-size, as 640x640`,
+      'bad_model',
+      `model ${file} does not state its input size`,
+      `set model.input_size or --input-size, as 640x640`,
     );
   }
   const gpu = await identifyGpu(addon, backend);
@@ -39,7 +42,7 @@ export async function loadOnGpu(
   const gpuModel = new addon.GpuModel();
   await gpuModel.load(gpuModulePath(backend), { file, offset: engine?.offset ?? 0, inputSize }).catch((error) => {
     const refusal = explainRefusal(firstLine(error), engine?.version ?? null, gpu.name, gpu.libraryVersion);
-    throw new UserError(`model ${file} ${refusal}`);
+    throw new UserError('bad_model', `model ${file} ${refusal}`);
   });
   return {
     ...gpuModel.describe(),
@@ -51,7 +54,11 @@ export async function loadOnGpu(
       try {
         return gpuModel.runOnce(inputs);
       } catch (error) {
-        throw new UserError(`model ${file} loads but does not run on ${gpu.name} (${firstLine(error)}); ${BUILD_HERE}`);
+        throw new UserError(
+          'bad_model',
+          `model ${file} loads but does not run on ${gpu.name} (${firstLine(error)})`,
+          BUILD_HERE,
+        );
       }
     },
     createLoop: (options) => new addon.Loop({ ...options, gpuModel }),

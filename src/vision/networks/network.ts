@@ -1,5 +1,5 @@
-import type { Backend } from '../../model/settings.js';
-import type { NetworkInfo } from '../../model/tensors.js';
+import type { Backend } from '../../common/types/model.js';
+import type { NetworkInfo } from '../../models/tensors.js';
 import type { Loop, LoopOptions } from '../addon.js';
 
 /** A loaded model on its back end, before it is known to be a detector. */

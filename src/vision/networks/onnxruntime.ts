@@ -1,15 +1,15 @@
 import { availableParallelism } from 'node:os';
 import { isDeepStrictEqual } from 'node:util';
 import type { Tensor } from 'onnxruntime-node';
-import { monotonicMs } from '../../clock.js';
-import { firstLine, messageOf, UserError } from '../../errors.js';
-import type { Size } from '../../geometry.js';
-import { excerpt } from '../../log/printable.js';
-import { fixShape, sizeInMetadata } from '../../model/inputs.js';
-import { readOnnxFile } from '../../model/onnx-metadata.js';
-import type { ModelSettings } from '../../model/settings.js';
-import { ARRAY_OF_TYPE } from '../../model/tensor-values.js';
-import { elementCount, type TensorInfo } from '../../model/tensors.js';
+import { firstLine, messageOf, UserError } from '../../common/errors.js';
+import type { Size } from '../../common/geometry.js';
+import { excerpt } from '../../common/text.js';
+import { monotonicMs } from '../../common/time.js';
+import { fixShape, sizeInMetadata } from '../../models/inputs.js';
+import { readOnnxFile } from '../../models/onnx-metadata.js';
+import type { ModelSettings } from '../../models/settings.js';
+import { ARRAY_OF_TYPE } from '../../models/tensor-values.js';
+import { elementCount, type TensorInfo } from '../../models/tensors.js';
 import type { Addon } from '../addon.js';
 import type { Network } from './network.js';
 import { copyPadded, paddedShape } from './padded-outputs.js';
@@ -33,16 +33,24 @@ export function fixedInput(file: string, input: TensorInfo, size: Size | null): 
   const fixed = { ...input, shape: fixShape(input.shape, size) };
   if (!(input.type in ARRAY_OF_TYPE)) {
     throw new UserError(
-      `model ${file} has an input of an unsupported type, ${excerpt(input.name)}; export it with float32`,
+      'bad_model',
+      `model ${file} has an input of an unsupported type, ${excerpt(input.name)}`,
+      `export it with float32`,
     );
   }
   if (fixed.shape.includes(-1)) {
     throw new UserError(
-      `model ${file} leaves the size of ${excerpt(input.name)} open; set model.input_size, as 640x640`,
+      'bad_model',
+      `model ${file} leaves the size of ${excerpt(input.name)} open`,
+      `set model.input_size, as 640x640`,
     );
   }
   if (elementCount(fixed) <= MAX_TENSOR_ELEMENTS) return fixed;
-  throw new UserError(`model ${file} has a vast input, ${excerpt(input.name)}; export it with a smaller size`);
+  throw new UserError(
+    'bad_model',
+    `model ${file} has a vast input, ${excerpt(input.name)}`,
+    `export it with a smaller size`,
+  );
 }
 
 function bytesOf(tensor: Tensor | undefined): Uint8Array {
@@ -61,7 +69,9 @@ export async function loadOnCpu(
   const plugIn = metadata.get('graph.plugin');
   if (plugIn) {
     throw new UserError(
-      `model ${file} uses TensorRT's ${excerpt(plugIn)}, which cannot run on a CPU; use the tensorrt back end, or export it without NMS`,
+      'bad_model',
+      `model ${file} uses TensorRT's ${excerpt(plugIn)}, which cannot run on a CPU`,
+      `use the tensorrt back end, or export it without NMS`,
     );
   }
   const inputs = declared.inputs.map((input) => fixedInput(file, input, inputSize ?? sizeInMetadata(metadata)));
@@ -75,7 +85,11 @@ export async function loadOnCpu(
   const threads = wantedThreads === 'auto' ? automaticThreads() : wantedThreads;
   const refuse = (error: unknown): never => {
     const reason = firstLine(error).replace(`Load model from ${file} failed:`, '');
-    throw new UserError(`model ${file} cannot run in ONNX Runtime (${excerpt(reason, 1000)}); copy or export it again`);
+    throw new UserError(
+      'bad_model',
+      `model ${file} cannot run in ONNX Runtime (${excerpt(reason, 1000)})`,
+      `copy or export it again`,
+    );
   };
 
   const session = await InferenceSession.create(file, {

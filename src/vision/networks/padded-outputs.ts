@@ -1,4 +1,4 @@
-import type { TensorInfo } from '../../model/tensors.js';
+import type { TensorInfo } from '../../models/tensors.js';
 
 /** Outputs whose length varies are read as this many rows. Those left over are zero, and so score nothing. */
 const MOST_ROWS = 4096;

@@ -1,0 +1,114 @@
+import { round } from '../../common/statistics.js';
+import { lineChart, type Panel } from '../line-chart.js';
+import { gapName, heading } from './present.js';
+import type { BenchReport, Cell } from './report.js';
+import { CLOCK_NAMES, daemonRow, moment, ms, verdict } from './verdict.js';
+
+/** The two runs are minutes apart, so less than this may be the machine's own drift. */
+const NOTABLE = 1.1;
+const PHASES = ['unlocked', 'locked'] as const;
+
+export type Runs = Record<(typeof PHASES)[number], BenchReport>;
+
+/** What the daemon would do at one gap. `speed_up` is the unlocked median over the locked one. */
+export interface GapComparison {
+  gap_ms: number;
+  unlocked: Cell;
+  locked: Cell;
+  speed_up: number;
+}
+
+/** The shape of `bench --compare-clocks --json`. */
+export interface ClockComparison extends Runs {
+  gaps: GapComparison[];
+  verdict: string[];
+}
+
+function clocksThatRose({ unlocked, locked }: GapComparison): string[] {
+  return (['gpu_mhz', 'cpu_mhz', 'emc_mhz'] as const).flatMap((key) => {
+    const [before, after] = [unlocked.clocks[key], locked.clocks[key]];
+    return before && after && after > before * NOTABLE ? `${CLOCK_NAMES[key]} from ${before} to ${after} MHz` : [];
+  });
+}
+
+function judge(gaps: GapComparison[]): string[] {
+  const ranked = gaps.toSorted((a, b) => b.speed_up - a.speed_up);
+  const [best, worst] = [ranked[0], ranked.at(-1)];
+  if (!best || !worst) return [];
+  const change = ({ gap_ms, unlocked, locked }: GapComparison): string =>
+    `${moment(gap_ms)} a frame takes ${ms(locked.p50_ms)} locked and ${ms(unlocked.p50_ms)} unlocked`;
+  const rose = clocksThatRose(best);
+  const clocks = rose.length > 0 ? `The lock raised the clocks: ${rose.join(', ')}.` : 'No clock was seen to rise.';
+  if (worst.speed_up < 1 / NOTABLE) {
+    return [
+      `The locked run was slower: ${change(worst)}.`,
+      'A lock does that only through heat or over-current, so look at those and at other load, and measure again.',
+    ];
+  }
+  if (best.speed_up < NOTABLE) return [`Locking makes no clear difference here: at best, ${change(best)}.`, clocks];
+  // A governor slows every frame that follows a gap. Noise picks some.
+  const unmoved = gaps.find(({ gap_ms, speed_up }) => gap_ms > 0 && speed_up < NOTABLE);
+  if (unmoved) {
+    return [
+      `The result is mixed: ${change(best)}, but ${change(unmoved)}.`,
+      'Stop other work, and measure again with more --seconds.',
+    ];
+  }
+  const advice = rose.length > 0 ? 'Keep clocks.lock on.' : 'Other load may be the cause, so measure again.';
+  return [`The locked run was up to ${best.speed_up.toFixed(2)}x as fast: ${change(best)}.`, `${clocks} ${advice}`];
+}
+
+export function compareRuns(runs: Runs): ClockComparison {
+  const lockedCells = daemonRow(runs.locked)?.gaps ?? [];
+  const gaps = (daemonRow(runs.unlocked)?.gaps ?? []).flatMap((unlocked, index) => {
+    const locked = lockedCells[index];
+    return locked
+      ? { gap_ms: unlocked.gap_ms, unlocked, locked, speed_up: round(unlocked.p50_ms / locked.p50_ms, 2) }
+      : [];
+  });
+  // The plain verdict on the gaps would advise a lock, so only the extra runs get theirs.
+  const extras = PHASES.flatMap((phase) => verdict({ ...runs[phase], rows: [] }).map((line) => `${line} (${phase})`));
+  return { ...runs, gaps, verdict: [...judge(gaps), ...extras] };
+}
+
+export function comparisonAsText({ unlocked, locked, gaps, verdict }: ClockComparison): string {
+  const columns = ['p50', 'p99', 'GPU MHz', 'CPU MHz'];
+  const half = (cells: string[]): string => cells.map((cell) => cell.padStart(8)).join('');
+  const line = (title: string, left: string[], right: string[], last = ''): string =>
+    `${title.padEnd(14)}${half(left).padEnd(32)}  |${half(right).padEnd(32)}${last.padStart(10)}`.trimEnd();
+  const figures = ({ p50_ms, p99_ms, clocks }: Pick<Cell, 'p50_ms' | 'p99_ms'> & Partial<Cell>): string[] => [
+    p50_ms.toFixed(2),
+    p99_ms.toFixed(2),
+    ...[clocks?.gpu_mhz, clocks?.cpu_mhz].map((mhz) => String(mhz ?? '-')),
+  ];
+  return [
+    heading(locked),
+    `Milliseconds, as the daemon would run: wake-up ${unlocked.wake} unlocked, ${locked.wake} locked.`,
+    '',
+    line('', ['unlocked'], ['locked']),
+    line('', columns, columns, 'speed-up'),
+    ...gaps.map((gap) =>
+      line(gapName(gap.gap_ms), figures(gap.unlocked), figures(gap.locked), `${gap.speed_up.toFixed(2)}x`),
+    ),
+    line('bare network', figures(unlocked.floor), figures(locked.floor)),
+    '',
+    ...verdict,
+  ].join('\n');
+}
+
+export function comparisonAsChart({ locked, gaps }: ClockComparison): string {
+  const panel = (title: string, pick: (cell: Cell) => number | null): Panel => ({
+    title,
+    series: PHASES.map((name) => ({ name, points: gaps.map((gap, x) => [x, pick(gap[name])]) })),
+  });
+  return lineChart({
+    title: heading(locked),
+    xTitle: 'Time between frames',
+    xNames: gaps.map(({ gap_ms }) => gapName(gap_ms)),
+    panels: [
+      panel('p50, ms', (cell) => cell.p50_ms),
+      panel('p99, ms', (cell) => cell.p99_ms),
+      panel('GPU clock, MHz', (cell) => cell.clocks.gpu_mhz),
+    ],
+  });
+}

@@ -1,0 +1,63 @@
+import { randomBytes } from 'node:crypto';
+import { statSync } from 'node:fs';
+import { readAccess } from '../../config/broker-access.js';
+import type { Settings } from '../../config/settings.js';
+import { Connector, disconnect, ownId } from '../../outputs/mqtt/connector.js';
+import { type ConnectError, explainFailure } from '../../outputs/mqtt/faults.js';
+import { fingerprintsOf } from '../../outputs/status-socket/protocol.js';
+import { fail, failWith, NO_CONFIG, type Outcome, pass, type Subject } from './check.js';
+
+const CONNECT_TIMEOUT_MS = 8000;
+const CONNECTED = pass('connected, says the daemon');
+
+type Attempt = { accepted: boolean; isVersion5: boolean; error: ConnectError | null };
+
+/** With an id of its own and no will, and publishing nothing, so that the device's presence is untouched. */
+function logIn(dialler: Connector, { device_id }: Settings): Promise<Attempt> {
+  const session = {
+    ...ownId(`steadyframe-${device_id}-doctor-${randomBytes(3).toString('hex')}`),
+    connectTimeout: CONNECT_TIMEOUT_MS,
+  };
+  return new Promise((resolve) => {
+    let accepted = false;
+    const client = dialler.dial(session, {
+      onOpen: () => {
+        accepted = true;
+        disconnect(client);
+      },
+      onClose: (error) => resolve({ accepted, isVersion5: client.options.protocolVersion === 5, error }),
+    });
+  });
+}
+
+/** Some brokers allow one connection for each user, or only the device's own id, so a second is best not made. */
+function isProvenByDaemon({ daemon, settings, configFile }: Subject): boolean {
+  if (!daemon?.health?.mqtt.connected || daemon.fingerprints.mqtt !== fingerprintsOf(settings).mqtt) return false;
+  // A changed password does not show in the fingerprint.
+  const { password_file, ca_file, cert_file, key_file } = settings.mqtt;
+  return [configFile, password_file, ca_file, cert_file, key_file].every(
+    (file) => !file || (statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? 0) < Date.now() - daemon.uptime_ms,
+  );
+}
+
+export async function checkBroker(subject: Subject): Promise<Outcome> {
+  const { settings, hasConfig, daemon } = subject;
+  if (!hasConfig) {
+    if (!daemon?.health) return NO_CONFIG;
+    const fix = 'run this as a user who may read the config, or see `journalctl -u steadyframe`';
+    return daemon.health.mqtt.connected ? CONNECTED : fail('not connected, says the daemon', fix);
+  }
+  if (isProvenByDaemon(subject)) return CONNECTED;
+  const access = readAccess(settings.mqtt);
+  const dialler = new Connector(access, settings.mqtt.protocol);
+  let attempt = await logIn(dialler, settings);
+  while (!attempt.accepted && dialler.triesAgain(attempt.error)) attempt = await logIn(dialler, settings);
+  const { accepted, isVersion5, error } = attempt;
+  if (accepted) {
+    const who = access.username === undefined ? 'anonymous clients' : 'the login';
+    return pass(`${access.url} accepts ${who}${isVersion5 ? '' : ', with MQTT 3.1.1'}`);
+  }
+  // The names in a certificate are as private as the broker's own.
+  const reason = explainFailure(error, access, Date.now()).replace(/(?<=another host name) \(.*\)/, '');
+  return failWith(`${access.url}: ${reason}`, "check mqtt.url and the broker's log");
+}

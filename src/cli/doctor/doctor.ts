@@ -1,0 +1,118 @@
+import { detectPlatform } from '../../board/platform.js';
+import { messageOf, UserError } from '../../common/errors.js';
+import { joinParts } from '../../common/text.js';
+import { describeDuration } from '../../common/time.js';
+import type { AttemptedSettings } from '../../config/attempt.js';
+import { searchedFolders } from '../../outputs/status-socket/address.js';
+import { findDaemon } from '../../outputs/status-socket/client.js';
+import type { DaemonStatus } from '../../outputs/status-socket/protocol.js';
+import { anonymiser } from './anonymise.js';
+import { checkBoard, checkClocks, checkHeat, checkPowerMode, checkRelease } from './board-checks.js';
+import { checkBroker } from './broker-check.js';
+import { CAMERAS_TIMEOUT_MS, checkCameras } from './camera-checks.js';
+import { type Check, fail, failWith, type Outcome, pass, type Subject, skip, warn } from './check.js';
+import { checkElements, checkGpuLibraries, checkLibraries, PROBE_TIMEOUT_MS } from './library-checks.js';
+import { checkModel, MODEL_TIMEOUT_MS } from './model-check.js';
+import { checkDisk, checkGroups, checkTime } from './system-checks.js';
+
+const TIMEOUT_MS = 25_000;
+const MOST_CONFIG_FAULTS = 10;
+
+export interface Step {
+  name: string;
+  run(subject: Subject): Outcome | Promise<Outcome | Check[]>;
+  timeoutMs?: number;
+}
+
+/** A step that starts a process has a time-out of its own, which ends that process. These come after it. */
+const STEPS: Step[] = [
+  { name: 'board', run: checkBoard },
+  { name: 'release', run: checkRelease },
+  { name: 'groups', run: checkGroups },
+  { name: 'libraries', run: checkLibraries, timeoutMs: 2 * PROBE_TIMEOUT_MS + TIMEOUT_MS },
+  { name: 'gpu', run: checkGpuLibraries, timeoutMs: 2 * PROBE_TIMEOUT_MS + TIMEOUT_MS },
+  { name: 'gstreamer', run: checkElements, timeoutMs: PROBE_TIMEOUT_MS + TIMEOUT_MS },
+  { name: 'model', run: checkModel, timeoutMs: 2 * MODEL_TIMEOUT_MS + TIMEOUT_MS },
+  { name: 'cameras', run: checkCameras, timeoutMs: CAMERAS_TIMEOUT_MS + TIMEOUT_MS },
+  { name: 'broker', run: checkBroker },
+  { name: 'clocks', run: checkClocks },
+  { name: 'power mode', run: checkPowerMode },
+  { name: 'heat', run: checkHeat },
+  { name: 'disk', run: checkDisk },
+  { name: 'time', run: checkTime },
+];
+
+/** Neither a step that throws nor one that hangs costs the others. */
+export async function runStep({ name, run, timeoutMs = TIMEOUT_MS }: Step, subject: Subject): Promise<Check[]> {
+  let timer: NodeJS.Timeout | undefined;
+  const late = new Promise<Outcome>((resolve) => {
+    const fix = 'look in `sudo dmesg` for a driver or a disk that hangs';
+    timer = setTimeout(resolve, timeoutMs, fail(`the check did not finish in ${timeoutMs / 1000} s`, fix));
+  });
+  try {
+    const outcome = await Promise.race([run(subject), late]);
+    return Array.isArray(outcome) ? outcome : [{ name, ...outcome }];
+  } catch (error) {
+    const fix = "report this, with doctor's output";
+    return [{ name, ...(error instanceof UserError ? failWith(error.message, fix) : fail(messageOf(error), fix)) }];
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+function configOutcomes({ settings, fault }: AttemptedSettings, file: string): Outcome[] {
+  if (!fault) return [pass(`${file} is valid; cameras: ${Object.keys(settings.cameras).length}`)];
+  // A value in the wrong place may be anything, a password too.
+  const faults = fault.message.replace(/, not ".*"/g, '').split('\n');
+  const shown = faults.slice(0, MOST_CONFIG_FAULTS).map((line) => failWith(line, 'correct it'));
+  const more = fail('there are more faults', '`steadyframe config check` lists them all');
+  return faults.length > shown.length ? [...shown, more] : shown;
+}
+
+function daemonOutcome(daemon: DaemonStatus | null): Outcome {
+  if (!daemon) return skip('none is running');
+  const { state = 'starting', version, findings = [] } = daemon.health ?? {};
+  const causes = new Set(findings.map(({ cause }) => cause));
+  const detail = joinParts(state, version && `version ${version}`, `up ${describeDuration(daemon.uptime_ms / 1000)}`);
+  if (causes.size === 0 && state !== 'failing') return pass(detail);
+  return (state === 'failing' ? fail : warn)(
+    `${detail}; findings: ${joinParts(...causes)}`,
+    '`steadyframe status` gives the evidence and the remedy for each',
+  );
+}
+
+/** Gives each check as it ends, fit for a public post. They run one by one, as a board has little memory to spare. */
+export async function* runChecks(
+  config: AttemptedSettings,
+  configFile: string,
+  env: NodeJS.ProcessEnv,
+): AsyncGenerator<Check> {
+  const { settings, fault } = config;
+  const anonymise = anonymiser(settings);
+  const safe = ({ name, result, detail, fix }: Check): Check => ({
+    name,
+    result,
+    detail: anonymise(detail),
+    fix: fix && anonymise(fix),
+  });
+  for (const outcome of configOutcomes(config, configFile)) yield safe({ name: 'config', ...outcome });
+
+  const platform = await detectPlatform(settings.platform.root, env);
+  const subject: Subject = {
+    settings,
+    hasConfig: !fault,
+    configFile,
+    platform,
+    daemon: null,
+    isDaemonStuck: true,
+    env,
+  };
+  const findTheDaemon = async (): Promise<Outcome> => {
+    subject.daemon = await findDaemon(searchedFolders(settings, env));
+    subject.isDaemonStuck = false;
+    return daemonOutcome(subject.daemon);
+  };
+  for (const step of [{ name: 'daemon', run: findTheDaemon }, ...STEPS]) {
+    for (const check of await runStep(step, subject)) yield safe(check);
+  }
+}

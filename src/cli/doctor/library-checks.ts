@@ -1,0 +1,98 @@
+import { existsSync } from 'node:fs';
+import { messageOf } from '../../common/errors.js';
+import { BUILD_COMMAND, packagePath } from '../../common/package.js';
+import { runProgram } from '../../common/subprocess/programs.js';
+import { joinParts } from '../../common/text.js';
+import type { CameraSettings } from '../../config/settings.js';
+import { parseSource } from '../../config/source.js';
+import { repeating, routesFor } from '../../vision/capture/pipelines.js';
+import { isImageFile } from '../../vision/images/image-file.js';
+import { gpuModulePath } from '../../vision/networks/gpu-modules.js';
+import { fail, failWith, type Outcome, pass, type Subject, skip, warn } from './check.js';
+import type { Questions } from './probe.js';
+
+/** With no cache that it may write, GStreamer first opens every plug-in. */
+export const PROBE_TIMEOUT_MS = 60_000;
+
+const BUILD = `run ${BUILD_COMMAND}`;
+const GPU_BACKENDS = ['tensorrt', 'torch'] as const;
+const ALWAYS_NEEDED = ['appsrc', 'appsink', 'videoconvert', 'decodebin'];
+/** What decodebin picks for the usual cameras and files. */
+const CODECS = ['rtph264depay', 'rtph265depay', 'h264parse', 'h265parse', 'avdec_h264', 'avdec_h265', 'qtdemux'];
+const NVIDIA_ELEMENTS = ['nvv4l2decoder', 'nvvidconv'];
+
+async function probe<Question extends keyof Questions>(
+  { env }: Subject,
+  question: Question,
+  ...args: string[]
+): Promise<Awaited<ReturnType<Questions[Question]>>> {
+  const command = [process.execPath, packagePath('dist/cli/doctor/probe.js'), question, ...args];
+  const { output, failure } = await runProgram(command, { ...env, DISPLAY: undefined }, PROBE_TIMEOUT_MS);
+  const reply = /^probe: (.*)$/m.exec(output)?.[1];
+  if (reply === undefined) throw new Error(`the process that loaded it ${failure}`);
+  const { answer, error } = JSON.parse(reply);
+  if (error !== undefined) throw new Error(error);
+  return answer;
+}
+
+export async function checkLibraries(subject: Subject): Promise<Outcome> {
+  let library = 'the native addon';
+  try {
+    await probe(subject, 'addon');
+    library = 'ONNX Runtime';
+    const version = await probe(subject, 'onnxruntime');
+    return pass(`Node.js ${process.versions.node}, the native addon, ONNX Runtime ${version}`);
+  } catch (error) {
+    const message = messageOf(error);
+    return message.startsWith(library) ? failWith(message, BUILD) : fail(`${library} does not load: ${message}`, BUILD);
+  }
+}
+
+/** Only a warning, as the CPU back end needs none of it. A model that does need it fails its own check. */
+export async function checkGpuLibraries(subject: Subject): Promise<Outcome> {
+  const built = GPU_BACKENDS.filter((backend) => existsSync(gpuModulePath(backend)));
+  if (built.length === 0) {
+    if (subject.platform.kind === 'none') return skip('no NVIDIA GPU');
+    const install =
+      subject.platform.kind === 'jetson' ? 'run `sudo apt-get install nvidia-jetpack`' : 'install CUDA and TensorRT';
+    return warn('no GPU back end is built, so models run on the CPU', `${install}, then ${BUILD}`);
+  }
+  const started: string[] = [];
+  for (const backend of built) {
+    try {
+      started.push(`${backend} starts on ${await probe(subject, 'gpu', gpuModulePath(backend))}`);
+    } catch (error) {
+      const fix = `check NVIDIA's driver and this user's groups; after an upgrade of JetPack or CUDA, ${BUILD}`;
+      return warn(`${backend} does not start: ${messageOf(error)}`, fix);
+    }
+  }
+  return pass(joinParts(...started));
+}
+
+/** The elements of each way to open the camera that does without NVIDIA's, if it can. */
+function elementsByRoute(camera: CameraSettings): string[][] {
+  const source = parseSource(camera.source);
+  if (source.kind === 'file' && isImageFile(source.path)) return [repeating(camera).map(({ factory }) => factory)];
+  return routesFor(source, camera, () => false).map(({ pipeline }) => pipeline.elements.map(({ factory }) => factory));
+}
+
+export async function checkElements(subject: Subject): Promise<Outcome> {
+  const needs = [[ALWAYS_NEEDED], ...Object.values(subject.settings.cameras).map(elementsByRoute)];
+  const wanted = new Set([...needs.flat(2), ...CODECS, ...(subject.platform.kind === 'jetson' ? NVIDIA_ELEMENTS : [])]);
+  let missing: string[];
+  try {
+    missing = await probe(subject, 'missingElements', ...wanted);
+  } catch (error) {
+    return failWith(messageOf(error), 'run `gst-inspect-1.0 --print-blacklist` to find the plug-in at fault');
+  }
+  if (missing.length === 0) return pass(`all ${wanted.size} elements are installed`);
+  const fix = joinParts(
+    missing.some((factory) => !factory.startsWith('nv')) && `${BUILD}, which installs the plug-ins`,
+    missing.some((factory) => factory.startsWith('nv')) &&
+      'run `sudo apt-get install nvidia-l4t-gstreamer` on a Jetson',
+  );
+  const isWhole = (route: string[]): boolean => route.every((factory) => !missing.includes(factory));
+  return needs.every((routes) => routes.some(isWhole))
+    ? warn(`missing, so some video is decoded slowly or not at all: ${missing.join(', ')}`, fix)
+    : fail(`missing: ${missing.join(', ')}`, fix);
+}

@@ -1,0 +1,43 @@
+import { describeProblem } from '../../common/errors.js';
+import { NO_LOG } from '../../common/log/log.js';
+import type { ZeroCopyStatus } from '../../common/types/cameras.js';
+import { VisionProcess } from '../../vision/client/vision-process.js';
+import { type CameraReport, HEARTBEAT_MS, type VisionReady, type VisionSetup } from '../../vision/protocol.js';
+
+export interface Trial {
+  ready: VisionReady | null;
+  /** The first word of each camera that gave one. */
+  cameras: Map<string, CameraReport>;
+  zeroCopy: Map<string, ZeroCopyStatus>;
+  /** Why it ended early. */
+  failure: string | null;
+}
+
+/** Runs the daemon's own vision process until the model has loaded and each camera has said how it is. */
+export async function runTrial(setup: Omit<VisionSetup, 'wake'>, timeoutMs: number): Promise<Trial> {
+  const trial: Trial = { ready: null, cameras: new Map(), zeroCopy: new Map(), failure: null };
+  let vision: VisionProcess | undefined;
+  let timer: NodeJS.Timeout | undefined;
+  const watch = setInterval(() => vision?.check(), HEARTBEAT_MS);
+  trial.failure = await new Promise<string | null>((finish) => {
+    timer = setTimeout(finish, timeoutMs, `the vision process was still at it after ${timeoutMs / 1000} s`);
+    vision = new VisionProcess({
+      // Choosing a wake-up takes long, and writes to the state folder.
+      setup: { ...setup, wake: 'off' },
+      // What libraries print is not fit for a public post.
+      log: NO_LOG,
+      onDown: ({ problem }) => finish(describeProblem(problem)),
+      onMessage(message) {
+        if (message.type === 'ready') trial.ready = message;
+        if (message.type === 'zero_copy') trial.zeroCopy.set(message.camera, message.status);
+        if (message.type === 'camera' && message.report.state !== 'connecting' && !trial.cameras.has(message.camera))
+          trial.cameras.set(message.camera, message.report);
+        if (trial.ready && trial.cameras.size === Object.keys(setup.cameras).length) finish(null);
+      },
+    });
+  });
+  clearTimeout(timer);
+  clearInterval(watch);
+  await vision?.stop();
+  return trial;
+}

@@ -1,0 +1,40 @@
+import { existsSync, readdirSync, readFileSync, readlinkSync } from 'node:fs';
+import { basename, join } from 'node:path';
+import { readText } from '../../board/sysfs.js';
+import { packagePath } from '../../common/package.js';
+import { printable } from '../../common/text.js';
+import { editConfig } from './edit-config.js';
+
+export interface FoundCamera {
+  source: string;
+  name: string;
+}
+
+function entriesOf(folder: string): string[] {
+  return existsSync(folder) ? readdirSync(folder).sort((a, b) => a.localeCompare(b, 'en', { numeric: true })) : [];
+}
+
+/** CSI and USB cameras, the latter by a link that outlasts a reboot where there is one. */
+export async function findCameras(root: string): Promise<FoundCamera[]> {
+  const [devices, links] = [join(root, 'sys/class/video4linux'), join(root, 'dev/v4l/by-id')];
+  const cameras: FoundCamera[] = [];
+  let sensors = 0;
+  for (const device of entriesOf(devices).filter((entry) => /^video\d+$/.test(entry))) {
+    // A USB camera has a second device, for metadata.
+    if (Number(await readText(join(devices, device, 'index'))) !== 0) continue;
+    const name = printable((await readText(join(devices, device, 'name'))) ?? device);
+    const link = entriesOf(links).find((entry) => basename(readlinkSync(join(links, entry))) === device);
+    const usbSource = link ? `/dev/v4l/by-id/${link}` : `/dev/${device}`;
+    cameras.push({ source: name.startsWith('vi-output') ? `csi://${sensors++}` : usbSource, name });
+  }
+  return cameras;
+}
+
+/** The commented default file, with this camera and model. */
+export function firstConfig(source: string, model: string): string {
+  return editConfig(readFileSync(packagePath('config/steadyframe.yaml'), 'utf8'), [
+    { key: ['model', 'path'], text: model },
+    { key: ['cameras', 'test', 'source'], text: source },
+    ...(source === 'test://' ? [] : [{ key: ['cameras', 'test'], part: 'key' as const, text: 'camera' }]),
+  ]);
+}

@@ -1,0 +1,102 @@
+import { existsSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { findUnguarded } from '../../board/clocks/root-only.js';
+import { exitCodeOf, messageOf, problemOf, UserError } from '../../common/errors.js';
+import { Redactor } from '../../common/log/redactor.js';
+import { checkConfig } from '../../config/check.js';
+import { installerPasswordFile } from '../../config/installer-login.js';
+import { defaultSettings } from '../../config/load.js';
+import { CATALOGUE_NAMES, locateModel } from '../../models/catalogue.js';
+import { hashModel } from '../../models/model-file.js';
+import { loadNotifyAddon } from '../../outputs/systemd/notifier.js';
+import { loadAddon } from '../../vision/addon.js';
+import { adoptConfig } from './adopt-config.js';
+import { draftBrokerFiles } from './broker-files.js';
+import { findCameras, firstConfig } from './first-config.js';
+import { formerDefaults } from './former-defaults.js';
+import { subscriptionFor } from './subscription.js';
+
+// The steps of install.sh that need the product's own code. Each prints its results as words that end in NUL.
+
+const { env } = process;
+const redactor = new Redactor();
+
+const STEPS: Record<string, (...args: string[]) => Promise<string[]>> = {
+  async 'load-addons'() {
+    loadNotifyAddon();
+    loadAddon();
+    return [];
+  },
+
+  async 'refuse-unguarded'(...paths) {
+    const unguarded = paths
+      .filter((path) => existsSync(path))
+      .map(findUnguarded)
+      .find(Boolean);
+    if (!unguarded) return [];
+    throw new UserError(
+      'failed',
+      `users other than root can write ${unguarded}`,
+      `give it to root, and run chmod go-w on it`,
+    );
+  },
+
+  async cameras() {
+    const cameras = await findCameras(defaultSettings({ env }).platform.root);
+    return cameras.flatMap(({ source, name }) => [source, name]);
+  },
+
+  async model(model = '') {
+    // Only this step logs, and the library would slow the start of every other.
+    const { createLog } = await import('../../common/log/logger.js');
+    const { state_dir } = defaultSettings({ env });
+    const { file } = await locateModel(model, state_dir, createLog({ level: 'info', redactor }));
+    await hashModel(file);
+    return [file, CATALOGUE_NAMES.includes(model) ? 'catalogue' : 'file'];
+  },
+
+  async 'first-config'(draft = '', source = '', model = '') {
+    writeFileSync(draft, firstConfig(source, model));
+    return [];
+  },
+
+  async 'adopt-config'(draft = '', file = '', configFolder = '', gid = '') {
+    const serviceGid = gid === '' ? null : Number(gid);
+    const { config, copies } = await adoptConfig(file, {
+      home: env.HOME,
+      filesFolder: join(configFolder, 'files'),
+      serviceGid,
+    });
+    writeFileSync(draft, config);
+    return copies.flatMap(({ from, to }) => [from, to]);
+  },
+
+  async 'check-config'(file = '') {
+    const settings = checkConfig(file, env);
+    const { mqtt } = settings;
+    // The line to try reads only what needs no login.
+    const isInstallers = mqtt.password_file === installerPasswordFile(file);
+    const { localPort, topics, command } = subscriptionFor(
+      isInstallers ? { ...settings, mqtt: { ...mqtt, username: null, password_file: null } } : settings,
+    );
+    return [localPort ?? '', topics, command, ...formerDefaults(settings, defaultSettings({ env }))];
+  },
+
+  async 'broker-files'(folder = '', port = '', config = '', acl = '', passwords = '', loginPassword = '') {
+    const settings = checkConfig(config, env);
+    // The login for another broker is not this one's to know.
+    const { mqtt } = subscriptionFor(settings).localPort === port ? settings : defaultSettings({ env });
+    draftBrokerFiles(folder, port, { acl, passwords, loginPassword }, mqtt);
+    return [];
+  },
+};
+
+try {
+  const [name = '', ...args] = process.argv.slice(2);
+  const step = STEPS[name];
+  if (!step) throw new Error(`there is no step "${name}"`);
+  for (const word of await step(...args)) process.stdout.write(`${word}\0`);
+} catch (error) {
+  process.stderr.write(`${redactor.redact(messageOf(error))}\n`);
+  process.exitCode = exitCodeOf(problemOf(error));
+}

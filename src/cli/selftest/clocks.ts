@@ -1,0 +1,113 @@
+import { join } from 'node:path';
+import type { ClocksPhase } from '../../board/clocks/compare.js';
+import { JetsonLocker } from '../../board/clocks/jetson-locker.js';
+import { withLockFile } from '../../board/clocks/lock-file.js';
+import { describeCeilings, doubtsOf, refuseIfThrottled, refuseUnlessLocked } from '../../board/clocks/locker.js';
+import { RecordFolder } from '../../board/clocks/record-folder.js';
+import type { Snapshot } from '../../board/clocks/snapshots.js';
+import { RUN_FOLDER } from '../../board/clocks/status.js';
+import { TemporaryLock } from '../../board/clocks/temporary-lock.js';
+import { isLocked, readFrequencies } from '../../board/jetson/frequencies.js';
+import { JetsonClocks } from '../../board/jetson/jetson-clocks.js';
+import type { Platform } from '../../board/platform.js';
+import { Sysfs } from '../../board/sysfs.js';
+import { messageOf } from '../../common/errors.js';
+import { findProgram } from '../../common/subprocess/programs.js';
+import { fail, NOT_A_JETSON, type Outcome, pass, skip, warn } from '../doctor/check.js';
+import { REPORT_IT, type StepContext } from './step.js';
+
+const FOREIGN_LOCK =
+  'something else locked the clocks, so their unlocked state is unknown; reboot to include this step';
+const RESTORE_BY_HAND = 'run `sudo steadyframe clocks restore`, or reboot';
+/** The fan follows the heat, whatever was written to it. */
+const FAN_SETTING = /pwm|fan/i;
+const MOST_NAMED = 3;
+
+function changesBetween(before: Snapshot, after: Snapshot): string[] {
+  const now = new Map(after.settings.map(({ path, value }) => [path, value]));
+  return [
+    ...(before.modeId === after.modeId ? [] : [`the power mode is ${after.modeId}, and was ${before.modeId}`]),
+    ...before.settings
+      .filter(({ path, value }) => !FAN_SETTING.test(path) && now.get(path) !== value)
+      .map(({ path, value }) => `${path} is ${now.get(path) ?? 'gone'}, and was ${value}`),
+  ];
+}
+
+/** The clocks through one self-test. Without the right to change them, they are measured as they are. */
+export class Clocks {
+  private readonly sysfs: Sysfs;
+  private readonly records: RecordFolder;
+  private readonly locker: JetsonLocker;
+  /** Why they cannot be changed. */
+  private readonly obstacle: string | null = null;
+  private loan: TemporaryLock | null = null;
+
+  constructor(
+    root: string,
+    private readonly platform: Platform,
+    private readonly env: NodeJS.ProcessEnv,
+  ) {
+    this.sysfs = new Sysfs(root);
+    this.records = new RecordFolder(join(root, RUN_FOLDER));
+    this.locker = new JetsonLocker(this.sysfs, this.records, env, false);
+    if (platform.kind !== 'jetson') this.obstacle = NOT_A_JETSON.detail;
+    else if (process.geteuid?.() !== 0) this.obstacle = 'changing clocks needs root; run this with sudo';
+    else if (!findProgram('jetson_clocks', env)) this.obstacle = 'jetson_clocks is not on PATH';
+  }
+
+  /** Refuses beside another command that has the clocks, and keeps such commands out meanwhile. */
+  withClaim<T>(work: () => Promise<T>): Promise<T> {
+    return this.obstacle ? work() : withLockFile(this.records, 'selftest', work);
+  }
+
+  /** Null when they are in that state, or else why not. Only the `lock` step locks them. */
+  async reach(phase: ClocksPhase): Promise<string | null> {
+    if (phase === 'locked') return (await this.areLocked()) ? null : (this.obstacle ?? 'the clocks are not locked');
+    if (!this.obstacle && !this.loan && (await this.locker.hasEarlierState())) await (await this.borrow()).unlock();
+    return (await this.areLocked()) ? (this.obstacle ?? FOREIGN_LOCK) : null;
+  }
+
+  /** What makes figures doubtful that were just taken under a lock. */
+  async doubts(): Promise<string[]> {
+    return doubtsOf(await this.locker.inspect());
+  }
+
+  /** A lock proves something only on clocks that were free. */
+  async lock({ note }: StepContext): Promise<Outcome> {
+    const reason = this.obstacle ?? (await this.reach('unlocked'));
+    if (reason) return skip(reason);
+    refuseIfThrottled(await this.locker.inspect());
+    await this.borrow();
+    const after = await this.locker.lock();
+    const shown = await new JetsonClocks(this.env, this.records.path).run('--show').catch(messageOf);
+    note({ jetson_clocks_show: shown.trim().split('\n') });
+    refuseUnlessLocked(after, this.locker);
+    const detail = describeCeilings(after);
+    return after.emc?.pinned ? pass(detail) : warn(`${detail}; the memory clock's lock cannot be read`, REPORT_IT);
+  }
+
+  async restore({ note }: StepContext): Promise<Outcome> {
+    if (!this.loan) return skip(this.obstacle ?? 'the clocks were not changed');
+    const { found } = this.loan;
+    note({ found: found.settings.map(({ path, value }) => `${path}:${value}`) });
+    const compare = async (): Promise<void> => {
+      const changes = changesBetween(found, await this.locker.snapshots.take());
+      note({ changes });
+      if (changes.length > 0)
+        throw new Error(`${changes.length} not as found: ${changes.slice(0, MOST_NAMED).join('; ')}`);
+    };
+    return this.loan.giveBack(compare).then(
+      () => pass('the power mode and every setting that jetson_clocks stores are as found'),
+      (error) => fail(messageOf(error), RESTORE_BY_HAND),
+    );
+  }
+
+  private async borrow(): Promise<TemporaryLock> {
+    this.loan ??= await TemporaryLock.take(this.locker);
+    return this.loan;
+  }
+
+  private async areLocked(): Promise<boolean> {
+    return this.platform.kind === 'jetson' && (await readFrequencies(this.sysfs).then(isLocked)) === true;
+  }
+}

@@ -1,0 +1,60 @@
+import { existsSync } from 'node:fs';
+import { messageOf } from '../../common/errors.js';
+import { describeDuration } from '../../common/time.js';
+import { describeGpu, describePrecision } from '../../engines/build-options.js';
+import { createBuildRequest, NoGpu } from '../../engines/build-request.js';
+import { EngineBuilder } from '../../engines/builder.js';
+import { EngineCache } from '../../engines/cache.js';
+import { wantsEngine } from '../../engines/engine-source.js';
+import { commandHome } from '../../engines/owner.js';
+import { findTrtexec } from '../../engines/trtexec.js';
+import { locateModel, modelLocation } from '../../models/catalogue.js';
+import { isBuilt } from '../../vision/networks/gpu-modules.js';
+import { type Outcome, pass, skip, warn } from '../doctor/check.js';
+import type { StepContext } from './step.js';
+
+const USE_YOLOX = 'run this with --model yolox-nano';
+
+/** Builds afresh in the scratch folder, so that the service's engines neither answer for it nor change. */
+export async function buildEngine({ run, log, signal, note }: StepContext): Promise<Outcome> {
+  const { settings, env, scratch, platform } = run;
+  if (!isBuilt('tensorrt')) return skip('the tensorrt back end is not built; `steadyframe doctor` has the fix');
+  const { download, ...kept } = modelLocation(settings.model.path, commandHome(settings, env).stateDir);
+  if (!wantsEngine(kept, { ...settings.model, backend: 'tensorrt' })) {
+    return skip(`engines are built from .onnx files, and the model is not one; ${USE_YOLOX}`);
+  }
+  let model = kept;
+  try {
+    if (download && !existsSync(kept.file)) model = await locateModel(settings.model.path, scratch, log, signal);
+  } catch (error) {
+    log.warn(messageOf(error));
+    signal.throwIfAborted();
+    return skip(`${kept.name} could not be downloaded; fetch ${download?.url} and name the file with --model`);
+  }
+
+  const order = await createBuildRequest(model, settings.model, { log, signal }).catch((error) => {
+    // A Jetson has a GPU, so there it is a fault.
+    if (error instanceof NoGpu && platform.kind === 'none') return error;
+    throw error;
+  });
+  if (order instanceof NoGpu) return skip(order.message);
+  const { gpu, modelSha256, shapes } = order.recipe;
+  note({ model: model.name, model_sha256: modelSha256, gpu: describeGpu(gpu), tensorrt: gpu.libraryVersion, shapes });
+  let trtexec: string;
+  try {
+    trtexec = await findTrtexec(gpu, settings.platform.root, env);
+  } catch (error) {
+    return skip(messageOf(error));
+  }
+
+  const cache = new EngineCache({ stateDir: scratch, owner: null });
+  const builder = new EngineBuilder({ order, cache, root: settings.platform.root, log, signal });
+  const { file, precision, buildS, bytes, notes } = await builder.obtain({ retry: () => true });
+  run.engine = { order, file, trtexec };
+  note({ precision, build_s: buildS, bytes });
+  const detail =
+    `${model.name} in ${describePrecision(precision)}, by TensorRT ${gpu.libraryVersion} on ${gpu.name}, ` +
+    `in ${describeDuration(buildS)}`;
+  if (notes.length === 0) return pass(`${detail}; it agrees with the ONNX file`);
+  return warn(`${detail}; ${notes.join('; ')}`, `to tell the model's faults from the board's, ${USE_YOLOX}`);
+}

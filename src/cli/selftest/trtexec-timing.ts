@@ -1,0 +1,81 @@
+import { UserError } from '../../common/errors.js';
+import { runChild } from '../../common/subprocess/child.js';
+import type { HangLimits } from '../../common/subprocess/hang-detector.js';
+import { describeExit } from '../../common/subprocess/programs.js';
+import type { WorkerOptions } from '../../common/subprocess/worker-client.js';
+import { type BuildOptions, versionOf } from '../../engines/build-options.js';
+import { errorIn } from '../../engines/trtexec.js';
+import type { Spread } from '../bench/report.js';
+
+export interface TimingJob {
+  recipe: BuildOptions;
+  engine: string;
+  gapMs: number;
+  seconds: number;
+}
+
+export interface TrtexecTimes {
+  /** The network alone. */
+  compute: Spread;
+  /** With the copies of its tensors. */
+  latency: Spread;
+}
+
+const FEWEST_RUNS = 8;
+const FIRST_WITHOUT_COPIES = 11;
+const MOST_LINES = 100;
+
+/** trtexec at its best: as a graph, with a spinning wait, and one run at a time, as frames come. */
+function timingFlags({ recipe, engine, gapMs, seconds }: TimingJob): string[] {
+  return [
+    `--loadEngine=${engine}`,
+    `--idleTime=${gapMs}`,
+    `--duration=${seconds}`,
+    `--iterations=${FEWEST_RUNS}`,
+    // Otherwise a run is still under way when the sleep begins, and so the gap is shorter than asked.
+    '--exposeDMA',
+    ...(versionOf(recipe.gpu).major < FIRST_WITHOUT_COPIES
+      ? ['--useCudaGraph', '--useSpinWait']
+      : ['--includeDataTransfers']),
+    ...(recipe.shapes ? [`--shapes=${recipe.shapes}`] : []),
+  ];
+}
+
+/** From its performance summary. Null unless every figure is there. */
+export function parseTimes(output: string): TrtexecTimes | null {
+  const frames = Number(/Timing trace has (\d+) queries/.exec(output)?.[1]);
+  const spreadOf = (title: string): Spread => {
+    const line = new RegExp(`\\[I\\] ${title}: (min = .*)`).exec(output)?.[1] ?? '';
+    const figure = (name: string): number => Number(new RegExp(`${name} = (\\S+) ms`).exec(line)?.[1]);
+    return { frames, p50_ms: figure('median'), p99_ms: figure('percentile\\(99%\\)'), max_ms: figure('max') };
+  };
+  const times = { compute: spreadOf('GPU Compute Time'), latency: spreadOf('Latency') };
+  const figures = Object.values(times).flatMap(Object.values);
+  return figures.every((figure) => Number.isFinite(figure) && figure > 0) ? times : null;
+}
+
+export async function timeWithTrtexec(
+  program: string,
+  job: TimingJob,
+  limits: HangLimits,
+  { log, signal }: WorkerOptions,
+): Promise<TrtexecTimes> {
+  const kept: string[] = [];
+  const ending = await runChild({
+    name: 'trtexec',
+    command: [program, ...timingFlags(job)],
+    limits,
+    signal,
+    onLine(line) {
+      // There is one of these for every ten runs.
+      if (line.includes('Average on ')) return;
+      log.debug(line);
+      if ((errorIn(line) || /Timing trace has|: min = /.test(line)) && kept.length < MOST_LINES) kept.push(line);
+    },
+  });
+  const times = ending.status === 0 ? parseTimes(kept.join('\n')) : null;
+  if (times) return times;
+  const exit = ending.status === 0 ? 'printed no timing that can be read' : describeExit(ending.status, ending.signal);
+  const said = kept.map(errorIn).find(Boolean);
+  throw new UserError('failed', `trtexec ${ending.hung ? 'hung, and was killed' : exit}${said ? ` (${said})` : ''}`);
+}

@@ -1,0 +1,41 @@
+import type { Command } from 'commander';
+import { UserError } from '../../common/errors.js';
+import { printable } from '../../common/text.js';
+import { attemptSettings } from '../../config/attempt.js';
+import { searchedFolders } from '../../outputs/status-socket/address.js';
+import { findDaemon } from '../../outputs/status-socket/client.js';
+import { type ConfigFlags, withConfigFlag } from '../context.js';
+import { statusSummary } from './summary.js';
+
+interface StatusFlags extends ConfigFlags {
+  json?: boolean;
+}
+
+async function status({ config, json }: StatusFlags): Promise<void> {
+  const { env } = process;
+  // The service's config is closed to most users, and its socket is found without it.
+  const { settings, fault } = attemptSettings({ file: config, env, needsCameras: false });
+  const folders = searchedFolders(settings, env);
+  const wanted = config !== undefined && !fault ? settings.device_id : null;
+  const daemon = await findDaemon(folders, ({ device }) => wanted === null || device === wanted);
+  if (!daemon) {
+    if (fault && config !== undefined) throw fault;
+    throw new UserError(
+      'failed',
+      `no daemon${wanted === null ? '' : ` for ${wanted}`} is running (looked in ${folders.join(' and ')})`,
+      `start it with ` +
+        '`sudo systemctl start steadyframe`, or, for one started by hand, ask as its user and with its --config',
+    );
+  }
+  if (fault && config !== undefined) console.error(`steadyframe: ${config} is not usable, so it was passed over`);
+  const { device, pid, uptime_ms, health } = daemon;
+  if (json) console.log(JSON.stringify({ schema: 1, device, pid, uptime_ms, state: 'starting', ...health }));
+  else console.log(statusSummary(daemon).map(printable).join('\n'));
+}
+
+export function addStatusCommand(program: Command): void {
+  withConfigFlag(program.command('status'))
+    .description('show the running daemon at a glance')
+    .option('--json', 'print the health payload')
+    .action(status);
+}

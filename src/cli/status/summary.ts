@@ -1,0 +1,107 @@
+import { joinParts, labelledLines, type Row } from '../../common/text.js';
+import { describeDuration } from '../../common/time.js';
+import type { CameraHealth, Health } from '../../common/types/health.js';
+import type { EngineHealth } from '../../common/types/model.js';
+import { describePrecision } from '../../engines/build-options.js';
+import { describeProgress } from '../../engines/progress.js';
+import type { DaemonStatus } from '../../outputs/status-socket/protocol.js';
+import { figuresOf } from '../tegrastats/figures.js';
+
+function figure(name: string, value: number | null, unit: string, digits = 0): string | null {
+  return value === null ? null : `${name} ${value.toFixed(digits)}${unit}`.trim();
+}
+
+const ZERO_COPY_WORDS: Record<string, string> = { on: 'zero-copy', failed: 'copies, as zero-copy failed' };
+
+function camera({ state, mode, fps, frames, skipped, dropped, reconnects, decoder, zero_copy }: CameraHealth): string {
+  const isStreaming = state === 'streaming';
+  const counts = Object.entries({ frames, skipped, dropped, reconnects }).map(
+    ([name, count]) => count > 0 && `${name} ${count}`,
+  );
+  const pace = mode === 'trigger' ? 'waits for triggers' : figure('', fps, ' fps', 1);
+  return joinParts(
+    state,
+    isStreaming && pace,
+    ...counts,
+    isStreaming && decoder,
+    ZERO_COPY_WORDS[zero_copy?.state ?? 'off'],
+  );
+}
+
+function latency({ latency_ms: { p50, p95, p99, baseline }, baseline_provisional, window_s }: Health): string {
+  if (p50 === null) return `no result in the last ${window_s} s`;
+  const figures = Object.entries({ p50, p95, p99 }).map(([name, ms]) => figure(name, ms, ' ms', 1));
+  const best = figure(baseline_provisional ? 'provisional baseline' : 'baseline', baseline, ' ms', 1);
+  return `${joinParts(...figures)} over ${window_s} s${best ? `; ${best}` : ''}`;
+}
+
+function board({ board }: Health): string {
+  const { cpuLoadPct, cpuMhz, gpuLoadPct, gpuMhz, hottestC } = figuresOf(board);
+  const processor = (name: string, loadPct: number | null, mhz: number | null): string | false =>
+    (loadPct ?? mhz) !== null && [name, figure('', loadPct, '%'), figure('at', mhz, ' MHz')].filter(Boolean).join(' ');
+  return joinParts(
+    processor('CPU', cpuLoadPct, cpuMhz),
+    processor('GPU', gpuLoadPct, gpuMhz),
+    board.ram_total_mb !== null && figure('RAM', board.ram_used_mb, ` of ${board.ram_total_mb} MB`),
+    figure('', hottestC, ' °C', 1),
+  );
+}
+
+function describeEngine({ state, progress, precision, notes, error }: EngineHealth): string {
+  if (error) return `none: ${error}`;
+  return [
+    joinParts(state, precision && describePrecision(precision), progress && describeProgress(progress)),
+    ...notes,
+  ].join('; ');
+}
+
+function rowsOf(health: Health): Row[] {
+  const { model, engine, backend, vision, cameras, mqtt, outbox, clocks, thermal_guard: guard, findings } = health;
+  return [
+    ['Model', model ? `${model.name} on ${vision.runs_on}, through ${backend}` : 'loading'],
+    ['Engine', engine && describeEngine(engine)],
+    ['Latency', latency(health)],
+    ...Object.entries(cameras).map(([name, state]): Row => [`Camera ${name}`, camera(state)]),
+    [
+      'Broker',
+      joinParts(
+        mqtt.connected ? 'connected' : 'not connected',
+        outbox.waiting > 0 && `events waiting ${outbox.waiting}`,
+        (outbox.dropped ?? 0) > 0 && `events dropped ${outbox.dropped}`,
+        mqtt.dropped_detections > 0 && `detections dropped ${mqtt.dropped_detections}`,
+      ),
+    ],
+    [
+      'Clocks',
+      joinParts(
+        clocks.locked !== null && (clocks.locked ? 'locked' : 'not locked'),
+        clocks.power_mode && `power mode ${clocks.power_mode}`,
+      ),
+    ],
+    ['Board', board(health)],
+    [
+      'Heat guard',
+      guard.active &&
+        joinParts(`infers on ${guard.rate_pct}% of the usual frames`, guard.wake_suspended && 'no wake-ups'),
+    ],
+    ['Restarts', vision.restarts > 0 && `${vision.restarts}; last because ${vision.last_failure}`],
+    ['Restart for', health.config.needs_restart.join(', ')],
+    ['Findings', findings.length === 0 && 'none'],
+    ...findings.flatMap(({ cause, evidence, remedy }): Row[] => [
+      ['Finding', `${cause}: ${evidence}`],
+      ['', remedy],
+    ]),
+  ];
+}
+
+export function statusSummary({ device, pid, uptime_ms, health }: DaemonStatus): string[] {
+  const life = joinParts(
+    health && `steadyframe ${health.version}`,
+    `pid ${pid}`,
+    `up ${describeDuration(uptime_ms / 1000)}`,
+  );
+  return [
+    `${device} is ${health?.state ?? 'starting'} (${life})`,
+    ...labelledLines(health ? rowsOf(health) : [['Model', 'being fetched']]),
+  ];
+}

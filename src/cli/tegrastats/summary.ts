@@ -1,0 +1,105 @@
+import type { Sample } from '../../board/jetson/tegrastats-line.js';
+import type { Board, ClockName } from '../../common/types/board.js';
+import { ClockUsage } from './clock-usage.js';
+import { figuresOf } from './figures.js';
+import { Range } from './range.js';
+import { Timeline } from './timeline.js';
+
+export const NEAR_THROTTLE_C = 3;
+export const BUSY_PCT = 90;
+export const FULL_RAM_PCT = 90;
+
+/** A longer step between two timestamps, or one backwards, is a break in the log or a date being set. */
+const LONGEST_STEP_S = 600;
+/** Garbled lines can make up names without end. */
+const MAX_NAMES = 64;
+
+export interface Module {
+  family: string;
+  throttleC: number;
+}
+
+/** A log does not name its board, but each family has a sensor that those after it in this list lack. */
+const MODULES: [sensor: RegExp, module: Module][] = [
+  [/^soc\d{3}$/, { family: 'Thor', throttleC: 109 }],
+  [/^soc\d$/, { family: 'Orin', throttleC: 99 }],
+  [/^aux$/, { family: 'Xavier', throttleC: 90 }],
+  [/^[bm]cpu$/, { family: 'TX2', throttleC: 95.5 }],
+  [/^pll$/, { family: 'Nano or TX1', throttleC: 97 }],
+];
+/** For a log whose family is unknown. */
+const LOWEST_THROTTLE_C = 90;
+
+function moduleOf({ temps_c }: Board): Module | null {
+  return MODULES.find(([sensor]) => Object.keys(temps_c).some((name) => sensor.test(name)))?.[1] ?? null;
+}
+
+function addByName(ranges: Map<string, Range>, values: Record<string, number>): void {
+  for (const [name, value] of Object.entries(values)) {
+    if (!ranges.has(name) && ranges.size < MAX_NAMES) ranges.set(name, new Range());
+    ranges.get(name)?.add(value);
+  }
+}
+
+/** What a log adds up to. Its size does not depend on the log's. */
+export class LogSummary {
+  samples = 0;
+  /** Zero without timestamps. */
+  elapsedS = 0;
+  module: Module | null = null;
+  readonly clocks: Record<ClockName, ClockUsage> = {
+    cpu: new ClockUsage(730),
+    gpu: new ClockUsage(320),
+    emc: new ClockUsage(700),
+  };
+  readonly cpuLoadPct = new Range();
+  readonly gpuLoadPct = new Range();
+  readonly ramUsedMb = new Range();
+  readonly ramTotalMb = new Range();
+  readonly swapUsedMb = new Range();
+  readonly coresOff = new Range();
+  readonly hottestC = new Range();
+  readonly tempsC = new Map<string, Range>();
+  readonly railsMw = new Map<string, Range>();
+  /** Samples in which each was so. */
+  readonly counts = { hot: 0, cpuBusy: 0, gpuBusy: 0, ramFull: 0 };
+  readonly timeline = new Timeline();
+  private lastTimeMs: number | null = null;
+
+  get throttleC(): number {
+    return this.module?.throttleC ?? LOWEST_THROTTLE_C;
+  }
+
+  add({ timeMs, board, swapUsedMb }: Sample): void {
+    this.samples++;
+    this.advanceTo(timeMs);
+    this.module ??= moduleOf(board);
+    const figures = figuresOf(board);
+    const isHot = (figures.hottestC ?? 0) >= this.throttleC - NEAR_THROTTLE_C;
+    this.clocks.cpu.add(figures.cpuMhz, isHot);
+    this.clocks.gpu.add(figures.gpuMhz, isHot);
+    this.clocks.emc.add(figures.emcMhz, isHot);
+    this.cpuLoadPct.add(figures.cpuLoadPct);
+    this.gpuLoadPct.add(figures.gpuLoadPct);
+    this.ramUsedMb.add(board.ram_used_mb);
+    this.ramTotalMb.add(board.ram_total_mb);
+    this.swapUsedMb.add(swapUsedMb);
+    this.coresOff.add(board.cpus.length > 0 ? board.cpus.filter((core) => core === null).length : null);
+    this.hottestC.add(figures.hottestC);
+    addByName(this.tempsC, board.temps_c);
+    addByName(this.railsMw, board.rails_mw);
+    if (isHot) this.counts.hot++;
+    if ((figures.cpuLoadPct ?? 0) >= BUSY_PCT) this.counts.cpuBusy++;
+    if ((figures.gpuLoadPct ?? 0) >= BUSY_PCT) this.counts.gpuBusy++;
+    if (board.ram_total_mb && (100 * (board.ram_used_mb ?? 0)) / board.ram_total_mb >= FULL_RAM_PCT)
+      this.counts.ramFull++;
+    this.timeline.add(figures);
+  }
+
+  private advanceTo(timeMs: number | null): void {
+    if (timeMs === null) return;
+    const stepS = (timeMs - (this.lastTimeMs ?? timeMs)) / 1000;
+    if (stepS > 0 && stepS <= LONGEST_STEP_S) this.elapsedS += stepS;
+    this.lastTimeMs = timeMs;
+  }
+}

@@ -1,0 +1,93 @@
+import { CLOCK_NAMES } from '../../common/types/board.js';
+import { BUSY_PCT, FULL_RAM_PCT, type LogSummary, NEAR_THROTTLE_C } from './summary.js';
+
+/** Less than this is a passing moment. */
+const NOTABLE_SHARE = 0.05;
+const SUSTAINED_SHARE = 0.25;
+
+export interface Trouble {
+  /** As in the daemon's findings. */
+  cause: string;
+  evidence: string;
+  remedy: string;
+}
+
+export function percent(share: number): string {
+  return share > 0 && share < 0.005 ? 'under 1%' : `${Math.round(100 * share)}%`;
+}
+
+function lowClocks({ clocks }: LogSummary, when: 'cool' | 'hot', leastShare: number): string {
+  const low = CLOCK_NAMES.filter((name) => clocks[name].lowShare(when) > leastShare);
+  return low.map((name) => `${name.toUpperCase()} ${percent(clocks[name].lowShare(when))}`).join(', ');
+}
+
+function unlocked(summary: LogSummary): Trouble | null {
+  const low = lowClocks(summary, 'cool', NOTABLE_SHARE);
+  if (!low) return null;
+  return {
+    cause: 'clocks_unlocked',
+    evidence: `Clocks were low while the board was cool (${low} of the time), so work that comes in bursts runs slowly.`,
+    remedy: 'Run `sudo steadyframe clocks lock`.',
+  };
+}
+
+function heat(summary: LogSummary): Trouble | null {
+  const { counts, samples, hottestC, throttleC } = summary;
+  if (counts.hot === 0) return null;
+  const low = lowClocks(summary, 'hot', 0);
+  const clocks = low ? `clocks were low meanwhile (${low} of the time)` : 'the log shows no low clocks meanwhile';
+  return {
+    cause: low || hottestC.highest >= throttleC ? 'thermal_throttle' : 'near_throttle',
+    evidence:
+      `The chip reached ${hottestC.highest.toFixed(1)} °C and was above ${throttleC - NEAR_THROTTLE_C} °C for ` +
+      `${percent(counts.hot / samples)} of the time; it throttles at about ${throttleC} °C, and ${clocks}.`,
+    remedy: 'Improve the cooling, set `clocks.max_fan`, or choose a lower power mode.',
+  };
+}
+
+function saturation({ counts, samples }: LogSummary): Trouble[] {
+  const kinds: [count: number, leastShare: number, cause: string, state: string, remedy: string][] = [
+    [
+      counts.cpuBusy,
+      SUSTAINED_SHARE,
+      'cpu_contention',
+      `The CPU was at least ${BUSY_PCT}% busy`,
+      'Find the load with `top`, and decode video in hardware.',
+    ],
+    [
+      counts.gpuBusy,
+      SUSTAINED_SHARE,
+      'overload',
+      `The GPU was at least ${BUSY_PCT}% busy`,
+      'Use a smaller model or fewer frames, or stop other GPU work.',
+    ],
+    [
+      counts.ramFull,
+      NOTABLE_SHARE,
+      'memory_pressure',
+      `Memory was at least ${FULL_RAM_PCT}% full`,
+      'Stop other programs, such as the desktop, or use a smaller model.',
+    ],
+  ];
+  return kinds.flatMap(([count, leastShare, cause, state, remedy]) =>
+    count / samples > leastShare
+      ? { cause, evidence: `${state} for ${percent(count / samples)} of the time.`, remedy }
+      : [],
+  );
+}
+
+function reducedMode({ coresOff }: LogSummary): Trouble | null {
+  if (coresOff.highest < 1) return null;
+  return {
+    cause: 'power_mode',
+    evidence: `The power mode keeps ${coresOff.highest} of the CPU cores off.`,
+    remedy: 'If that is not meant, `steadyframe clocks show` lists the modes.',
+  };
+}
+
+/** Only likely: a log has no latency in it, and no field for throttling or over-current. */
+export function likelyTrouble(summary: LogSummary): Trouble[] {
+  return [heat(summary), unlocked(summary), ...saturation(summary), reducedMode(summary)].filter(
+    (trouble) => trouble !== null,
+  );
+}

@@ -1,0 +1,118 @@
+import { once } from 'node:events';
+import type { Command } from 'commander';
+import { UserError } from '../../common/errors.js';
+import { withStopSignal } from '../../common/stop-signals.js';
+import { printable } from '../../common/text.js';
+import { monotonicMs } from '../../common/time.js';
+import { splitCredentials } from '../../common/url-credentials.js';
+import { attemptSettings } from '../../config/attempt.js';
+import { readAccess } from '../../config/broker-access.js';
+import { defaultSettings } from '../../config/load.js';
+import type { Settings } from '../../config/settings.js';
+import { type ConfigFlags, numberBetween, openContext, withConfigFlag } from '../context.js';
+import { FleetFeed } from './feed.js';
+import { Fleet } from './fleet.js';
+import { Screen } from './screen.js';
+import { draw, type Picture, UNLIMITED } from './table.js';
+
+const TERMINAL_INTERVAL_S = 1;
+const PIPE_INTERVAL_S = 5;
+
+interface WatchFlags extends ConfigFlags {
+  topicPrefix?: string;
+  username?: string;
+  passwordFile?: string;
+  caFile?: string;
+  certFile?: string;
+  keyFile?: string;
+  interval?: number;
+  once?: boolean;
+}
+
+function settingsFor(url: string | undefined, flags: WatchFlags): Settings {
+  const { env } = process;
+  const { config, topicPrefix, username, passwordFile, caFile, certFile, keyFile } = flags;
+  const files = { password_file: passwordFile, ca_file: caFile, cert_file: certFile, key_file: keyFile };
+  const overrides = { mqtt: { url, username, topic_prefix: topicPrefix, ...files } };
+  // This device's password must not go to whichever broker is named.
+  if (url !== undefined && config === undefined) return defaultSettings({ env, overrides });
+
+  const { settings, fault } = attemptSettings({ file: config, env, overrides, needsCameras: false });
+  if (fault && config !== undefined) throw fault;
+  if (fault) {
+    // The service's config is closed to most users, and its broker is often the default one.
+    console.error(`steadyframe: the config was passed over: ${fault.message}`);
+    return defaultSettings({ env, overrides });
+  }
+  if (url !== undefined && splitCredentials(url).username !== null) {
+    Object.assign(settings.mqtt, { username: username ?? null, password: null });
+    if (passwordFile === undefined) settings.mqtt.password_file = null;
+  }
+  return settings;
+}
+
+function textOf(picture: Picture): string {
+  return draw(picture, UNLIMITED).lines.join('\n');
+}
+
+/** Until a signal, or the key that quits. */
+function showLive(feed: FleetFeed, picture: () => Picture, intervalS: number | undefined): Promise<void> {
+  const { stdout, env } = process;
+  return withStopSignal(async (signal) => {
+    const screen = stdout.isTTY && env.TERM !== 'dumb' ? new Screen(picture, () => process.emit('SIGINT')) : null;
+    const show = (): void => {
+      if (screen) screen.show();
+      else if (!stdout.writableNeedDrain) stdout.write(`${textOf(picture())}\n\n`);
+    };
+    const timer = setInterval(show, 1000 * (intervalS ?? (screen ? TERMINAL_INTERVAL_S : PIPE_INTERVAL_S)));
+    screen?.start();
+    feed.once('settled', show);
+    await once(signal, 'abort');
+    clearInterval(timer);
+    screen?.stop();
+  });
+}
+
+async function watch(url: string | undefined, flags: WatchFlags): Promise<void> {
+  // Takes a password in the URL out of the process list.
+  process.title = 'steadyframe watch';
+  const { settings, redactor } = openContext(settingsFor(url, flags));
+  const access = readAccess(settings.mqtt);
+  const broker = redactor.redact(access.url);
+  const prefix = settings.mqtt.topic_prefix;
+  const fleet = new Fleet();
+  const feed = new FleetFeed(access, prefix).on('message', (message) => fleet.receive(message, monotonicMs()));
+  const picture = (): Picture => ({
+    title: `${broker} at ${new Date().toTimeString().slice(0, 8)}`,
+    trouble: feed.trouble && redactor.redact(feed.trouble),
+    prefix,
+    devices: fleet.view(monotonicMs(), feed.trouble === null),
+    ignored: fleet.ignored,
+  });
+
+  feed.start();
+  try {
+    if (!flags.once) return await showLive(feed, picture, flags.interval);
+    await once(feed, 'settled');
+    const seen = picture();
+    if (seen.trouble !== null) throw new UserError('failed', printable(`${broker}: ${seen.trouble}`));
+    console.log(textOf(seen));
+  } finally {
+    feed.stop();
+  }
+}
+
+export function addWatchCommand(program: Command): void {
+  withConfigFlag(program.command('watch'))
+    .description('show every device on a broker, live')
+    .argument('[url]', "the broker, as in mqtt://HOST:1883 (default: the config's)")
+    .option('--topic-prefix <prefix>', "the devices' mqtt.topic_prefix")
+    .option('--username <name>', 'as mqtt.username')
+    .option('--password-file <file>', 'as mqtt.password_file')
+    .option('--ca-file <file>', 'as mqtt.ca_file')
+    .option('--cert-file <file>', 'as mqtt.cert_file')
+    .option('--key-file <file>', 'as mqtt.key_file')
+    .option('--interval <seconds>', 'between tables (default: 1, or 5 in a pipe)', numberBetween(0.1, 3600))
+    .option('--once', 'print one table and exit')
+    .action(watch);
+}

@@ -1,0 +1,42 @@
+import type { Detection, Direction } from './detections.js';
+import type { Finding } from './findings.js';
+
+/** An event without its envelope and id. */
+export type EventBody =
+  | SceneEvent
+  | { type: 'finding_raised' | 'finding_cleared'; finding: Finding }
+  | { type: 'camera_lost'; camera: string; error: string | null }
+  // `lost_s` is null for a camera that was lost in an earlier run.
+  | { type: 'camera_restored'; camera: string; lost_s: number | null };
+
+/** What goes with a type of event. */
+export type FieldsOf<Type, Body = EventBody> = Body extends { type: infer Types }
+  ? Type extends Types
+    ? Omit<Body, 'type'>
+    : never
+  : never;
+
+export type EventType =
+  | 'finding_raised'
+  | 'finding_cleared'
+  | 'camera_lost'
+  | 'camera_restored'
+  | 'zone_enter'
+  | 'zone_exit'
+  | 'zone_dwell'
+  | 'line_cross';
+
+interface ObjectEvent extends Pick<Detection, 'label' | 'score' | 'box'> {
+  camera: string;
+  track: number;
+}
+
+export type SceneEvent = ObjectEvent &
+  (
+    | { type: 'zone_enter'; zone: string }
+    | { type: 'zone_dwell'; zone: string; dwell_s: number }
+    | { type: 'zone_exit'; zone: string; dwell_s: number; reason: 'left' | 'lost' }
+    // Ends a stay that a killed run left open. `track` is a number of that run.
+    | { type: 'zone_exit'; zone: string; dwell_s: null; reason: 'lost'; entered_run: string }
+    | { type: 'line_cross'; line: string; direction: Direction }
+  );

@@ -1,0 +1,33 @@
+export type Cause =
+  | 'clocks_unlocked'
+  | 'thermal_throttle'
+  | 'over_current'
+  | 'power_mode'
+  | 'gpu_idle'
+  | 'gpu_contention'
+  | 'cpu_contention'
+  | 'memory_pressure'
+  | 'overload'
+  | 'camera_lost'
+  | 'zero_copy_failed'
+  | 'camera_blind'
+  | 'cpu_fallback'
+  | 'detections_capped'
+  | 'duplicate_device_id'
+  | 'events_refused'
+  | 'storage'
+  | 'events_dropped'
+  | 'config_refused'
+  | 'unexplained';
+
+export interface Finding {
+  cause: Cause;
+  camera: string | null;
+  since: string;
+  values: Record<string, number | null>;
+  evidence: string;
+  remedy: string;
+}
+
+/** What a rule says of the present moment. It becomes a finding if it lasts. */
+export type FindingCandidate = Omit<Finding, 'since'>;

@@ -1,0 +1,164 @@
+import type { Board } from './board.js';
+import type { CameraState, ZeroCopyStatus } from './cameras.js';
+import type { Finding } from './findings.js';
+import type { Backend, EngineHealth, ModelInfo, WakeChoice } from './model.js';
+
+export const HEALTH_STATES = ['starting', 'ok', 'degraded', 'failing'] as const;
+export type HealthState = (typeof HEALTH_STATES)[number];
+
+export interface CameraHealth {
+  state: CameraState;
+  mode: 'continuous' | 'trigger';
+  /** Inferred frames a second. */
+  fps: number | null;
+  frames: number;
+  skipped: number;
+  dropped: number;
+  reconnects: number;
+  decoder: string | null;
+  zero_copy: ZeroCopyStatus | null;
+  error: string | null;
+}
+
+export type Percentiles = Record<'p50' | 'p95' | 'p99', number | null>;
+
+export interface LatencyHealth extends Percentiles {
+  baseline: number | null;
+}
+
+export interface ThermalGuardHealth {
+  enabled: boolean;
+  active: boolean;
+  /** The share of its usual frames that each camera keeps. */
+  rate_pct: number;
+  wake_suspended: boolean;
+  /** Degrees left before the throttle point. */
+  headroom_c: number | null;
+}
+
+export interface WakeHealth extends WakeChoice {
+  wake_ups: number | null;
+  device_time_pct: number | null;
+  cpu_spin_pct: number | null;
+}
+
+export interface VisionHealth {
+  pid: number | null;
+  restarts: number;
+  last_failure: string | null;
+  runs_on: string | null;
+  dropped_results: number;
+}
+
+export interface SnapshotCounters {
+  /** JPEGs made. Requests that share one count once. */
+  encoded: number;
+  waiting: number;
+  /** Accepted, and then ended by a fault, a deadline, or the camera's loss or pause. */
+  failed: number;
+  refused_busy: number;
+}
+
+export interface SnapshotTopicCounters {
+  published: number;
+  /** The broker was away or slow. */
+  dropped: number;
+  /** Events that came within `snapshot_interval_s` of the last picture. */
+  skipped_events: number;
+}
+
+export interface Traffic {
+  connections: number;
+  requests: number;
+  /** Connections and requests beyond the limits. */
+  turned_away: number;
+  /** Connections that stalled, or asked again before they had read their answer. */
+  cut_off: number;
+}
+
+export interface HttpHealth extends Traffic {
+  /** Null while nothing listens. */
+  port: number | null;
+  /** Why not. It quotes nothing from the config. */
+  error: string | null;
+}
+
+export interface ConfigHealth {
+  /** Those that were applied, in this run. */
+  reloads: number;
+  /** Why the last reload was not. It quotes nothing from the file. */
+  refused: string | null;
+  /** Keys that keep an older value than the file's until the daemon is restarted. */
+  needs_restart: string[];
+}
+
+export const NEVER_RELOADED: ConfigHealth = { reloads: 0, refused: null, needs_restart: [] };
+
+/** The body of the `health` topic. */
+export interface Health {
+  state: HealthState;
+  /** Whether every camera is. */
+  paused: boolean;
+  version: string;
+  backend: Backend | null;
+  model: ModelInfo | null;
+  engine: EngineHealth | null;
+  cameras: Record<string, CameraHealth>;
+  latency_ms: LatencyHealth;
+  stages_ms: Record<'queue' | 'pre' | 'infer' | 'post', LatencyHealth>;
+  baseline_provisional: boolean | null;
+  window_s: number;
+  interval_s: number;
+  wake: WakeHealth | null;
+  thermal_guard: ThermalGuardHealth;
+  findings: Finding[];
+  vision: VisionHealth;
+  memory_mb: { daemon: number; vision: number | null };
+  mqtt: PublisherCounters;
+  commands: CommandCounters;
+  snapshots: SnapshotCounters & SnapshotTopicCounters;
+  outbox: OutboxCounters;
+  /** Null while HTTP is off. */
+  http: HttpHealth | null;
+  config: ConfigHealth;
+  clocks: { locked: boolean | null; power_mode: string | null };
+  board: Board;
+}
+
+export interface CommandCounters {
+  /** Given to a handler. */
+  accepted: number;
+  /** Accepted, and then answered with an error. */
+  failed: number;
+  in_progress: number;
+  ignored_retained: number;
+  /** Too large, not a JSON object, an unknown command, or an unknown field. */
+  refused_invalid: number;
+  refused_rate: number;
+  refused_busy: number;
+  /** Refusals that got no reply, so that replies cannot be made to flood. */
+  unanswered: number;
+}
+
+export interface PublisherCounters {
+  connected: boolean;
+  dropped_detections: number;
+  dropped_replies: number;
+  /** Retained messages that a newer one replaced before they could be sent, or were too large for the broker. */
+  dropped_states: number;
+}
+
+export interface OutboxCounters {
+  waiting: number;
+  /** Counted across restarts. Null until the database has been read. */
+  dropped: number | null;
+  /** Those of the waiting that are not on the disk. */
+  in_memory: number;
+}
+
+/** What the supervision loop found when it checked. */
+export type Supervision =
+  | { phase: 'fetching' | 'loading' }
+  | { phase: 'running'; model: string; backend: string }
+  /** These last through the further tries, until one succeeds. */
+  | { phase: 'no_model' | 'failing'; reason: string };

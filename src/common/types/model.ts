@@ -1,0 +1,47 @@
+/** `health.engine`. */
+export interface EngineHealth {
+  /** `no_gpu`: TensorRT is there, but does not start. */
+  state: 'building' | 'ready' | 'failed' | 'no_gpu';
+  progress: Progress | null;
+  /** Why it is being built. */
+  reason: string | null;
+  precision: Precision | null;
+  notes: string[];
+  error: string | null;
+  remedy: string | null;
+}
+
+export type Stage = 'waiting' | 'parsing' | 'optimising' | 'checking' | 'loading';
+
+/** trtexec tells no share done, so the measure is the time that this model's last build took. */
+export interface Progress {
+  stage: Stage;
+  elapsed_s: number;
+  expected_s: number | null;
+}
+
+/** `file`: TensorRT 11 takes its types from the ONNX file. `int8` has FP16 where the file has no Q/DQ nodes. */
+export type Precision = 'fp16' | 'fp32' | 'int8' | 'int8+fp32' | 'file';
+
+export const BACKENDS = ['tensorrt', 'torch', 'onnxruntime'] as const;
+
+export type Backend = (typeof BACKENDS)[number];
+
+export interface ModelInfo {
+  name: string;
+  sha256: string;
+  /** Both are null for a network that is no detector. */
+  family: string | null;
+  input_size: string | null;
+}
+
+export const WAKE_MODES = ['off', 'tiny', 'whole'] as const;
+
+export type WakeMode = (typeof WAKE_MODES)[number];
+
+export interface WakeChoice {
+  mode: WakeMode;
+  chosen_by: 'config' | 'measurement' | 'memory';
+  /** The median from frame to boxes with each mode that was tried. */
+  measured_ms: Partial<Record<WakeMode, number>> | null;
+}

@@ -1,0 +1,60 @@
+import { UserError } from '../common/errors.js';
+import { allPaused } from '../common/types/cameras.js';
+import type { PauseReply } from '../common/types/commands.js';
+import type { Store } from '../store/store.js';
+import type { Cameras } from '../vision/client/cameras.js';
+import { chooseOneOrAll } from './choices.js';
+
+/** Stored while every camera is paused, so that one which is added or renamed starts paused. No camera has this name. */
+const EVERY_CAMERA = '+';
+
+/** The commands that pause and resume cameras. A pause is stored by the camera's name, and lasts until it is resumed. */
+export class PauseCommands {
+  /** `onChange` tells the vision process and publishes health. */
+  constructor(
+    private readonly cameras: Cameras,
+    private readonly store: Pick<Store, 'pauses' | 'flush'>,
+    private readonly onChange: () => void,
+  ) {}
+
+  /** Applies the stored pauses. Call it when cameras are configured, and when the store has been read. */
+  restore(): boolean {
+    const { cameras, store } = this;
+    const stored = [...cameras.records.keys()].filter(
+      (name) => store.pauses.get(name) ?? store.pauses.get(EVERY_CAMERA),
+    );
+    const changed = stored.filter((name) => cameras.setPaused(name, true));
+    this.save();
+    return changed.length > 0;
+  }
+
+  /** `pause` and `resume`. */
+  async set(request: Record<string, unknown>, paused: boolean): Promise<PauseReply> {
+    const { cameras, store } = this;
+    const chosen = chooseOneOrAll('camera', request.camera, [...cameras.records.keys()]);
+    const changed = chosen.filter((name) => cameras.setPaused(name, paused));
+    if (!paused) {
+      const resumed = request.camera === undefined ? [...chosen, ...store.pauses.keys()] : chosen;
+      for (const key of [...resumed, EVERY_CAMERA]) store.pauses.delete(key);
+    }
+    this.save();
+    if (changed.length > 0) this.onChange();
+    return { changed, paused: this.pausedNow(), stored: await store.flush() };
+  }
+
+  /** `set_paused`, for senders such as Home Assistant's switch, which has one topic for both positions. */
+  async setAsAsked({ paused, ...request }: Record<string, unknown>): Promise<PauseReply> {
+    if (typeof paused !== 'boolean')
+      throw new UserError('bad_request', 'set "paused" to true or false, without quotes');
+    return this.set(request, paused);
+  }
+
+  private pausedNow(): string[] {
+    return [...this.cameras.records].flatMap(([name, { state }]) => (state === 'paused' ? name : []));
+  }
+
+  private save(): void {
+    for (const name of this.pausedNow()) this.store.pauses.set(name, true);
+    if (allPaused(this.cameras.records)) this.store.pauses.set(EVERY_CAMERA, true);
+  }
+}

@@ -1,0 +1,121 @@
+import { messageOf, UserError } from '../common/errors.js';
+import type { Log } from '../common/log/log.js';
+import type { Redactor } from '../common/log/redactor.js';
+import { type ConfigHealth, NEVER_RELOADED } from '../common/types/health.js';
+import { type BrokerAccess, readAccess } from '../config/broker-access.js';
+import { type Change, changesBetween, copyValue, type Snapshot, snapshotOf } from '../config/changes.js';
+import { ConfigError } from '../config/faults.js';
+import { readToken } from '../config/http-token.js';
+import { describeChanges, type ReloadOutcome } from '../config/reload-outcome.js';
+import { secretsOf } from '../config/secrets.js';
+import type { Settings } from '../config/settings.js';
+
+export interface Reconfiguration {
+  settings: Settings;
+  changes: Change[];
+  access: BrokerAccess;
+}
+
+export interface ReloaderOptions {
+  settings: Settings;
+  log: Log;
+  redactor: Redactor;
+  /** Reads the file again, under the same flags and environment. */
+  load(): Settings;
+  /** What may be wrong with settings that are valid. */
+  hintsFor(settings: Settings): string[];
+  /** Throws, with nothing changed, when a new model does not load or a class is lacking. */
+  apply(next: Reconfiguration, stop: AbortSignal): Promise<void>;
+  onOutcome(health: ConfigHealth): void;
+}
+
+const STOPPING: ReloadOutcome = { ok: false, faults: ['the daemon is stopping'], code: 'failed' };
+
+/** Takes the daemon from one config to the next, one reload at a time, and wholly or not at all. */
+export class Reloader {
+  private settings: Settings;
+  private snapshot: Snapshot;
+  private health = NEVER_RELOADED;
+  private latest: Promise<unknown> = Promise.resolve();
+  private waiting: Promise<ReloadOutcome> | null = null;
+  private readonly stopping = new AbortController();
+
+  constructor(private readonly options: ReloaderOptions) {
+    this.settings = options.settings;
+    this.snapshot = snapshotOf(options.settings);
+  }
+
+  /** Never rejects. Requests that come during a reload share the next one, which reads the file as it is by then. */
+  reload(): Promise<ReloadOutcome> {
+    this.waiting ??= this.latest.then(() => {
+      this.waiting = null;
+      return this.stopping.signal.aborted ? STOPPING : this.attempt();
+    });
+    this.latest = this.waiting;
+    return this.waiting;
+  }
+
+  /** Abandons a model that is being fetched or loaded, and lets the rest of a reload finish. */
+  async stop(): Promise<void> {
+    this.stopping.abort();
+    await this.latest;
+  }
+
+  private async attempt(): Promise<ReloadOutcome> {
+    const { load, hintsFor, apply, log, redactor } = this.options;
+    let suspect = 'the config cannot be read';
+    let hints: string[] = [];
+    try {
+      const settings = load();
+      redactor.add(secretsOf(settings));
+      hints = hintsFor(settings);
+      suspect = 'the password or TLS files under mqtt cannot be used';
+      const access = readAccess(settings.mqtt);
+      redactor.add([access.password ?? '']);
+      suspect = 'http.token_file cannot be used';
+      readToken(settings.http);
+
+      const snapshot = snapshotOf(settings);
+      const changes = changesBetween(this.snapshot, snapshot);
+      const heldBack = changes.filter(({ restarts }) => restarts === 'daemon');
+      for (const { path } of heldBack) copyValue(this.settings, settings, path);
+      suspect = changes.some(({ restarts }) => restarts === 'vision')
+        ? 'the new model does not load'
+        : 'the config names a class that the model lacks';
+      await apply({ settings, changes, access }, this.stopping.signal);
+
+      // What was held back stays a change, so that each reload says so again.
+      for (const [id, entry] of this.snapshot) if (entry.restarts === 'daemon') snapshot.set(id, entry);
+      [this.settings, this.snapshot] = [settings, snapshot];
+      for (const hint of hints) log.error(hint);
+      return this.accept(changes, heldBack);
+    } catch (error) {
+      return this.stopping.signal.aborted ? STOPPING : this.refuse(error, suspect, hints);
+    }
+  }
+
+  private accept(changes: Change[], heldBack: Change[]): ReloadOutcome {
+    for (const { level, text } of describeChanges(changes)) this.options.log[level](`reloaded: ${text}`);
+    const needs_restart = heldBack.map(({ path }) => path.join('.'));
+    this.tell({ reloads: this.health.reloads + 1, refused: null, needs_restart });
+    return { ok: true, changes };
+  }
+
+  private refuse(error: unknown, suspect: string, hints: string[]): ReloadOutcome {
+    const { log, redactor } = this.options;
+    const lines = redactor.redact([messageOf(error), ...hints].join('\n')).split('\n');
+    for (const line of lines) log.error(`not reloaded: ${line}`);
+    // Every local user can read health, so it says where the fault is, and quotes nothing.
+    this.tell({ ...this.health, refused: error instanceof ConfigError ? error.summary : suspect });
+    return {
+      ok: false,
+      faults: lines,
+      code: error instanceof UserError ? 'bad_config' : 'internal',
+    };
+  }
+
+  private tell(health: ConfigHealth): void {
+    this.health = health;
+    this.options.onOutcome(health);
+  }
+}

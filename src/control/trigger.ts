@@ -1,0 +1,77 @@
+import { UserError } from '../common/errors.js';
+import type { CameraState } from '../common/types/cameras.js';
+import type { DetectionsBody } from '../common/types/detections.js';
+import { silenceLimitMs } from '../vision/capture/pipelines.js';
+import type { CameraRecord } from '../vision/client/camera-record.js';
+import { notOneOf, notStreaming } from './choices.js';
+
+interface Waiting {
+  camera: string;
+  resolve(body: DetectionsBody): void;
+  reject(error: UserError): void;
+  deadline: NodeJS.Timeout;
+}
+
+/** Beyond the camera's own time-out, so that a silent camera is reported as lost. */
+const EXTRA_WAIT_MS = 2000;
+
+/** Pairs each trigger command with the result that answers it. The limit on commands in progress bounds the waiting. */
+export class Triggers {
+  private readonly waiting = new Map<number, Waiting>();
+  private nextId = 0;
+
+  constructor(
+    private readonly cameras: ReadonlyMap<string, CameraRecord>,
+    private readonly arm: (camera: string, id: number) => void,
+  ) {}
+
+  async handle(request: Record<string, unknown>): Promise<DetectionsBody> {
+    const [camera, record] = this.choose(request.camera);
+    if (record.state !== 'streaming') throw notStreaming(camera, record.state);
+    const id = this.nextId;
+    this.nextId = (id + 1) % 2 ** 32;
+    this.arm(camera, id);
+    return new Promise((resolve, reject) => {
+      const late = new UserError(
+        'bad_request',
+        `camera ${camera} gave no result in time`,
+        `the detector is overloaded`,
+      );
+      const deadline = setTimeout(() => this.take(id)?.reject(late), silenceLimitMs(record.settings) + EXTRA_WAIT_MS);
+      this.waiting.set(id, { camera, resolve, reject, deadline: deadline.unref() });
+    });
+  }
+
+  answer(ids: number[], body: DetectionsBody): void {
+    for (const id of ids) this.take(id)?.resolve(body);
+  }
+
+  abandon(camera: string, state: CameraState | 'removed'): void {
+    for (const [id, waiting] of this.waiting) {
+      if (waiting.camera === camera) this.take(id)?.reject(notStreaming(camera, state));
+    }
+  }
+
+  private choose(asked: unknown): [string, CameraRecord] {
+    const triggered = [...this.cameras].filter(([, record]) => record.settings.mode === 'trigger');
+    const chosen =
+      asked === undefined && triggered.length === 1 ? triggered[0] : triggered.find(([name]) => name === asked);
+    if (chosen) return chosen;
+    if (typeof asked === 'string' && this.cameras.has(asked)) {
+      throw new UserError('bad_request', `camera ${asked} infers on every frame`, `set its mode to trigger`);
+    }
+    if (triggered.length === 0)
+      throw new UserError('bad_request', 'no camera waits for triggers', "set a camera's mode to trigger");
+    throw notOneOf(
+      'camera',
+      triggered.map(([name]) => name),
+    );
+  }
+
+  private take(id: number): Waiting | undefined {
+    const waiting = this.waiting.get(id);
+    clearTimeout(waiting?.deadline);
+    this.waiting.delete(id);
+    return waiting;
+  }
+}

@@ -1,0 +1,58 @@
+import { createHash } from 'node:crypto';
+import type { Precision } from '../common/types/model.js';
+import type { GpuIdentity } from '../vision/addon.js';
+
+/** All that decides an engine. An engine is used only where every part is the same. */
+export interface BuildOptions {
+  modelSha256: string;
+  gpu: GpuIdentity;
+  precision: Precision;
+  /** The sizes given to inputs that the file leaves open, as trtexec takes them. */
+  shapes: string;
+}
+
+const FIRST_STRONGLY_TYPED = 11;
+
+export function versionOf({ libraryVersion }: GpuIdentity): { major: number; minor: number } {
+  const [major = 0, minor = 0] = libraryVersion.split('.').map(Number);
+  return { major, minor };
+}
+
+export function choosePrecision(gpu: GpuIdentity, quantised: boolean, inFp32: boolean): Precision {
+  if (versionOf(gpu).major >= FIRST_STRONGLY_TYPED) return 'file';
+  if (quantised) return inFp32 ? 'int8+fp32' : 'int8';
+  return inFp32 ? 'fp32' : 'fp16';
+}
+
+export function describePrecision(precision: Precision): string {
+  return precision === 'file' ? "the file's own precision" : precision.toUpperCase();
+}
+
+function digest(parts: unknown[]): string {
+  return createHash('sha256').update(JSON.stringify(parts)).digest('hex').slice(0, 16);
+}
+
+export function gpuKey({ name, capability, multiprocessors, libraryVersion }: GpuIdentity): string {
+  return digest([name, capability, multiprocessors, libraryVersion]);
+}
+
+export function cacheKey({ modelSha256, gpu, precision, shapes }: BuildOptions): string {
+  return digest([modelSha256, gpuKey(gpu), precision, shapes]);
+}
+
+export function describeGpu({ name, capability, multiprocessors }: GpuIdentity): string {
+  return `${name} (compute capability ${capability}, ${multiprocessors} multiprocessors)`;
+}
+
+/** Why an engine of one recipe does not serve for another. */
+export function differences(then: BuildOptions, now: BuildOptions): string[] {
+  const changed = (what: string, describe: (recipe: BuildOptions) => string): string[] =>
+    describe(then) === describe(now) ? [] : [`${what} has changed from ${describe(then)} to ${describe(now)}`];
+  return [
+    ...(then.modelSha256 === now.modelSha256 ? [] : ['the model file has changed']),
+    ...changed('TensorRT', ({ gpu }) => gpu.libraryVersion),
+    ...changed('the GPU', ({ gpu }) => describeGpu(gpu)),
+    ...changed('the precision', ({ precision }) => describePrecision(precision)),
+    ...changed('the input size', ({ shapes }) => shapes || "the file's own"),
+  ];
+}

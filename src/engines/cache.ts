@@ -1,0 +1,225 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import * as fs from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import type { Readable } from 'node:stream';
+import { messageOf } from '../common/errors.js';
+import type { Precision } from '../common/types/model.js';
+import { type BuildOptions, cacheKey, gpuKey } from './build-options.js';
+import { type EngineError, type Failure, transientError } from './failure.js';
+import { asOwner, type Home } from './owner.js';
+
+export interface BuiltEngine {
+  sha256: string;
+  bytes: number;
+  /** Not the recipe's, after a rebuild in FP32. */
+  precision: Precision;
+  builtAt: string;
+  buildS: number;
+  /** What the user should know about it. */
+  notes: string[];
+}
+
+export interface EngineRecord {
+  name: string;
+  recipe: BuildOptions;
+  engine?: BuiltEngine;
+  failure?: Failure;
+  /** Builds that began and were never heard of again. */
+  unfinished?: number;
+}
+
+export interface CacheLimits {
+  bytes: number;
+  entries: number;
+}
+
+const FORMAT = 1;
+const LIMITS: CacheLimits = { bytes: 2 * 2 ** 30, entries: 32 };
+const MOST_RECORD_BYTES = 64 * 1024;
+const MOST_TIMING_BYTES = 128 * 2 ** 20;
+/** A key, and what kind of file it is. The files of one key go together. */
+const CACHED_FILE = /^([0-9a-f]{16})\.(json|engine|timing)$/;
+const WORK = 'work';
+/** flock's exit status for that. Any other failure would never end by waiting. */
+const LOCK_IS_TAKEN = 1;
+
+function noRoomForEngine(folder: string, detail: string): EngineError {
+  return transientError(
+    `the disk of ${folder} is too full for the engine (${detail})`,
+    'make room there, or move state_dir',
+  );
+}
+
+/** The engines under `state_dir`, each with a record. Whoever changes anything holds the lock. */
+export class EngineCache {
+  readonly folder: string;
+
+  constructor(
+    private readonly home: Home,
+    private readonly limits = LIMITS,
+  ) {
+    this.folder = join(home.stateDir, 'engines');
+  }
+
+  enginePath(recipe: BuildOptions): string {
+    return join(this.folder, `${cacheKey(recipe)}.engine`);
+  }
+
+  read(recipe: BuildOptions): Promise<EngineRecord | null> {
+    return this.readRecord(`${cacheKey(recipe)}.json`);
+  }
+
+  /** The last used comes first. */
+  async records(): Promise<EngineRecord[]> {
+    const names = (await this.files()).map(({ name }) => name).filter((name) => name.endsWith('.json'));
+    return (await Promise.all(names.map((name) => this.readRecord(name)))).filter((record) => record !== null);
+  }
+
+  async markUsed(recipe: BuildOptions): Promise<void> {
+    const file = join(this.folder, `${cacheKey(recipe)}.json`);
+    // A cache that cannot be written still serves.
+    await this.change(() => fs.utimes(file, new Date(), new Date())).catch(() => {});
+  }
+
+  /** Gives null while another process has the lock. The kernel frees it when the last holder of the file has gone. */
+  async tryLock(): Promise<fs.FileHandle | null> {
+    const lock = await this.change(async () => {
+      await fs.mkdir(this.folder, { recursive: true });
+      return fs.open(join(this.folder, 'lock'), 'a');
+    });
+    let status: unknown;
+    try {
+      [status] = await once(
+        spawn('/usr/bin/flock', ['--nonblock', '0'], { stdio: [lock.fd, 'ignore', 'ignore'] }),
+        'close',
+      );
+    } finally {
+      if (status !== 0) await lock.close();
+    }
+    if (status === 0) return lock;
+    if (status === LOCK_IS_TAKEN) return null;
+    throw transientError(`files cannot be locked in ${this.folder}`, 'move state_dir to a local disk');
+  }
+
+  /** Clears what a killed build left, and proves that the folder takes files. Gives a folder for trtexec. */
+  async openWorkFolder(): Promise<string> {
+    const work = join(this.folder, WORK);
+    await this.change(async () => {
+      await fs.rm(work, { recursive: true, force: true });
+      await fs.mkdir(work);
+    });
+    // trtexec runs as root then, and must not write where the owner can redirect it.
+    return this.home.owner ? fs.mkdtemp(join(tmpdir(), 'steadyframe-engine-')) : fs.mkdtemp(join(work, 'build-'));
+  }
+
+  async requireRoom(bytes: number): Promise<void> {
+    const { bavail, bsize } = await fs.statfs(this.folder);
+    const [free, needed] = [bavail * bsize, bytes].map((size) => Math.ceil(size / 1e6));
+    if (bavail * bsize < bytes) throw noRoomForEngine(this.folder, `${free} MB are free, and it may take ${needed} MB`);
+  }
+
+  save(record: EngineRecord): Promise<void> {
+    return this.put(`${cacheKey(record.recipe)}.json`, `${JSON.stringify({ format: FORMAT, ...record }, null, 2)}\n`);
+  }
+
+  forget(recipe: BuildOptions): Promise<void> {
+    return this.remove(`${cacheKey(recipe)}.json`);
+  }
+
+  /** The record comes last, and has the engine's checksum: a power cut in between leaves nothing that is used. */
+  async keepEngine(file: string, record: EngineRecord): Promise<void> {
+    await this.copyIn(file, `${cacheKey(record.recipe)}.engine`);
+    await this.save(record);
+  }
+
+  /** trtexec rewrites its timing cache in place, so it gets a copy. Says whether there was one. */
+  async lendTimings({ gpu }: BuildOptions, to: string): Promise<boolean> {
+    try {
+      await fs.writeFile(to, await this.change(() => fs.readFile(join(this.folder, `${gpuKey(gpu)}.timing`))));
+      return true;
+    } catch {
+      await fs.rm(to, { force: true });
+      return false;
+    }
+  }
+
+  /** One that is gone, or has grown too large, starts afresh. Timings only save time, so they are worth no failure. */
+  async keepTimings({ gpu }: BuildOptions, from: string): Promise<void> {
+    const name = `${gpuKey(gpu)}.timing`;
+    const stats = await fs.stat(from).catch(() => null);
+    await (stats && stats.size <= MOST_TIMING_BYTES ? this.copyIn(from, name) : this.remove(name)).catch(() => {});
+  }
+
+  /** Removes what was used longest ago until the rest is within the limits. What `recipe` needs always stays. */
+  async trim(recipe: BuildOptions): Promise<void> {
+    const files = await this.files();
+    const needed = [cacheKey(recipe), gpuKey(recipe.gpu)];
+    let [bytes, entries] = [0, 0];
+    for (const key of new Set([...needed, ...files.map((file) => file.key)])) {
+      const own = files.filter((file) => file.key === key);
+      bytes += own.reduce((sum, { size }) => sum + size, 0);
+      if (own.length > 0) entries++;
+      if (needed.includes(key) || (bytes <= this.limits.bytes && entries <= this.limits.entries)) continue;
+      for (const { name } of own) await this.remove(name);
+    }
+  }
+
+  private async files(): Promise<{ name: string; key: string; size: number; mtimeMs: number }[]> {
+    const names = await fs.readdir(this.folder).catch((error: NodeJS.ErrnoException) => {
+      if (error.code === 'ENOENT' || error.code === 'ENOTDIR') return [];
+      throw transientError(`${this.folder} cannot be read (${error.code})`, 'run this as its owner, or with sudo');
+    });
+    const files = [];
+    for (const name of names) {
+      const key = CACHED_FILE.exec(name)?.[1];
+      const stats = key && (await fs.stat(join(this.folder, name)).catch(() => null));
+      if (key && stats) files.push({ name, key, size: stats.size, mtimeMs: stats.mtimeMs });
+    }
+    return files.sort((a, b) => b.mtimeMs - a.mtimeMs);
+  }
+
+  /** An engine can always be built again, so a record that is damaged or of another format is passed over. */
+  private async readRecord(name: string): Promise<EngineRecord | null> {
+    try {
+      const file = join(this.folder, name);
+      if ((await fs.stat(file)).size > MOST_RECORD_BYTES) return null;
+      const { format, ...record } = JSON.parse(await fs.readFile(file, 'utf8'));
+      return format === FORMAT && name === `${cacheKey(record.recipe)}.json` ? record : null;
+    } catch {
+      return null;
+    }
+  }
+
+  private remove(name: string): Promise<void> {
+    return this.change(() => fs.rm(join(this.folder, name), { force: true }));
+  }
+
+  private async copyIn(file: string, name: string): Promise<void> {
+    const source = await fs.open(file);
+    await this.put(name, source.createReadStream()).finally(() => source.close());
+  }
+
+  private put(name: string, content: string | Readable): Promise<void> {
+    const draft = join(this.folder, WORK, name);
+    return this.change(async () => {
+      try {
+        await fs.writeFile(draft, content, { flush: true });
+        await fs.rename(draft, join(this.folder, name));
+      } finally {
+        await fs.rm(draft, { force: true });
+      }
+    });
+  }
+
+  private change<T>(work: () => Promise<T>): Promise<T> {
+    return asOwner(this.home.owner, work).catch((error: NodeJS.ErrnoException) => {
+      if (error.code === 'ENOSPC' || error.code === 'EDQUOT') throw noRoomForEngine(this.folder, error.code);
+      throw transientError(
+        `the engine could not be kept, as ${this.folder} cannot be written (${error.code ?? messageOf(error)})`,
+        'mend that folder, or set state_dir',
+      );
+    });
+  }
+}

@@ -1,0 +1,88 @@
+import { messageOf, UserError } from '../common/errors.js';
+import type { Log } from '../common/log/log.js';
+import { withStopSignal } from '../common/stop-signals.js';
+import { WorkerDied } from '../common/subprocess/worker-client.js';
+import type { Settings } from '../config/settings.js';
+import { BUILD_HERE } from '../models/engine-file.js';
+import { hashModel, isEngineFile, type ModelFile } from '../models/model-file.js';
+import type { EngineSource } from '../vision/detector/detector.js';
+import { createBuildRequest } from './build-request.js';
+import { EngineBuilder } from './builder.js';
+import { EngineCache } from './cache.js';
+import { sourceOf, sourceWithoutTensorRt, wantsEngine } from './engine-source.js';
+import { commandHome } from './owner.js';
+import { callEngineWorker } from './worker-client.js';
+
+// Engines for the commands that somebody watches, and waits for.
+
+/** Ctrl-C ends the build tidily, so that it is not taken for a crash. */
+export function withBuilder<T>(
+  model: ModelFile,
+  settings: Settings,
+  log: Log,
+  use: (builder: EngineBuilder) => Promise<T>,
+): Promise<T> {
+  return withStopSignal(async (signal) => {
+    try {
+      const order = await createBuildRequest(model, settings.model, { log, signal });
+      const cache = new EngineCache(commandHome(settings, process.env));
+      return await use(new EngineBuilder({ log, signal, order, cache, root: settings.platform.root }));
+    } catch (error) {
+      throw signal.aborted ? new Interrupted() : error;
+    }
+  });
+}
+
+class Interrupted extends UserError {
+  constructor() {
+    super('engine_failed', 'stopped before the engine was ready');
+  }
+}
+
+/** Lays the crash or hang of a process that loaded this file on the file. */
+export function blamingModel(file: string): (error: unknown) => never {
+  return (error) => {
+    if (!(error instanceof WorkerDied)) throw error;
+    const fix = isEngineFile(file) ? BUILD_HERE : 'copy or export it again';
+    throw new UserError('engine_failed', `the process that loaded ${file} ${error.fate}`, fix);
+  };
+}
+
+/** A foreign engine can hang whatever loads it past all killing, so a child goes first. */
+async function tryReadyEngine({ file }: ModelFile, { model }: Settings, log: Log): Promise<void> {
+  if (!isEngineFile(file) || !['auto', 'tensorrt'].includes(model.backend)) return;
+  await hashModel(file);
+  await callEngineWorker('load', { engine: file, inputSize: model.input_size }, { log }).catch(blamingModel(file));
+}
+
+/** `tryOnCpu` throws for a model that is of no use, which should not cost a build to find out. */
+export async function buildInForeground(
+  model: ModelFile,
+  settings: Settings,
+  log: Log,
+  tryOnCpu: () => Promise<void>,
+): Promise<EngineSource | undefined> {
+  if (!wantsEngine(model, settings.model)) {
+    await tryReadyEngine(model, settings, log);
+    return undefined;
+  }
+  const without = sourceWithoutTensorRt(settings.model);
+  if (without) return without;
+
+  let mayFallBack = settings.model.backend === 'auto';
+  try {
+    const engine = await withBuilder(model, settings, log, async (builder) => {
+      const found = await builder.find();
+      if (found.engine) return found.engine;
+      if (builder.options.order.onnx.needsTensorRt) mayFallBack = false;
+      else await tryOnCpu();
+      if (mayFallBack && !found.failure) log.info('to do without an engine, add --backend onnxruntime');
+      return builder.obtain({ retry: () => false });
+    });
+    return sourceOf(engine, settings.model);
+  } catch (error) {
+    if (!mayFallBack || error instanceof Interrupted) throw error;
+    // If the fault is the model's own, the CPU back end will say so.
+    return { file: null, reason: messageOf(error) };
+  }
+}

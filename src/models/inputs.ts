@@ -1,0 +1,65 @@
+import type { Size } from '../common/geometry.js';
+import { isFloat, type TensorInfo } from './tensors.js';
+
+export const MAX_INPUT_SIDE = 4096;
+
+export interface PictureInput {
+  tensor: number;
+  type: string;
+  size: Size;
+  /** NHWC, and not NCHW. */
+  interleaved: boolean;
+}
+
+/** An input beside the picture, which is written once. */
+export interface ConstantInput {
+  tensor: number;
+  bytes: Uint8Array;
+}
+
+function isInterleaved(shape: number[]): boolean {
+  return shape[3] === 3 && shape[1] !== 3;
+}
+
+/** An open batch becomes 1, and an open picture takes `size`. What that does not settle stays open. */
+export function fixShape(shape: number[], size: Size | null): number[] {
+  const sides = [size?.height ?? -1, size?.width ?? -1];
+  const usual = shape.length !== 4 ? [1] : isInterleaved(shape) ? [1, ...sides, 3] : [1, 3, ...sides];
+  return shape.map((side, axis) => (side >= 0 ? side : (usual[axis] ?? -1)));
+}
+
+/** The size that Ultralytics exported for, which it writes as `[height, width]`. */
+export function sizeInMetadata(metadata: Map<string, string>): Size | null {
+  const [height = 0, width = 0] = metadata.get('imgsz')?.match(/\d+/g)?.map(Number) ?? [];
+  return Math.min(width, height) > 0 && Math.max(width, height) <= MAX_INPUT_SIDE ? { width, height } : null;
+}
+
+export function findPicture(inputs: TensorInfo[]): PictureInput | null {
+  const input = inputs.find(({ shape }) => shape.length === 4);
+  if (!input || !(isFloat(input) || input.type === 'uint8')) return null;
+  const interleaved = isInterleaved(input.shape);
+  const [batch, channels, height = 0, width = 0] = (interleaved ? [0, 3, 1, 2] : [0, 1, 2, 3]).map(
+    (axis) => input.shape[axis],
+  );
+  const fits =
+    batch === 1 && channels === 3 && Math.min(width, height) > 0 && Math.max(width, height) <= MAX_INPUT_SIDE;
+  return fits ? { tensor: inputs.indexOf(input), type: input.type, size: { width, height }, interleaved } : null;
+}
+
+const PAIR_OF_TYPE = new Map<string, (pair: number[]) => ArrayBufferView>([
+  ['int64', (pair) => BigInt64Array.from(pair, BigInt)],
+  ['int32', (pair) => Int32Array.from(pair)],
+  ['float32', (pair) => Float32Array.from(pair)],
+]);
+
+/**
+ * Values for the inputs beside the picture, or null if they are not just one for a size. Boxes are asked for in the
+ * input's own pixels, which never change, and are mapped to each frame like those of any other family.
+ */
+export function sizeConstants(inputs: TensorInfo[], picture: PictureInput): ConstantInput[] | null {
+  const [other, ...more] = inputs.filter((_, tensor) => tensor !== picture.tensor);
+  if (!other) return [];
+  const pair = PAIR_OF_TYPE.get(other.type)?.([picture.size.width, picture.size.height]);
+  if (!pair || other.shape.join() !== '1,2' || more.length > 0) return null;
+  return [{ tensor: inputs.indexOf(other), bytes: new Uint8Array(pair.buffer) }];
+}

@@ -1,0 +1,117 @@
+import { UserError } from '../common/errors.js';
+import { excerpt } from '../common/text.js';
+import { COCO_IDS, COCO_LABELS, LAST_COCO_ID } from './coco-labels.js';
+import type { Family } from './families.js';
+import { namesInOrder, parseNames, readLabelFile } from './label-file.js';
+import { MAX_CLASSES } from './layouts.js';
+import type { ModelSettings } from './settings.js';
+
+/** Stands for an id that is no class: the background, or a gap in COCO's numbering. */
+const UNUSED = '';
+const BACKGROUND_NAME = /^_*(background|no[ _-]?object|n\/a|unlabeled|\?+)_*$/i;
+
+export interface Labels {
+  /** By class id. */
+  names: string[];
+  source: 'setting' | 'metadata' | 'coco' | 'numbers';
+  /** The model does not say how many classes it has, so the names cannot be checked. */
+  unchecked: boolean;
+}
+
+type Numbering = Pick<Family, 'background' | 'cocoFirstId'>;
+
+/** Ultralytics writes a Python dict, which reads as YAML. Null where there is none, or none that can be read. */
+export function namesInMetadata(metadata: Map<string, string>): string[] | null {
+  try {
+    return namesInOrder(parseNames(metadata.get('names') ?? ''));
+  } catch {
+    return null;
+  }
+}
+
+export function countOfOwnClasses(metadata: Map<string, string>): number | null {
+  const count = Number(metadata.get('graph.classes')) || namesInMetadata(metadata)?.length;
+  return count && Number.isInteger(count) && count > 0 && count <= MAX_CLASSES ? count : null;
+}
+
+export function numbered(id: number): string {
+  return `class_${id}`;
+}
+
+function namesInSetting(setting: ModelSettings['labels']): string[] {
+  if (Array.isArray(setting)) return setting;
+  return setting === 'coco' ? COCO_LABELS : readLabelFile(setting);
+}
+
+/** Puts names at their ids, or gives null if there are not as many as the model has. */
+function place(names: string[], slots: number | null, { background, cocoFirstId }: Numbering): string[] | null {
+  const cocoSlots = cocoFirstId === undefined ? 0 : LAST_COCO_ID + cocoFirstId;
+  if (names.length === COCO_LABELS.length && cocoSlots > 0 && (slots ?? cocoSlots) === cocoSlots) {
+    const spread = Array.from({ length: LAST_COCO_ID + 1 }, (_, id) => names[COCO_IDS.indexOf(id)] ?? UNUSED);
+    return spread.slice(-cocoSlots);
+  }
+  if (background === 'first_or_last') {
+    const isSpare = (name: string, id: number): boolean =>
+      [0, names.length - 1].includes(id) && BACKGROUND_NAME.test(name);
+    return names.length === slots ? names.map((name, id) => (isSpare(name, id) ? UNUSED : name)) : null;
+  }
+  const namesBackground = names.length === slots || BACKGROUND_NAME.test(names[0] ?? '');
+  const placed = background === 'first' ? [UNUSED, ...names.slice(namesBackground ? 1 : 0)] : [...names];
+  return placed.length === (slots ?? Math.min(placed.length, MAX_CLASSES)) ? placed : null;
+}
+
+/**
+ * The name of each class: the user's, else the model's own, else COCO's where it has as many, else numbered.
+ * `classes` is null where the outputs do not show how many there are.
+ */
+export function resolveLabels(
+  setting: ModelSettings['labels'],
+  metadata: Map<string, string>,
+  classes: number | null,
+  numbering: Numbering = {},
+): Labels {
+  const slots = classes ?? countOfOwnClasses(metadata);
+  const unchecked = slots === null;
+  if (setting === 'auto' && !metadata.has('names')) {
+    const coco = (!unchecked || metadata.has('graph.head_classes')) && place(COCO_LABELS, slots, numbering);
+    if (coco) return { names: coco, source: 'coco', unchecked };
+    const isBackground = (id: number): boolean => id === 0 && numbering.background === 'first';
+    const names = Array.from({ length: slots ?? 0 }, (_, id) => (isBackground(id) ? UNUSED : numbered(id)));
+    return { names, source: 'numbers', unchecked };
+  }
+
+  const given = setting === 'auto' ? namesInMetadata(metadata) : namesInSetting(setting);
+  if (!given)
+    throw new UserError('bad_model', "the class names in the model's metadata cannot be read", 'set model.labels');
+  const names = place(given, slots, numbering);
+  if (names) return { names, source: setting === 'auto' ? 'metadata' : 'setting', unchecked };
+  const from = setting === 'auto' ? "the model's metadata" : 'model.labels';
+  if (numbering.background === 'first_or_last' && given.length + 1 === slots) {
+    throw new UserError(
+      'bad_config',
+      `${from} has ${given.length} names, and the model does not show which of its ${slots} classes is the background`,
+      'add "background" to model.labels: first if RF-DETR 1.4 or earlier trained it on classes that start at 1, ' +
+        "as those of Roboflow's COCO format do, and otherwise last",
+    );
+  }
+  const has = unchecked ? `at most ${MAX_CLASSES}` : slots;
+  const counting = numbering.background && !unchecked ? ', counting the background' : '';
+  throw new UserError(
+    'bad_config',
+    `${from} has ${given.length} names, but the model has ${has} classes${counting}`,
+    `set model.labels to one name for each`,
+  );
+}
+
+/** For each class, whether it is kept. Empty keeps all. */
+export function wantedClasses(setting: ModelSettings['classes'], labels: string[]): boolean[] {
+  if (setting === 'all') return labels.includes(UNUSED) ? labels.map((label) => label !== UNUSED) : [];
+  const names = labels.filter((label) => label !== UNUSED);
+  const unknown = setting.filter((name) => !names.includes(name));
+  if (unknown.length === 0) return labels.map((label) => setting.includes(label));
+  throw new UserError(
+    'bad_config',
+    `model.classes: the model has no class ${unknown.join(', ')}`,
+    `choose from ${excerpt(names.slice(0, 100).join(', '), 2000)}`,
+  );
+}

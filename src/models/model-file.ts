@@ -1,0 +1,84 @@
+import { createHash } from 'node:crypto';
+import { createReadStream } from 'node:fs';
+import { stat } from 'node:fs/promises';
+import { extname } from 'node:path';
+import { buffer } from 'node:stream/consumers';
+import { messageOf, UserError } from '../common/errors.js';
+import type { Backend } from '../common/types/model.js';
+import { CATALOGUE_NAMES } from './catalogue.js';
+import type { ModelSettings } from './settings.js';
+import { mistakeIn } from './wrong-files.js';
+
+export interface ModelFile {
+  name: string;
+  file: string;
+}
+
+// An ONNX file cannot be larger.
+const MAX_MODEL_BYTES = 2 ** 31 - 1;
+const TELLING_BYTES = 512;
+
+const BACKEND_OF_EXTENSION = new Map<string, Backend>([
+  ['.onnx', 'onnxruntime'],
+  ['.engine', 'tensorrt'],
+  ['.trt', 'tensorrt'],
+  ['.plan', 'tensorrt'],
+  ['.torchscript', 'torch'],
+]);
+
+export function isEngineFile(file: string): boolean {
+  return BACKEND_OF_EXTENSION.get(extname(file).toLowerCase()) === 'tensorrt';
+}
+
+export function isOnnxFile(file: string): boolean {
+  return extname(file).toLowerCase() === '.onnx';
+}
+
+export async function checksumOf(file: string): Promise<string> {
+  const stats = await stat(file);
+  if (!stats.isFile()) throw new Error('it is not a file');
+  if (stats.size === 0) throw new Error('it is empty');
+  if (stats.size > MAX_MODEL_BYTES) throw new Error('it is larger than 2 GiB');
+  const hash = createHash('sha256');
+  for await (const chunk of createReadStream(file)) hash.update(chunk);
+  return hash.digest('hex');
+}
+
+/** Checks that the file can be read and is not plainly something else, and gives its SHA-256. */
+export async function hashModel(file: string): Promise<string> {
+  try {
+    const sha256 = await checksumOf(file);
+    const mistake = mistakeIn(file, await buffer(createReadStream(file, { end: TELLING_BYTES })));
+    if (mistake) throw new UserError('bad_model', `model ${file} ${mistake}`);
+    return sha256;
+  } catch (error) {
+    if (error instanceof UserError) throw error;
+    const reason = (error as NodeJS.ErrnoException).code === 'ENOENT' ? 'there is no such file' : messageOf(error);
+    throw new UserError(
+      'bad_model',
+      `model ${file} cannot be read: ${reason}`,
+      `set model.path to a model file or one of ${CATALOGUE_NAMES.join(', ')}`,
+    );
+  }
+}
+
+/**
+ * The back end that reads this file itself. A back end that was asked for by name never falls back to another, but the
+ * CPU stands in for tensorrt until an ONNX file has its engine.
+ */
+export function chooseBackend(file: string, wanted: ModelSettings['backend']): { backend: Backend; reason: string } {
+  const extension = extname(file).toLowerCase();
+  const backend = BACKEND_OF_EXTENSION.get(extension);
+  if (!backend) {
+    const known = [...BACKEND_OF_EXTENSION.keys()].join(', ');
+    throw new UserError('bad_model', `model ${file} is not of a supported type (${known})`, `export it to ONNX`);
+  }
+  if (wanted === backend) return { backend, reason: 'it was asked for' };
+  if (wanted === 'auto') return { backend, reason: `the model is a ${extension} file` };
+  if (wanted === 'tensorrt' && backend === 'onnxruntime') return { backend, reason: 'it has no engine yet' };
+  throw new UserError(
+    'bad_model',
+    `the ${wanted} back end cannot load ${file}`,
+    `set model.backend to auto or ${backend}`,
+  );
+}

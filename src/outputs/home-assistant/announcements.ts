@@ -1,0 +1,49 @@
+import { VERSION } from '../../common/package.js';
+import type { Settings } from '../../config/settings.js';
+import { type Entity, entitiesOf } from './entities.js';
+import { discoveryTopic, idOf, nodeIdOf } from './ids.js';
+
+/** Well under the 1000 messages that Mosquitto queues for a client, as all come at once to whoever subscribes. */
+export const MAX_ENTITIES = 500;
+const STREAM_AS_AVAILABILITY = "{{ 'online' if value == 'streaming' else 'offline' }}";
+
+export interface Announcements {
+  /** Each discovery payload, by its topic. */
+  payloads: Map<string, string>;
+  /** The entities past the limit. */
+  leftOut: number;
+}
+
+export function rootOf({ mqtt, device_id }: Settings): string {
+  return `${mqtt.topic_prefix}/${device_id}`;
+}
+
+function topicOf({ platform, key }: Entity, { home_assistant, device_id }: Settings): string {
+  return discoveryTopic(home_assistant.discovery_prefix, platform, device_id, idOf(key));
+}
+
+function payloadOf({ key, name, config, needsStream }: Entity, settings: Settings): string {
+  const node = nodeIdOf(settings.device_id);
+  return JSON.stringify({
+    name,
+    unique_id: `${node}__${idOf(key)}`,
+    ...config,
+    availability: [
+      { topic: `${rootOf(settings)}/status` },
+      ...(needsStream ? [{ topic: needsStream, value_template: STREAM_AS_AVAILABILITY }] : []),
+    ],
+    availability_mode: 'all',
+    device: { identifiers: [node], name: settings.device_id, model: 'steadyframe', sw_version: VERSION },
+    origin: { name: 'steadyframe', sw_version: VERSION },
+  });
+}
+
+export function announcementsOf(settings: Settings): Announcements {
+  const payloads = new Map<string, string>();
+  let leftOut = 0;
+  for (const entity of entitiesOf(rootOf(settings), settings)) {
+    if (payloads.size < MAX_ENTITIES) payloads.set(topicOf(entity, settings), payloadOf(entity, settings));
+    else leftOut++;
+  }
+  return { payloads, leftOut };
+}

@@ -1,0 +1,140 @@
+import { isPlausibleTime } from '../../common/envelope.js';
+import type { BrokerAccess } from '../../config/broker-access.js';
+
+const CONNACK_BAD_VERSION = 1;
+const CONNACK_BAD_CLIENT_ID = 2;
+const CONNACK_BAD_LOGIN = 4;
+const CONNACK_NOT_AUTHORISED = 5;
+
+// The reason codes of MQTT 5.
+const BAD_VERSION = 132;
+const BAD_CLIENT_ID = 133;
+const BAD_LOGIN = 134;
+const NOT_AUTHORISED = 135;
+const SESSION_TAKEN_OVER = 142;
+const PACKET_TOO_LARGE = 149;
+const BAD_PAYLOAD = 153;
+const NO_RETAIN = 154;
+const NO_SUCH_QOS = 155;
+
+const LOGIN_REFUSALS: unknown[] = [CONNACK_BAD_LOGIN, CONNACK_NOT_AUTHORISED, BAD_LOGIN, NOT_AUTHORISED];
+
+const NO_ANSWER = 'it does not answer; check mqtt.url, the network and any firewall';
+
+/** `code` is a number when the broker refused, and a name when the network or TLS failed. */
+export type ConnectError = Error & { code?: string | number };
+
+export function isLoginRefusal(error: ConnectError | null): boolean {
+  return LOGIN_REFUSALS.includes(error?.code);
+}
+
+/** The codes up to 5 exist only before MQTT 5. An older broker may misread the request, and so give any of them. */
+export function isVersionRefusal(error: ConnectError | null): boolean {
+  return typeof error?.code === 'number' && (error.code <= CONNACK_NOT_AUTHORISED || error.code === BAD_VERSION);
+}
+
+export function isHangUp(error: ConnectError | null): boolean {
+  return !error || error.code === 'ECONNRESET' || error.code === 'EPIPE';
+}
+
+export function mayBeTakeover(error: ConnectError | null): boolean {
+  return isHangUp(error) || error?.code === SESSION_TAKEN_OVER;
+}
+
+export function explainLoss(error: ConnectError | null): string {
+  if (error?.code === SESSION_TAKEN_OVER) return 'another device connected with the same device_id';
+  return error?.message.trim() || 'closed by the broker';
+}
+
+/** The wait before a message that the broker refused is sent again. */
+export const RETRY_REFUSED_MS = 2000;
+
+/** Why one message was not taken, which only MQTT 5 tells. */
+export interface Refusal {
+  reason: string;
+  /** The message itself is at fault, so sending it again is of no use. */
+  final: boolean;
+}
+
+export const TOO_LARGE: Refusal = {
+  reason: 'it is over the maximum packet size; raise that on the broker',
+  final: true,
+};
+
+/** Null when a publish failed because the connection ended. */
+export function refusalOf({ code, message }: ConnectError): Refusal | null {
+  if (code === PACKET_TOO_LARGE) return TOO_LARGE;
+  if (code === NOT_AUTHORISED) return { reason: "not authorised; allow it in the broker's access list", final: false };
+  if (typeof code !== 'number' && !message.startsWith('Publish refused')) return null;
+  return { reason: `${message}; check the broker's log`, final: code === BAD_PAYLOAD };
+}
+
+/** Why an attempt to connect failed, and what to do. The same fault gives the same words, so repeats can be told. */
+export function explainFailure(error: ConnectError | null, access: BrokerAccess, epochMs: number): string {
+  if (isLoginRefusal(error)) {
+    return access.username === undefined
+      ? 'it does not allow anonymous clients; set mqtt.username and mqtt.password'
+      : 'it refused the user name or password; check mqtt.username and mqtt.password or mqtt.password_file';
+  }
+  switch (error?.code) {
+    case CONNACK_BAD_VERSION:
+    case BAD_VERSION:
+      return 'it does not speak this version of MQTT; set mqtt.protocol to auto';
+    case NO_RETAIN:
+    case NO_SUCH_QOS:
+      return 'it does not offer retained messages at QoS 1, which steadyframe needs; turn them on in the broker';
+    case CONNACK_BAD_CLIENT_ID:
+    case BAD_CLIENT_ID:
+      return 'it refused the client id; check which ids it allows, or change device_id';
+    case 'ECONNREFUSED':
+      return 'nothing is listening there; start the broker, or correct mqtt.url';
+    case 'ENOTFOUND':
+    case 'EAI_AGAIN':
+      return "its name cannot be resolved; check mqtt.url and this device's DNS";
+    case 'ENETUNREACH':
+    case 'EHOSTUNREACH':
+    case 'ETIMEDOUT':
+      return NO_ANSWER;
+    case 'SELF_SIGNED_CERT_IN_CHAIN':
+    case 'DEPTH_ZERO_SELF_SIGNED_CERT':
+    case 'UNABLE_TO_VERIFY_LEAF_SIGNATURE':
+    case 'UNABLE_TO_GET_ISSUER_CERT':
+    case 'UNABLE_TO_GET_ISSUER_CERT_LOCALLY':
+    case 'CERT_SIGNATURE_FAILURE':
+      return 'its certificate is from an unknown CA; set mqtt.ca_file to the certificate of the CA that signed it';
+    case 'ERR_TLS_CERT_ALTNAME_INVALID':
+      return `its certificate is for another host name (${certifiedNames(error)}); use that name in mqtt.url`;
+    case 'CERT_NOT_YET_VALID':
+      return isPlausibleTime(epochMs)
+        ? "its certificate is not valid yet; check this device's clock"
+        : `its certificate looks not yet valid because this device's clock says ${new Date(epochMs).getUTCFullYear()}; set the clock`;
+    case 'CERT_HAS_EXPIRED':
+      return "its certificate has expired; renew it, or check this device's clock";
+    case 'ERR_SSL_TLSV13_ALERT_CERTIFICATE_REQUIRED':
+      return 'it requires a client certificate; set mqtt.cert_file and mqtt.key_file';
+    case 'ERR_SSL_TLSV1_ALERT_UNKNOWN_CA':
+    case 'ERR_SSL_SSLV3_ALERT_BAD_CERTIFICATE':
+    case 'ERR_SSL_SSLV3_ALERT_CERTIFICATE_EXPIRED':
+      return 'it refused the client certificate; check that mqtt.cert_file is in date and from a CA that it trusts';
+    case 'ERR_SSL_WRONG_VERSION_NUMBER':
+      return 'it does not speak TLS on that port; correct the port in mqtt.url, or use mqtt://';
+    case 'ECONNRESET':
+    case 'EPIPE':
+      return explainHangUp(access);
+    default:
+      if (!error) return explainHangUp(access);
+      if (error.message === 'connack timeout') return NO_ANSWER;
+      // OpenSSL's messages start with a thread id and run over several lines.
+      return `${typeof error.code === 'string' ? error.code : error.message}; check mqtt.url and the broker's log`;
+  }
+}
+
+function explainHangUp({ secure }: BrokerAccess): string {
+  return secure
+    ? 'it hung up before answering; check that the port is for TLS, and whether it needs mqtt.cert_file and mqtt.key_file'
+    : 'it hung up before answering; if the port is for TLS, start mqtt.url with mqtts://';
+}
+
+function certifiedNames(error: Error & { cert?: { subjectaltname?: string; subject?: { CN?: string } } }): string {
+  return error.cert?.subjectaltname ?? error.cert?.subject?.CN ?? 'none given';
+}

@@ -1,0 +1,91 @@
+import { EventEmitter, on } from 'node:events';
+import { messageOf, UserError } from '../../common/errors.js';
+import type { CaptureEvent, CaptureFault, ElementSpec, NativeResult, Picture } from '../addon.js';
+import type { Detector } from '../detector/detector.js';
+import { isImageFile } from '../images/image-file.js';
+import { anotherRouteMayWork, explainFault, explainTruncation, faultOfEnd } from './faults.js';
+import { imageRoute } from './image-route.js';
+import { fileRoutes, nvidiaDecodes, type Route } from './pipelines.js';
+
+export interface FileFrame {
+  result: NativeResult;
+  /** A copy of the frame. It can be asked for until the next frame is. */
+  picture(): Picture;
+}
+
+const TIMEOUT_MS = 20_000;
+
+interface Ending {
+  frames: number;
+  fault: CaptureFault | null;
+  shareLeft?: number;
+}
+
+async function* play(detector: Detector, route: Route): AsyncGenerator<FileFrame, Ending> {
+  const { addon, loop, listeners } = detector;
+  const camera = loop.addCamera({ minIntervalMs: 0, triggered: false });
+  const emitter = new EventEmitter();
+  const news = on(emitter, 'news') as AsyncIterableIterator<[CaptureEvent | { type: 'result'; result: NativeResult }]>;
+  listeners.set(camera, (result) => emitter.emit('news', { type: 'result', result }));
+  const spec = {
+    pipeline: route.pipeline,
+    rotateDeg: 0,
+    firstFrameTimeoutMs: TIMEOUT_MS,
+    silenceTimeoutMs: TIMEOUT_MS,
+    lockStep: true,
+  };
+  const capture = new addon.Capture(spec, loop, camera, (event) => {
+    emitter.emit('news', event);
+  });
+
+  const ending: Ending = { frames: 0, fault: null };
+  let closed = false;
+  const next = async () => (await news.next()).value[0];
+  try {
+    capture.permitFrame();
+    while (!closed || ending.frames < loop.counters(camera).frames) {
+      const item = await next();
+      if (item.type === 'failed') ending.fault = item;
+      if (item.type === 'ended') ending.shareLeft = item.shareLeft;
+      if (item.type === 'closed') closed = true;
+      if (item.type !== 'result') continue;
+      yield { result: item.result, picture: () => capture.lastPicture() };
+      ending.frames++;
+      capture.permitFrame();
+    }
+    if (ending.frames === 0) ending.fault ??= faultOfEnd('it holds no whole picture', true);
+    return ending;
+  } finally {
+    capture.stop();
+    while (!closed) closed = (await next()).type === 'closed';
+    listeners.delete(camera);
+    loop.removeCamera(camera);
+  }
+}
+
+/** The ways to play an image or a video file once. `after` are elements to put after the decoder. */
+export async function routesOfFile(path: string, useNvidia: boolean, after: ElementSpec[]): Promise<Route[]> {
+  if (!isImageFile(path)) return fileRoutes(path, useNvidia, after);
+  try {
+    return [await imageRoute(path, after)];
+  } catch (error) {
+    throw new UserError('bad_source', `${path}: ${messageOf(error)}`);
+  }
+}
+
+/** Every frame of a picture or a video, with its boxes. `convert` are elements to put after the decoder. */
+export async function* framesOfFile(
+  detector: Detector,
+  path: string,
+  convert: ElementSpec[] = [],
+): AsyncGenerator<FileFrame> {
+  const routes = await routesOfFile(path, nvidiaDecodes(detector.addon.hasElement), convert);
+  for (const route of routes) {
+    const { frames, fault, shareLeft } = yield* play(detector, route);
+    if (shareLeft && !fault) throw new UserError('bad_source', `${path}: ${explainTruncation(shareLeft)}`);
+    if (!fault) return;
+    if (frames > 0 || route === routes.at(-1) || !anotherRouteMayWork(fault)) {
+      throw new UserError('bad_source', `${path}: ${explainFault({ kind: 'file', path }, fault)}`);
+    }
+  }
+}

@@ -1,0 +1,188 @@
+import type { Credentials } from '../../common/url-credentials.js';
+import type { CameraSettings } from '../../config/settings.js';
+import type { Source } from '../../config/source.js';
+import type { ElementSpec, PipelineSpec } from '../addon.js';
+
+/** One way to open a source. A camera tries its routes in order until one gives frames. */
+export interface Route {
+  pipeline: PipelineSpec;
+  hardware: boolean;
+}
+
+export type HasElement = (factory: string) => boolean;
+
+const MAX_BACKLOG_BYTES = 32 * 1024 * 1024;
+const NVIDIA_DECODERS = ['nvv4l2decoder', 'nvjpegdec'];
+const SCENE = { width: 640, height: 480, fps: 30 };
+const PICTURE_FPS = 10;
+const POLL_FPS = 5;
+
+const TUNING: PipelineSpec['tuning'] = {
+  nvv4l2decoder: { 'enable-max-performance': 'true' },
+  // A frame that was patched together after packet loss is a made-up frame.
+  avdec_h264: { 'output-corrupt': 'false' },
+  avdec_h265: { 'output-corrupt': 'false' },
+  // Otherwise decodebin holds back megabytes of MJPEG while it waits for a second stream.
+  multipartdemux: { 'single-stream': 'true' },
+};
+
+export function element(factory: string, properties: Record<string, string | number | boolean> = {}): ElementSpec {
+  return {
+    factory,
+    properties: Object.fromEntries(Object.entries(properties).map(([key, value]) => [key, `${value}`])),
+  };
+}
+
+export function capsFilter(caps: string): ElementSpec {
+  return element('capsfilter', { caps });
+}
+
+/** A rate such as 29.97 stands for 30000/1001. */
+function frameRate(fps: number): string {
+  const whole = Math.round(fps);
+  if (whole !== fps && Math.abs((whole * 1000) / 1001 - fps) < 0.005) return `${whole * 1000}/1001`;
+  return `${Math.round(fps * 1000)}/1000`;
+}
+
+function askFor(media: string, { width, height, fps }: CameraSettings): ElementSpec {
+  const fields = [media];
+  if (width !== 'auto') fields.push(`width=${width}`);
+  if (height !== 'auto') fields.push(`height=${height}`);
+  if (fps !== 'auto') fields.push(`framerate=${frameRate(fps)}`);
+  return capsFilter(fields.join(','));
+}
+
+function orDefault(value: 'auto' | number, fallback: number): number {
+  return value === 'auto' ? fallback : value;
+}
+
+/** videoconvert passes on untouched the formats that the frame loop reads. */
+function software(elements: ElementSpec[], rest: Partial<PipelineSpec> = {}): Route {
+  const chain = [...elements, element('videoconvert')];
+  return { hardware: false, pipeline: { elements: chain, tuning: TUNING, avoid: NVIDIA_DECODERS, ...rest } };
+}
+
+function hardware(elements: ElementSpec[], rest: Partial<PipelineSpec> = {}): Route {
+  const chain = [...elements, element('nvvidconv'), capsFilter('video/x-raw,format=RGBA')];
+  return { hardware: true, pipeline: { elements: chain, tuning: TUNING, avoid: [], ...rest } };
+}
+
+/** The same hardware route, with its frames left in NVMM. */
+export function endingInNvmm({ pipeline }: Route): PipelineSpec {
+  // RGBA is never block-linear, but saying so also keeps nvvidconv from passing on another element's buffers.
+  const ending = [element('nvvidconv', { 'bl-output': false }), capsFilter('video/x-raw(memory:NVMM),format=RGBA')];
+  return { ...pipeline, elements: [...pipeline.elements.slice(0, -ending.length), ...ending] };
+}
+
+export function nvidiaDecodes(hasElement: HasElement): boolean {
+  return hasElement('nvv4l2decoder') && hasElement('nvvidconv');
+}
+
+/** decodebin ranks nvv4l2decoder first, so with it this is depayloader, parser, nvv4l2decoder, for H.264 and H.265. */
+function decoded(source: ElementSpec[], useNvidia: boolean): Route[] {
+  const chain = [...source, element('decodebin')];
+  return useNvidia ? [hardware(chain), software(chain)] : [software(chain)];
+}
+
+/** A video file, played once. `after` are elements that follow the decoder. */
+export function fileRoutes(path: string, useNvidia: boolean, after: ElementSpec[] = []): Route[] {
+  const source = element('filesrc', { location: path });
+  return after.length > 0 ? [software([source, element('decodebin'), ...after])] : decoded([source], useNvidia);
+}
+
+/** The elements that repeat an image file's one frame. */
+export function repeating({ fps }: CameraSettings): ElementSpec[] {
+  return [element('imagefreeze'), capsFilter(`video/x-raw,framerate=${frameRate(orDefault(fps, PICTURE_FPS))}`)];
+}
+
+/**
+ * rtspsrc gives the URL's login at the first challenge, even if the camera hung up before it. The properties answer
+ * later ones, as after a redirection.
+ */
+function rtspAddress({ url, username, password }: Credentials): Record<string, string> {
+  if (username === null) return { location: url };
+  const login = [username, password ?? ''].map(encodeURIComponent).join(':');
+  return { location: url.replace('://', `://${login}@`), 'user-id': username, 'user-pw': password ?? '' };
+}
+
+function rtspRoutes(source: Source & { kind: 'rtsp' }, camera: CameraSettings, useNvidia: boolean): Route[] {
+  const rtspsrc = element('rtspsrc', {
+    protocols: camera.transport,
+    latency: camera.jitter_buffer_ms,
+    ...rtspAddress(source),
+  });
+  // Dropping packets that are merely late would damage every frame up to the next key frame. They wait here instead,
+  // and a decoder that stays behind is a fault, so frames cannot grow old unnoticed.
+  const backlog = element('queue', { 'max-size-bytes': MAX_BACKLOG_BYTES, 'max-size-buffers': 0, 'max-size-time': 0 });
+  return decoded([rtspsrc, backlog], useNvidia);
+}
+
+/** `source` gives JPEGs. */
+function nvidiaJpegRoute(source: ElementSpec[]): Route {
+  return hardware([...source, element('jpegparse'), element('nvv4l2decoder', { mjpeg: true })]);
+}
+
+/** An HttpSource feeds these. jpegparse reads the size, which is checked before decoding, and the EXIF orientation. */
+function httpRoutes(useNvidia: boolean): Route[] {
+  const source = element('appsrc', { caps: 'image/jpeg', 'is-live': true, format: 'time', 'do-timestamp': true });
+  const inSoftware = software([source, element('jpegparse'), element('jpegdec', { 'max-errors': -1 })]);
+  return useNvidia ? [nvidiaJpegRoute([source]), inSoftware] : [inSoftware];
+}
+
+export function pollIntervalMs({ fps }: CameraSettings): number {
+  return 1000 / orDefault(fps, POLL_FPS);
+}
+
+function usbRoutes(device: string, camera: CameraSettings, useNvidia: boolean): Route[] {
+  // The kernel follows a /dev/v4l link at each open, so a camera that changed its number is found again.
+  const source = element('v4l2src', { device });
+  const mjpeg = [source, askFor('image/jpeg', camera)];
+  const routes: Route[] = [];
+  if (camera.format !== 'raw') {
+    if (useNvidia) routes.push(nvidiaJpegRoute(mjpeg));
+    routes.push(software([...mjpeg, element('jpegdec')]));
+  }
+  if (camera.format !== 'mjpeg') {
+    if (useNvidia) routes.push(hardware([source, askFor('video/x-raw,format={YUY2,UYVY}', camera)]));
+    routes.push(software([source, askFor('video/x-raw', camera)]));
+  }
+  return routes;
+}
+
+/** How long a camera may go without a frame. One that was asked to be slow is not lost for obeying. */
+export function silenceLimitMs({ timeout_s, fps }: CameraSettings): number {
+  return 1000 * Math.max(timeout_s, fps === 'auto' ? 0 : 2 / fps);
+}
+
+export function routesFor(source: Source, camera: CameraSettings, hasElement: HasElement): Route[] {
+  const useNvidia = camera.decoder === 'auto' && nvidiaDecodes(hasElement);
+  switch (source.kind) {
+    case 'rtsp':
+      return rtspRoutes(source, camera, useNvidia);
+    case 'http':
+      return httpRoutes(useNvidia);
+    case 'usb':
+      return usbRoutes(source.device, camera, useNvidia);
+    case 'csi': {
+      const argus = element('nvarguscamerasrc', { 'sensor-id': source.sensorId });
+      return [hardware([argus, askFor('video/x-raw(memory:NVMM),format=NV12', camera)])];
+    }
+    case 'file':
+      return fileRoutes(source.path, useNvidia);
+    case 'test': {
+      const scene = {
+        width: orDefault(camera.width, SCENE.width),
+        height: orDefault(camera.height, SCENE.height),
+        fps: orDefault(camera.fps, SCENE.fps),
+      };
+      return [software([element('appsrc')], { scene })];
+    }
+    case 'gst': {
+      // Pipelines written for OpenCV end in an appsink of their own.
+      const launch = source.pipeline.replace(/!\s*appsink\b[^!]*$/, '');
+      // The user's text decides where frames lie; nvvidconv is needed only when they end in NVMM.
+      const rest = { launch, avoid: useNvidia ? [] : NVIDIA_DECODERS };
+      return [software([], rest), ...(hasElement('nvvidconv') ? [hardware([], rest)] : [])];
+    }
+  }
+}

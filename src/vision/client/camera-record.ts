@@ -1,0 +1,139 @@
+import { Backoff } from '../../common/backoff.js';
+import type { Size } from '../../common/geometry.js';
+import { round } from '../../common/statistics.js';
+import type { CameraState, ZeroCopyStatus } from '../../common/types/cameras.js';
+import type { CameraHealth } from '../../common/types/health.js';
+import type { CameraSettings } from '../../config/settings.js';
+import type { WatchedCamera } from '../../health/watched-camera.js';
+import type { CameraCounters } from '../addon.js';
+import type { Blindness } from '../capture/blind-check.js';
+import type { SavedPosition } from '../capture/recording-position.js';
+import type { CameraReport, Heartbeat, VisionCamera } from '../protocol.js';
+
+const NO_FRAMES: CameraCounters = { frames: 0, skipped: 0, dropped: 0 };
+const RATE_WINDOW_MS = 5000;
+const FIRST_ZERO_COPY_RETRY_MS = 600_000;
+const MAX_ZERO_COPY_RETRY_MS = 86_400_000;
+
+/** What is known of one camera, across the lives of the vision process. */
+export class CameraRecord implements WatchedCamera {
+  state: CameraState = 'connecting';
+  error: string | null = null;
+  /** On the monotonic clock. */
+  lostAtMs: number | null = null;
+  /** When the `camera_lost` was that no `camera_restored` has followed yet. A pause leaves it. */
+  unrestoredSinceMs: number | null = null;
+  size: Size | null = null;
+  lastCapped: WatchedCamera['lastCapped'] = null;
+  zeroCopy: ZeroCopyStatus | null = null;
+  readonly zeroCopyBackoff = new Backoff(FIRST_ZERO_COPY_RETRY_MS, MAX_ZERO_COPY_RETRY_MS);
+  blindness: Blindness | null = null;
+  /** A recording's position is that of its last result, so that the next vision process counts nothing twice. */
+  private start: SavedPosition | undefined;
+  private position: SavedPosition | undefined;
+  private decoder: string | null = null;
+  private afterPause: 'connecting' | 'ended' = 'connecting';
+  private hasStreamed = false;
+  private reconnects = 0;
+  private results = 0;
+  private earlierLives = NO_FRAMES;
+  private thisLife = NO_FRAMES;
+  /** The counts of results and frames at each recent heartbeat. */
+  private marks: { atMs: number; results: number; frames: number }[] = [];
+
+  constructor(public settings: CameraSettings) {}
+
+  /** While zero-copy counts as failed, no vision process tries it. */
+  settingsForVision(): VisionCamera {
+    const zero_copy = this.settings.zero_copy && this.zeroCopy?.state !== 'failed';
+    return { ...this.settings, zero_copy, position: this.position };
+  }
+
+  /** Says whether the state changed. */
+  apply(report: CameraReport, nowMs: number): boolean {
+    if (this.state === 'paused') {
+      this.afterPause = report.state === 'ended' ? 'ended' : 'connecting';
+      return false;
+    }
+    // One that is lost stays so until it streams, so that each `camera_lost` gets its `camera_restored`.
+    if (report.state === 'connecting' && this.state === 'lost') return false;
+    this.error = report.state === 'lost' ? report.error : null;
+    if (report.state === 'streaming') {
+      this.decoder = report.decoder;
+      this.start = report.start;
+      this.size = { width: report.width, height: report.height };
+    }
+    if (report.state === 'ended') [this.start, this.position] = [undefined, undefined];
+    if (report.state === this.state) return false;
+    this.state = report.state;
+    this.lostAtMs = report.state === 'lost' ? nowMs : null;
+    if (report.state === 'streaming' && this.hasStreamed) this.reconnects++;
+    this.hasStreamed ||= report.state === 'streaming';
+    this.marks = [];
+    return true;
+  }
+
+  /** Says whether the state changed. A file that has been played is not played again for having been paused. */
+  setPaused(paused: boolean): boolean {
+    if (paused === (this.state === 'paused')) return false;
+    if (paused) this.afterPause = this.state === 'ended' ? 'ended' : 'connecting';
+    this.state = paused ? 'paused' : this.afterPause;
+    this.error = null;
+    this.lostAtMs = null;
+    this.hasStreamed = false;
+    return true;
+  }
+
+  /** Gives the frame's number within the daemon's run, which a new vision process does not start again. */
+  countResult(frame: number): number {
+    this.results++;
+    if (this.start) this.position = { ...this.start, frames: Math.max(0, this.start.frames + frame + 1) };
+    if (frame >= this.thisLife.frames) this.thisLife = { ...this.thisLife, frames: frame + 1 };
+    return this.earlierLives.frames + frame;
+  }
+
+  onHeartbeat({ atMs }: Heartbeat, counters: CameraCounters): void {
+    this.thisLife = counters;
+    this.marks = [
+      ...this.marks.filter((mark) => atMs - mark.atMs <= RATE_WINDOW_MS),
+      { atMs, results: this.results, frames: counters.frames },
+    ];
+  }
+
+  /** The vision process has opened it anew. */
+  countAfresh(): void {
+    this.earlierLives = this.totals();
+    this.thisLife = NO_FRAMES;
+    this.marks = [];
+  }
+
+  health(): CameraHealth {
+    const { state, decoder, error, reconnects } = this;
+    return {
+      state,
+      mode: this.settings.mode,
+      fps: this.rateOf('results'),
+      ...this.totals(),
+      reconnects,
+      decoder,
+      zero_copy: this.zeroCopy,
+      error,
+    };
+  }
+
+  arrivalFps(): number | null {
+    return this.rateOf('frames');
+  }
+
+  private rateOf(count: 'results' | 'frames'): number | null {
+    if (this.state === 'lost' || this.state === 'ended' || this.state === 'paused') return 0;
+    const [first, last] = [this.marks[0], this.marks.at(-1)];
+    if (this.state !== 'streaming' || !first || !last || first === last) return null;
+    return round(((last[count] - first[count]) * 1000) / (last.atMs - first.atMs), 1);
+  }
+
+  private totals(): CameraCounters {
+    const sum = (key: keyof CameraCounters): number => this.earlierLives[key] + this.thisLife[key];
+    return { frames: sum('frames'), skipped: sum('skipped'), dropped: sum('dropped') };
+  }
+}

@@ -1,0 +1,111 @@
+import { Backoff } from '../../common/backoff.js';
+import { monotonicMs } from '../../common/time.js';
+import type { FailedPart } from '../protocol.js';
+
+const FIRST_QUARANTINE_MS = 10_000;
+/** Each new try costs the other cameras a restart. */
+const MAX_QUARANTINE_MS = 900_000;
+/** A camera's crashes are forgotten when it has had none for this long. */
+const FORGET_AFTER_MS = 2 * MAX_QUARANTINE_MS;
+/** After this many failures in a row that name no camera, the cameras are opened one at a time. */
+const FAILURES_BEFORE_PROBING = 3;
+/** Time for a camera to connect and decode its first frames. */
+const PROBE_MS = 5000;
+/** A failure that comes later than this after a camera was opened is no sign against it. */
+const EARLY_MS = 30_000;
+
+export interface Quarantine {
+  camera: string;
+  delayMs: number;
+}
+
+interface CrashHistory {
+  crashes: number;
+  lastMs: number;
+  backoff: Backoff;
+}
+
+/** Finds the camera that keeps bringing the vision process down, and keeps it closed for a while so that the others run. */
+export class CrashGuard {
+  private readonly histories = new Map<string, CrashHistory>();
+  private readonly quarantined = new Map<string, NodeJS.Timeout>();
+  /** The cameras that wait for their turn while they are opened one at a time. */
+  private waiting: string[] = [];
+  private probeTimer: NodeJS.Timeout | undefined;
+  private probed: string | undefined;
+  private lastOpenedMs = Number.NEGATIVE_INFINITY;
+  private earlyFailures = 0;
+
+  /** `onRelease` is called when a camera may be opened again. */
+  constructor(private readonly onRelease: () => void) {}
+
+  keepsClosed(camera: string): boolean {
+    return this.quarantined.has(camera) || this.waiting.includes(camera);
+  }
+
+  onOpening(): void {
+    this.lastOpenedMs = monotonicMs();
+  }
+
+  onVisionReady(): void {
+    if (this.waiting.length > 0) this.probeNext();
+  }
+
+  /** The camera in whose thread it failed, or else the one that had just been opened alone. */
+  suspect(part: FailedPart | undefined): string | undefined {
+    return typeof part === 'object' ? part.camera : this.probed;
+  }
+
+  /** `cameras` are those that should be open. A first crash may be chance, and a lone camera harms no other. */
+  onFailure(suspect: string | undefined, cameras: string[]): Quarantine | null {
+    const wasEarly = monotonicMs() - this.lastOpenedMs < EARLY_MS;
+    const wasProbed = suspect !== undefined && suspect === this.probed;
+    clearTimeout(this.probeTimer);
+    this.probed = undefined;
+    this.lastOpenedMs = Number.NEGATIVE_INFINITY;
+    this.earlyFailures = wasEarly && suspect === undefined ? this.earlyFailures + 1 : 0;
+    const isProbing = this.earlyFailures >= FAILURES_BEFORE_PROBING && cameras.length > 1;
+    this.waiting = isProbing ? cameras.filter((camera) => !this.quarantined.has(camera)) : [];
+    if (suspect === undefined || cameras.length < 2) return null;
+
+    const history = this.countCrash(suspect);
+    if (history.crashes < 2 && !wasProbed) return null;
+    const delayMs = history.backoff.nextDelayMs();
+    const release = (): void => {
+      this.quarantined.delete(suspect);
+      this.watch(suspect);
+    };
+    this.quarantined.set(suspect, setTimeout(release, delayMs).unref());
+    return { camera: suspect, delayMs };
+  }
+
+  /** Its settings or its file have changed, or it is gone. */
+  forget(camera: string): void {
+    clearTimeout(this.quarantined.get(camera));
+    this.quarantined.delete(camera);
+    this.histories.delete(camera);
+  }
+
+  private countCrash(camera: string): CrashHistory {
+    const [known, nowMs] = [this.histories.get(camera), monotonicMs()];
+    const recent = known && nowMs - known.lastMs < FORGET_AFTER_MS ? known : undefined;
+    const backoff = recent?.backoff ?? new Backoff(FIRST_QUARANTINE_MS, MAX_QUARANTINE_MS);
+    const history = { crashes: (recent?.crashes ?? 0) + 1, lastMs: nowMs, backoff };
+    this.histories.set(camera, history);
+    return history;
+  }
+
+  private probeNext(): void {
+    this.probed = undefined;
+    const camera = this.waiting.shift();
+    if (camera !== undefined) this.watch(camera);
+  }
+
+  /** Opens it, and lays on it a failure that follows at once. */
+  private watch(camera: string): void {
+    clearTimeout(this.probeTimer);
+    this.probed = camera;
+    this.probeTimer = setTimeout(() => this.probeNext(), PROBE_MS).unref();
+    this.onRelease();
+  }
+}

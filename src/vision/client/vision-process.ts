@@ -1,0 +1,170 @@
+import { type ChildProcess, fork } from 'node:child_process';
+import { once } from 'node:events';
+import { createInterface } from 'node:readline';
+import type { Problem } from '../../common/errors.js';
+import type { Log } from '../../common/log/log.js';
+import { packagePath } from '../../common/package.js';
+import {
+  describeUnkillable,
+  HangDetector,
+  KILL_GRACE_MS,
+  LOAD_LIMITS,
+  UNKILLABLE_REMEDY,
+} from '../../common/subprocess/hang-detector.js';
+import { BUILD_HERE } from '../../models/engine-file.js';
+import { isEngineFile } from '../../models/model-file.js';
+import { JPEG_PIPE_FD, jpegReader } from '../jpeg-pipe.js';
+import {
+  CRASH_PIPE_FD,
+  type FailedPart,
+  FRAME_LOOP_TAG,
+  type FromVision,
+  HEARTBEAT_MS,
+  type ToVision,
+  type VisionSetup,
+} from '../protocol.js';
+
+export interface VisionExit {
+  problem: Problem;
+  /** Where it failed, if that is known. */
+  part?: FailedPart | undefined;
+}
+
+export interface VisionProcessOptions {
+  setup: VisionSetup;
+  log: Log;
+  onMessage(message: FromVision): void;
+  /** Called once, as soon as the process is known to be of no more use. It may not be gone yet. */
+  onDown(exit: VisionExit): void;
+  /** It has outlived SIGKILL. By default that is logged. */
+  onUnkillable?(report: string): void;
+}
+
+const HANG_MS = 5000;
+/** A slow network keeps the process from answering for as long as a frame takes. */
+const HANG_FRAMES = 10;
+const STOP_DEADLINE_MS = 2000;
+
+/** One life of the vision process. It is killed when it hangs. */
+export class VisionProcess {
+  readonly exited: Promise<void>;
+  private readonly child: ChildProcess;
+  private hangMs: number | null = null;
+  // Time is counted in checks, so that a daemon which was itself held up blames nobody.
+  private silentMs = 0;
+  private loading: HangDetector | null = null;
+  /** Aborts when the process has proved unkillable. */
+  private readonly unkillable = new AbortController();
+  private down = false;
+  private readonly cameraTags = new Map<string, number>();
+  private crashedTag: number | undefined;
+
+  constructor(private readonly options: VisionProcessOptions) {
+    // A forwarded display breaks NVIDIA's EGL set-up. More malloc arenas would only hold more memory.
+    const env = { MALLOC_ARENA_MAX: '2', ...process.env, DISPLAY: undefined };
+    this.child = fork(packagePath('dist/vision/process/main.js'), {
+      env,
+      execArgv: [],
+      stdio: ['ignore', 'pipe', 'pipe', 'ipc', 'pipe', 'pipe'],
+    });
+    for (const input of [this.child.stdout, this.child.stderr]) {
+      if (input) createInterface({ input }).on('line', (line) => line.trim() && options.log.info(`vision: ${line}`));
+    }
+    this.child.on('message', (message: FromVision) => this.receive(message));
+    const readJpegs = jpegReader((id, jpeg) => this.receive({ type: 'jpeg', id, jpeg }));
+    this.child.stdio[JPEG_PIPE_FD]?.on('data', readJpegs);
+    this.child.stdio.at(CRASH_PIPE_FD)?.once('data', (tag: Buffer) => {
+      this.crashedTag = tag.readUInt32LE();
+    });
+    this.child.on('error', (error) => this.crashed(`could not be run: ${error.message}`));
+    this.exited = new Promise((resolve) => {
+      this.child.on('close', (code, signal) => {
+        this.crashed(signal ? `was ended by ${signal}` : `exited with status ${code}`, this.crashedPart());
+        resolve();
+      });
+    });
+    this.send({ type: 'start', setup: options.setup });
+  }
+
+  get pid(): number | null {
+    return this.child.pid ?? null;
+  }
+
+  send(message: ToVision): void {
+    if (message.type === 'start' || message.type === 'adopt')
+      this.loading = new HangDetector(this.child.pid, LOAD_LIMITS);
+    // A closed channel means that the process is going, which is reported when it has gone.
+    this.child.send(message, () => {});
+  }
+
+  async stop(): Promise<void> {
+    this.down = true;
+    if (this.hangMs === null) this.kill();
+    else this.send({ type: 'stop' });
+    const deadline = setTimeout(() => this.kill(), STOP_DEADLINE_MS);
+    if (!this.unkillable.signal.aborted) await Promise.race([this.exited, once(this.unkillable.signal, 'abort')]);
+    clearTimeout(deadline);
+    // One that cannot be killed must not keep this process from ending.
+    for (const stream of this.child.stdio) stream?.destroy();
+    this.child.channel?.unref();
+    this.child.unref();
+  }
+
+  private receive(message: FromVision): void {
+    if (this.down) return;
+    this.silentMs = 0;
+    this.loading?.heardFrom();
+    if (message.type === 'ready' || message.type === 'refused') this.loading = null;
+    if (message.type === 'ready') this.hangMs = Math.max(HANG_MS, HANG_FRAMES * message.frameMs);
+    if (message.type === 'opening') this.cameraTags.set(message.camera, message.tag);
+    if (message.type === 'failed') {
+      if (message.problem.code === 'internal') this.crashed(`failed: ${message.problem.cause}`, message.part);
+      else this.giveUp(message.problem);
+    } else if (message.type === 'heartbeat' && message.loop.busyForMs > (this.hangMs ?? HANG_MS)) {
+      this.crashed('hung in the middle of a frame', 'frame_loop');
+    } else {
+      this.options.onMessage(message);
+    }
+  }
+
+  /** Call it every HEARTBEAT_MS. */
+  check(): void {
+    if (this.down) return;
+    // While it loads a model it may be unable to answer, so the kernel's word has to do.
+    if (this.loading?.hasHungAfter(HEARTBEAT_MS)) this.crashed(`hung while loading the model${this.hangHint()}`);
+    this.silentMs += HEARTBEAT_MS;
+    if (this.hangMs !== null && this.silentMs > this.hangMs) this.crashed('stopped answering');
+  }
+
+  private crashedPart(): FailedPart | undefined {
+    if (this.crashedTag === FRAME_LOOP_TAG) return 'frame_loop';
+    const [camera] = [...this.cameraTags].find(([, tag]) => tag === this.crashedTag) ?? [];
+    return camera === undefined ? undefined : { camera };
+  }
+
+  private hangHint(): string {
+    const { file } = this.options.setup.model;
+    return isEngineFile(file) ? `, as an engine from another GPU can make it; ${BUILD_HERE}` : '';
+  }
+
+  private kill(): void {
+    this.child.kill('SIGKILL');
+    const grace = setTimeout(() => {
+      const report = `${describeUnkillable('the vision process', this.child.pid)}; ${UNKILLABLE_REMEDY}`;
+      if (!this.unkillable.signal.aborted) (this.options.onUnkillable ?? this.options.log.error)(report);
+      this.unkillable.abort();
+    }, KILL_GRACE_MS);
+    void this.exited.then(() => clearTimeout(grace));
+  }
+
+  private crashed(how: string, part?: FailedPart): void {
+    this.giveUp({ code: 'internal', cause: `the vision process ${how}`, fix: null }, part);
+  }
+
+  giveUp(problem: Problem, part?: FailedPart): void {
+    if (this.down) return;
+    this.down = true;
+    this.kill();
+    this.options.onDown({ problem, part });
+  }
+}

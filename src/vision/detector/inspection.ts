@@ -1,0 +1,79 @@
+import { messageOf, UserError } from '../../common/errors.js';
+import type { Size } from '../../common/geometry.js';
+import { type DetectorPlan, planDetector } from '../../models/detector-spec.js';
+import { fixShape, sizeInMetadata } from '../../models/inputs.js';
+import { chooseBackend, hashModel } from '../../models/model-file.js';
+import { type OnnxSummary, readOnnxFile } from '../../models/onnx-metadata.js';
+import { recognise } from '../../models/recognise.js';
+import type { ModelSettings } from '../../models/settings.js';
+import { parseSize, type TensorInfo } from '../../models/tensors.js';
+import type { Addon } from '../addon.js';
+import { loadOnGpu } from '../networks/gpu.js';
+import type { Network } from '../networks/network.js';
+import { loadOnCpu } from '../networks/onnxruntime.js';
+
+/** All that was learnt of a model before the first problem, if there was one. */
+export interface Inspection extends OnnxSummary {
+  sha256: string | null;
+  plan: DetectorPlan | null;
+  /** What it ran on once, with the plan. */
+  ranOn: string | null;
+  problem: UserError | null;
+}
+
+/** Some misreadings show only in the values, which the warm-up checks. */
+async function runOnce(file: string, network: Network, { spec }: DetectorPlan): Promise<void> {
+  const loop = network.createLoop({ spec, onResults() {}, onFailure() {} });
+  try {
+    await loop.prepare();
+  } catch (error) {
+    throw new UserError('bad_model', `model ${file} loads but does not run on ${network.device}: ${messageOf(error)}`);
+  } finally {
+    loop.stop();
+  }
+}
+
+function withFixedShapes({ inputs, outputs, metadata }: OnnxSummary, size: Size | null): OnnxSummary {
+  const fixed = (tensor: TensorInfo): TensorInfo => {
+    return { ...tensor, shape: fixShape(tensor.shape, size ?? sizeInMetadata(metadata)) };
+  };
+  return { inputs: inputs.map(fixed), outputs: outputs.map(fixed), metadata };
+}
+
+async function examine(addon: Addon, file: string, settings: ModelSettings, found: Inspection): Promise<void> {
+  found.sha256 = await hashModel(file);
+  const { backend } = chooseBackend(file, 'auto');
+  const size = parseSize(settings.input_size);
+  if (backend === 'onnxruntime') Object.assign(found, await readOnnxFile(file));
+
+  // Only an engine can run TensorRT's plug-ins, and building one takes minutes, so the file's own word has to do.
+  const network = found.metadata.has('graph.plugin')
+    ? null
+    : await (backend === 'onnxruntime' ? loadOnCpu(addon, file, size, 1) : loadOnGpu(addon, backend, file, size));
+  const { inputs, outputs, metadata } = network ?? withFixedShapes(found, size);
+  Object.assign(found, { inputs, outputs, metadata });
+  found.plan = planDetector(file, recognise(file, found, metadata, settings.family), metadata, settings);
+  if (!network) return;
+  await runOnce(file, network, found.plan);
+  found.ranOn = network.device;
+}
+
+/** An ONNX file is always tried on the CPU, so that no engine is built for it. */
+export async function inspectModel(addon: Addon, file: string, settings: ModelSettings): Promise<Inspection> {
+  const found: Inspection = {
+    sha256: null,
+    inputs: [],
+    outputs: [],
+    metadata: new Map(),
+    plan: null,
+    ranOn: null,
+    problem: null,
+  };
+  try {
+    await examine(addon, file, settings, found);
+  } catch (error) {
+    if (!(error instanceof UserError)) throw error;
+    found.problem = error;
+  }
+  return found;
+}

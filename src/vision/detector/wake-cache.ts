@@ -1,0 +1,52 @@
+import { mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { release } from 'node:os';
+import { join } from 'node:path';
+import { messageOf } from '../../common/errors.js';
+import type { Log } from '../../common/log/log.js';
+import { VERSION } from '../../common/package.js';
+import type { WakeChoice } from '../../common/types/model.js';
+import { WAKE_MODES } from '../../common/types/model.js';
+import type { Detector } from './detector.js';
+import { measureWake } from './wake-choice.js';
+
+type Remembered = Pick<WakeChoice, 'mode' | 'measured_ms'> & { setup: string };
+
+const FORMAT = 1;
+const MOST_ENTRIES = 32;
+
+/** The file is a cache: whatever cannot be read is measured again. */
+function read(file: string): Remembered[] {
+  try {
+    const { format, choices } = JSON.parse(readFileSync(file, 'utf8'));
+    return format === FORMAT ? choices.filter((choice: Remembered) => WAKE_MODES.includes(choice.mode)) : [];
+  } catch {
+    return [];
+  }
+}
+
+/** The wake-up that helps on this device with this model. It is measured once for each set-up. */
+export async function cachedWakeChoice(detector: Detector, stateDir: string, log: Log): Promise<WakeChoice> {
+  const { model, backend, device } = detector;
+  const setup = [VERSION, release(), device, backend, model.sha256, model.input_size].join(' ');
+  const file = join(stateDir, 'wake.json');
+  const choices = read(file);
+  const known = choices.find((choice) => choice.setup === setup);
+  if (known) return { mode: known.mode, chosen_by: 'memory', measured_ms: known.measured_ms ?? null };
+
+  log.info('measuring which wake-up helps on this device; this takes a few seconds');
+  const { choice, disturbed } = await measureWake(detector);
+  if (disturbed) {
+    log.info('the machine was busy meanwhile, so the wake-up will be measured again at the next start');
+    return choice;
+  }
+  choices.push({ setup, mode: choice.mode, measured_ms: choice.measured_ms });
+  try {
+    mkdirSync(stateDir, { recursive: true });
+    const draft = `${file}.${process.pid}`;
+    writeFileSync(draft, `${JSON.stringify({ format: FORMAT, choices: choices.slice(-MOST_ENTRIES) }, null, 2)}\n`);
+    renameSync(draft, file);
+  } catch (error) {
+    log.warn(`the choice of wake-up cannot be saved (${messageOf(error)}); make state_dir writable`);
+  }
+  return choice;
+}

@@ -1,0 +1,35 @@
+import { messageOf, UserError } from '../../common/errors.js';
+import type { DetectionsBody } from '../../common/types/detections.js';
+import type { Addon, ElementSpec, Picture } from '../addon.js';
+import { capsFilter, element } from '../capture/pipelines.js';
+import { overlay } from './overlay.js';
+
+/** JPEG is always full-range BT.601. Left to itself, GStreamer would encode a video's range and matrix unchanged. */
+const JPEG_COLOURS = 'video/x-raw,format=I420,colorimetry=1:4:0:0,chroma-site=jpeg';
+
+/** The elements that make a JPEG of a picture, with this SVG over it. */
+export function jpegElements(svg: string | null, quality: number): ElementSpec[] {
+  return [
+    ...(svg === null ? [] : [element('rsvgoverlay', { data: svg })]),
+    element('videoconvert', { dither: 'none' }),
+    capsFilter(JPEG_COLOURS),
+    element('jpegenc', { quality }),
+  ];
+}
+
+/** Writes the picture, upright and with its boxes, as a JPEG file. */
+export async function writeAnnotated(
+  addon: Addon,
+  picture: Picture,
+  body: DetectionsBody,
+  file: string,
+): Promise<void> {
+  const elements = [...jpegElements(overlay(body, body), 90), element('filesink', { location: file })];
+  await addon.writePicture(picture, elements).catch((error) => {
+    throw new UserError(
+      'bad_source',
+      `${file} cannot be written (${messageOf(error)})`,
+      `check the folder and its free space`,
+    );
+  });
+}

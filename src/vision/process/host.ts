@@ -1,0 +1,241 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { isDeepStrictEqual } from 'node:util';
+import { messageOf } from '../../common/errors.js';
+import type { Log } from '../../common/log/log.js';
+import { monotonicMs } from '../../common/time.js';
+import { MIN_WEAK_SCORE } from '../../common/types/detections.js';
+import type { WakeChoice } from '../../common/types/model.js';
+import type { CameraSettings } from '../../config/settings.js';
+import type { ModelSettings } from '../../models/settings.js';
+import type { Addon } from '../addon.js';
+import { blindCheckFor } from '../capture/blind-check.js';
+import { Camera } from '../capture/camera.js';
+import { type Detector, type EngineSource, openDetector } from '../detector/detector.js';
+import { isCapped, splitAtScore, toBody, toDetections } from '../detector/results.js';
+import { cachedWakeChoice } from '../detector/wake-cache.js';
+import {
+  CAMERA_TAGS,
+  type FailedPart,
+  type FromVision,
+  HEARTBEAT_MS,
+  NO_RATE_LIMITS,
+  type RateLimits,
+  type VisionSetup,
+} from '../protocol.js';
+import { CameraSet } from './camera-set.js';
+import { Stills } from './snapshot-encoder.js';
+
+export interface HostOptions {
+  addon: Addon;
+  log: Log;
+  send(message: FromVision): void;
+  sendJpeg(id: number, jpeg: Buffer): void;
+  /** Ends the process, so that the daemon starts another. */
+  fail(message: string, part: FailedPart): void;
+}
+
+/** On a GPU a frame needs only the loop's thread. On the CPU it may need any that exists before the cameras do. */
+function detectorThreadIds({ backend }: Detector): number[] {
+  const isLoop = (id: string): boolean => {
+    try {
+      return readFileSync(`/proc/self/task/${id}/comm`, 'utf8') === 'frame-loop\n';
+    } catch {
+      // The thread has ended since it was listed.
+      return false;
+    }
+  };
+  return readdirSync('/proc/self/task')
+    .filter((id) => backend === 'onnxruntime' || isLoop(id))
+    .map(Number);
+}
+
+/** The tracker also gets the boxes that score too low to be published. */
+function withWeakBoxes(settings: ModelSettings): ModelSettings {
+  return { ...settings, min_score: Math.min(settings.min_score, MIN_WEAK_SCORE) };
+}
+
+/** All that the vision process does: one detector, its cameras, and reports to the daemon. */
+export class VisionHost {
+  readonly stills: Stills;
+  private detector: Detector | null = null;
+  private setup: VisionSetup | null = null;
+  private cameras: CameraSet | null = null;
+  private wantedCameras: VisionSetup['cameras'] = {};
+  /** Set by a reload, in place of the model's settings in `setup`. */
+  private filter: ModelSettings | null = null;
+  private filtering = Promise.resolve();
+  private wake: WakeChoice | null = null;
+  private restraint = NO_RATE_LIMITS;
+  private heartbeat: NodeJS.Timeout | undefined;
+  private onTakeOver = (): void => {};
+
+  constructor(private readonly options: HostOptions) {
+    this.stills = new Stills({ ...options, request: (name) => this.requestStill(name) });
+  }
+
+  async start(setup: VisionSetup): Promise<void> {
+    this.wantedCameras = setup.cameras;
+    const { detector, wake } = await this.open(setup);
+    this.setup = { ...setup, standBy: false };
+    this.announce(detector, wake);
+    if (this.filter) await this.setFilter(this.filter);
+
+    this.cameras = new CameraSet(
+      detector,
+      (name, settings) => this.createCamera(detector, name, settings, setup.modelSettings),
+      () => this.restrain(this.restraint),
+    );
+    await this.cameras.configure(this.wantedCameras);
+    this.beat(detector);
+    this.heartbeat = setInterval(() => this.beat(detector), HEARTBEAT_MS);
+  }
+
+  /** Warms the engine up in a loop of its own while the CPU serves. The cameras' loop then takes it between two frames. */
+  async adopt(engine: EngineSource): Promise<void> {
+    const { detector: old, setup } = this;
+    if (!old || !setup) return;
+    const next = await this.open({ ...setup, modelSettings: this.filter ?? setup.modelSettings, engine }).catch(
+      (error) => this.options.send({ type: 'refused', message: messageOf(error) }),
+    );
+    if (!next) return;
+    const { detector, wake } = next;
+    if (detector.model.sha256 !== old.model.sha256 || !isDeepStrictEqual(detector.labels, old.labels)) {
+      throw new Error('the model or its labels have changed since it started');
+    }
+    await old.loop.takeDetectorOf(detector.loop);
+    detector.loop.stop();
+    this.announce({ ...detector, loop: old.loop, listeners: old.listeners }, wake);
+    this.restrain(this.restraint);
+    if (this.filter) await this.setFilter(this.filter);
+    for (const camera of this.cameras?.open.values() ?? []) camera.zeroCopy.onGpuRoleChanged();
+    await old.release();
+  }
+
+  takeOver(): void {
+    this.onTakeOver();
+  }
+
+  /** While the model loads, they are only noted. */
+  async setCameras(cameras: VisionSetup['cameras'], reopened: string[]): Promise<void> {
+    this.wantedCameras = cameras;
+    await this.cameras?.configure(cameras, reopened);
+  }
+
+  /** One that comes while the model loads is applied when it has. */
+  setFilter(settings: ModelSettings): Promise<void> {
+    this.filter = settings;
+    this.filtering = this.filtering.then(() => {
+      const spec = this.detector?.specFor(withWeakBoxes(settings));
+      return spec ? this.detector?.loop.setFilter(spec) : undefined;
+    });
+    return this.filtering;
+  }
+
+  trigger(name: string, id: number): void {
+    const camera = this.cameras?.open.get(name);
+    if (camera) this.detector?.loop.trigger(camera.id, id);
+  }
+
+  /** One that comes while the model loads is kept until the cameras start. */
+  restrain(restraint: RateLimits): void {
+    this.restraint = restraint;
+    const { detector, cameras, wake } = this;
+    if (!detector || !cameras || !wake) return;
+    detector.loop.setWakeMode(restraint.suspendWake ? 'off' : wake.mode);
+    cameras.pace(new Map(restraint.minIntervalsMs));
+  }
+
+  /** Closes the cameras properly: an RTSP camera has few sessions, and Argus does not forgive a client that vanishes. */
+  async stop(): Promise<void> {
+    clearInterval(this.heartbeat);
+    await this.setCameras({}, []);
+    this.detector?.loop.stop();
+  }
+
+  private requestStill(name: string): void {
+    const camera = this.cameras?.open.get(name);
+    if (camera) this.detector?.loop.requestStill(camera.id);
+  }
+
+  private async open(setup: VisionSetup): Promise<{ detector: Detector; wake: WakeChoice }> {
+    const { addon, log, fail } = this.options;
+    const { model, modelSettings, engine } = setup;
+    const onFailure = (message: string): void => fail(message, 'frame_loop');
+    const detector = await openDetector({
+      addon,
+      log,
+      model,
+      settings: withWeakBoxes(modelSettings),
+      engine,
+      onFailure,
+    });
+    if (setup.standBy) {
+      // The wake-up is chosen afterwards, as it cannot be measured on a device that is in use.
+      await new Promise<void>((resolve) => {
+        this.onTakeOver = resolve;
+        this.options.send({ type: 'loaded', labels: detector.labels });
+      });
+    }
+    const wake: WakeChoice =
+      setup.wake === 'auto'
+        ? await cachedWakeChoice(detector, setup.stateDir, log)
+        : { mode: setup.wake, chosen_by: 'config', measured_ms: null };
+    return { detector, wake };
+  }
+
+  private announce(detector: Detector, wake: WakeChoice): void {
+    this.detector = detector;
+    this.wake = wake;
+    this.options.log.info(`wake-up: ${wake.mode}, by ${wake.chosen_by}`);
+    const { backend, device, runtime, model, labels, frameMs } = detector;
+    const threadIds = detectorThreadIds(detector);
+    this.options.send({ type: 'ready', backend, device, runtime, model, labels, wake, frameMs, threadIds });
+  }
+
+  private createCamera(detector: Detector, name: string, settings: CameraSettings, model: ModelSettings): Camera {
+    const { addon, log, send, fail } = this.options;
+    send({ type: 'camera', camera: name, report: { state: 'connecting' } });
+    const camera = new Camera({
+      name,
+      settings,
+      addon,
+      log,
+      loop: detector.loop,
+      onReport: (report) => send({ type: 'camera', camera: name, report }),
+      gpuRole: () =>
+        this.detector?.backend !== 'onnxruntime' ? 'serving' : this.setup?.engine?.mayCome ? 'coming' : 'none',
+      onZeroCopy: (status) => send({ type: 'zero_copy', camera: name, status }),
+      onStuck: () => fail(`the pipeline of camera ${name} neither starts nor stops`, { camera: name }),
+      blindCheck: blindCheckFor(settings, addon.FrameSampler, (blindness) =>
+        send({ type: 'blind', camera: name, blindness }),
+      ),
+    });
+    send({ type: 'opening', camera: name, tag: camera.id % CAMERA_TAGS });
+    detector.listeners.set(camera.id, (result) => {
+      const { arrivalMs, triggers, width, height } = result;
+      const still = result.still && this.stills.accept(name, result.still);
+      if (result.inferred === false) {
+        if (still !== undefined) send({ type: 'bare_still', still, size: { width, height } });
+        return;
+      }
+      const minScore = (this.filter ?? model).min_score;
+      const [boxes, weakBoxes] = splitAtScore(result.boxes, minScore);
+      const body = toBody({ ...result, boxes }, name, detector.labels);
+      const weak = settings.mode === 'trigger' ? [] : toDetections(weakBoxes, detector.labels);
+      camera.blindCheck?.onDetections(body);
+      send({ type: 'result', body, weak, capped: isCapped(result, minScore), arrivalMs, triggers, still });
+    });
+    return camera;
+  }
+
+  private beat({ loop }: Detector): void {
+    for (const camera of this.cameras?.open.values() ?? []) camera.blindCheck?.update();
+    this.options.send({
+      type: 'heartbeat',
+      atMs: monotonicMs(),
+      loop: loop.stats(),
+      cameras: this.cameras?.counters() ?? {},
+      rssBytes: process.memoryUsage.rss(),
+    });
+  }
+}

@@ -1,0 +1,66 @@
+// A process that a driver holds cannot be made here. In its place, SIGKILL is kept from reaching a real one.
+import { ChildProcess } from 'node:child_process';
+import { writeFileSync } from 'node:fs';
+import t from 'tap';
+import { NO_LOG } from '../../dist/common/log/log.js';
+import { runChild } from '../../dist/common/subprocess/child.js';
+import { defaultSettings } from '../../dist/config/load.js';
+import { Supervisor } from '../../dist/vision/client/supervisor.js';
+import { until } from '../support/wait.js';
+import { encodePlan } from './plan.js';
+import { isGone, standInTensorRt } from './stand-ins.js';
+
+const kill = process.kill.bind(process);
+const child = (command, limits) => runChild({ name: 'the child', command, limits, onLine() {} });
+const BRIEF = { stallMs: 400, deadlineMs: 60_000 };
+
+t.jobs = 2;
+
+t.test('a child that hangs is killed; one that cannot be is reported, and none follows it', async (t) => {
+  t.match(await child(['sleep', '60'], BRIEF), { hung: true, signal: 'SIGKILL' });
+  t.match(await child(['sh', '-c', 'while :; do echo; sleep 0.1; done'], { stallMs: 60_000, deadlineMs: 400 }), {
+    hung: true,
+  });
+
+  const { restore } = t.capture(process, 'kill');
+  const { message } = await child(['sleep', '60'], BRIEF).catch((error) => error);
+  restore();
+  t.match(message, /the child \(pid \d+\) cannot be killed.*reboot/);
+  await t.rejects(child(['true'], BRIEF), { message });
+  kill(Number(/\d+/.exec(message)), 'SIGKILL');
+  t.match(await until('the next child to run', () => child(['true'], BRIEF).catch(() => null)), { status: 0 });
+});
+
+t.test('a vision process that hangs in a load and cannot be killed has no successor until it has gone', async (t) => {
+  const device = await standInTensorRt(t);
+  const model = { name: 'foreign', file: `${device.folder}/foreign.engine` };
+  writeFileSync(model.file, encodePlan(device.reference, { build: 'hangs' }));
+  Object.assign(process.env, device.env);
+  const setup = {
+    model,
+    modelSettings: defaultSettings({ env: {} }).model,
+    cameras: {},
+    wake: 'off',
+    stateDir: device.stateDir,
+  };
+  const [errors, starts] = [[], []];
+  const { restore } = t.capture(ChildProcess.prototype, 'kill');
+  const supervisor = new Supervisor({
+    setup: async () => starts.push(setup) && setup,
+    unattended: true,
+    log: { ...NO_LOG, error: (message) => errors.push(message) },
+    redact: String,
+    onMessage() {},
+    onDown() {},
+    onChecked() {},
+  });
+  supervisor.start();
+  const pid = await until('a process', () => supervisor.report().pid);
+  t.teardown(() => supervisor.stop());
+  await until('the report', () => errors.length === 2);
+  restore();
+  t.match(errors, [/hung while loading the model, as an engine from another GPU/, `(pid ${pid}) cannot be killed`]);
+  t.strictSame([starts.length, supervisor.report().last_failure], [1, errors[1]]);
+  kill(pid, 'SIGKILL');
+  await until('a successor', () => isGone(pid) && starts.length === 2);
+});

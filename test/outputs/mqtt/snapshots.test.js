@@ -1,0 +1,35 @@
+import t from 'tap';
+import { NO_LOG } from '../../../dist/common/log/log.js';
+import { SnapshotTopics } from '../../../dist/outputs/mqtt/snapshot-topics.js';
+import { startMosquitto } from '../../support/mosquitto.js';
+import { until } from '../../support/wait.js';
+import { connectDevice } from './device.js';
+
+t.test('a broker that is slow or away costs counted pictures, and neither memory nor detections', async (t) => {
+  const broker = await startMosquitto(t);
+  const { connection } = await connectDevice(t, { url: broker.url });
+  const settings = { snapshot_on: ['line_cross'], snapshot_interval_s: 0 };
+  let taken = 0;
+  const take = async () => ({ jpeg: Buffer.alloc(900_000, taken++), width: 1920, height: 1080, body: null });
+  const cameras = new Map([['gate', { state: 'streaming', settings }]]);
+  const topics = new SnapshotTopics({ snapshots: { take }, cameras, connection, log: NO_LOG, maxWidth: () => 'full' });
+  const ask = () => topics.handle({}).catch((error) => ({ error: error.message }));
+
+  broker.signal('SIGSTOP');
+  const replies = [];
+  for (let count = 0; count < 100; count++) replies.push(await ask());
+  const { published, dropped } = topics.counters();
+  t.ok(published > 0 && published < 22, "of 90 MB, no more was taken than the kernel's buffers hold");
+  t.same([dropped, replies.filter(({ error }) => error).length], [100 - published, 100 - published]);
+  t.match(replies.at(-1).error, /dropped, as the broker is slow .*; ask less often/);
+  t.ok(connection.send('cameras/gate/detections', '{}'), 'detections still have their room');
+
+  broker.signal('SIGCONT');
+  await until('room for a picture', async () => (await ask()).bytes);
+
+  await broker.stop();
+  await until('the loss', () => !connection.connected);
+  const before = { taken, ...topics.counters() };
+  topics.onEvent({ type: 'line_cross', camera: 'gate' });
+  t.same({ taken, ...topics.counters() }, { ...before, dropped: before.dropped + 1 }, 'none is even encoded');
+});

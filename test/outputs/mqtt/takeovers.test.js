@@ -1,0 +1,27 @@
+import t from 'tap';
+import { Takeovers, UNCONTESTED_MS } from '../../../dist/outputs/mqtt/takeovers.js';
+
+function afterConnections(...endings) {
+  const takeovers = new Takeovers();
+  for (const [index, ending] of endings.entries()) {
+    if (ending !== 'never opened') takeovers.opened(index * 1000);
+    takeovers.closed(ending === 'never opened' ? null : ending, index * 1000 + 500);
+  }
+  return takeovers;
+}
+
+t.test('three brief connections raise the suspicion, and one that lasts ends it', async (t) => {
+  t.equal(afterConnections(null, null).suspicion(3000), null);
+  const takeovers = afterConnections(null, { code: 'ECONNRESET' }, { code: 142 });
+  takeovers.opened(3000);
+  t.strictSame(takeovers.suspicion(2999 + UNCONTESTED_MS), { sinceMs: 500, takeovers: 3 });
+  t.equal(takeovers.suspicion(3000 + UNCONTESTED_MS), null);
+  takeovers.closed(null, 4000 + UNCONTESTED_MS);
+  t.equal(takeovers.suspicion(4000 + UNCONTESTED_MS), null, 'and a later loss starts from nothing');
+});
+
+t.test('a broker that restarts, a poor link and a stated other reason raise none', async (t) => {
+  for (const other of ['never opened', new Error('Keepalive timeout'), { code: 139 }]) {
+    t.equal(afterConnections(null, null, other, null, null).suspicion(5000), null);
+  }
+});
