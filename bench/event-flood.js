@@ -6,7 +6,7 @@ process.once('SIGUSR2', async () => {
   Daemon.prototype.currentHealth = function () {
     Daemon.prototype.currentHealth = currentHealth;
     setInterval(() => {
-      for (let event = 0; event < 100; event++) this.events.emit('line_cross', CROSSING);
+      for (let event = 0; event < 100; event++) this.bus.publishEvent({ type: 'line_cross', ...CROSSING });
     }, 100).unref();
     return currentHealth.call(this);
   };

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../common/errors.js';
 import type { Log } from '../common/log/log.js';
+import { Sysfs } from '../common/sysfs.js';
 import { monotonicMs } from '../common/time.js';
 import type { Board, BoardReading, Disk, PlatformKind } from '../common/types/board.js';
 import { cached } from './cached.js';
@@ -9,7 +10,6 @@ import { type CpuLoad, CpuLoadMeter, readDisk, readMemory } from './host.js';
 import { JetsonTelemetry } from './jetson/telemetry.js';
 import { detectPlatform, type Platform } from './platform.js';
 import { PressureMeter } from './pressure.js';
-import { Sysfs } from './sysfs.js';
 import { type Telemetry, type TelemetryOptions, unknownPlatformReading } from './telemetry.js';
 
 /** Beside a FUSE or network mount, the library starts `df` to list the disks. */

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { findProgram } from '../common/subprocess/programs.js';
+import { readText } from '../common/sysfs.js';
 import type { PlatformKind } from '../common/types/board.js';
-import { readText } from './sysfs.js';
 
 const FAMILIES: Record<string, string> = {
   tegra210: 'Nano or TX1',

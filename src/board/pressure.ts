@@ -1,7 +1,7 @@
 import { round } from '../common/statistics.js';
+import type { Sysfs } from '../common/sysfs.js';
 import { monotonicMs } from '../common/time.js';
 import type { Pressure } from '../common/types/board.js';
-import type { Sysfs } from './sysfs.js';
 
 /** Works from the kernel's totals, as its own shortest average takes ten seconds to follow a change. */
 export class PressureMeter {

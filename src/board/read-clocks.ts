@@ -1,8 +1,8 @@
+import { Sysfs } from '../common/sysfs.js';
 import { readLockStatus } from './clocks/status.js';
 import { queryGpu } from './discrete/nvidia-smi.js';
 import { readFrequencies } from './jetson/frequencies.js';
 import { detectPlatform } from './platform.js';
-import { Sysfs } from './sysfs.js';
 
 export interface ClockSpeeds {
   gpuMhz: number | null;

@@ -1,7 +1,7 @@
 import type { Log } from '../common/log/log.js';
+import type { Sysfs } from '../common/sysfs.js';
 import { type BoardReading, type Clock, unknownBoard } from '../common/types/board.js';
 import type { FeedOptions } from './feed.js';
-import type { Sysfs } from './sysfs.js';
 
 export type PlatformReading = Pick<
   BoardReading,

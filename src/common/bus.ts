@@ -1,37 +1,60 @@
-import type { Outbox } from '../store/outbox.js';
-import type { Envelope, Envelopes } from './envelope.js';
+import { EventEmitter } from 'node:events';
+import type { Envelopes } from './envelope.js';
 import type { Log } from './log/log.js';
 import { monotonicMs } from './time.js';
-import type { EventBody, EventType, FieldsOf } from './types/events.js';
+import type { BoardReading } from './types/board.js';
+import type { CameraState } from './types/cameras.js';
+import type { FrameResult, TrackedResult } from './types/detections.js';
+import type { EventBody, PublishedEvent } from './types/events.js';
+import type { Health, Supervision } from './types/health.js';
 
 export const EVENTS_TOPIC = 'events';
 export const MAX_EVENT_BYTES = 16 * 1024;
 
-export interface EventsOptions {
-  envelopes: Envelopes;
-  outbox: Outbox;
-  log: Log;
-  /** Hears each event that is kept, whole. */
-  onEvent?(event: Envelope & EventBody, atMs: number): void;
+/** All that the daemon's parts tell each other. Times are on the monotonic clock. */
+export interface BusMessages {
+  /** From the vision process, for the tracker. */
+  detections: [result: FrameResult];
+  /** The same frame after tracking. This is what outputs publish. */
+  result: [result: TrackedResult];
+  event: [event: PublishedEvent, atMs: number, json: string];
+  /** An event was too large to publish. */
+  eventDropped: [];
+  /** A camera's counts may have changed. It is urgent if the reason is anything but a frame. */
+  counts: [camera: string, urgent: boolean];
+  /** Sent after the events that the change caused. */
+  cameraState: [camera: string, state: CameraState | 'removed'];
+  cameraBlind: [camera: string, blind: boolean];
+  /** About once a second. */
+  boardReading: [reading: BoardReading];
+  /** The vision process has been checked for a hang, which happens twice a second. */
+  supervised: [supervision: Supervision];
+  /** Something has changed that health should report without waiting for its interval. */
+  healthChanged: [];
+  health: [health: Health];
 }
 
-/** Where the daemon reports what has happened. An event is made whole here, so it is the same however late it goes. */
-export class Events {
-  constructor(private readonly options: EventsOptions) {}
+/** Connects the daemon's parts. Listeners are called synchronously, so the bus holds no queue. */
+export class Bus extends EventEmitter<BusMessages> {
+  constructor(
+    readonly envelopes: Envelopes,
+    private readonly log: Log,
+  ) {
+    super();
+  }
 
-  /** Returns at once, with the event's id. `atMs` is when it happened, on the monotonic clock. */
-  emit<Type extends EventType>(type: Type, fields: FieldsOf<Type>, atMs: number = monotonicMs()): string {
-    const { envelopes, outbox, log, onEvent } = this.options;
-    const envelope = envelopes.next(EVENTS_TOPIC, atMs);
-    const head = { ...envelope, id: `${envelope.run}-${envelope.seq}`, type };
-    const event = { ...head, ...fields, ...head };
-    const payload = JSON.stringify(event);
-    if (Buffer.byteLength(payload) <= MAX_EVENT_BYTES) {
-      outbox.add(payload);
-      onEvent?.(event as Envelope & EventBody, atMs);
+  /** Gives the event its envelope and id now, so that it is the same however late it is delivered. Returns the id. */
+  publishEvent(body: EventBody, atMs: number = monotonicMs()): string {
+    const envelope = this.envelopes.next(EVENTS_TOPIC, atMs);
+    const head = { ...envelope, id: `${envelope.run}-${envelope.seq}` };
+    // Twice: the head's fields come first, and the body cannot replace them.
+    const event = { ...head, ...body, ...head };
+    const json = JSON.stringify(event);
+    if (Buffer.byteLength(json) <= MAX_EVENT_BYTES) {
+      this.emit('event', event, atMs, json);
     } else {
-      outbox.countDropped();
-      log.warn(`dropped a ${type} event of more than ${MAX_EVENT_BYTES} bytes`);
+      this.emit('eventDropped');
+      this.log.warn(`dropped a ${body.type} event of more than ${MAX_EVENT_BYTES} bytes`);
     }
     return head.id;
   }

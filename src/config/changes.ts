@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { readFileSync, statSync } from 'node:fs';
 import { isAbsolute } from 'node:path';
+import type { BrokerAccess } from './broker-access.js';
 import { type Field, type Restarts, restartsOf } from './fields.js';
 import { SCHEMA } from './schema.js';
 import type { Settings } from './settings.js';
@@ -78,4 +79,10 @@ export function copyValue(from: Settings, to: Settings, path: string[]): void {
     path.slice(0, -1).reduce((values, name) => values[name] as Values, settings as Values);
   const name = path.at(-1) ?? '';
   parentIn(to)[name] = parentIn(from)[name];
+}
+
+export interface Reconfiguration {
+  settings: Settings;
+  changes: Change[];
+  access: BrokerAccess;
 }

@@ -1,5 +1,4 @@
 import { UserError } from '../common/errors.js';
-import type { CameraState } from '../common/types/cameras.js';
 
 // How a request chooses among cameras or lines. A refusal never quotes what was asked for, which may be anything.
 
@@ -19,12 +18,4 @@ export function chooseOneOrAll(field: string, asked: unknown, names: string[], f
   if (asked === undefined) return names;
   if (typeof asked === 'string' && names.includes(asked)) return [asked];
   throw notOneOf(field, names, `, or leave it out ${forAll}`);
-}
-
-/** Why the chosen camera gives no frame. */
-export function notStreaming(camera: string, state: CameraState | 'removed'): UserError {
-  return new UserError(
-    'bad_request',
-    `camera ${camera} is ${state}${state === 'paused' ? '; send the resume command first' : ''}`,
-  );
 }

@@ -1,3 +1,4 @@
+import type { Bus } from '../common/bus.js';
 import { UserError } from '../common/errors.js';
 import { allPaused } from '../common/types/cameras.js';
 import type { PauseReply } from '../common/types/commands.js';
@@ -10,15 +11,24 @@ const EVERY_CAMERA = '+';
 
 /** The commands that pause and resume cameras. A pause is stored by the camera's name, and lasts until it is resumed. */
 export class PauseCommands {
-  /** `onChange` tells the vision process and publishes health. */
   constructor(
     private readonly cameras: Cameras,
-    private readonly store: Pick<Store, 'pauses' | 'flush'>,
-    private readonly onChange: () => void,
-  ) {}
+    private readonly store: Store,
+    private readonly bus: Bus,
+  ) {
+    store.on('loaded', () => this.restore() && bus.emit('healthChanged'));
+  }
 
-  /** Applies the stored pauses. Call it when cameras are configured, and when the store has been read. */
-  restore(): boolean {
+  start(): void {
+    this.restore();
+  }
+
+  reconfigure(): void {
+    this.restore();
+  }
+
+  /** Applies the stored pauses. Returns whether that changed a camera's state. */
+  private restore(): boolean {
     const { cameras, store } = this;
     const stored = [...cameras.records.keys()].filter(
       (name) => store.pauses.get(name) ?? store.pauses.get(EVERY_CAMERA),
@@ -38,7 +48,7 @@ export class PauseCommands {
       for (const key of [...resumed, EVERY_CAMERA]) store.pauses.delete(key);
     }
     this.save();
-    if (changed.length > 0) this.onChange();
+    if (changed.length > 0) this.bus.emit('healthChanged');
     return { changed, paused: this.pausedNow(), stored: await store.flush() };
   }
 

@@ -1,20 +1,23 @@
 import { messageOf, UserError } from '../common/errors.js';
 import type { Log } from '../common/log/log.js';
 import type { Redactor } from '../common/log/redactor.js';
+import type { FindingCandidate } from '../common/types/findings.js';
+import type { Health } from '../common/types/health.js';
 import { type ConfigHealth, NEVER_RELOADED } from '../common/types/health.js';
-import { type BrokerAccess, readAccess } from '../config/broker-access.js';
-import { type Change, changesBetween, copyValue, type Snapshot, snapshotOf } from '../config/changes.js';
+import { readAccess } from '../config/broker-access.js';
+import {
+  type Change,
+  changesBetween,
+  copyValue,
+  type Reconfiguration,
+  type Snapshot,
+  snapshotOf,
+} from '../config/changes.js';
 import { ConfigError } from '../config/faults.js';
 import { readToken } from '../config/http-token.js';
 import { describeChanges, type ReloadOutcome } from '../config/reload-outcome.js';
 import { secretsOf } from '../config/secrets.js';
 import type { Settings } from '../config/settings.js';
-
-export interface Reconfiguration {
-  settings: Settings;
-  changes: Change[];
-  access: BrokerAccess;
-}
 
 export interface ReloaderOptions {
   settings: Settings;
@@ -26,7 +29,8 @@ export interface ReloaderOptions {
   hintsFor(settings: Settings): string[];
   /** Throws, with nothing changed, when a new model does not load or a class is lacking. */
   apply(next: Reconfiguration, stop: AbortSignal): Promise<void>;
-  onOutcome(health: ConfigHealth): void;
+  /** A reload has been applied or refused. */
+  onOutcome(): void;
 }
 
 const STOPPING: ReloadOutcome = { ok: false, faults: ['the daemon is stopping'], code: 'failed' };
@@ -55,6 +59,14 @@ export class Reloader {
     return this.waiting;
   }
 
+  healthSection(): Pick<Health, 'config'> {
+    return { config: this.health };
+  }
+
+  findings(): FindingCandidate[] {
+    return refusedConfig(this.health);
+  }
+
   /** Abandons a model that is being fetched or loaded, and lets the rest of a reload finish. */
   async stop(): Promise<void> {
     this.stopping.abort();
@@ -63,23 +75,23 @@ export class Reloader {
 
   private async attempt(): Promise<ReloadOutcome> {
     const { load, hintsFor, apply, log, redactor } = this.options;
-    let suspect = 'the config cannot be read';
+    let summary = 'the config cannot be read';
     let hints: string[] = [];
     try {
       const settings = load();
       redactor.add(secretsOf(settings));
       hints = hintsFor(settings);
-      suspect = 'the password or TLS files under mqtt cannot be used';
+      summary = 'the password or TLS files under mqtt cannot be used';
       const access = readAccess(settings.mqtt);
       redactor.add([access.password ?? '']);
-      suspect = 'http.token_file cannot be used';
+      summary = 'http.token_file cannot be used';
       readToken(settings.http);
 
       const snapshot = snapshotOf(settings);
       const changes = changesBetween(this.snapshot, snapshot);
       const heldBack = changes.filter(({ restarts }) => restarts === 'daemon');
       for (const { path } of heldBack) copyValue(this.settings, settings, path);
-      suspect = changes.some(({ restarts }) => restarts === 'vision')
+      summary = changes.some(({ restarts }) => restarts === 'vision')
         ? 'the new model does not load'
         : 'the config names a class that the model lacks';
       await apply({ settings, changes, access }, this.stopping.signal);
@@ -90,23 +102,23 @@ export class Reloader {
       for (const hint of hints) log.error(hint);
       return this.accept(changes, heldBack);
     } catch (error) {
-      return this.stopping.signal.aborted ? STOPPING : this.refuse(error, suspect, hints);
+      return this.stopping.signal.aborted ? STOPPING : this.refuse(error, summary, hints);
     }
   }
 
   private accept(changes: Change[], heldBack: Change[]): ReloadOutcome {
     for (const { level, text } of describeChanges(changes)) this.options.log[level](`reloaded: ${text}`);
     const needs_restart = heldBack.map(({ path }) => path.join('.'));
-    this.tell({ reloads: this.health.reloads + 1, refused: null, needs_restart });
+    this.report({ reloads: this.health.reloads + 1, refused: null, needs_restart });
     return { ok: true, changes };
   }
 
-  private refuse(error: unknown, suspect: string, hints: string[]): ReloadOutcome {
+  private refuse(error: unknown, summary: string, hints: string[]): ReloadOutcome {
     const { log, redactor } = this.options;
     const lines = redactor.redact([messageOf(error), ...hints].join('\n')).split('\n');
     for (const line of lines) log.error(`not reloaded: ${line}`);
     // Every local user can read health, so it says where the fault is, and quotes nothing.
-    this.tell({ ...this.health, refused: error instanceof ConfigError ? error.summary : suspect });
+    this.report({ ...this.health, refused: error instanceof ConfigError ? error.summary : summary });
     return {
       ok: false,
       faults: lines,
@@ -114,8 +126,22 @@ export class Reloader {
     };
   }
 
-  private tell(health: ConfigHealth): void {
+  private report(health: ConfigHealth): void {
     this.health = health;
-    this.options.onOutcome(health);
+    this.options.onOutcome();
   }
+}
+
+function refusedConfig({ refused }: ConfigHealth): FindingCandidate[] {
+  if (refused === null) return [];
+  return [
+    {
+      cause: 'config_refused',
+      camera: null,
+      values: {},
+      evidence: `A reload was refused because ${refused}, so the old settings stay.`,
+      remedy:
+        'Fix the error shown by `sudo steadyframe reload`, then reload. The service will not start with this file.',
+    },
+  ];
 }

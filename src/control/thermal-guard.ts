@@ -1,19 +1,24 @@
+import type { Bus } from '../common/bus.js';
 import type { Log } from '../common/log/log.js';
 import { round } from '../common/statistics.js';
 import type { BoardReading } from '../common/types/board.js';
-import type { ThermalGuardHealth } from '../common/types/health.js';
+import type { Health, ThermalGuardHealth } from '../common/types/health.js';
+import type { Reconfiguration } from '../config/changes.js';
+import type { Settings } from '../config/settings.js';
 import { isThrottled, ourThermal } from '../health/causes/heat.js';
-import type { WatchedCameras } from '../health/watched-camera.js';
+import { runsOnGpu } from '../health/diagnosis.js';
+import type { CameraRecords } from '../vision/client/camera-record.js';
+import type { VisionClient } from '../vision/client/vision-client.js';
 import { NO_RATE_LIMITS, type RateLimits } from '../vision/protocol.js';
 
 export interface ThermalGuardOptions {
   enabled: boolean;
-  cameras: WatchedCameras;
+  cameras: CameraRecords;
   log: Log;
-  apply(restraint: RateLimits): void;
+  apply(limits: RateLimits): void;
 }
 
-/** The share of its frames that each camera keeps. Step 0 is no restraint; every other suspends wake-ups. */
+/** The share of its frames that each camera keeps. Step 0 limits nothing; every other suspends wake-ups. */
 const SHARES = [1, 1, 0.75, 0.5, 0.25];
 const HOT_HEADROOM_C = 5;
 const COOL_HEADROOM_C = 10;
@@ -22,19 +27,19 @@ const NEXT_STEP_MS = 9500;
 const RECOVERY_STEP_MS = 14_500;
 /** A step that has brought this much is given more time. */
 const RELIEF_C = 1;
-const LOWEST_FPS = 1;
+const MIN_FPS = 1;
 /** Each change of the limit upsets a camera's rhythm once. */
 const SAME_RATE = 0.15;
 
-type Climate = 'hot' | 'warm' | 'cool';
+type HeatLevel = 'hot' | 'warm' | 'cool';
 
-/** Gives up frames before the board gives up clocks, so that the frames that remain keep their latency. */
+/** Skips frames before the board throttles its clocks, so that the frames that remain keep their latency. */
 export class ThermalGuard {
-  restraint = NO_RATE_LIMITS;
+  limits = NO_RATE_LIMITS;
   private step = 0;
   private headroomC: number | null = null;
-  /** The climate, with the time and the headroom at which it began or was last acted on. */
-  private spell: { climate: Climate; atMs: number; headroomC: number | null } | null = null;
+  /** The level, with the time and the headroom at which it began or was last acted on. */
+  private period: { level: HeatLevel; atMs: number; headroomC: number | null } | null = null;
   /** Frames a second that the detector managed, where it was dropping the rest. */
   private readonly managedFps = new Map<string, number>();
   private dropped = new Map<string, number>();
@@ -52,22 +57,22 @@ export class ThermalGuard {
     this.enabled = enabled;
     if (enabled) return;
     this.step = 0;
-    this.spell = null;
-    this.restrain();
+    this.period = null;
+    this.applyLimits();
   }
 
-  /** Says whether it took a step. */
+  /** Returns whether it took a step. */
   update(reading: BoardReading, detector: { onGpu: boolean; wakes: boolean }): boolean {
     this.headroomC = ourThermal(reading, detector.onGpu)?.tightest?.headroomC ?? null;
     if (!this.enabled) return false;
     if (!this.active) this.noteRates();
     const before = this.step;
-    const direction = this.direction(reading.atMs, this.climate(isThrottled({ reading, onGpu: detector.onGpu })));
+    const direction = this.direction(reading.atMs, this.heatLevel(isThrottled({ reading, onGpu: detector.onGpu })));
     this.step += direction;
     // With no wake-ups to suspend, that step would do nothing.
     if (this.step === 1 && !detector.wakes) this.step += direction;
-    if (this.step !== before) this.tell(direction);
-    this.restrain();
+    if (this.step !== before) this.logStep(direction);
+    this.applyLimits();
     return this.step !== before;
   }
 
@@ -76,7 +81,7 @@ export class ThermalGuard {
       enabled: this.enabled,
       active: this.active,
       rate_pct: 100 * this.share,
-      wake_suspended: this.restraint.suspendWake,
+      wake_suspended: this.limits.suspendWake,
       headroom_c: this.headroomC,
     };
   }
@@ -86,21 +91,21 @@ export class ThermalGuard {
   }
 
   /** A board that cannot be read is not held back for ever. */
-  private climate(throttled: boolean): Climate {
+  private heatLevel(throttled: boolean): HeatLevel {
     const headroomC = this.headroomC ?? COOL_HEADROOM_C;
     if (throttled || headroomC <= HOT_HEADROOM_C) return 'hot';
     return headroomC < COOL_HEADROOM_C ? 'warm' : 'cool';
   }
 
-  private direction(atMs: number, climate: Climate): number {
-    const fresh = { climate, atMs, headroomC: this.headroomC };
-    const spell = this.spell?.climate === climate ? this.spell : fresh;
+  private direction(atMs: number, level: HeatLevel): number {
+    const fresh = { level, atMs, headroomC: this.headroomC };
+    const period = this.period?.level === level ? this.period : fresh;
     const hotMs = this.active ? NEXT_STEP_MS : FIRST_STEP_MS;
-    const isDue = atMs - spell.atMs >= (climate === 'hot' ? hotMs : RECOVERY_STEP_MS);
-    this.spell = isDue ? fresh : spell;
-    if (!isDue || climate === 'warm') return 0;
-    if (climate === 'cool') return this.active ? -1 : 0;
-    const isCooling = this.active && (this.headroomC ?? 0) - (spell.headroomC ?? 0) >= RELIEF_C;
+    const isDue = atMs - period.atMs >= (level === 'hot' ? hotMs : RECOVERY_STEP_MS);
+    this.period = isDue ? fresh : period;
+    if (!isDue || level === 'warm') return 0;
+    if (level === 'cool') return this.active ? -1 : 0;
+    const isCooling = this.active && (this.headroomC ?? 0) - (period.headroomC ?? 0) >= RELIEF_C;
     return isCooling || this.step === SHARES.length - 1 ? 0 : 1;
   }
 
@@ -117,7 +122,7 @@ export class ThermalGuard {
   }
 
   private intervalsMs(): RateLimits['minIntervalsMs'] {
-    const earlier = new Map(this.restraint.minIntervalsMs);
+    const earlier = new Map(this.limits.minIntervalsMs);
     return [...this.options.cameras].flatMap(([name, camera]): RateLimits['minIntervalsMs'] => {
       const { mode, max_fps } = camera.settings;
       const [arrivalFps, lastMs] = [camera.arrivalFps(), earlier.get(name)];
@@ -128,22 +133,41 @@ export class ThermalGuard {
         max_fps === 'all' ? arrivalFps : max_fps,
         this.managedFps.get(name) ?? arrivalFps,
       );
-      const wantedMs = round(1000 / Math.max(freeFps * this.share, Math.min(freeFps, LOWEST_FPS)), 1);
+      const wantedMs = round(1000 / Math.max(freeFps * this.share, Math.min(freeFps, MIN_FPS)), 1);
       return [[name, lastMs !== undefined && Math.abs(wantedMs / lastMs - 1) < SAME_RATE ? lastMs : wantedMs]];
     });
   }
 
-  private restrain(): void {
-    const restraint = { suspendWake: this.active, minIntervalsMs: this.intervalsMs() };
-    if (JSON.stringify(restraint) === JSON.stringify(this.restraint)) return;
-    this.restraint = restraint;
-    this.options.apply(restraint);
+  private applyLimits(): void {
+    const limits = { suspendWake: this.active, minIntervalsMs: this.intervalsMs() };
+    if (JSON.stringify(limits) === JSON.stringify(this.limits)) return;
+    this.limits = limits;
+    this.options.apply(limits);
   }
 
-  private tell(direction: number): void {
+  private logStep(direction: number): void {
     const { log } = this.options;
     const state = this.active ? `no wake-ups, and ${100 * this.share}% of the frames` : 'back to full rate';
     if (direction > 0) log.warn(`thermal guard: the board is at or near its throttle point; ${state}`);
     else log.info(`thermal guard: the board has cooled; ${state}`);
   }
+}
+
+/** The guard as a part of the daemon: it follows the board's readings, and sets the vision process's rate limits. */
+export function connectThermalGuard(options: { settings: Settings; bus: Bus; log: Log; vision: VisionClient }) {
+  const { settings, bus, log, vision } = options;
+  const guard = new ThermalGuard({
+    enabled: settings.latency.thermal_guard,
+    cameras: vision.cameras.records,
+    log,
+    apply: (limits) => vision.supervisor.setRateLimits(limits),
+  });
+  bus.on('boardReading', (reading) => {
+    const detector = { onGpu: runsOnGpu(vision.ready), wakes: vision.ready?.wake.mode !== 'off' };
+    if (guard.update(reading, detector)) bus.emit('healthChanged');
+  });
+  return {
+    reconfigure: (next: Reconfiguration): void => guard.setEnabled(next.settings.latency.thermal_guard),
+    healthSection: (): Pick<Health, 'thermal_guard'> => ({ thermal_guard: guard.health() }),
+  };
 }

@@ -1,9 +1,12 @@
+import type { Bus } from '../common/bus.js';
 import { UserError } from '../common/errors.js';
 import type { CameraState } from '../common/types/cameras.js';
 import type { DetectionsBody } from '../common/types/detections.js';
 import { silenceLimitMs } from '../vision/capture/pipelines.js';
-import type { CameraRecord } from '../vision/client/camera-record.js';
-import { notOneOf, notStreaming } from './choices.js';
+import type { CameraRecord, CameraRecords } from '../vision/client/camera-record.js';
+import { notStreaming } from '../vision/client/camera-record.js';
+import type { VisionClient } from '../vision/client/vision-client.js';
+import { notOneOf } from './choices.js';
 
 interface Waiting {
   camera: string;
@@ -20,17 +23,25 @@ export class Triggers {
   private readonly waiting = new Map<number, Waiting>();
   private nextId = 0;
 
+  private readonly cameras: CameraRecords;
+
   constructor(
-    private readonly cameras: ReadonlyMap<string, CameraRecord>,
-    private readonly arm: (camera: string, id: number) => void,
-  ) {}
+    private readonly vision: VisionClient,
+    bus: Bus,
+  ) {
+    this.cameras = vision.cameras.records;
+    bus.on('result', ({ triggers, body }) => {
+      for (const id of triggers) this.take(id)?.resolve(body);
+    });
+    bus.on('cameraState', (camera, state) => state === 'streaming' || this.abandon(camera, state));
+  }
 
   async handle(request: Record<string, unknown>): Promise<DetectionsBody> {
     const [camera, record] = this.choose(request.camera);
     if (record.state !== 'streaming') throw notStreaming(camera, record.state);
     const id = this.nextId;
     this.nextId = (id + 1) % 2 ** 32;
-    this.arm(camera, id);
+    this.vision.supervisor.send({ type: 'trigger', camera, id });
     return new Promise((resolve, reject) => {
       const late = new UserError(
         'bad_request',
@@ -42,11 +53,7 @@ export class Triggers {
     });
   }
 
-  answer(ids: number[], body: DetectionsBody): void {
-    for (const id of ids) this.take(id)?.resolve(body);
-  }
-
-  abandon(camera: string, state: CameraState | 'removed'): void {
+  private abandon(camera: string, state: CameraState | 'removed'): void {
     for (const [id, waiting] of this.waiting) {
       if (waiting.camera === camera) this.take(id)?.reject(notStreaming(camera, state));
     }

@@ -1,17 +1,13 @@
 import { keepHeapSmall } from '../common/heap.js';
-import type { FlushableLog } from '../common/log/logger.js';
 import { VERSION } from '../common/package.js';
-import { explainHiddenFiles } from '../config/named-files.js';
 import type { Settings } from '../config/settings.js';
-import { Reloader } from '../control/reloader.js';
 import { servedFolder } from '../outputs/status-socket/address.js';
 import { daemonStatus } from '../outputs/status-socket/protocol.js';
 import { serveStatus } from '../outputs/status-socket/server.js';
 import { connectToSystemd } from '../outputs/systemd/systemd.js';
-import { Daemon, type DaemonOptions } from './daemon.js';
+import { createDaemon, type Daemon, type DaemonOptions } from './daemon.js';
 
-export interface RunOptions extends Pick<DaemonOptions, 'settings' | 'redactor' | 'inMemory' | 'anyPort'> {
-  log: FlushableLog;
+export interface RunOptions extends Omit<DaemonOptions, 'load' | 'systemd' | 'onFatal'> {
   /** Where the settings came from. Without it the daemon cannot be reloaded. */
   config?: { file: string; load(): Settings };
 }
@@ -20,49 +16,22 @@ export interface RunOptions extends Pick<DaemonOptions, 'settings' | 'redactor' 
 const EXIT_DEADLINE_MS = 4000;
 
 /** Runs the daemon until a signal comes, `finished` settles, or the model proves unusable. */
-export async function runDaemon(context: RunOptions, finished: Promise<void> = new Promise(() => {})): Promise<void> {
+export async function runDaemon(options: RunOptions, finished: Promise<void> = new Promise(() => {})): Promise<void> {
   keepHeapSmall();
-  const { log, redactor, config } = context;
-  let { settings } = context;
+  const { settings, log, redactor, config } = options;
   const systemd = connectToSystemd(process.env, log, redactor);
-  const stopping = new AbortController();
-  const signalled = new Promise<null>((resolve) => {
-    for (const signal of ['SIGTERM', 'SIGINT']) process.on(signal, () => resolve(null));
-  });
+  const sockets = new AbortController();
   let daemon: Daemon | undefined;
-  const hintsFor = systemd ? explainHiddenFiles : () => [];
-  const reloader =
-    config &&
-    new Reloader({
-      settings,
-      log,
-      redactor,
-      load: config.load,
-      hintsFor,
-      async apply(next, stop) {
-        await daemon?.reconfigure(next, stop);
-        settings = next.settings;
-        log.setLevel(settings.log.level);
-      },
-      onOutcome: (outcome) => daemon?.onReloadOutcome(outcome),
-    });
-  const served = { folder: servedFolder(settings, process.env), log };
-  const status = () => daemonStatus(settings, daemon?.currentHealth() ?? null);
-  void serveStatus(stopping.signal, { ...served, handlers: { status } });
-  if (reloader) {
-    const handlers = { config_file: () => config.file, reload: () => reloader.reload() };
-    void serveStatus(stopping.signal, { ...served, handlers, isPrivate: true });
-    process.on('SIGHUP', () => void reloader.reload());
-  }
   try {
-    for (const hint of hintsFor(settings)) log.error(hint);
-    const fatal = new Promise((_, onFatal) => {
-      daemon = new Daemon({ ...context, systemd, onFatal });
+    await new Promise<void>((stop, onFatal) => {
+      for (const signal of ['SIGTERM', 'SIGINT']) process.on(signal, () => stop());
+      finished.then(stop, onFatal);
+      daemon = createDaemon({ ...options, load: config?.load ?? (() => settings), systemd, onFatal });
+      serveSockets(daemon, options, sockets.signal);
       daemon.start();
       systemd?.ready();
       log.info(`steadyframe ${VERSION} publishes under ${settings.mqtt.topic_prefix}/${settings.device_id}/`);
     });
-    await Promise.race([fatal, signalled, finished]);
     log.info('stopping');
     systemd?.stopping();
   } catch (error) {
@@ -70,9 +39,18 @@ export async function runDaemon(context: RunOptions, finished: Promise<void> = n
     throw error;
   } finally {
     setTimeout(() => process.exit(), EXIT_DEADLINE_MS).unref();
-    await reloader?.stop();
-    // Whoever waits for a reload hears how it ended, before the sockets close.
-    setImmediate(() => stopping.abort());
+    await daemon?.reloader.stop();
+    // A client that waits for a reload gets its outcome before the sockets close.
+    setImmediate(() => sockets.abort());
     await daemon?.stop();
   }
+}
+
+function serveSockets(daemon: Daemon, { settings, log, config }: RunOptions, stop: AbortSignal): void {
+  const served = { folder: servedFolder(settings, process.env), log };
+  void serveStatus(stop, { ...served, handlers: { status: () => daemonStatus(daemon.settings(), daemon.health()) } });
+  if (!config) return;
+  const handlers = { config_file: () => config.file, reload: () => daemon.reloader.reload() };
+  void serveStatus(stop, { ...served, handlers, isPrivate: true });
+  process.on('SIGHUP', () => void daemon.reloader.reload());
 }

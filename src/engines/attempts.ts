@@ -1,5 +1,6 @@
 import { rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
+import { UnkillableChild } from '../common/subprocess/child.js';
 import { WorkerDied, type WorkerOptions } from '../common/subprocess/worker-client.js';
 import type { Precision } from '../common/types/model.js';
 import { choosePrecision, describePrecision } from './build-options.js';
@@ -78,7 +79,7 @@ async function check(shop: Workshop, engine: string): Promise<{ fault: string | 
   const verdict = await callEngineWorker('check', { ...order, engine }, { ...asker, expendable: true }).catch(
     async (error) => {
       asker.signal?.throwIfAborted();
-      if (error instanceof EngineError) throw error;
+      if (error instanceof EngineError || error instanceof UnkillableChild) throw error;
       if (error instanceof WorkerDied && error.outOfMemory)
         throw outOfMemory('the check of the new engine', 'it was killed');
       // trtexec does not notice that the end of its file was never written.

@@ -1,109 +1,122 @@
+import { describeProblem } from '../common/errors.js';
+import type { Log } from '../common/log/log.js';
+import type { Health } from '../common/types/health.js';
+import type { EngineHealth } from '../common/types/model.js';
+import type { Reconfiguration } from '../config/changes.js';
 import { checkClassNames, namesClasses } from '../config/class-names.js';
 import type { Settings } from '../config/settings.js';
 import { locateModel } from '../models/catalogue.js';
 import { knownLabels } from '../models/known-labels.js';
-import { Supervisor, type SupervisorOptions } from '../vision/client/supervisor.js';
-import type { FromVision, VisionSetup } from '../vision/protocol.js';
+import type { VisionSource } from '../vision/client/supervisor.js';
+import type { VisionClient } from '../vision/client/vision-client.js';
 import { EngineSelector } from './engine-selector.js';
 
-export interface ModelManagerOptions extends Omit<SupervisorOptions, 'setup' | 'checkLabels'> {
-  settings(): Settings;
-  cameras(): VisionSetup['cameras'];
-  /** No camera is opened before it resolves. */
-  pausesKnown: Promise<void>;
+export interface ModelManagerOptions {
+  settings: Settings;
+  log: Log;
+  vision: VisionClient;
+  /** No camera is opened before it resolves, as the stored pauses must be known. */
+  storeOpened: Promise<void>;
 }
 
-/** The model in force: the vision process that runs it and the keeper of its engine, which are replaced together. */
+/** Fetches the model, gets its engine, and gives both to each vision process. */
 export class ModelManager {
-  readonly supervisor: Supervisor;
-  private keeper: EngineSelector;
-  private loadedLabels: string[] | null = null;
+  private settings: Settings;
+  private engines: EngineSelector;
 
   constructor(private readonly options: ModelManagerOptions) {
-    this.keeper = this.createKeeper();
-    this.supervisor = new Supervisor({
-      ...options,
-      setup: (signal) => this.setup(options.settings, this.keeper, signal),
-      checkLabels: (labels) => checkClassNames(options.settings(), labels),
-      onMessage: (message) => this.onMessage(message),
-    });
-  }
-
-  get engine(): Pick<EngineSelector, 'health' | 'fallback'> {
-    return this.keeper;
-  }
-
-  /** Null until a model has loaded. */
-  get labels(): string[] | null {
-    return this.loadedLabels;
-  }
-
-  /** For settings that keep the model. If its labels cannot be known yet, they are checked when it loads. */
-  async checkClasses(settings: Settings): Promise<void> {
-    if (!namesClasses(settings)) return;
-    const labels = this.loadedLabels ?? (await knownLabels(settings.model, settings.state_dir));
-    if (labels) checkClassNames(settings, labels);
+    this.settings = options.settings;
+    this.engines = this.createSelector();
+    options.vision.events
+      .on('ready', ({ backend }) => this.engines.onReady(backend))
+      .on('refused', ({ problem }) => this.engines.onRefused(describeProblem(problem)));
   }
 
   start(): void {
-    this.supervisor.start();
+    this.options.vision.supervisor.start(this.sourceFor(() => ({ settings: this.settings, engines: this.engines })));
   }
 
-  async stop(): Promise<void> {
-    await Promise.all([this.supervisor.stop(), this.keeper.stop()]);
+  /**
+   * Throws, with nothing changed, if the new model does not load or lacks a class that the settings name. Otherwise it
+   * calls `commit` at the moment from which the new settings hold.
+   */
+  async prepare({ settings, changes }: Reconfiguration, stop: AbortSignal, commit: () => void): Promise<void> {
+    if (changes.some(({ restarts }) => restarts === 'vision')) return this.replace(settings, stop, commit);
+    if (namesClasses(settings)) {
+      // If the labels cannot be known yet, they are checked when the model loads.
+      const labels = this.options.vision.ready?.labels ?? (await knownLabels(settings.model, settings.state_dir));
+      if (labels) checkClassNames(settings, labels);
+    }
+    commit();
   }
 
-  /** The new model has a keeper of its own, so that one which is refused leaves the present engine and its build alone. */
-  async replace(settings: Settings, stop: AbortSignal, onLoaded: () => void): Promise<void> {
-    const keeper = this.createKeeper();
-    let spare = keeper;
-    const abandon = (): void => void spare.stop();
+  reconfigure({ settings }: Reconfiguration): void {
+    this.settings = settings;
+  }
+
+  stop(): Promise<void> {
+    return this.engines.stop();
+  }
+
+  healthSection(): Pick<Health, 'engine'> {
+    return { engine: this.engines.health() };
+  }
+
+  /** The engine's health, but only while the CPU serves in its place. */
+  fallback(): EngineHealth | null {
+    return this.engines.fallback();
+  }
+
+  /** The new model has its own selector, so that a refused reload leaves the present engine and its build alone. */
+  private async replace(settings: Settings, stop: AbortSignal, commit: () => void): Promise<void> {
+    const engines = this.createSelector();
+    let unused = engines;
+    const abandon = (): void => void unused.stop();
     stop.addEventListener('abort', abandon);
     try {
-      await this.supervisor.replace(await this.setup(() => settings, keeper, stop), stop, {
-        checkLabels: (labels) => checkClassNames(settings, labels),
-        onLoaded: () => {
-          [spare, this.keeper] = [this.keeper, keeper];
-          onLoaded();
+      await this.options.vision.supervisor.replace(
+        this.sourceFor(() => ({ settings, engines })),
+        stop,
+        () => {
+          [unused, this.engines] = [this.engines, engines];
+          commit();
         },
-      });
+      );
     } finally {
       stop.removeEventListener('abort', abandon);
-      await spare.stop();
+      await unused.stop();
     }
   }
 
-  private createKeeper(): EngineSelector {
-    const keeper: EngineSelector = new EngineSelector({
-      log: this.options.log,
-      adopt: (engine) => keeper === this.keeper && this.supervisor.send({ type: 'adopt', engine }),
-      onFatal: (error) => keeper === this.keeper && this.supervisor.abandon(error),
+  private createSelector(): EngineSelector {
+    const { log, vision } = this.options;
+    const selector: EngineSelector = new EngineSelector({
+      log,
+      adopt: (engine) => selector === this.engines && vision.supervisor.send({ type: 'adopt', engine }),
+      onFatal: (error) => selector === this.engines && vision.supervisor.abandon(error),
     });
-    return keeper;
+    return selector;
   }
 
-  private async setup(current: () => Settings, keeper: EngineSelector, signal: AbortSignal): Promise<VisionSetup> {
-    const settings = current();
-    const model = await locateModel(settings.model.path, settings.state_dir, this.options.log, signal);
-    const engine = await keeper.offer(model, settings, signal);
-    await this.options.pausesKnown;
+  private sourceFor(current: () => { settings: Settings; engines: EngineSelector }): VisionSource {
+    const { log, vision, storeOpened } = this.options;
     return {
-      model,
-      // A reload may have changed the thresholds during a download.
-      modelSettings: current().model,
-      engine,
-      cameras: this.options.cameras(),
-      wake: settings.latency.wake,
-      stateDir: settings.state_dir,
+      checkLabels: (labels) => checkClassNames(current().settings, labels),
+      async setup(signal) {
+        const { settings, engines } = current();
+        const model = await locateModel(settings.model.path, settings.state_dir, log, signal);
+        const engine = await engines.offer(model, settings, signal);
+        await storeOpened;
+        return {
+          model,
+          // A reload may have changed the thresholds during a download.
+          modelSettings: current().settings.model,
+          engine,
+          cameras: vision.cameras.forVision(),
+          wake: settings.latency.wake,
+          stateDir: settings.state_dir,
+        };
+      },
     };
-  }
-
-  private onMessage(message: FromVision): void {
-    if (message.type === 'ready') {
-      this.loadedLabels = message.labels;
-      this.keeper.onReady(message.backend);
-    }
-    if (message.type === 'refused') this.keeper.onRefused(message.message);
-    this.options.onMessage(message);
   }
 }

@@ -2,6 +2,7 @@ import type { BoardReading } from '../common/types/board.js';
 import type { StageLatency } from '../common/types/detections.js';
 import type { Cause, FindingCandidate } from '../common/types/findings.js';
 import type { Settings } from '../config/settings.js';
+import type { CameraRecords } from '../vision/client/camera-record.js';
 import type { VisionReady } from '../vision/protocol.js';
 import { type BaselineStore, Baselines } from './baselines.js';
 import { type Evidence, noticedBy, WINDOW_SECONDS } from './causes/evidence.js';
@@ -11,11 +12,10 @@ import type { ProcessUsage } from './process-meter.js';
 import { type Second, sum } from './second.js';
 import { setupKeys } from './setup-key.js';
 import { slowdownOf } from './slowdown.js';
-import type { WatchedCameras } from './watched-camera.js';
 
 export interface DiagnosisOptions {
   settings: Pick<Settings, 'device_id' | 'clocks' | 'latency'>;
-  cameras: WatchedCameras;
+  cameras: CameraRecords;
   store: BaselineStore;
   stands(cause: Cause): boolean;
 }

@@ -1,5 +1,5 @@
-import { readText } from '../board/sysfs.js';
 import { readProcess } from '../common/subprocess/proc-stat.js';
+import { readText } from '../common/sysfs.js';
 import { monotonicMs } from '../common/time.js';
 
 /** What the kernel has charged to the vision process since the last reading. */

@@ -1,53 +1,116 @@
 import { isDeepStrictEqual } from 'node:util';
 import { toMb } from '../board/host.js';
+import type { Bus } from '../common/bus.js';
+import type { Log } from '../common/log/log.js';
 import { VERSION } from '../common/package.js';
 import { monotonicMs } from '../common/time.js';
 import { type BoardReading, unknownBoard } from '../common/types/board.js';
 import { allPaused } from '../common/types/cameras.js';
-import type { DetectionsBody } from '../common/types/detections.js';
-import type { Health, VisionHealth } from '../common/types/health.js';
+import type { TrackedResult } from '../common/types/detections.js';
+import type { FindingCandidate } from '../common/types/findings.js';
+import type { Health } from '../common/types/health.js';
+import type { Reconfiguration } from '../config/changes.js';
 import type { Settings } from '../config/settings.js';
+import type { ModelManager } from '../engines/model-manager.js';
+import type { Store } from '../store/store.js';
+import type { VisionClient } from '../vision/client/vision-client.js';
 import type { VisionReady } from '../vision/protocol.js';
+import { cpuFallback } from './causes/cpu-fallback.js';
+import { DroppedEvents } from './causes/dropped-events.js';
+import { storageTrouble } from './causes/troubles.js';
+import { FindingsMonitor } from './findings-monitor.js';
 import { WINDOW_S } from './latency-window.js';
 import { ProcessMeter } from './process-meter.js';
 import { detectorIdentity } from './setup-key.js';
 import { StageLatencies } from './stage-latencies.js';
 import { healthState } from './state.js';
 import { VisionFigures } from './vision-figures.js';
-import { Watch, type WatchOptions } from './watch.js';
 
-export interface ReporterOptions extends WatchOptions {
-  intervalS: number;
-  /** What the other parts of the daemon count. */
-  sections(): Pick<Health, 'engine' | 'mqtt' | 'commands' | 'snapshots' | 'outbox' | 'http' | 'config'> & {
-    vision: Pick<VisionHealth, 'pid' | 'restarts' | 'last_failure'>;
-  };
-  publish(health: Health): void;
+/** The fields of health that other parts of the daemon supply. */
+type Sections = Pick<
+  Health,
+  'engine' | 'thermal_guard' | 'mqtt' | 'commands' | 'snapshots' | 'outbox' | 'http' | 'config'
+>;
+
+/** A part of the daemon that reports on itself. */
+export interface HealthSource {
+  healthSection?(): Partial<Sections>;
+  /** What it knows to be wrong now. */
+  findings?(): FindingCandidate[];
 }
 
-/** Gathers the health payload, and sends it at its interval and whenever the state or a finding changes. */
+export interface HealthReporterOptions {
+  settings: Settings;
+  bus: Bus;
+  log: Log;
+  vision: VisionClient;
+  model: ModelManager;
+  store: Store;
+}
+
+/** Gathers the health payload, and puts it on the bus at its interval and whenever the state or a finding changes. */
 export class HealthReporter {
-  readonly vision = new VisionFigures();
-  private latencies = new StageLatencies();
+  private readonly figures = new VisionFigures();
   private readonly meter = new ProcessMeter();
-  private readonly watch: Watch;
+  private readonly monitor: FindingsMonitor;
+  private latencies = new StageLatencies();
+  private sources: HealthSource[] = [];
+  private detector: ReturnType<typeof detectorIdentity> | null = null;
   private reading: BoardReading | null = null;
   private hadResult = false;
   private metering = false;
   private intervalS: number;
   private timer: NodeJS.Timeout | null = null;
 
-  constructor(private readonly options: ReporterOptions) {
-    this.watch = new Watch(options);
-    this.intervalS = options.intervalS;
+  constructor(private readonly options: HealthReporterOptions) {
+    const { settings, bus, log, vision, model, store } = options;
+    this.intervalS = settings.health.interval_s;
+    const droppedEvents = new DroppedEvents({
+      outbox: store.outbox,
+      counters: store.counters,
+      isConnected: () => this.sections().mqtt.connected,
+      repeatFinding: () => {
+        const finding = this.monitor.findings.list().find(({ cause }) => cause === 'events_dropped');
+        if (finding) bus.publishEvent({ type: 'finding_raised', finding });
+      },
+    });
+    this.monitor = new FindingsMonitor({
+      settings,
+      log,
+      cameras: vision.cameras.records,
+      store: store.baselines,
+      troubles: (reading) => [
+        ...cpuFallback(model.fallback(), reading),
+        ...storageTrouble(store.trouble, reading),
+        ...droppedEvents.check(),
+        ...this.sources.flatMap((source) => source.findings?.() ?? []),
+      ],
+      onChange: (change) => bus.publishEvent(change),
+    });
+    bus.on('result', (result) => this.onResult(result));
+    bus.on('boardReading', (reading) => void this.onReading(reading));
+    bus.on('healthChanged', () => this.publish());
+    vision.events
+      .on('ready', (ready) => this.onVisionReady(ready))
+      .on('heartbeat', (beat) => this.figures.onHeartbeat(beat))
+      .on('replaced', () => this.figures.onVisionGone())
+      .on('down', () => {
+        this.figures.onVisionGone();
+        this.publish();
+      });
+  }
+
+  /** Between them, the sources must supply every section. */
+  gatherFrom(sources: HealthSource[]): void {
+    this.sources = sources;
   }
 
   start(): void {
     this.timer = setInterval(() => this.publish(), this.intervalS * 1000);
   }
 
-  reconfigure(settings: Settings): void {
-    this.watch.reconfigure(settings);
+  reconfigure({ settings }: Reconfiguration): void {
+    this.monitor.reconfigure(settings);
     this.stop();
     this.intervalS = settings.health.interval_s;
     this.start();
@@ -58,62 +121,21 @@ export class HealthReporter {
     this.timer = null;
   }
 
-  async onReading(reading: BoardReading): Promise<void> {
-    const isFirst = !this.reading;
-    this.reading = reading;
-    // A starved daemon can be handed the next reading before it has finished with this one.
-    if (this.metering) return;
-    const { ready } = this.vision;
-    const { pid } = this.options.sections().vision;
-    this.metering = true;
-    const usage = await this.meter.read(ready && pid !== null ? { pid, threadIds: ready.threadIds } : null);
-    this.metering = false;
-    if (!this.timer) return;
-    const wakePct = this.vision.wake()?.device_time_pct ?? 0;
-    if (this.watch.observe({ reading, usage, vision: ready, wakePct }) || isFirst) this.publish();
-  }
-
-  /** After a change of model, engine or threads, the old one's frames would stay in the percentiles for a whole window. */
-  onVisionReady(ready: VisionReady): void {
-    const before = this.vision.ready;
-    const switched = before !== null && !isDeepStrictEqual(detectorIdentity(before), detectorIdentity(ready));
-    this.vision.ready = ready;
-    if (!switched) return;
-    this.latencies = new StageLatencies();
-    this.watch.diagnosis.forgetFrames();
-    this.publish();
-  }
-
-  onResult({ camera, latency_ms }: DetectionsBody, arrivalMs: number): void {
-    this.latencies.record(latency_ms, arrivalMs);
-    this.watch.diagnosis.onResult(camera, latency_ms, arrivalMs);
-    if (this.hadResult) return;
-    this.hadResult = true;
-    this.publish();
-  }
-
-  /** The `reset_baseline` command. */
-  async resetBaseline(): Promise<object> {
-    this.watch.diagnosis.baselines.reset();
-    return {};
-  }
-
-  publish(): void {
-    this.watch.review(monotonicMs());
-    this.options.publish(this.current());
+  resetBaselines(): void {
+    this.monitor.diagnosis.baselines.reset();
   }
 
   current(): Health {
-    const { cameras, sections } = this.options;
-    const records = [...cameras.values()];
-    const findings = this.watch.findings.list();
-    const paused = allPaused(cameras);
-    // A camera that is paused or waits for a trigger owes no result.
+    const { cameras, supervisor, ready } = this.options.vision;
+    const records = [...cameras.records.values()];
+    const findings = this.monitor.findings.list();
+    const paused = allPaused(cameras.records);
+    // No result is expected of a camera that is paused or waits for a trigger.
     const started =
       this.hadResult ||
       paused ||
       records.some(({ state, settings }) => state === 'streaming' && settings.mode === 'trigger');
-    const { engine, vision, mqtt, commands, snapshots, outbox, http, config } = sections();
+    const { engine, thermal_guard, mqtt, commands, snapshots, outbox, http, config } = this.sections();
     return {
       state: healthState(
         records.map(({ state }) => state),
@@ -122,18 +144,22 @@ export class HealthReporter {
       ),
       paused,
       version: VERSION,
-      backend: this.vision.ready?.backend ?? null,
-      model: this.vision.ready?.model ?? null,
+      backend: ready?.backend ?? null,
+      model: ready?.model ?? null,
       engine,
-      cameras: Object.fromEntries([...cameras].map(([name, record]) => [name, record.health()])),
-      ...this.latencies.health(this.watch.diagnosis.baselines.all(), monotonicMs()),
+      cameras: Object.fromEntries([...cameras.records].map(([name, record]) => [name, record.health()])),
+      ...this.latencies.health(this.monitor.diagnosis.baselines.all(), monotonicMs()),
       window_s: WINDOW_S,
       interval_s: this.intervalS,
-      wake: this.vision.wake(),
-      thermal_guard: this.watch.guard.health(),
+      wake: this.figures.wake(ready),
+      thermal_guard,
       findings,
-      vision: { ...vision, runs_on: this.vision.ready?.device ?? null, dropped_results: this.vision.resultsDropped() },
-      memory_mb: { daemon: toMb(process.memoryUsage.rss()), vision: this.vision.rssMb() },
+      vision: {
+        ...supervisor.report(),
+        runs_on: ready?.device ?? null,
+        dropped_results: this.figures.resultsDropped(),
+      },
+      memory_mb: { daemon: toMb(process.memoryUsage.rss()), vision: this.figures.rssMb() },
       mqtt,
       commands,
       snapshots,
@@ -143,5 +169,48 @@ export class HealthReporter {
       clocks: { locked: this.reading?.clocks.locked ?? null, power_mode: this.reading?.clocks.powerMode ?? null },
       board: this.reading?.board ?? unknownBoard(),
     };
+  }
+
+  private sections(): Sections {
+    return Object.assign({}, ...this.sources.map((source) => source.healthSection?.()));
+  }
+
+  private publish(): void {
+    this.monitor.review(monotonicMs());
+    this.options.bus.emit('health', this.current());
+  }
+
+  private async onReading(reading: BoardReading): Promise<void> {
+    const isFirst = !this.reading;
+    this.reading = reading;
+    // A starved daemon can be handed the next reading before it has finished with this one.
+    if (this.metering) return;
+    const { ready, supervisor } = this.options.vision;
+    const { pid } = supervisor.report();
+    const guarded = this.sections().thermal_guard.active;
+    this.metering = true;
+    const usage = await this.meter.read(ready && pid !== null ? { pid, threadIds: ready.threadIds } : null);
+    this.metering = false;
+    if (!this.timer) return;
+    const wakePct = this.figures.wake(ready)?.device_time_pct ?? 0;
+    if (this.monitor.observe({ reading, usage, vision: ready, wakePct, guarded }) || isFirst) this.publish();
+  }
+
+  /** After a change of model, engine or threads, the old one's frames would stay in the percentiles for a whole window. */
+  private onVisionReady(ready: VisionReady): void {
+    const before = this.detector;
+    this.detector = detectorIdentity(ready);
+    if (before === null || isDeepStrictEqual(before, this.detector)) return;
+    this.latencies = new StageLatencies();
+    this.monitor.diagnosis.forgetFrames();
+    this.publish();
+  }
+
+  private onResult({ body: { camera, latency_ms }, arrivalMs }: TrackedResult): void {
+    this.latencies.record(latency_ms, arrivalMs);
+    this.monitor.diagnosis.onResult(camera, latency_ms, arrivalMs);
+    if (this.hadResult) return;
+    this.hadResult = true;
+    this.publish();
   }
 }

@@ -2,8 +2,8 @@ import { createHash } from 'node:crypto';
 import { release } from 'node:os';
 import type { Settings } from '../config/settings.js';
 import { parseSource } from '../config/source.js';
+import type { CameraRecords } from '../vision/client/camera-record.js';
 import type { VisionReady } from '../vision/protocol.js';
-import type { WatchedCameras } from './watched-camera.js';
 
 /** What decides the detector's speed. `device` has the number of threads. */
 export function detectorIdentity({ backend, device, runtime, model, wake }: VisionReady): (string | null)[] {
@@ -17,7 +17,7 @@ export function detectorIdentity({ backend, device, runtime, model, wake }: Visi
 export function setupKeys(
   settings: Pick<Settings, 'device_id'>,
   vision: VisionReady,
-  cameras: WatchedCameras,
+  cameras: CameraRecords,
 ): Map<string, string> {
   const streaming = [...cameras].filter(([, { state }]) => state === 'streaming');
   // Cloned cards carry the store to other modules, and another kernel brings another driver.

@@ -7,7 +7,6 @@ const COST_WINDOW_MS = 30_000;
 
 /** What the vision process has said about itself. */
 export class VisionFigures {
-  ready: VisionReady | null = null;
   private beats: Heartbeat[] = [];
   /** The first heartbeat's count, which the choice of wake-up ran up before any camera started. */
   private wakeUpsAtStart = 0;
@@ -32,15 +31,15 @@ export class VisionFigures {
     return last ? toMb(last.rssBytes) : null;
   }
 
-  wake(): WakeHealth | null {
-    if (!this.ready) return null;
+  wake(ready: VisionReady | null): WakeHealth | null {
+    if (!ready) return null;
     const [first, last] = [this.beats[0], this.beats.at(-1)];
     const share = (key: 'wakeMs' | 'spinMs'): number | null =>
       first && last && first !== last
         ? round((100 * (last.loop[key] - first.loop[key])) / (last.atMs - first.atMs), 2)
         : null;
     return {
-      ...this.ready.wake,
+      ...ready.wake,
       wake_ups: last ? last.loop.wakeUps - this.wakeUpsAtStart : null,
       device_time_pct: share('wakeMs'),
       cpu_spin_pct: share('spinMs'),

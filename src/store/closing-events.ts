@@ -1,13 +1,9 @@
+import type { Bus } from '../common/bus.js';
 import type { EventBody } from '../common/types/events.js';
 import type { Records } from './records.js';
+import type { Store } from './store.js';
 
 type EventOfRun = EventBody & { run: string };
-
-export interface ClosingEventsOptions {
-  records: Records;
-  emit(event: EventBody): void;
-  isStreaming(camera: string): boolean;
-}
 
 /** What an event opens or closes. Track numbers start again with each run, so a stay's key has the run. */
 function keyOf(event: EventOfRun): string | null {
@@ -51,39 +47,47 @@ export class ClosingEvents {
   /** What this run has opened before the store could be read. Null from then on. */
   private openedEarly: Set<string> | null = new Set();
 
-  constructor(private readonly options: ClosingEventsOptions) {}
+  private readonly streaming = new Set<string>();
+  private readonly records: Records;
 
-  onEvent(event: EventOfRun): void {
+  constructor(
+    private readonly bus: Bus,
+    store: Store,
+  ) {
+    this.records = store.closingEvents;
+    store.on('loaded', () => this.onLoaded());
+    bus.on('event', (event) => this.onEvent(event));
+    bus.on('cameraState', (camera, state) => {
+      if (state === 'streaming') this.streaming.add(camera);
+      else this.streaming.delete(camera);
+      this.close(`camera/${camera}`);
+    });
+  }
+
+  private onEvent(event: EventOfRun): void {
     const key = keyOf(event);
     if (key === null || 'entered_run' in event) return;
     const closing = closingEventOf(event);
     if (closing) {
-      this.options.records.set(key, closing);
+      this.records.set(key, closing);
       this.openedEarly?.add(key);
     } else {
-      this.options.records.delete(key);
+      this.records.delete(key);
       this.openedEarly?.delete(key);
     }
   }
 
-  /** Call it as soon as the records hold what earlier runs stored. */
-  onLoaded(): void {
+  private onLoaded(): void {
     const { openedEarly } = this;
     this.openedEarly = null;
     if (!openedEarly) return;
-    for (const key of this.options.records.keys()) if (!openedEarly.has(key)) this.close(key);
-  }
-
-  /** Call it when a camera's state has changed, after the events of that change. */
-  onCameraState(camera: string): void {
-    this.close(`camera/${camera}`);
+    for (const key of this.records.keys()) if (!openedEarly.has(key)) this.close(key);
   }
 
   private close(key: string): void {
-    const { records, emit, isStreaming } = this.options;
-    const event = records.get(key) as EventBody | null;
-    if (!event || (event.type === 'camera_restored' && !isStreaming(event.camera))) return;
-    records.delete(key);
-    emit(event);
+    const event = this.records.get(key) as EventBody | null;
+    if (!event || (event.type === 'camera_restored' && !this.streaming.has(event.camera))) return;
+    this.records.delete(key);
+    this.bus.publishEvent(event);
   }
 }

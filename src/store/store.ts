@@ -1,7 +1,11 @@
+import { EventEmitter } from 'node:events';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Bus } from '../common/bus.js';
 import type { Log } from '../common/log/log.js';
 import { monotonicMs } from '../common/time.js';
+import type { Health } from '../common/types/health.js';
+import type { Reconfiguration } from '../config/changes.js';
 import type { Settings } from '../config/settings.js';
 import { readBackup } from './backup.js';
 import { DiskThread } from './disk-thread.js';
@@ -22,15 +26,20 @@ export interface StoreOptions {
   outbox: Settings['outbox'];
   log: Log;
   stalledAfterMs?: number;
-  /** A database has been opened, and its records read. What this changes joins the next write. */
-  onLoaded?(): void;
+  /** Every event on it goes into the outbox. */
+  bus?: Bus;
+}
+
+interface StoreEvents {
+  /** A database has been opened, and its records read. What a listener changes joins the next write. */
+  loaded: [];
 }
 
 /**
  * What outlives the daemon. Once started, nothing here waits for the disk or throws because of it;
  * `trouble` says what is wrong. All that is changed in one turn of the event loop, is stored in one transaction.
  */
-export class Store {
+export class Store extends EventEmitter<StoreEvents> {
   readonly outbox: Outbox;
   private readonly tables: Records[] = [];
   readonly baselines = this.table('baselines');
@@ -54,9 +63,12 @@ export class Store {
   private ticker: NodeJS.Timeout | null = null;
 
   constructor(private readonly options: StoreOptions) {
+    super();
     this.file = options.stateDir === null ? null : join(options.stateDir, STORE_FILE);
     this.thread = new DiskThread(this.file);
     this.outbox = new Outbox(options.outbox).on('work', () => this.work());
+    options.bus?.on('event', (_event, _atMs, json) => this.outbox.add(json));
+    options.bus?.on('eventDropped', () => this.outbox.countDropped());
     this.opened = new Promise((resolve) => {
       this.markOpened = resolve;
     });
@@ -71,6 +83,14 @@ export class Store {
     if (this.file !== null) this.pauses.load(readBackup(this.file)?.records ?? []);
     this.ticker ??= setInterval(() => this.tick(), TICK_MS);
     this.tick();
+  }
+
+  reconfigure({ settings }: Reconfiguration): void {
+    this.outbox.reconfigure(settings.outbox);
+  }
+
+  healthSection(): Pick<Health, 'outbox'> {
+    return { outbox: this.outbox.counters() };
   }
 
   /** Resolves once what has been changed so far is on the disk, with true, or not all of it got there, with false. */
@@ -187,7 +207,7 @@ export class Store {
   private load({ storeId, records }: Contents): void {
     this.storeId = storeId;
     for (const table of this.tables) table.load(records);
-    this.options.onLoaded?.();
+    this.emit('loaded');
   }
 
   private report(trouble: Trouble | null): void {

@@ -1,23 +1,25 @@
 import type { Writable } from 'node:stream';
 import { makeRoomFor } from '../common/heap.js';
+import type { SnapshotResponse } from './protocol.js';
 
-// JPEGs go to the daemon by a pipe of their own. The channel for messages carries only JSON, and results would wait
-// while a picture was turned into text and back.
+// Snapshots go to the daemon by a pipe of their own. The IPC channel carries only JSON, and results would wait while a
+// JPEG was turned into text and back.
 
 export const JPEG_PIPE_FD = 4;
-/** The request's id, and the JPEG's length. */
+/** The lengths of the response's JSON and of its JPEG, which follow. */
 const HEADER_BYTES = 8;
 
-export function writeJpeg(pipe: Writable, id: number, jpeg: Buffer): void {
+export function writeJpeg(pipe: Writable, response: SnapshotResponse, jpeg: Buffer): void {
+  const json = Buffer.from(JSON.stringify(response));
   const header = Buffer.alloc(HEADER_BYTES);
-  header.writeUInt32LE(id, 0);
+  header.writeUInt32LE(json.length, 0);
   header.writeUInt32LE(jpeg.length, 4);
-  pipe.write(header);
+  pipe.write(Buffer.concat([header, json]));
   pipe.write(jpeg);
 }
 
-/** Gives a function that takes what arrives, however it is cut up. */
-export function jpegReader(onJpeg: (id: number, jpeg: Buffer) => void): (chunk: Buffer) => void {
+/** Returns a function that takes the pipe's chunks, however they are split. */
+export function jpegReader(onJpeg: (response: SnapshotResponse, jpeg: Buffer) => void): (chunk: Buffer) => void {
   const header = Buffer.alloc(HEADER_BYTES);
   let target = header;
   let filled = 0;
@@ -27,12 +29,12 @@ export function jpegReader(onJpeg: (id: number, jpeg: Buffer) => void): (chunk: 
       taken += count;
       filled += count;
       if (filled < target.length) return;
-      const [id, length] = [header.readUInt32LE(0), header.readUInt32LE(4)];
+      const [jsonBytes, jpegBytes] = [header.readUInt32LE(0), header.readUInt32LE(4)];
       if (target === header) {
-        makeRoomFor(length);
-        target = Buffer.allocUnsafe(length);
+        makeRoomFor(jpegBytes);
+        target = Buffer.allocUnsafe(jsonBytes + jpegBytes);
       } else {
-        onJpeg(id, target);
+        onJpeg(JSON.parse(target.toString('utf8', 0, jsonBytes)), target.subarray(jsonBytes));
         target = header;
       }
       filled = 0;

@@ -1,8 +1,9 @@
+import type { EventEmitter } from 'node:events';
 import type { Problem } from '../common/errors.js';
 import type { Size } from '../common/geometry.js';
 import type { LogLevel } from '../common/log/log.js';
 import type { ZeroCopyStatus } from '../common/types/cameras.js';
-import type { Detection, DetectionsBody } from '../common/types/detections.js';
+import type { FrameResult, TrackedBody } from '../common/types/detections.js';
 import type { Backend, ModelInfo, WakeChoice } from '../common/types/model.js';
 import type { CameraSettings, Settings } from '../config/settings.js';
 import type { ModelFile } from '../models/model-file.js';
@@ -12,7 +13,7 @@ import type { Blindness } from './capture/blind-check.js';
 import type { SavedPosition } from './capture/recording-position.js';
 import type { EngineSource } from './detector/detector.js';
 
-// What the daemon and the vision process say to each other. It is private: both come from one release.
+// The messages between the daemon and the vision process. The protocol is private: both come from one release.
 
 export const HEARTBEAT_MS = 500;
 /** Where the tag of a thread that crashed is written. The tags are those of native/base/crash_report.h. */
@@ -23,7 +24,7 @@ export const FRAME_LOOP_TAG = CAMERA_TAGS;
 /** The part of the vision process in which it failed. */
 export type FailedPart = { camera: string } | 'frame_loop';
 
-/** What the thermal guard holds back. */
+/** What the thermal guard imposes. */
 export interface RateLimits {
   suspendWake: boolean;
   /** A camera that is not listed has only its `max_fps`. */
@@ -48,25 +49,29 @@ export interface VisionSetup {
   standBy?: boolean;
 }
 
-export type StillOrder = { type: 'still'; camera: string } & (
-  | /** The answer has this id as its `still`: a `result`, or `bare_still` where no frame is inferred soon. */
-  { step: 'keep'; id: number }
-  /** The answer has this id: `jpeg`, or `jpeg_failed`. `overlay` is SVG. */
-  | { step: 'encode'; id: number; size: Size; overlay: string | null }
-  | { step: 'release' }
-);
+export interface SnapshotRequest {
+  id: number;
+  camera: string;
+  annotated: boolean;
+  maxWidth: number;
+}
+
+/** It comes by the JPEG pipe. If the frame was `inferred`, its result lists the request's id. */
+export type SnapshotResponse = { id: number } & ((Size & { inferred: boolean }) | { error: string });
 
 export type ToVision =
   | { type: 'start'; setup: VisionSetup }
   | { type: 'take_over' }
-  /** All that there should be. Those that are open stay so, unless they are to be reopened. */
+  /** Every camera that should be open. Cameras that are open stay so, unless they are to be reopened. */
   | { type: 'cameras'; cameras: VisionSetup['cameras']; reopened: string[] }
   /** Only `FILTER_KEYS` differ from the settings that it started with. */
   | { type: 'filter'; settings: ModelSettings }
   | { type: 'trigger'; camera: string; id: number }
-  | StillOrder
-  | { type: 'restrain'; restraint: RateLimits }
-  /** Switch from the CPU to this engine. The answer is another `ready`, or `refused`. */
+  | ({ type: 'snapshot' } & SnapshotRequest)
+  /** What to draw on an annotated snapshot. Only the daemon knows its frame's track numbers. */
+  | { type: 'tracks'; id: number; body: TrackedBody }
+  | { type: 'rate_limits'; limits: RateLimits }
+  /** Switch from the CPU to this engine. The response is another `ready`, or `refused`. */
   | { type: 'adopt'; engine: EngineSource }
   | { type: 'stop' };
 
@@ -104,25 +109,24 @@ export type FromVision =
   /** This camera's pipeline is about to be built, and its threads will have this tag. */
   | { type: 'opening'; camera: string; tag: number }
   | ({ type: 'ready' } & VisionReady)
-  | { type: 'refused'; message: string }
+  | { type: 'refused'; problem: Problem }
   | { type: 'camera'; camera: string; report: CameraReport }
   | { type: 'blind'; camera: string; blindness: Blindness | null }
   | { type: 'zero_copy'; camera: string; status: ZeroCopyStatus }
-  /** `weak`: the boxes under `model.min_score`, which are only for the tracker. A triggered camera has none. */
-  | {
-      type: 'result';
-      body: DetectionsBody;
-      weak: Detection[];
-      /** A limit has cost it a box above `model.min_score`. */
-      capped: boolean;
-      arrivalMs: number;
-      triggers: number[];
-      still: number | undefined;
-    }
-  | { type: 'bare_still'; still: number; size: Size }
-  /** This one comes by a pipe of its own. */
-  | { type: 'jpeg'; id: number; jpeg: Buffer }
-  | { type: 'jpeg_failed'; id: number; reason: string }
+  | ({ type: 'result' } & FrameResult)
   | ({ type: 'heartbeat' } & Heartbeat)
   /** The last message. A code other than `internal` blames the model or the settings. */
   | { type: 'failed'; problem: Problem; part?: FailedPart | undefined };
+
+type ByType<Message extends { type: string }> = { [Type in Message['type']]: [Extract<Message, { type: Type }>] };
+
+/** What the daemon's parts hear of the vision process that is in charge: its messages, and its end. */
+export type VisionEvents = EventEmitter<
+  ByType<FromVision> & {
+    snapshot: [response: SnapshotResponse, jpeg: Buffer];
+    /** It has failed, and another will be started. `reason` is redacted. */
+    down: [reason: string, part: FailedPart | undefined];
+    /** A reload has put another process in its place. */
+    replaced: [];
+  }
+>;

@@ -16,7 +16,7 @@ const NONE = { in: {}, out: {} };
 /** Wired as in the daemon. The store has not opened yet. */
 function startCounter(t, stateDir) {
   const outbox = { max_mb: 64, max_age_h: 168 };
-  const store = new Store({ stateDir, outbox, log: NO_LOG, onLoaded: () => rig.scenes.onTotalsLoaded() });
+  const store = new Store({ stateDir, outbox, log: NO_LOG }).on('loaded', () => rig.scenes.onTotalsLoaded());
   const totals = new LineTotals(store.lineTotals, (done) => store.flush().then(done));
   const rig = watchScene({ lines: LINES }, { totals });
   rig.scenes.on('event', (event) => store.outbox.add(JSON.stringify(event)));

@@ -1,5 +1,5 @@
 import t from 'tap';
-import { Sysfs } from '../../dist/board/sysfs.js';
+import { Sysfs } from '../../dist/common/sysfs.js';
 import { simulatedBoard } from '../support/simulated-board/board.js';
 
 t.test('a process that is held up for longer than a read may take still gets the value', async (t) => {

@@ -154,7 +154,7 @@ t.test('each key that the schema says is applied at once, is', async (t) => {
       async () => {
         const simulation = new Simulation('jetson').run(20);
         t.strictSame(simulation.standing(), []);
-        simulation.watch.reconfigure(loadSettings({ file: rig.file, env: {} }));
+        simulation.monitor.reconfigure(loadSettings({ file: rig.file, env: {} }));
         t.strictSame(simulation.run(20).standing(), ['unexplained']);
       },
     ],

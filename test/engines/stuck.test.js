@@ -1,5 +1,6 @@
 // A process that a driver holds cannot be made here. In its place, SIGKILL is kept from reaching a real one.
 import { ChildProcess } from 'node:child_process';
+import { EventEmitter } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import t from 'tap';
 import { NO_LOG } from '../../dist/common/log/log.js';
@@ -46,15 +47,13 @@ t.test('a vision process that hangs in a load and cannot be killed has no succes
   const [errors, starts] = [[], []];
   const { restore } = t.capture(ChildProcess.prototype, 'kill');
   const supervisor = new Supervisor({
-    setup: async () => starts.push(setup) && setup,
     unattended: true,
     log: { ...NO_LOG, error: (message) => errors.push(message) },
     redact: String,
-    onMessage() {},
-    onDown() {},
+    events: new EventEmitter(),
     onChecked() {},
   });
-  supervisor.start();
+  supervisor.start({ setup: async () => starts.push(setup) && setup });
   const pid = await until('a process', () => supervisor.report().pid);
   t.teardown(() => supervisor.stop());
   await until('the report', () => errors.length === 2);

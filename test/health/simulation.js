@@ -1,6 +1,8 @@
 import { unknownPlatformReading } from '../../dist/board/telemetry.js';
 import { defaultSettings } from '../../dist/config/load.js';
-import { Watch } from '../../dist/health/watch.js';
+import { ThermalGuard } from '../../dist/control/thermal-guard.js';
+import { runsOnGpu } from '../../dist/health/diagnosis.js';
+import { FindingsMonitor } from '../../dist/health/findings-monitor.js';
 import { CameraRecord } from '../../dist/vision/client/camera-record.js';
 import { NO_RATE_LIMITS } from '../../dist/vision/protocol.js';
 import { randomFrom } from '../support/random.js';
@@ -98,7 +100,15 @@ export class Simulation {
       ...vision,
     };
     const note = (line) => this.logged.push(line);
-    this.watch = new Watch({
+    this.guard = new ThermalGuard({
+      enabled: settings.latency.thermal_guard,
+      cameras: this.cameras,
+      log: { warn: note, info: note },
+      apply: (limits) => {
+        this.limits = limits;
+      },
+    });
+    this.monitor = new FindingsMonitor({
       settings,
       cameras: this.cameras,
       store: {
@@ -110,9 +120,6 @@ export class Simulation {
       },
       log: { warn: note, info: note },
       troubles: () => [],
-      restrain: (restraint) => {
-        this.restraint = restraint;
-      },
       onChange: (change) => this.events.push({ ...change, atMs: this.atMs }),
     });
     for (const name of this.cameras.keys()) this.stream(name);
@@ -124,7 +131,7 @@ export class Simulation {
 
   lose(name) {
     this.cameras.get(name).apply({ state: 'lost', error: 'it does not answer' }, this.atMs);
-    this.watch.review(this.atMs);
+    this.monitor.review(this.atMs);
   }
 
   set(changes) {
@@ -151,14 +158,14 @@ export class Simulation {
   }
 
   standing() {
-    return this.watch.findings
+    return this.monitor.findings
       .list()
       .map(({ cause }) => cause)
       .sort();
   }
 
   finding(cause) {
-    return this.watch.findings.list().find((finding) => finding.cause === cause);
+    return this.monitor.findings.list().find((finding) => finding.cause === cause);
   }
 
   /** Every cause that has been raised, once for each time. */
@@ -167,7 +174,7 @@ export class Simulation {
   }
 
   baseline(camera = 'gate') {
-    return this.watch.diagnosis.baselines.of(camera);
+    return this.monitor.diagnosis.baselines.of(camera);
   }
 
   #runSecond() {
@@ -186,7 +193,9 @@ export class Simulation {
     }
     const { schedstat, waitMs, idleWaitMs, ownCores, majorFaults } = this.now;
     const usage = { cores: ownCores, waitedMs: schedstat ? (waitMs + idleWaitMs) * done.frames : null, majorFaults };
-    this.watch.observe({ reading: this.#reading(done.gpuMs / 10), usage, vision: this.vision, wakePct: 0 });
+    const [reading, guarded] = [this.#reading(done.gpuMs / 10), this.guard.active];
+    this.guard.update(reading, { onGpu: runsOnGpu(this.vision), wakes: this.vision.wake.mode !== 'off' });
+    this.monitor.observe({ reading, usage, vision: this.vision, wakePct: 0, guarded });
   }
 
   #arrive(name, feed) {
@@ -194,7 +203,7 @@ export class Simulation {
     const arrivalMs = feed.nextMs;
     feed.nextMs += (1000 * feed.burst) / feed.fps;
     if (record.state !== 'streaming') return;
-    const intervalMs = new Map(this.restraint.minIntervalsMs).get(name) ?? (1000 / record.settings.max_fps || 0);
+    const intervalMs = new Map(this.limits.minIntervalsMs).get(name) ?? (1000 / record.settings.max_fps || 0);
     feed.frames += feed.burst;
     if (arrivalMs < feed.opensMs - 0.01) {
       feed.skipped += feed.burst;
@@ -217,7 +226,7 @@ export class Simulation {
       const total = stages.queue + stages.pre + infer + postMs;
       this.#freeAtMs = feed.waiting + total;
       this.cameras.get(name).countResult(0);
-      this.watch.diagnosis.onResult(name, { total, ...stages }, feed.waiting);
+      this.monitor.diagnosis.onResult(name, { total, ...stages }, feed.waiting);
       Object.assign(feed, { waiting: null, turnMs: startMs });
       done.frames++;
       done.gpuMs += infer;

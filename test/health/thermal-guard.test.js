@@ -1,7 +1,7 @@
 import t from 'tap';
 import { settled } from './simulation.js';
 
-const guardOf = (simulation) => simulation.watch.guard.health();
+const guardOf = (simulation) => simulation.guard.health();
 const fpsOf = (simulation, camera = 'gate') => simulation.cameras.get(camera).health().fps;
 
 /** The different states that the guard passes through. */
@@ -34,7 +34,7 @@ t.test('it steps down near the throttle point, holds while warm, and steps back 
     'wake 100',
   ]);
   t.equal(fpsOf(simulation), 40);
-  t.same(simulation.restraint, { suspendWake: false, minIntervalsMs: [] });
+  t.same(simulation.limits, { suspendWake: false, minIntervalsMs: [] });
   t.same(simulation.raised(), []);
   t.equal(simulation.logged.length, 8);
 });
@@ -69,7 +69,7 @@ t.test('shares are of what each camera really gets', async (t) => {
   const cameras = { capped: { max_fps: 8 }, door: { mode: 'trigger' } };
   const simulation = settled('jetson', { rates: { capped: 30, slow: 2, door: 1 }, config: { cameras } });
   simulation.set({ tempC: 96 }).run(60);
-  t.same(simulation.restraint.minIntervalsMs, [
+  t.same(simulation.limits.minIntervalsMs, [
     ['capped', 500],
     ['slow', 1000],
   ]);
@@ -85,7 +85,7 @@ t.test('a camera that drops out keeps its limit', async (t) => {
     .set({ tempC: 96 })
     .run(60);
   simulation.lose('gate');
-  t.same(simulation.run(30).restraint.minIntervalsMs, [['gate', 200]]);
+  t.same(simulation.run(30).limits.minIntervalsMs, [['gate', 200]]);
 });
 
 t.test('with no wake-ups to suspend, the first step lowers the rate', async (t) => {
@@ -104,7 +104,7 @@ t.test('one hot reading does nothing, and a sensor that dies lets go', async (t)
 t.test('the cost of the missing wake-ups is no finding', async (t) => {
   const simulation = settled('discrete').set({ tempC: 84 });
   simulation.run(200, (second) =>
-    simulation.set({ tempC: second < 80 ? 84 : 60, networkMs: simulation.restraint.suspendWake ? 3 : 1 }),
+    simulation.set({ tempC: second < 80 ? 84 : 60, networkMs: simulation.limits.suspendWake ? 3 : 1 }),
   );
   t.same(simulation.raised(), []);
   t.notOk(guardOf(simulation).active);

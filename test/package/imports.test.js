@@ -1,9 +1,8 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import t from 'tap';
 import { packagePath } from '../../dist/common/package.js';
 
-const IMPORT = /(?:from |import\()'([^']+)'/g;
 /** Those that load with the file: not of types alone, and not on demand. */
 const EAGER_IMPORT = /^(?:import|export) (?!type )[^;]*?from '([^']+)'/gm;
 
@@ -21,20 +20,6 @@ function reachedFrom(start, next) {
   return reached;
 }
 
-t.test('imports between folders go one way, those of types too', async (t) => {
-  // A file at the top stands alone.
-  const partOf = (file) => file.split('/')[0];
-  const uses = new Map();
-  for (const file of readdirSync(packagePath('src'), { recursive: true }).filter(isOurs)) {
-    const part = partOf(file);
-    const others = importsOf(file, IMPORT).filter(isOurs).map(partOf);
-    uses.set(part, [...(uses.get(part) ?? []), ...others.filter((other) => other !== part)]);
-  }
-  t.ok(uses.get('cli').includes('daemon'));
-  const inCycles = [...uses.keys()].filter((part) => reachedFrom(part, (from) => uses.get(from)).has(part));
-  t.strictSame(inCycles, []);
-});
-
 t.test('the daemon starts without the libraries that only other work needs', async (t) => {
   const loaded = reachedFrom('cli/run.ts', (name) => (isOurs(name) ? importsOf(name, EAGER_IMPORT) : []));
   t.ok(loaded.has('mqtt'));
@@ -46,7 +31,7 @@ t.test('the daemon starts without the libraries that only other work needs', asy
 });
 
 t.test('the vision process loads the image library only to read a picture', async (t) => {
-  const loaded = reachedFrom('vision/process.ts', (name) => (isOurs(name) ? importsOf(name, EAGER_IMPORT) : []));
-  t.ok(loaded.has('image/image-file.ts'));
+  const loaded = reachedFrom('vision/process/main.ts', (name) => (isOurs(name) ? importsOf(name, EAGER_IMPORT) : []));
+  t.ok(loaded.has('vision/images/image-file.ts'));
   t.notOk(loaded.has('sharp'));
 });

@@ -45,7 +45,7 @@ const device = startSimulatedDevice({
   mqtt: { url: flags.url, protocol: flags.protocol === '5' ? 5 : '3.1.1', keepalive_s: 600 },
   log: createLog({ level: 'info', redactor: new Redactor() }),
 });
-const { store, events } = device.startEvents({
+const { store, bus } = device.startEvents({
   stateDir: flags['state-dir'],
   outbox: { max_mb: Number(flags['max-mb']) },
   stalledAfterMs: Number(flags['stalled-after-ms']),
@@ -54,7 +54,7 @@ await store.opened;
 
 let made = 0;
 repeat(Number(flags['per-s']), Number(flags.count), () => {
-  const id = events.emit('line_cross', CROSSING);
+  const id = bus.publishEvent({ type: 'line_cross', ...CROSSING });
   made++;
   if (!store.trouble) void store.flush().then((stored) => stored && console.log(`stored ${id}`));
 });

@@ -1,4 +1,5 @@
-import { Events } from '../../dist/common/bus.js';
+import { Bus } from '../../dist/common/bus.js';
+import { Envelopes } from '../../dist/common/envelope.js';
 import { Redactor } from '../../dist/common/log/redactor.js';
 import { monotonicMs } from '../../dist/common/time.js';
 import { defaultSettings } from '../../dist/config/load.js';
@@ -15,7 +16,8 @@ export const CROSSING = { camera: 'gate', line: 'door', direction: 'in', track: 
 export function startSimulatedDevice({ deviceId, mqtt, log }) {
   const settings = { ...defaultSettings({ env: {} }).mqtt, ...mqtt };
   const connection = new MqttConnection({ settings, deviceId, log, redactor: new Redactor() });
-  const publisher = new Publisher({ connection, settings, deviceId });
+  const bus = new Bus(new Envelopes(deviceId), log);
+  const publisher = new Publisher({ connection, settings, envelopes: bus.envelopes });
   connection.start();
   publisher.cameraStatus('gate', 'streaming');
   let frame = 0;
@@ -32,10 +34,16 @@ export function startSimulatedDevice({ deviceId, mqtt, log }) {
 
     /** Adds the daemon's store and events. */
     startEvents({ stateDir, outbox, stalledAfterMs }) {
-      const store = new Store({ stateDir, outbox: { max_mb: 64, max_age_h: 168, ...outbox }, log, stalledAfterMs });
+      const store = new Store({
+        stateDir,
+        outbox: { max_mb: 64, max_age_h: 168, ...outbox },
+        log,
+        bus,
+        stalledAfterMs,
+      });
       store.start();
       new EventSender(connection, store.outbox).start();
-      return { store, events: new Events({ envelopes: publisher.envelopes, outbox: store.outbox, log }) };
+      return { store, bus };
     },
   };
 }

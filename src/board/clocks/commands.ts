@@ -1,9 +1,9 @@
 import { join } from 'node:path';
 import { UserError } from '../../common/errors.js';
 import type { Log } from '../../common/log/log.js';
+import { Sysfs } from '../../common/sysfs.js';
 import type { PlatformKind, UnmetPowerMode } from '../../common/types/board.js';
 import type { ClockSettings } from '../../config/settings.js';
-import { Sysfs } from '../sysfs.js';
 import { ClockController } from './controller.js';
 import { DiscreteLocker } from './discrete-locker.js';
 import { Hold } from './hold.js';

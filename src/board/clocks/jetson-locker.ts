@@ -1,9 +1,9 @@
+import type { Sysfs } from '../../common/sysfs.js';
 import { CLOCK_NAMES, type ClockName } from '../../common/types/board.js';
 import { type Frequencies, isLocked, readFrequencies } from '../jetson/frequencies.js';
 import { JetsonClocks } from '../jetson/jetson-clocks.js';
 import { Nvpmodel } from '../jetson/nvpmodel.js';
 import { findCoolers, readActiveCoolers } from '../jetson/thermal.js';
-import type { Sysfs } from '../sysfs.js';
 import type { Inspection, Locker } from './locker.js';
 import type { RecordFolder } from './record-folder.js';
 import { type Snapshot, Snapshots } from './snapshots.js';

@@ -1,3 +1,4 @@
+import { Sysfs } from '../../common/sysfs.js';
 import { joinParts, labelledLines } from '../../common/text.js';
 import { CLOCK_NAMES, type ClockName, type Clocks, type Thermal } from '../../common/types/board.js';
 import { queryGpu } from '../discrete/nvidia-smi.js';
@@ -7,7 +8,6 @@ import { readFrequencies, readRailGating } from '../jetson/frequencies.js';
 import { Nvpmodel, type PowerMode } from '../jetson/nvpmodel.js';
 import { findThermalLayout, readThermal } from '../jetson/thermal.js';
 import { describeBoard, detectPlatform, type Platform } from '../platform.js';
-import { Sysfs } from '../sysfs.js';
 import { unknownPlatformReading } from '../telemetry.js';
 import { readLockStatus } from './status.js';
 

@@ -1,10 +1,10 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { UserError } from '../../common/errors.js';
+import type { Sysfs } from '../../common/sysfs.js';
 import { CLOCK_NAMES, type ClockName } from '../../common/types/board.js';
 import { readFrequencies } from '../jetson/frequencies.js';
 import { type JetsonClocks, parseStoredSettings, type StoredSetting } from '../jetson/jetson-clocks.js';
 import type { Nvpmodel } from '../jetson/nvpmodel.js';
-import type { Sysfs } from '../sysfs.js';
 import type { RecordFolder } from './record-folder.js';
 
 const EXCHANGE_FILE = 'jetson_clocks.conf';

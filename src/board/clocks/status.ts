@@ -1,7 +1,7 @@
+import type { Sysfs } from '../../common/sysfs.js';
 import { monotonicMs } from '../../common/time.js';
 import type { ClockName, UnmetPowerMode } from '../../common/types/board.js';
 import type { Frequency } from '../jetson/frequencies.js';
-import type { Sysfs } from '../sysfs.js';
 
 export const RUN_FOLDER = 'run/steadyframe-clocks';
 export const STATUS_FILE = 'status.json';

@@ -1,5 +1,5 @@
+import type { Sysfs } from '../../common/sysfs.js';
 import { CLOCK_NAMES, type ClockName } from '../../common/types/board.js';
-import type { Sysfs } from '../sysfs.js';
 
 const DEVFREQ = 'sys/class/devfreq';
 /** Video engines and the memory controller share the folder. */

@@ -1,6 +1,6 @@
 import { runProgram } from '../../common/subprocess/programs.js';
+import type { Sysfs } from '../../common/sysfs.js';
 import type { UnmetPowerMode } from '../../common/types/board.js';
-import type { Sysfs } from '../sysfs.js';
 
 export interface PowerMode {
   id: number;

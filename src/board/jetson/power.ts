@@ -1,4 +1,4 @@
-import type { Sysfs } from '../sysfs.js';
+import type { Sysfs } from '../../common/sysfs.js';
 
 /** Channel 7 is a sum of the others. */
 const RAIL_LABEL = /^in[1-3]_label$/;

@@ -1,6 +1,6 @@
 import { round } from '../../common/statistics.js';
+import type { Sysfs } from '../../common/sysfs.js';
 import type { Thermal, Zone } from '../../common/types/board.js';
-import type { Sysfs } from '../sysfs.js';
 import { isLiveSensor, sensorName } from './sensors.js';
 
 const THERMAL = 'sys/class/thermal';

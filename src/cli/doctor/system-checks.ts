@@ -1,8 +1,8 @@
 import { access, constants } from 'node:fs/promises';
 import { nearestFolder, readDisk } from '../../board/host.js';
-import { Sysfs } from '../../board/sysfs.js';
 import { isPlausibleTime } from '../../common/envelope.js';
 import { runProgram } from '../../common/subprocess/programs.js';
+import { Sysfs } from '../../common/sysfs.js';
 import { parseSource } from '../../config/source.js';
 import { fail, NO_CONFIG, type Outcome, ownDaemon, pass, type Subject, skip, stateDirOf, warn } from './check.js';
 

@@ -1,7 +1,9 @@
+import { EventEmitter } from 'node:events';
 import { describeProblem } from '../../common/errors.js';
 import { NO_LOG } from '../../common/log/log.js';
 import type { ZeroCopyStatus } from '../../common/types/cameras.js';
 import { VisionProcess } from '../../vision/client/vision-process.js';
+import type { VisionEvents } from '../../vision/protocol.js';
 import { type CameraReport, HEARTBEAT_MS, type VisionReady, type VisionSetup } from '../../vision/protocol.js';
 
 export interface Trial {
@@ -21,19 +23,26 @@ export async function runTrial(setup: Omit<VisionSetup, 'wake'>, timeoutMs: numb
   const watch = setInterval(() => vision?.check(), HEARTBEAT_MS);
   trial.failure = await new Promise<string | null>((finish) => {
     timer = setTimeout(finish, timeoutMs, `the vision process was still at it after ${timeoutMs / 1000} s`);
+    const events: VisionEvents = new EventEmitter();
+    const finishIfDone = (): void => {
+      if (trial.ready && trial.cameras.size === Object.keys(setup.cameras).length) finish(null);
+    };
+    events.on('zero_copy', ({ camera, status }) => trial.zeroCopy.set(camera, status));
+    events.on('ready', (ready) => {
+      trial.ready = ready;
+      finishIfDone();
+    });
+    events.on('camera', ({ camera, report }) => {
+      if (report.state !== 'connecting' && !trial.cameras.has(camera)) trial.cameras.set(camera, report);
+      finishIfDone();
+    });
     vision = new VisionProcess({
       // Choosing a wake-up takes long, and writes to the state folder.
       setup: { ...setup, wake: 'off' },
       // What libraries print is not fit for a public post.
       log: NO_LOG,
+      events,
       onDown: ({ problem }) => finish(describeProblem(problem)),
-      onMessage(message) {
-        if (message.type === 'ready') trial.ready = message;
-        if (message.type === 'zero_copy') trial.zeroCopy.set(message.camera, message.status);
-        if (message.type === 'camera' && message.report.state !== 'connecting' && !trial.cameras.has(message.camera))
-          trial.cameras.set(message.camera, message.report);
-        if (trial.ready && trial.cameras.size === Object.keys(setup.cameras).length) finish(null);
-      },
     });
   });
   clearTimeout(timer);

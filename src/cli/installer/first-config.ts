@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import { basename, join } from 'node:path';
-import { readText } from '../../board/sysfs.js';
 import { packagePath } from '../../common/package.js';
+import { readText } from '../../common/sysfs.js';
 import { printable } from '../../common/text.js';
 import { editConfig } from './edit-config.js';
 

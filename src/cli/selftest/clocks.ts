@@ -10,9 +10,9 @@ import { TemporaryLock } from '../../board/clocks/temporary-lock.js';
 import { isLocked, readFrequencies } from '../../board/jetson/frequencies.js';
 import { JetsonClocks } from '../../board/jetson/jetson-clocks.js';
 import type { Platform } from '../../board/platform.js';
-import { Sysfs } from '../../board/sysfs.js';
 import { messageOf } from '../../common/errors.js';
 import { findProgram } from '../../common/subprocess/programs.js';
+import { Sysfs } from '../../common/sysfs.js';
 import { fail, NOT_A_JETSON, type Outcome, pass, skip, warn } from '../doctor/check.js';
 import { REPORT_IT, type StepContext } from './step.js';
 

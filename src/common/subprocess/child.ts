@@ -2,7 +2,7 @@ import { type ChildProcess, spawn } from 'node:child_process';
 import { writeFile } from 'node:fs/promises';
 import { setPriority } from 'node:os';
 import { createInterface } from 'node:readline';
-import { EngineError } from '../../engines/failure.js';
+import { UserError } from '../errors.js';
 import {
   describeUnkillable,
   HangDetector,
@@ -34,9 +34,9 @@ export interface Ending {
   reply?: unknown;
 }
 
-export class UnkillableChild extends EngineError {
+export class UnkillableChild extends UserError {
   constructor(name: string, pid: number | undefined) {
-    super({ cause: describeUnkillable(name, pid), remedy: UNKILLABLE_REMEDY, lasting: false });
+    super('engine_failed', describeUnkillable(name, pid), UNKILLABLE_REMEDY);
   }
 }
 

@@ -1,4 +1,4 @@
-import { readText } from '../../board/sysfs.js';
+import { readText } from '../sysfs.js';
 
 export interface ProcessFacts {
   parent: number;

@@ -1,4 +1,5 @@
 import type { LineTotal, TrackedBody } from './detections.js';
+import type { Snapshot, SnapshotOptions } from './snapshots.js';
 
 export interface ResetCountsReply {
   /** Each line that was reset, with the total that it had. */
@@ -28,9 +29,15 @@ export interface PauseReply {
 
 export type RequestId = string | number | null;
 
+/** What a command needs of the transport that it came by. */
+export interface CommandTransport {
+  /** Takes a snapshot within the transport's limits, and delivers it beside the reply. */
+  sendSnapshot(camera: string, options: SnapshotOptions): Promise<Snapshot>;
+}
+
 export interface CommandHandler {
   /** The fields that it takes beside `request_id`. A request with any other is refused. */
   fields: string[];
   /** Gives the reply's fields, or throws a UserError. It must settle: until then it counts as in progress. */
-  run(request: Record<string, unknown>): Promise<object>;
+  run(request: Record<string, unknown>, transport: CommandTransport): Promise<object>;
 }

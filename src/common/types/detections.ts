@@ -52,3 +52,19 @@ export interface CountsBody {
 
 /** A box that scores above this but is not published may still continue a track. */
 export const MIN_WEAK_SCORE = 0.1;
+
+/** What the detector found in one frame. */
+export interface FrameResult<Body extends DetectionsBody = DetectionsBody> {
+  body: Body;
+  /** The boxes under `model.min_score`, which are only for the tracker. A triggered camera has none. */
+  weak: Detection[];
+  /** Whether a limit has cost it a box above `model.min_score`. */
+  capped: boolean;
+  /** When the frame arrived, on the monotonic clock. */
+  arrivalMs: number;
+  /** The ids of the trigger commands and the snapshot requests that this frame answers. */
+  triggers: number[];
+  snapshots: number[];
+}
+
+export type TrackedResult = FrameResult<TrackedBody>;

@@ -1,3 +1,4 @@
+import type { Envelope } from '../envelope.js';
 import type { Detection, Direction } from './detections.js';
 import type { Finding } from './findings.js';
 
@@ -9,22 +10,10 @@ export type EventBody =
   // `lost_s` is null for a camera that was lost in an earlier run.
   | { type: 'camera_restored'; camera: string; lost_s: number | null };
 
-/** What goes with a type of event. */
-export type FieldsOf<Type, Body = EventBody> = Body extends { type: infer Types }
-  ? Type extends Types
-    ? Omit<Body, 'type'>
-    : never
-  : never;
+export type EventType = EventBody['type'];
 
-export type EventType =
-  | 'finding_raised'
-  | 'finding_cleared'
-  | 'camera_lost'
-  | 'camera_restored'
-  | 'zone_enter'
-  | 'zone_exit'
-  | 'zone_dwell'
-  | 'line_cross';
+/** An event as subscribers get it. */
+export type PublishedEvent = Envelope & { id: string } & EventBody;
 
 interface ObjectEvent extends Pick<Detection, 'label' | 'score' | 'box'> {
   camera: string;

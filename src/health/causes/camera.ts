@@ -1,7 +1,7 @@
 import type { FindingCandidate } from '../../common/types/findings.js';
-import type { WatchedCameras } from '../watched-camera.js';
+import type { CameraRecords } from '../../vision/client/camera-record.js';
 
-export function lostCameras(cameras: WatchedCameras, nowMs: number): FindingCandidate[] {
+export function lostCameras(cameras: CameraRecords, nowMs: number): FindingCandidate[] {
   return [...cameras].flatMap(([camera, { lostAtMs, error }]) => {
     if (lostAtMs === null) return [];
     return {
@@ -14,7 +14,7 @@ export function lostCameras(cameras: WatchedCameras, nowMs: number): FindingCand
   });
 }
 
-export function failedZeroCopy(cameras: WatchedCameras): FindingCandidate[] {
+export function failedZeroCopy(cameras: CameraRecords): FindingCandidate[] {
   return [...cameras].flatMap(([name, camera]) => {
     const { zero_copy, state } = camera.health();
     if (zero_copy?.state !== 'failed' || state === 'paused') return [];
@@ -42,7 +42,7 @@ const BLINDNESS = {
   },
 };
 
-export function blindCameras(cameras: WatchedCameras, nowMs: number): FindingCandidate[] {
+export function blindCameras(cameras: CameraRecords, nowMs: number): FindingCandidate[] {
   return [...cameras].flatMap(([camera, { state, blindness }]) => {
     if (state !== 'streaming' || !blindness) return [];
     const { seen, remedy } = BLINDNESS[blindness.reason];

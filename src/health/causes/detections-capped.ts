@@ -1,10 +1,10 @@
 import type { FindingCandidate } from '../../common/types/findings.js';
-import type { WatchedCameras } from '../watched-camera.js';
+import type { CameraRecords } from '../../vision/client/camera-record.js';
 
 /** One frame is enough, as a triggered camera may have no other. */
 const HOLD_MS = 5000;
 
-export function cappedCameras(cameras: WatchedCameras, nowMs: number): FindingCandidate[] {
+export function cappedCameras(cameras: CameraRecords, nowMs: number): FindingCandidate[] {
   return [...cameras].flatMap(([camera, { lastCapped }]) => {
     if (!lastCapped || nowMs - lastCapped.atMs > HOLD_MS) return [];
     return {

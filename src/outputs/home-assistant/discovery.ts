@@ -1,9 +1,10 @@
-import type { Log } from '../../common/log/log.js';
 import { monotonicMs } from '../../common/time.js';
 import type { Settings } from '../../config/settings.js';
 import { topicNameProblem } from '../../config/topic-names.js';
+import type { OutputContext } from '../context.js';
 import type { MqttConnection } from '../mqtt/connection.js';
 import type { IncomingMessage } from '../mqtt/link.js';
+import type { MqttOutput } from '../mqtt/output.js';
 import { RetainedTopics } from '../mqtt/retained-topics.js';
 import { announcementsOf, MAX_ENTITIES, rootOf } from './announcements.js';
 import { discoveryTopic, nodeIdOf } from './ids.js';
@@ -18,16 +19,8 @@ const MAX_HELD_TOPICS = 4 * MAX_ENTITIES;
 /** Retains the discovery prefix in use, for a later run that has another prefix or has discovery off. */
 const NOTE_TOPIC = 'home_assistant';
 
-export interface DiscoveryOptions {
-  connection: MqttConnection;
-  settings: Settings;
-  log: Log;
-  /** Sends the retained topics that the entities read. */
-  resendStates(): void;
-}
-
 /** Keeps the broker's discovery topics for this device equal to what the settings call for. */
-export class Discovery {
+export class HomeAssistantOutput {
   private settings: Settings;
   private announced = new Map<string, string>();
   private readonly earlierPrefixes = new Set<string>();
@@ -36,19 +29,25 @@ export class Discovery {
   private repeatedMs = Number.NEGATIVE_INFINITY;
   private repeatTimer: NodeJS.Timeout | null = null;
 
-  constructor(private readonly options: DiscoveryOptions) {
-    this.settings = options.settings;
-    this.retained = new RetainedTopics({ sendAcknowledged: (message) => options.connection.sendAnywhere(message) });
+  private readonly connection: MqttConnection;
+
+  constructor(
+    private readonly context: OutputContext,
+    private readonly mqtt: MqttOutput,
+  ) {
+    this.settings = context.settings();
+    this.connection = mqtt.connection;
+    this.retained = new RetainedTopics({ sendAcknowledged: (message) => this.connection.sendAnywhere(message) });
   }
 
   start(): void {
-    const { connection } = this.options;
+    const { connection } = this;
     connection.on('connect', () => this.retained.resendAll());
     connection.on('room', () => this.flush());
     connection.on('message', (message) => this.onNote(message));
     connection.on('outside', (message) => this.onOutside(message));
     connection.subscribe(NOTE_TOPIC);
-    this.reconfigure(this.settings);
+    this.reconfigure({ settings: this.settings });
   }
 
   stop(): void {
@@ -56,7 +55,7 @@ export class Discovery {
   }
 
   /** Sends only what has changed. */
-  reconfigure(settings: Settings): void {
+  reconfigure({ settings }: { settings: Settings }): void {
     const before = this.announced;
     this.settings = settings;
     this.announced = this.wanted();
@@ -74,7 +73,7 @@ export class Discovery {
     if (!enabled) return new Map();
     const { payloads, leftOut } = announcementsOf(this.settings);
     if (leftOut > 0) {
-      this.options.log.warn(
+      this.context.log.warn(
         `Home Assistant is told of ${MAX_ENTITIES} entities, the limit, and not of the last ${leftOut}; ` +
           'name fewer zones, lines or classes',
       );
@@ -88,7 +87,7 @@ export class Discovery {
     const { enabled, discovery_prefix, birth_topic } = home_assistant;
     const prefixes = [...this.earlierPrefixes, ...(enabled ? [discovery_prefix] : [])];
     const filters = prefixes.map((prefix) => discoveryTopic(prefix, '+', device_id, '+'));
-    this.options.connection.subscribeOutside(enabled ? [...filters, birth_topic] : filters);
+    this.connection.subscribeOutside(enabled ? [...filters, birth_topic] : filters);
   }
 
   private onNote({ topic, payload, retained }: IncomingMessage): void {
@@ -123,12 +122,12 @@ export class Discovery {
       this.retained.resendAll();
       this.owesStatus = true;
       this.flush();
-      this.options.resendStates();
+      this.mqtt.publisher.resendStates();
     }, waitMs).unref();
   }
 
   private flush(): void {
     this.retained.flush();
-    this.owesStatus &&= !this.options.connection.sendAcknowledged({ topic: 'status', payload: 'online', retain: true });
+    this.owesStatus &&= !this.connection.sendAcknowledged({ topic: 'status', payload: 'online', retain: true });
   }
 }

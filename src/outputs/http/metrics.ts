@@ -1,7 +1,7 @@
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
+import type { OutputContext } from '../context.js';
 import { FAMILIES } from './metric-families.js';
 import type { Reply } from './reply.js';
-import type { Sources } from './sources.js';
 
 export const PREFIX = 'steadyframe_';
 export const LATENCY_HISTOGRAM = 'frame_latency_seconds';
@@ -19,7 +19,7 @@ export class Metrics {
   });
   private timed = new Set<string>();
 
-  constructor(private readonly sources: Sources) {}
+  constructor(private readonly context: OutputContext) {}
 
   onLatency(camera: string, ms: number): void {
     this.timed.add(camera);
@@ -27,12 +27,12 @@ export class Metrics {
   }
 
   async scrape(): Promise<Reply> {
-    const health = this.sources.health();
-    const counts = Object.keys(health.cameras).flatMap((camera) => this.sources.counts(camera) ?? []);
+    const health = this.context.health();
+    const counts = Object.keys(health.cameras).flatMap((camera) => this.context.counts(camera) ?? []);
     const labelsOf = (camera: string, line: string): string[] => this.labelsOf(camera, line);
     const registry = new Registry();
     for (const { name, help, series } of FAMILIES) {
-      const known = series({ health, counts, labelsOf, device: this.sources.envelopes.deviceId }).flatMap(
+      const known = series({ health, counts, labelsOf, device: this.context.bus.envelopes.deviceId }).flatMap(
         ([value, labels = {}]) => (value === null || value === undefined ? [] : [{ value: Number(value), labels }]),
       );
       if (!known[0]) continue;
@@ -46,8 +46,8 @@ export class Metrics {
   }
 
   private labelsOf(camera: string, line: string): string[] {
-    const { model, cameras } = this.sources.settings();
-    const lists = [cameras[camera]?.lines[line]?.classes, model.classes, this.sources.labels()];
+    const { model, cameras } = this.context.settings();
+    const lists = [cameras[camera]?.lines[line]?.classes, model.classes, this.context.labels()];
     return lists.find((list) => Array.isArray(list))?.filter(Boolean) ?? [];
   }
 

@@ -2,13 +2,13 @@ import { randomUUID } from 'node:crypto';
 import { messageOf } from '../../common/errors.js';
 import { describeMismatch, type Format, wholeNumber, yesOrNo } from '../../config/formats.js';
 import { type CameraSettings, MAX_FRAME_SIDE, MIN_SNAPSHOT_WIDTH } from '../../config/settings.js';
+import type { OutputContext } from '../context.js';
 import { Refusal, type Reply } from './reply.js';
-import type { Sources } from './sources.js';
 
 const PARAMETERS = { annotated: yesOrNo, max_width: wholeNumber(MIN_SNAPSHOT_WIDTH, MAX_FRAME_SIDE) };
 
-export function cameraNamed(sources: Sources, name: string): CameraSettings {
-  const { cameras } = sources.settings();
+export function cameraNamed(context: OutputContext, name: string): CameraSettings {
+  const { cameras } = context.settings();
   const camera = Object.hasOwn(cameras, name) ? cameras[name] : undefined;
   if (!camera) throw new Refusal(404, `there is no such camera; the cameras are ${Object.keys(cameras).join(', ')}`);
   return camera;
@@ -23,28 +23,28 @@ function readParameter<T>(query: URLSearchParams, name: string, format: Format<T
   return value;
 }
 
-function take(sources: Sources, camera: string, query: URLSearchParams): ReturnType<Sources['snapshot']> {
-  cameraNamed(sources, camera);
+function take(context: OutputContext, camera: string, query: URLSearchParams): ReturnType<OutputContext['snapshot']> {
+  cameraNamed(context, camera);
   const annotated = readParameter(query, 'annotated', PARAMETERS.annotated) ?? false;
   const maxWidth = readParameter(query, 'max_width', PARAMETERS.max_width);
-  return sources.snapshot(camera, { annotated, maxWidth }).catch((error) => {
+  return context.snapshot(camera, { annotated, maxWidth }).catch((error) => {
     throw new Refusal(503, messageOf(error), { 'retry-after': '1' });
   });
 }
 
-export async function snapshot(sources: Sources, camera: string, query: URLSearchParams): Promise<Reply> {
-  return { type: 'image/jpeg', body: [(await take(sources, camera, query)).jpeg] };
+export async function snapshot(context: OutputContext, camera: string, query: URLSearchParams): Promise<Reply> {
+  return { type: 'image/jpeg', body: [(await take(context, camera, query)).jpeg] };
 }
 
 /** A picture with its own result, in one answer, so that boxes are never drawn on another frame. */
-export async function frame(sources: Sources, camera: string, query: URLSearchParams): Promise<Reply> {
-  const { jpeg, body } = await take(sources, camera, query);
+export async function frame(context: OutputContext, camera: string, query: URLSearchParams): Promise<Reply> {
+  const { jpeg, body } = await take(context, camera, query);
   const boundary = randomUUID();
   const part = (name: string): string => `--${boundary}\r\nContent-Disposition: form-data; name="${name}"`;
   return {
     type: `multipart/form-data; boundary=${boundary}`,
     body: [
-      `${part('result')}\r\n\r\n${JSON.stringify({ body, counts: sources.counts(camera) })}\r\n` +
+      `${part('result')}\r\n\r\n${JSON.stringify({ body, counts: context.counts(camera) })}\r\n` +
         `${part('picture')}; filename="picture.jpg"\r\nContent-Type: image/jpeg\r\n\r\n`,
       jpeg,
       `\r\n--${boundary}--\r\n`,

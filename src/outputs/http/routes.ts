@@ -4,6 +4,7 @@ import { messageOf, UserError } from '../../common/errors.js';
 import type { Log } from '../../common/log/log.js';
 import type { Redactor } from '../../common/log/redactor.js';
 import { monotonicMs } from '../../common/time.js';
+import type { OutputContext } from '../context.js';
 import type { Auth } from './auth.js';
 import type { History } from './history.js';
 import type { Metrics } from './metrics.js';
@@ -11,13 +12,12 @@ import { pageFile } from './page-files.js';
 import { cameraNamed, frame, snapshot } from './pictures.js';
 import { json, Refusal, type Reply, text } from './reply.js';
 import { judgeShapes } from './shapes.js';
-import type { Sources } from './sources.js';
 
 export const MAX_BODY_BYTES = 128 * 1024;
 const CHALLENGE = { 'www-authenticate': 'Bearer realm="steadyframe"' };
 
 export interface Site {
-  sources: Sources;
+  context: OutputContext;
   gate: Auth;
   history: History;
   metrics(): Promise<Metrics>;
@@ -60,24 +60,24 @@ function signOut({ gate, request }: Call): Reply {
   return { ...text('signed out'), headers: { 'set-cookie': gate.closeSession(request) } };
 }
 
-function healthz({ sources }: Call): Reply {
-  const { state } = sources.health();
+function healthz({ context }: Call): Reply {
+  const { state } = context.health();
   return text(state, state === 'starting' || state === 'failing' ? 503 : 200);
 }
 
-function healthPayload({ envelopes, health }: Sources) {
+function healthPayload({ bus: { envelopes }, health }: OutputContext) {
   // It is numbered apart from the topic, where a gap would mean loss.
   return { ...envelopes.next('http/health', monotonicMs()), ...health() };
 }
 
 /** A camera's settings are picked key by key, so that its source cannot get out. */
-function pageState({ sources, history, gate, query }: Call): Reply {
-  const cameras = Object.entries(sources.settings().cameras).map(([name, { zones, lines, masks }]) => ({
+function pageState({ context, history, gate, query }: Call): Reply {
+  const cameras = Object.entries(context.settings().cameras).map(([name, { zones, lines, masks }]) => ({
     name,
     shapes: { zones, lines, masks },
-    counts: sources.counts(name),
+    counts: context.counts(name),
   }));
-  const { run, device } = sources.envelopes.next('http/page', 0);
+  const { run, device } = context.bus.envelopes.next('http/page', 0);
   const known = (key: string): number => (query.get('run') === run && Number(query.get(key))) || 0;
   const past = history.after({ atMs: known('at_ms'), seq: known('seq') });
   return json({
@@ -85,32 +85,32 @@ function pageState({ sources, history, gate, query }: Call): Reply {
     device,
     nowMs: monotonicMs(),
     signedIn: gate.needsToken,
-    health: sources.health(),
+    health: context.health(),
     cameras,
     ...past,
   });
 }
 
-async function shapes({ sources, request, name }: Call): Promise<Reply> {
+async function shapes({ context, request, name }: Call): Promise<Reply> {
   if (!(Number(request.headers['content-length']) <= MAX_BODY_BYTES)) {
     const reason = `the body needs a Content-Length of at most ${MAX_BODY_BYTES} bytes; draw fewer corners`;
     throw new Refusal(413, reason, { connection: 'close' });
   }
   const drawn = await parseJson(request).catch(() => null);
-  return json(judgeShapes(drawn, cameraNamed(sources, name)));
+  return json(judgeShapes(drawn, cameraNamed(context, name)));
 }
 
 const ROUTES: Route[] = [
   { path: /^\/metrics$/, isForAnyUser: true, serve: async ({ metrics }) => (await metrics()).scrape() },
   { path: /^\/healthz$/, isForAnyUser: true, serve: healthz },
-  { path: /^\/health$/, isForAnyUser: true, serve: ({ sources }) => json(healthPayload(sources)) },
-  { path: /^\/cameras\/([^/]+)\/snapshot\.jpg$/, serve: ({ sources, name, query }) => snapshot(sources, name, query) },
+  { path: /^\/health$/, isForAnyUser: true, serve: ({ context }) => json(healthPayload(context)) },
+  { path: /^\/cameras\/([^/]+)\/snapshot\.jpg$/, serve: ({ context, name, query }) => snapshot(context, name, query) },
   { path: /^\/$/, isOpen: true, serve: front },
   { path: /^\/assets\/([^/]+)$/, isOpen: true, serve: ({ name }) => pageFile(name) },
   { path: /^\/page\/sign-in$/, method: 'POST', isOpen: true, serve: signIn },
   { path: /^\/page\/sign-out$/, method: 'POST', isOpen: true, serve: signOut },
   { path: /^\/page\/state$/, serve: pageState },
-  { path: /^\/page\/frame\/([^/]+)$/, serve: ({ sources, name, query }) => frame(sources, name, query) },
+  { path: /^\/page\/frame\/([^/]+)$/, serve: ({ context, name, query }) => frame(context, name, query) },
   { path: /^\/page\/shapes\/([^/]+)$/, method: 'POST', serve: shapes },
 ];
 

@@ -2,7 +2,7 @@ import { messageOf, UserError } from '../../common/errors.js';
 import type { Log } from '../../common/log/log.js';
 import { monotonicMs } from '../../common/time.js';
 import { TokenBucket } from '../../common/token-bucket.js';
-import type { CommandHandler, RequestId } from '../../common/types/commands.js';
+import type { CommandHandler, CommandTransport, RequestId } from '../../common/types/commands.js';
 import type { CommandCounters } from '../../common/types/health.js';
 import type { MqttSettings } from '../../config/settings.js';
 import type { MqttConnection } from './connection.js';
@@ -25,6 +25,7 @@ export interface CommandsOptions {
   settings: MqttSettings;
   log: Log;
   handlers: Record<string, CommandHandler>;
+  transport: CommandTransport;
   nowMs?: () => number;
 }
 
@@ -98,7 +99,7 @@ export class Commands {
     } else if (!this.commandRate.take(this.nowMs())) {
       this.refuse('refused_rate', name, request.id, `too many commands; the limit is ${MAX_COMMANDS_PER_S} a second`);
     } else {
-      void this.execute(name, request.id, () => handler.run(request.fields));
+      void this.execute(name, request.id, () => handler.run(request.fields, this.options.transport));
     }
   }
 

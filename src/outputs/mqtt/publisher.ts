@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { Envelopes } from '../../common/envelope.js';
+import type { Envelopes } from '../../common/envelope.js';
 import { monotonicMs } from '../../common/time.js';
 import type { CameraState } from '../../common/types/cameras.js';
 import type { CountsBody, DetectionsBody } from '../../common/types/detections.js';
@@ -19,20 +19,18 @@ const MAX_RETAINED_TOPICS = 2048;
 export interface PublisherOptions {
   connection: MqttConnection;
   settings: MqttSettings;
-  deviceId: string;
+  envelopes: Envelopes;
 }
 
 /** What the daemon publishes: each topic with its envelope and its rule for when the broker is away. */
 export class Publisher {
-  readonly envelopes: Envelopes;
   private readonly retained: RetainedTopics;
   private readonly replies: ReplyQueue;
   private readonly feeds = new Map<string, DetectionFeed>();
   private droppedByClosedFeeds = 0;
 
   constructor(private options: PublisherOptions) {
-    const { connection, deviceId } = options;
-    this.envelopes = new Envelopes(deviceId);
+    const { connection } = options;
     this.retained = new RetainedTopics(connection);
     this.replies = new ReplyQueue(connection);
 
@@ -52,12 +50,13 @@ export class Publisher {
   }
 
   /** Applies new thinning settings, or a new device id. */
-  reconfigure({ settings, deviceId }: Omit<PublisherOptions, 'connection'>): void {
-    const before = this.options;
-    this.options = { ...before, settings, deviceId };
-    this.envelopes.deviceId = deviceId;
+  reconfigure({ settings, deviceId }: { settings: MqttSettings; deviceId: string }): void {
+    const { envelopes } = this.options;
+    const before = [this.options.settings, envelopes.deviceId];
+    this.options = { ...this.options, settings };
+    envelopes.deviceId = deviceId;
     // A new feed would repeat the last change, and lose one that it holds back.
-    if (isDeepStrictEqual([before.settings, before.deviceId], [settings, deviceId])) return;
+    if (isDeepStrictEqual(before, [settings, deviceId])) return;
     for (const camera of this.feeds.keys()) this.closeFeed(camera);
   }
 
@@ -122,7 +121,7 @@ export class Publisher {
     const Feed = settings.detections === 'changes' ? ChangeFeed : LiveFeed;
     const feed = new Feed({
       connection,
-      envelopes: this.envelopes,
+      envelopes: this.options.envelopes,
       topic: `cameras/${camera}/detections`,
       // An equal share for each camera: left to the connection, the one whose frames come last would lose them all.
       maxHz: () =>
@@ -133,7 +132,7 @@ export class Publisher {
   }
 
   private wrap(topic: string, body: object): string {
-    const envelope = this.envelopes.next(topic, monotonicMs());
+    const envelope = this.options.envelopes.next(topic, monotonicMs());
     // Twice: its fields come first, and the body cannot replace them.
     return JSON.stringify({ ...envelope, ...body, ...envelope });
   }

@@ -2,6 +2,7 @@ import { messageOf } from '../../common/errors.js';
 import type { Log } from '../../common/log/log.js';
 import type { Redactor } from '../../common/log/redactor.js';
 import { monotonicMs } from '../../common/time.js';
+import type { OutputContext } from '../context.js';
 import { Notifier } from './notifier.js';
 import { type Standing, statusLine } from './status-line.js';
 
@@ -19,6 +20,15 @@ export class Systemd {
 
   ready(): void {
     this.notifier.ready();
+  }
+
+  /** From now on, each check of the vision process updates the status line and feeds the watchdog. */
+  follow({ bus, health }: OutputContext): void {
+    bus.on('supervised', (supervision) => {
+      const { cameras, engine, mqtt, config } = health();
+      const states = Object.values(cameras).map(({ state }) => state);
+      this.checked({ supervision, cameras: states, engine, brokerConnected: mqtt.connected, config });
+    });
   }
 
   checked(standing: Standing): void {

@@ -1,10 +1,10 @@
 import { Backoff } from '../../common/backoff.js';
+import { UserError } from '../../common/errors.js';
 import type { Size } from '../../common/geometry.js';
 import { round } from '../../common/statistics.js';
 import type { CameraState, ZeroCopyStatus } from '../../common/types/cameras.js';
 import type { CameraHealth } from '../../common/types/health.js';
 import type { CameraSettings } from '../../config/settings.js';
-import type { WatchedCamera } from '../../health/watched-camera.js';
 import type { CameraCounters } from '../addon.js';
 import type { Blindness } from '../capture/blind-check.js';
 import type { SavedPosition } from '../capture/recording-position.js';
@@ -15,18 +15,20 @@ const RATE_WINDOW_MS = 5000;
 const FIRST_ZERO_COPY_RETRY_MS = 600_000;
 const MAX_ZERO_COPY_RETRY_MS = 86_400_000;
 
-/** What is known of one camera, across the lives of the vision process. */
-export class CameraRecord implements WatchedCamera {
+/** What is known of one camera, across restarts of the vision process. */
+export class CameraRecord {
   state: CameraState = 'connecting';
   error: string | null = null;
   /** On the monotonic clock. */
   lostAtMs: number | null = null;
-  /** When the `camera_lost` was that no `camera_restored` has followed yet. A pause leaves it. */
-  unrestoredSinceMs: number | null = null;
+  /** The time of a `camera_lost` event that still lacks its `camera_restored`. A pause keeps it. */
+  lostEventMs: number | null = null;
   size: Size | null = null;
-  lastCapped: WatchedCamera['lastCapped'] = null;
+  /** The last frame that a limit cost a box, and how many boxes it kept. */
+  lastCapped: { atMs: number; boxes: number } | null = null;
   zeroCopy: ZeroCopyStatus | null = null;
   readonly zeroCopyBackoff = new Backoff(FIRST_ZERO_COPY_RETRY_MS, MAX_ZERO_COPY_RETRY_MS);
+  /** As last reported. It holds only while the camera streams. */
   blindness: Blindness | null = null;
   /** A recording's position is that of its last result, so that the next vision process counts nothing twice. */
   private start: SavedPosition | undefined;
@@ -36,10 +38,10 @@ export class CameraRecord implements WatchedCamera {
   private hasStreamed = false;
   private reconnects = 0;
   private results = 0;
-  private earlierLives = NO_FRAMES;
-  private thisLife = NO_FRAMES;
+  private earlierRuns = NO_FRAMES;
+  private thisRun = NO_FRAMES;
   /** The counts of results and frames at each recent heartbeat. */
-  private marks: { atMs: number; results: number; frames: number }[] = [];
+  private samples: { atMs: number; results: number; frames: number }[] = [];
 
   constructor(public settings: CameraSettings) {}
 
@@ -49,13 +51,13 @@ export class CameraRecord implements WatchedCamera {
     return { ...this.settings, zero_copy, position: this.position };
   }
 
-  /** Says whether the state changed. */
+  /** Returns whether the state changed. */
   apply(report: CameraReport, nowMs: number): boolean {
     if (this.state === 'paused') {
       this.afterPause = report.state === 'ended' ? 'ended' : 'connecting';
       return false;
     }
-    // One that is lost stays so until it streams, so that each `camera_lost` gets its `camera_restored`.
+    // A lost camera stays lost until it streams, so that each `camera_lost` gets its `camera_restored`.
     if (report.state === 'connecting' && this.state === 'lost') return false;
     this.error = report.state === 'lost' ? report.error : null;
     if (report.state === 'streaming') {
@@ -69,11 +71,11 @@ export class CameraRecord implements WatchedCamera {
     this.lostAtMs = report.state === 'lost' ? nowMs : null;
     if (report.state === 'streaming' && this.hasStreamed) this.reconnects++;
     this.hasStreamed ||= report.state === 'streaming';
-    this.marks = [];
+    this.samples = [];
     return true;
   }
 
-  /** Says whether the state changed. A file that has been played is not played again for having been paused. */
+  /** Returns whether the state changed. A file that has been played is not played again for having been paused. */
   setPaused(paused: boolean): boolean {
     if (paused === (this.state === 'paused')) return false;
     if (paused) this.afterPause = this.state === 'ended' ? 'ended' : 'connecting';
@@ -88,23 +90,23 @@ export class CameraRecord implements WatchedCamera {
   countResult(frame: number): number {
     this.results++;
     if (this.start) this.position = { ...this.start, frames: Math.max(0, this.start.frames + frame + 1) };
-    if (frame >= this.thisLife.frames) this.thisLife = { ...this.thisLife, frames: frame + 1 };
-    return this.earlierLives.frames + frame;
+    if (frame >= this.thisRun.frames) this.thisRun = { ...this.thisRun, frames: frame + 1 };
+    return this.earlierRuns.frames + frame;
   }
 
   onHeartbeat({ atMs }: Heartbeat, counters: CameraCounters): void {
-    this.thisLife = counters;
-    this.marks = [
-      ...this.marks.filter((mark) => atMs - mark.atMs <= RATE_WINDOW_MS),
+    this.thisRun = counters;
+    this.samples = [
+      ...this.samples.filter((sample) => atMs - sample.atMs <= RATE_WINDOW_MS),
       { atMs, results: this.results, frames: counters.frames },
     ];
   }
 
-  /** The vision process has opened it anew. */
-  countAfresh(): void {
-    this.earlierLives = this.totals();
-    this.thisLife = NO_FRAMES;
-    this.marks = [];
+  /** The vision process has opened it again, and counts its frames from 0. */
+  onReopened(): void {
+    this.earlierRuns = this.totals();
+    this.thisRun = NO_FRAMES;
+    this.samples = [];
   }
 
   health(): CameraHealth {
@@ -121,19 +123,30 @@ export class CameraRecord implements WatchedCamera {
     };
   }
 
+  /** Frames a second that it delivers, inferred or not. */
   arrivalFps(): number | null {
     return this.rateOf('frames');
   }
 
   private rateOf(count: 'results' | 'frames'): number | null {
     if (this.state === 'lost' || this.state === 'ended' || this.state === 'paused') return 0;
-    const [first, last] = [this.marks[0], this.marks.at(-1)];
+    const [first, last] = [this.samples[0], this.samples.at(-1)];
     if (this.state !== 'streaming' || !first || !last || first === last) return null;
     return round(((last[count] - first[count]) * 1000) / (last.atMs - first.atMs), 1);
   }
 
   private totals(): CameraCounters {
-    const sum = (key: keyof CameraCounters): number => this.earlierLives[key] + this.thisLife[key];
+    const sum = (key: keyof CameraCounters): number => this.earlierRuns[key] + this.thisRun[key];
     return { frames: sum('frames'), skipped: sum('skipped'), dropped: sum('dropped') };
   }
 }
+
+/** Why the chosen camera gives no frame. */
+export function notStreaming(camera: string, state: CameraState | 'removed'): UserError {
+  return new UserError(
+    'bad_request',
+    `camera ${camera} is ${state}${state === 'paused' ? '; send the resume command first' : ''}`,
+  );
+}
+
+export type CameraRecords = ReadonlyMap<string, CameraRecord>;

@@ -1,60 +1,66 @@
-import type { Events } from '../../common/bus.js';
+import type { Bus } from '../../common/bus.js';
 import type { Log } from '../../common/log/log.js';
 import type { Redactor } from '../../common/log/redactor.js';
 import { round } from '../../common/statistics.js';
 import { monotonicMs } from '../../common/time.js';
-import type { CameraState } from '../../common/types/cameras.js';
 import { allPaused, type ZeroCopyStatus } from '../../common/types/cameras.js';
+import type { FrameResult } from '../../common/types/detections.js';
 import type { CameraSettings } from '../../config/settings.js';
-import { Triggers } from '../../control/trigger.js';
-import type { Publisher } from '../../outputs/mqtt/publisher.js';
 import type { Blindness } from '../capture/blind-check.js';
 import { usesNvmm } from '../capture/zero-copy.js';
-import type { CameraReport, FailedPart, Heartbeat } from '../protocol.js';
+import type { CameraReport, FailedPart, Heartbeat, ToVision, VisionEvents } from '../protocol.js';
 import { CameraRecord } from './camera-record.js';
 import { CrashGuard } from './crash-guard.js';
 
 export interface CamerasOptions {
-  publisher: Publisher;
-  events: Events;
+  bus: Bus;
+  events: VisionEvents;
   log: Log;
   redactor: Redactor;
-  armTrigger(camera: string, id: number): void;
-  onState(camera: string, state: CameraState): void;
-  onBlind(camera: string, blind: boolean): void;
-  onRemoved(camera: string): void;
-  /** `forVision` has changed by itself. */
-  onWanted(reopened: string[]): void;
+  send(message: ToVision): void;
 }
 
-/** Which cameras there are, and what each change of their state sets off. */
+/** The cameras and their states. It tells the vision process which should be open, and the bus what they report. */
 export class Cameras {
   readonly records = new Map<string, CameraRecord>();
-  readonly triggers: Triggers;
-  readonly crashGuard = new CrashGuard(() => this.options.onWanted([]));
+  private readonly crashGuard = new CrashGuard(() => this.sync());
+  /** The cameras to reopen with the next `cameras` message. Null while none is due. */
+  private toReopen: string[] | null = null;
 
   constructor(private readonly options: CamerasOptions) {
-    this.triggers = new Triggers(this.records, options.armTrigger);
+    options.events
+      .on('result', (result) => this.onResult(result))
+      .on('camera', ({ camera, report }) => this.onReport(camera, report))
+      .on('blind', ({ camera, blindness }) => {
+        this.setBlindness(camera, blindness);
+        options.bus.emit('healthChanged');
+      })
+      .on('zero_copy', ({ camera, status }) => this.onZeroCopy(camera, status))
+      .on('heartbeat', (beat) => this.onHeartbeat(beat))
+      .on('opening', () => this.crashGuard.onOpening())
+      .on('ready', () => this.crashGuard.onVisionReady())
+      .on('down', (reason, part) => this.onVisionDown(reason, part))
+      .on('replaced', () => {
+        for (const [name] of this.open()) this.setState(name, { state: 'connecting' });
+      });
   }
 
-  /** `reopened` are the cameras whose pipelines are about to be built anew. While all are paused, so is a new one. */
+  /** `reopened` are the cameras whose pipelines must be rebuilt. While all are paused, a new one starts paused. */
   configure(wanted: Record<string, CameraSettings>, reopened: string[] = []): void {
-    const { publisher, onRemoved } = this.options;
+    const { bus } = this.options;
     const paused = allPaused(this.records);
     for (const name of this.records.keys()) {
       if (Object.hasOwn(wanted, name)) continue;
       this.records.delete(name);
       this.crashGuard.forget(name);
-      this.triggers.abandon(name, 'removed');
-      onRemoved(name);
-      publisher.removeCamera(name);
+      bus.emit('cameraState', name, 'removed');
     }
     for (const [name, settings] of Object.entries(wanted)) {
       const record = this.records.get(name);
       if (!record) {
         this.records.set(name, new CameraRecord(settings));
         if (paused) this.setPaused(name, true);
-        else publisher.cameraStatus(name, 'connecting');
+        else bus.emit('cameraState', name, 'connecting');
         continue;
       }
       record.settings = settings;
@@ -63,44 +69,66 @@ export class Cameras {
       this.crashGuard.forget(name);
       this.setState(name, { state: 'connecting' });
     }
+    this.sync(reopened);
   }
 
-  /** A file that has been played is not played again because the vision process was replaced, nor a pause ended. */
+  /** The cameras that should be open. A file that has ended is not played again by a new vision process. */
   forVision(): Record<string, CameraSettings> {
     const allowed = this.open().filter(([name]) => !this.crashGuard.keepsClosed(name));
     return Object.fromEntries(allowed.map(([name, record]) => [name, record.settingsForVision()]));
   }
 
-  /** Says whether the camera's state changed. */
-  onReport(name: string, report: CameraReport): boolean {
-    if (report.state === 'connecting') {
-      this.records.get(name)?.countAfresh();
-      this.setBlindness(name, null);
-    }
-    return this.setState(name, report);
-  }
-
-  /** Says whether the camera's state changed. The vision process has yet to be told. */
+  /** Returns whether the camera's state changed. */
   setPaused(name: string, paused: boolean): boolean {
     const record = this.records.get(name);
     if (!record?.setPaused(paused)) return false;
     this.options.log.info(`camera ${name} is ${paused ? 'paused' : 'resumed'}`);
-    this.announce(name, record.state);
+    this.options.bus.emit('cameraState', name, record.state);
+    this.sync();
     return true;
   }
 
-  setBlindness(name: string, blindness: Blindness | null): void {
+  /** Waits for the caller's other changes, so that a camera which is added and then paused is never opened. */
+  private sync(reopened: string[] = []): void {
+    if (!this.toReopen) {
+      queueMicrotask(() => {
+        this.options.send({ type: 'cameras', cameras: this.forVision(), reopened: this.toReopen ?? [] });
+        this.toReopen = null;
+      });
+    }
+    this.toReopen = [...(this.toReopen ?? []), ...reopened];
+  }
+
+  private onResult(result: FrameResult): void {
+    const { body, capped, arrivalMs } = result;
+    const record = this.records.get(body.camera);
+    // It was on its way when the camera was removed or paused.
+    if (!record || record.state === 'paused') return;
+    if (capped) record.lastCapped = { atMs: arrivalMs, boxes: body.detections.length };
+    body.frame = record.countResult(body.frame);
+    this.options.bus.emit('detections', result);
+  }
+
+  private onReport(name: string, report: CameraReport): void {
+    if (report.state === 'connecting') {
+      this.records.get(name)?.onReopened();
+      this.setBlindness(name, null);
+    }
+    if (this.setState(name, report)) this.options.bus.emit('healthChanged');
+  }
+
+  private setBlindness(name: string, blindness: Blindness | null): void {
     const record = this.records.get(name);
     if (!record) return;
     record.blindness = blindness;
-    this.options.onBlind(name, blindness !== null);
+    this.options.bus.emit('cameraBlind', name, blindness !== null);
   }
 
-  onHeartbeat(beat: Heartbeat): void {
+  private onHeartbeat(beat: Heartbeat): void {
     for (const [name, counters] of Object.entries(beat.cameras)) this.records.get(name)?.onHeartbeat(beat, counters);
   }
 
-  onVisionDown(reason: string, part?: FailedPart): void {
+  private onVisionDown(reason: string, part?: FailedPart): void {
     const suspect = this.crashGuard.suspect(part);
     const running = this.open().filter(([name]) => !this.crashGuard.keepsClosed(name));
     // A surface is touched by its camera's threads and by the frame loop. Copying is the milder remedy, so it comes first.
@@ -122,11 +150,7 @@ export class Cameras {
     this.setState(quarantine.camera, { state: 'lost', error });
   }
 
-  onVisionReplaced(): void {
-    for (const [name] of this.open()) this.setState(name, { state: 'connecting' });
-  }
-
-  onZeroCopy(name: string, { state, reason }: ZeroCopyStatus): void {
+  private onZeroCopy(name: string, { state, reason }: ZeroCopyStatus): void {
     const { log, redactor } = this.options;
     const record = this.records.get(name);
     // A process that was told to copy does not know why.
@@ -144,7 +168,7 @@ export class Cameras {
       if (this.records.get(name)?.zeroCopy !== failed) return;
       record.zeroCopy = null;
       if (record.state === 'streaming') this.setState(name, { state: 'connecting' });
-      this.options.onWanted([name]);
+      this.sync([name]);
     };
     setTimeout(retry, record.zeroCopyBackoff.nextDelayMs()).unref();
   }
@@ -154,25 +178,23 @@ export class Cameras {
   }
 
   private setState(name: string, report: CameraReport): boolean {
-    const { events, redactor } = this.options;
+    const { bus, redactor } = this.options;
     const safe = report.state === 'lost' ? { ...report, error: redactor.redact(report.error) } : report;
     const [record, nowMs] = [this.records.get(name), monotonicMs()];
     if (!record?.apply(safe, nowMs)) return false;
-    if (safe.state === 'lost' && record.unrestoredSinceMs === null) {
-      events.emit('camera_lost', { camera: name, error: safe.error });
-      record.unrestoredSinceMs = nowMs;
+    if (safe.state === 'lost' && record.lostEventMs === null) {
+      bus.publishEvent({ type: 'camera_lost', camera: name, error: safe.error });
+      record.lostEventMs = nowMs;
     }
-    if (safe.state === 'streaming' && record.unrestoredSinceMs !== null) {
-      events.emit('camera_restored', { camera: name, lost_s: round((nowMs - record.unrestoredSinceMs) / 1000, 1) });
-      record.unrestoredSinceMs = null;
+    if (safe.state === 'streaming' && record.lostEventMs !== null) {
+      bus.publishEvent({
+        type: 'camera_restored',
+        camera: name,
+        lost_s: round((nowMs - record.lostEventMs) / 1000, 1),
+      });
+      record.lostEventMs = null;
     }
-    this.announce(name, report.state);
+    bus.emit('cameraState', name, report.state);
     return true;
-  }
-
-  private announce(name: string, state: CameraState): void {
-    this.options.onState(name, state);
-    this.options.publisher.cameraStatus(name, state);
-    if (state !== 'streaming') this.triggers.abandon(name, state);
   }
 }

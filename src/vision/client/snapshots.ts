@@ -1,89 +1,74 @@
+import { isDeepStrictEqual } from 'node:util';
 import { UserError } from '../../common/errors.js';
 import type { Size } from '../../common/geometry.js';
 import type { CameraState } from '../../common/types/cameras.js';
-import type { TrackedBody } from '../../common/types/detections.js';
+import type { TrackedBody, TrackedResult } from '../../common/types/detections.js';
 import type { SnapshotCounters } from '../../common/types/health.js';
-import { notOneOf, notStreaming } from '../../control/choices.js';
+import type { Snapshot, SnapshotOptions } from '../../common/types/snapshots.js';
+import { MAX_FRAME_SIDE } from '../../config/settings.js';
 import { silenceLimitMs } from '../capture/pipelines.js';
-import { overlay } from '../images/overlay.js';
-import type { StillOrder } from '../protocol.js';
+import type { SnapshotRequest, SnapshotResponse, ToVision } from '../protocol.js';
 import type { CameraRecord } from './camera-record.js';
-
-export interface SnapshotOptions {
-  annotated?: boolean | undefined;
-  /** A wider picture is scaled down to this. */
-  maxWidth?: number | undefined;
-}
-
-export interface Snapshot extends Size {
-  /** Shared with all who asked for the same picture. */
-  jpeg: Buffer;
-  /** The result of this very frame, in the camera's own pixels. Null for a frame that was not inferred. */
-  body: TrackedBody | null;
-}
+import { notStreaming } from './camera-record.js';
 
 export interface SnapshotsOptions {
-  cameras: ReadonlyMap<string, Pick<CameraRecord, 'state' | 'settings'>>;
-  send(order: StillOrder): void;
+  cameras: ReadonlyMap<string, Pick<CameraRecord, 'state' | 'settings' | 'size'>>;
+  send(message: ToVision): void;
 }
 
 export const MAX_WAITING_SNAPSHOTS = 256;
-/** Each is the size of a raw frame. */
+/** The vision process keeps one raw frame for each camera that has a request. */
 export const MAX_KEPT_FRAMES = 8;
 /** Beyond the camera's own time-out, so that a silent camera is reported as lost. */
 const EXTRA_WAIT_MS = 10_000;
 
-interface Request extends SnapshotOptions {
+interface Caller {
   resolve(snapshot: Snapshot): void;
   reject(error: UserError): void;
   deadline: NodeJS.Timeout;
 }
 
-/** One frame of a camera, from the order to keep it to the last JPEG that is made of it. */
-interface Round {
-  camera: string;
-  /** Of the order whose answer is awaited. */
-  orderId: number;
-  /** Those who asked before the frame came. */
-  requests: Set<Request>;
-  frame: { size: Size; body: TrackedBody | null } | null;
-  /** The picture that is being encoded, and those who get it. */
-  encoding: { size: Size; requests: Request[] } | null;
+/** One request to the vision process, and the callers who share its JPEG. The result and the JPEG come in any order. */
+interface Job {
+  request: SnapshotRequest;
+  callers: Set<Caller>;
+  sent: boolean;
+  body: TrackedBody | null;
+  image: (Size & { jpeg: Buffer }) | null;
 }
 
-function scaledDown({ width, height }: Size, maxWidth = width): Size {
-  const scaled = Math.max(1, Math.min(width, Math.floor(maxWidth)));
-  return { width: scaled, height: Math.max(1, Math.round((height * scaled) / width)) };
-}
-
-/** Gets JPEGs from the vision process. Requests for a camera share its next frame, and a JPEG if they want the same. */
+/** Gets JPEGs from the vision process. Callers who want the same image of a camera's next frame share one request. */
 export class Snapshots {
-  private readonly rounds = new Map<string, Round>();
-  /** By camera, in the order of their turns. */
-  private readonly queued = new Map<string, Set<Request>>();
+  /** By id, oldest first. */
+  private readonly jobs = new Map<number, Job>();
   private readonly counts: SnapshotCounters = { encoded: 0, waiting: 0, failed: 0, refused_busy: 0 };
-  private lastOrderId = 0;
+  private lastId = 0;
 
   constructor(private readonly options: SnapshotsOptions) {}
 
   /** Always settles. It rejects with a UserError. */
-  async take(camera: string, options: SnapshotOptions = {}): Promise<Snapshot> {
+  async take(
+    camera: string,
+    { annotated = false, maxWidth = MAX_FRAME_SIDE }: SnapshotOptions = {},
+  ): Promise<Snapshot> {
     const record = this.options.cameras.get(camera);
-    if (!record) throw notOneOf('camera', this.options.cameras.keys());
-    if (record.state !== 'streaming') throw notStreaming(camera, record.state);
+    if (record?.state !== 'streaming') throw notStreaming(camera, record?.state ?? 'removed');
     if (this.counts.waiting >= MAX_WAITING_SNAPSHOTS) {
       this.counts.refused_busy++;
-      throw new UserError('vision_failed', `${MAX_WAITING_SNAPSHOTS} snapshots are already waiting`, `ask less often`);
+      throw new UserError('bad_request', `${MAX_WAITING_SNAPSHOTS} snapshots are already waiting`, 'ask less often');
     }
+    const width = Math.floor(maxWidth);
+    const wanted = {
+      camera,
+      annotated,
+      maxWidth: width < (record.size?.width ?? MAX_FRAME_SIDE) ? width : MAX_FRAME_SIDE,
+    };
     return new Promise((resolve, reject) => {
-      const limitMs = silenceLimitMs(record.settings) + EXTRA_WAIT_MS;
-      const deadline = setTimeout(() => this.expire(camera, request), limitMs).unref();
-      const request = { ...options, resolve, reject, deadline };
-      const round = this.rounds.get(camera);
+      const deadline = setTimeout(() => this.expire(caller), silenceLimitMs(record.settings) + EXTRA_WAIT_MS).unref();
+      const caller = { resolve, reject, deadline };
       this.counts.waiting++;
-      if (round && !round.frame) round.requests.add(request);
-      else this.queued.set(camera, (this.queued.get(camera) ?? new Set()).add(request));
-      this.startRounds();
+      this.jobFor(wanted).callers.add(caller);
+      this.sendQueued();
     });
   }
 
@@ -93,104 +78,91 @@ export class Snapshots {
 
   onState(camera: string, state: CameraState | 'removed'): void {
     if (state === 'streaming') return;
-    const round = this.rounds.get(camera);
-    this.fail([...(round?.requests ?? []), ...(this.queued.get(camera) ?? [])], notStreaming(camera, state));
-    this.queued.delete(camera);
-    if (round) this.finish(round);
+    for (const job of this.jobs.values()) {
+      if (job.request.camera === camera) this.fail(job, [...job.callers], notStreaming(camera, state));
+    }
+    this.sendQueued();
   }
 
-  onStill(orderId: number, size: Size, body: TrackedBody | null): void {
-    const round = this.roundOf(orderId);
-    if (!round) return;
-    round.frame = { size, body };
-    this.encodeNext(round);
-  }
-
-  onJpeg(orderId: number, jpeg: Buffer): void {
-    this.endEncoding(orderId, (requests, size, { frame }) => {
-      this.counts.encoded++;
-      for (const request of requests) this.settle(request).resolve({ jpeg, ...size, body: frame?.body ?? null });
-    });
-  }
-
-  onFailure(orderId: number, reason: string): void {
-    this.endEncoding(orderId, (requests, _size, { camera }) =>
-      this.fail(
-        requests,
-        new UserError('vision_failed', `the picture of camera ${camera} cannot be encoded: ${reason}`),
-      ),
-    );
-  }
-
-  private startRounds(): void {
-    for (const [camera, requests] of this.queued) {
-      if (this.rounds.size >= MAX_KEPT_FRAMES) return;
-      if (this.rounds.has(camera)) continue;
-      this.queued.delete(camera);
-      const id = this.nextOrderId();
-      this.rounds.set(camera, { camera, orderId: id, requests, frame: null, encoding: null });
-      this.options.send({ type: 'still', step: 'keep', camera, id });
+  onResult({ snapshots, body }: Pick<TrackedResult, 'snapshots' | 'body'>): void {
+    for (const id of snapshots) {
+      const job = this.jobs.get(id);
+      // The vision process may also be waiting with a request that has expired here.
+      if (job?.request.annotated !== false) this.options.send({ type: 'tracks', id, body });
+      if (!job) continue;
+      job.body = body;
+      this.finish(job);
     }
   }
 
-  private encodeNext(round: Round): void {
-    const { camera, frame, requests } = round;
-    const [first] = requests;
-    if (!first || !frame) {
-      this.finish(round);
+  onResponse(response: SnapshotResponse, jpeg: Buffer): void {
+    const job = this.jobs.get(response.id);
+    if (!job) return;
+    if ('error' in response) {
+      const cause = `the snapshot of camera ${job.request.camera} cannot be encoded: ${response.error}`;
+      this.fail(job, [...job.callers], new UserError('vision_failed', cause));
+      this.sendQueued();
       return;
     }
-    const size = scaledDown(frame.size, first.maxWidth);
-    const wantsTheSame = ({ annotated, maxWidth }: Request): boolean =>
-      !annotated === !first.annotated && scaledDown(frame.size, maxWidth).width === size.width;
-    round.encoding = { size, requests: [...requests].filter(wantsTheSame) };
-    round.orderId = this.nextOrderId();
-    const svg = first.annotated ? overlay(size, frame.body, this.options.cameras.get(camera)?.settings) : null;
-    this.options.send({ type: 'still', step: 'encode', camera, id: round.orderId, size, overlay: svg });
+    job.image = { jpeg, width: response.width, height: response.height };
+    if (job.body || !response.inferred) this.finish(job);
   }
 
-  private endEncoding(orderId: number, answer: (requests: Request[], size: Size, round: Round) => void): void {
-    const round = this.roundOf(orderId);
-    if (!round?.encoding) return;
-    const stillWaiting = round.encoding.requests.filter((request) => round.requests.delete(request));
-    answer(stillWaiting, round.encoding.size, round);
-    this.encodeNext(round);
+  private jobFor(wanted: Omit<SnapshotRequest, 'id'>): Job {
+    for (const job of this.jobs.values()) {
+      const { id: _, ...asked } = job.request;
+      if (!job.body && !job.image && isDeepStrictEqual(asked, wanted)) return job;
+    }
+    const job: Job = {
+      request: { ...wanted, id: ++this.lastId },
+      callers: new Set(),
+      sent: false,
+      body: null,
+      image: null,
+    };
+    this.jobs.set(job.request.id, job);
+    return job;
   }
 
-  private expire(camera: string, request: Request): void {
-    const advice = 'the device is too busy; ask less often, or lower max_fps';
-    this.fail([request], new UserError('vision_failed', `camera ${camera} gave no snapshot in time, as ${advice}`));
-    const [round, queued] = [this.rounds.get(camera), this.queued.get(camera)];
-    if (queued?.delete(request) && queued.size === 0) this.queued.delete(camera);
-    if (!round?.requests.delete(request)) return;
-    // The result that had the frame may have been dropped, so those who came later start afresh.
-    if (!round.frame && round.requests.size > 0) this.queued.set(camera, round.requests);
-    if (!round.frame || round.requests.size === 0) this.finish(round);
+  /** In order, so that cameras take turns. */
+  private sendQueued(): void {
+    const jobs = [...this.jobs.values()];
+    const cameras = new Set(jobs.filter(({ sent }) => sent).map(({ request }) => request.camera));
+    for (const job of jobs.filter(({ sent }) => !sent)) {
+      if (cameras.add(job.request.camera).size > MAX_KEPT_FRAMES) return;
+      job.sent = true;
+      this.options.send({ type: 'snapshot', ...job.request });
+    }
   }
 
-  private finish({ camera }: Round): void {
-    this.rounds.delete(camera);
-    this.options.send({ type: 'still', step: 'release', camera });
-    this.startRounds();
+  private finish(job: Job): void {
+    const { image, body } = job;
+    if (!image) return;
+    this.counts.encoded++;
+    for (const caller of job.callers) this.settle(job, caller).resolve({ ...image, body });
+    this.sendQueued();
   }
 
-  private fail(requests: Request[], error: UserError): void {
-    this.counts.failed += requests.length;
-    for (const request of requests) this.settle(request).reject(error);
+  private expire(caller: Caller): void {
+    const job = [...this.jobs.values()].find(({ callers }) => callers.has(caller));
+    if (!job) return;
+    const cause = `camera ${job.request.camera} gave no snapshot in time, as the device is too busy`;
+    this.fail(job, [caller], new UserError('vision_failed', cause, 'ask less often, or lower max_fps'));
+    // Its frame may have been dropped with a result, so the callers who joined later need another.
+    if (!job.body && !job.image) job.sent = false;
+    this.sendQueued();
   }
 
-  private settle(request: Request): Request {
-    clearTimeout(request.deadline);
+  private fail(job: Job, callers: Caller[], error: UserError): void {
+    this.counts.failed += callers.length;
+    for (const caller of callers) this.settle(job, caller).reject(error);
+  }
+
+  private settle(job: Job, caller: Caller): Caller {
+    clearTimeout(caller.deadline);
     this.counts.waiting--;
-    return request;
-  }
-
-  private roundOf(orderId: number): Round | undefined {
-    return [...this.rounds.values()].find((round) => round.orderId === orderId);
-  }
-
-  private nextOrderId(): number {
-    this.lastOrderId = (this.lastOrderId + 1) % 2 ** 32;
-    return this.lastOrderId;
+    job.callers.delete(caller);
+    if (job.callers.size === 0) this.jobs.delete(job.request.id);
+    return caller;
   }
 }

@@ -3,9 +3,9 @@ import { describeProblem, type Problem, problemOf, UserError } from '../../commo
 import type { Log } from '../../common/log/log.js';
 import { monotonicMs } from '../../common/time.js';
 import type { Supervision } from '../../common/types/health.js';
+import type { VisionEvents, VisionReady } from '../protocol.js';
 import {
   type FailedPart,
-  type FromVision,
   HEARTBEAT_MS,
   NO_RATE_LIMITS,
   type RateLimits,
@@ -14,59 +14,63 @@ import {
 } from '../protocol.js';
 import { type VisionExit, VisionProcess } from './vision-process.js';
 
-export interface SupervisorOptions {
-  /** Asked at each start. It may have to download the model. */
+/** What a vision process is to run. */
+export interface VisionSource {
+  /** Called at each start. It may have to download the model. */
   setup(signal: AbortSignal): Promise<VisionSetup>;
-  /** Nobody watches, and at boot the network, a disk or the GPU may be late: only a bad config is fatal. */
+  /** Throws if the settings name a class that is not among the model's labels. */
+  checkLabels(labels: string[]): void;
+}
+
+export interface SupervisorOptions {
+  /** Under systemd. At boot the network, a disk or the GPU may be late, so only a bad config is fatal. */
   unattended: boolean;
   log: Log;
   redact(text: string): string;
-  onMessage(message: FromVision): void;
-  /** Throws if the settings in force name a class that is not among these. */
-  checkLabels(labels: string[]): void;
-  onDown(reason: string, part?: FailedPart): void;
+  events: VisionEvents;
   /** The vision process has been checked, or is known to be awaited. */
   onChecked(supervision: Supervision): void;
   /** The model has never loaded and another try would not help. */
   onFatal(error: UserError): void;
 }
 
-export interface Replacement {
-  /** As in the options, but for the settings that come with the new model. */
-  checkLabels(labels: string[]): void;
-  onLoaded(): void;
-}
-
 /** A process that is to take the place of the present one, until it is ready or down. */
-interface Succession extends Replacement {
+interface Standby {
   process: VisionProcess;
+  onLoaded(): void;
   end(failure?: unknown): void;
 }
 
 const FIRST_RESTART_MS = 250;
-const LONGEST_RESTART_MS = 30_000;
+const MAX_RESTART_MS = 30_000;
 const STEADY_AFTER_MS = 30_000;
 
 /** Keeps a vision process running. After a failure a new one starts only when the last has gone, so they never pile up. */
 export class Supervisor {
   private process: VisionProcess | null = null;
-  private readonly backoff = new Backoff(FIRST_RESTART_MS, LONGEST_RESTART_MS);
+  private readonly backoff = new Backoff(FIRST_RESTART_MS, MAX_RESTART_MS);
   private timer: NodeJS.Timeout | undefined;
   private readySinceMs: number | null = null;
   private everReady = false;
   private supervision: Supervision = { phase: 'fetching' };
   private loop: NodeJS.Timeout | undefined;
-  /** Ends the tries to start a process with the settings that were in force. */
+  /** Aborts the launches that began with earlier settings. */
   private launches = new AbortController();
-  private succession: Succession | null = null;
-  private departures: Promise<unknown> = Promise.resolve();
-  private restraint = NO_RATE_LIMITS;
+  private standby: Standby | null = null;
+  private stopping: Promise<unknown> = Promise.resolve();
+  private rateLimits = NO_RATE_LIMITS;
   private restarts = 0;
   private lastFailure: string | null = null;
 
-  constructor(private readonly options: SupervisorOptions) {}
+  private source: VisionSource | null = null;
 
-  start(): void {
+  constructor(private readonly options: SupervisorOptions) {
+    options.events.on('loaded', () => this.standby && this.handOver(this.standby));
+    options.events.on('ready', (ready) => this.onReady(ready));
+  }
+
+  start(source: VisionSource): void {
+    this.source = source;
     this.loop = setInterval(() => this.check(), HEARTBEAT_MS);
     this.launch(this.launches.signal);
   }
@@ -75,10 +79,10 @@ export class Supervisor {
     this.process?.send(message);
   }
 
-  /** Holds for every later process too. */
-  restrain(restraint: RateLimits): void {
-    this.restraint = restraint;
-    this.send({ type: 'restrain', restraint });
+  /** They hold for every later process too. */
+  setRateLimits(limits: RateLimits): void {
+    this.rateLimits = limits;
+    this.send({ type: 'rate_limits', limits });
   }
 
   /** The model must not go on as it runs now. */
@@ -88,27 +92,28 @@ export class Supervisor {
   }
 
   /**
-   * Loads a model in a second process while the present one works on, so that one which does not load costs nothing:
-   * it rejects, and all is as before. Otherwise `onLoaded` is called, from when `send` reaches the new process. That
-   * gets the cameras once the old one has let go of them.
+   * Loads a model in a second process while the present one keeps working. If it does not load, this rejects and nothing
+   * has changed. Otherwise `onLoaded` is called, and from then on `send` reaches the new process, which opens the
+   * cameras once the old one has closed them.
    */
-  replace(setup: VisionSetup, signal: AbortSignal, replacement: Replacement): Promise<void> {
+  async replace(source: VisionSource, signal: AbortSignal, onLoaded: () => void): Promise<void> {
+    const setup = await source.setup(signal);
     return new Promise((resolve, reject) => {
       signal.throwIfAborted();
-      const process = this.create({ ...setup, standBy: true });
+      const process = this.create({ ...setup, standBy: true }, source);
       const abandon = (): void => end(signal.reason);
       const end = (failure?: unknown): void => {
         signal.removeEventListener('abort', abandon);
-        this.succession = null;
+        this.standby = null;
         if (process === this.process) {
           resolve();
         } else {
-          void this.dismiss(process);
+          void this.stopProcess(process);
           reject(failure);
         }
       };
       signal.addEventListener('abort', abandon);
-      this.succession = { ...replacement, process, end };
+      this.standby = { process, onLoaded, end };
     });
   }
 
@@ -119,11 +124,11 @@ export class Supervisor {
   async stop(): Promise<void> {
     clearInterval(this.loop);
     this.cancelLaunches();
-    await Promise.all([this.process?.stop(), this.departures]);
+    await Promise.all([this.process?.stop(), this.stopping]);
   }
 
   private check(): void {
-    for (const process of new Set([this.process, this.succession?.process])) process?.check();
+    for (const process of new Set([this.process, this.standby?.process])) process?.check();
     this.options.onChecked(this.supervision);
   }
 
@@ -133,29 +138,31 @@ export class Supervisor {
   }
 
   private launch(signal: AbortSignal): void {
-    if (signal.aborted) return;
+    const { source } = this;
+    if (signal.aborted || !source) return;
     this.readySinceMs = null;
-    void this.options.setup(signal).then(
-      (setup) => signal.aborted || this.spawn(setup),
+    void source.setup(signal).then(
+      (setup) => signal.aborted || this.spawn(setup, source),
       (error) => signal.aborted || this.retry('no_model', { ...problemOf(error), code: 'bad_model' }),
     );
   }
 
-  private spawn(setup: VisionSetup): void {
+  private spawn(setup: VisionSetup, source: VisionSource): void {
     if (this.supervision.phase !== 'failing') this.supervision = { phase: 'loading' };
-    this.process = this.create(setup);
-    this.restrain(this.restraint);
+    this.process = this.create(setup, source);
+    this.setRateLimits(this.rateLimits);
   }
 
-  private create(setup: VisionSetup): VisionProcess {
+  private create(setup: VisionSetup, { checkLabels }: VisionSource): VisionProcess {
     const process: VisionProcess = new VisionProcess({
       setup,
       log: this.options.log,
-      onMessage: (message) => this.onMessage(process, message),
+      events: this.options.events,
+      checkLabels,
       onDown: (exit) => this.onDown(process, exit),
       onUnkillable: (report) => {
         this.lastFailure = report;
-        // One that a reload has left behind says nothing of the one that runs.
+        // A process that a reload has replaced says nothing about the present one.
         if (this.process === null || this.process === process) this.supervision = { phase: 'failing', reason: report };
         this.options.log.error(report);
       },
@@ -163,32 +170,19 @@ export class Supervisor {
     return process;
   }
 
-  private onMessage(process: VisionProcess, message: FromVision): void {
-    const succession = this.succession?.process === process ? this.succession : null;
-    if (message.type === 'loaded' || message.type === 'ready') {
-      try {
-        (succession ?? this.options).checkLabels(message.labels);
-      } catch (error) {
-        process.giveUp(problemOf(error));
-        return;
-      }
-    }
-    if (succession && message.type === 'loaded') this.handOver(succession);
-    if (message.type === 'ready') {
-      this.readySinceMs = monotonicMs();
-      this.everReady = true;
-      this.supervision = { phase: 'running', model: message.model.name, backend: message.backend };
-      succession?.end();
-    }
-    if (process === this.process || message.type === 'log') this.options.onMessage(message);
+  private onReady({ model, backend }: VisionReady): void {
+    this.readySinceMs = monotonicMs();
+    this.everReady = true;
+    this.supervision = { phase: 'running', model: model.name, backend };
+    if (this.standby?.process === this.process) this.standby.end();
   }
 
   private onDown(process: VisionProcess, { problem, part }: VisionExit): void {
-    if (process === this.succession?.process) this.succession.end(UserError.from(problem));
+    if (process === this.standby?.process) this.standby.end(UserError.from(problem));
     if (process === this.process) this.retry('failing', problem, part);
   }
 
-  private handOver({ process, onLoaded }: Succession): void {
+  private handOver({ process, onLoaded }: Standby): void {
     this.cancelLaunches();
     this.launches = new AbortController();
     const last = this.process;
@@ -197,14 +191,15 @@ export class Supervisor {
     this.everReady = true;
     this.backoff.reset();
     this.supervision = { phase: 'loading' };
-    this.restrain(this.restraint);
+    this.setRateLimits(this.rateLimits);
+    this.options.events.emit('replaced');
     onLoaded();
-    void Promise.resolve(last && this.dismiss(last)).then(() => process.send({ type: 'take_over' }));
+    void Promise.resolve(last && this.stopProcess(last)).then(() => process.send({ type: 'take_over' }));
   }
 
-  private dismiss(process: VisionProcess): Promise<void> {
+  private stopProcess(process: VisionProcess): Promise<void> {
     const gone = process.stop();
-    this.departures = this.departures.then(() => gone);
+    this.stopping = this.stopping.then(() => gone);
     return gone;
   }
 
@@ -221,7 +216,7 @@ export class Supervisor {
     this.lastFailure = this.options.redact(describeProblem(problem));
     this.supervision = { phase, reason: this.lastFailure };
     this.options.log.error(`${this.lastFailure}; ${last ? 'starting another' : 'trying again'} in ${delayMs / 1000} s`);
-    this.options.onDown(this.lastFailure, part);
+    this.options.events.emit('down', this.lastFailure, part);
     const { signal } = this.launches;
     this.timer = setTimeout(() => void Promise.resolve(last?.exited).then(() => this.launch(signal)), delayMs);
   }

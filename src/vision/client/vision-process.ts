@@ -2,6 +2,7 @@ import { type ChildProcess, fork } from 'node:child_process';
 import { once } from 'node:events';
 import { createInterface } from 'node:readline';
 import type { Problem } from '../../common/errors.js';
+import { problemOf } from '../../common/errors.js';
 import type { Log } from '../../common/log/log.js';
 import { packagePath } from '../../common/package.js';
 import {
@@ -14,6 +15,7 @@ import {
 import { BUILD_HERE } from '../../models/engine-file.js';
 import { isEngineFile } from '../../models/model-file.js';
 import { JPEG_PIPE_FD, jpegReader } from '../jpeg-pipe.js';
+import type { VisionEvents } from '../protocol.js';
 import {
   CRASH_PIPE_FD,
   type FailedPart,
@@ -33,7 +35,10 @@ export interface VisionExit {
 export interface VisionProcessOptions {
   setup: VisionSetup;
   log: Log;
-  onMessage(message: FromVision): void;
+  /** Gets each message, under its type. */
+  events: VisionEvents;
+  /** Throws if the settings name a class that is not among the model's labels. */
+  checkLabels?(labels: string[]): void;
   /** Called once, as soon as the process is known to be of no more use. It may not be gone yet. */
   onDown(exit: VisionExit): void;
   /** It has outlived SIGKILL. By default that is logged. */
@@ -45,12 +50,12 @@ const HANG_MS = 5000;
 const HANG_FRAMES = 10;
 const STOP_DEADLINE_MS = 2000;
 
-/** One life of the vision process. It is killed when it hangs. */
+/** One vision process, from its start to its end. It is killed when it hangs. */
 export class VisionProcess {
   readonly exited: Promise<void>;
   private readonly child: ChildProcess;
   private hangMs: number | null = null;
-  // Time is counted in checks, so that a daemon which was itself held up blames nobody.
+  // Time is counted in checks, so that a stall of the daemon is not taken for a hang of the process.
   private silentMs = 0;
   private loading: HangDetector | null = null;
   /** Aborts when the process has proved unkillable. */
@@ -71,7 +76,7 @@ export class VisionProcess {
       if (input) createInterface({ input }).on('line', (line) => line.trim() && options.log.info(`vision: ${line}`));
     }
     this.child.on('message', (message: FromVision) => this.receive(message));
-    const readJpegs = jpegReader((id, jpeg) => this.receive({ type: 'jpeg', id, jpeg }));
+    const readJpegs = jpegReader((response, jpeg) => this.down || options.events.emit('snapshot', response, jpeg));
     this.child.stdio[JPEG_PIPE_FD]?.on('data', readJpegs);
     this.child.stdio.at(CRASH_PIPE_FD)?.once('data', (tag: Buffer) => {
       this.crashedTag = tag.readUInt32LE();
@@ -114,23 +119,57 @@ export class VisionProcess {
     if (this.down) return;
     this.silentMs = 0;
     this.loading?.heardFrom();
-    if (message.type === 'ready' || message.type === 'refused') this.loading = null;
-    if (message.type === 'ready') this.hangMs = Math.max(HANG_MS, HANG_FRAMES * message.frameMs);
-    if (message.type === 'opening') this.cameraTags.set(message.camera, message.tag);
-    if (message.type === 'failed') {
-      if (message.problem.code === 'internal') this.crashed(`failed: ${message.problem.cause}`, message.part);
-      else this.giveUp(message.problem);
-    } else if (message.type === 'heartbeat' && message.loop.busyForMs > (this.hangMs ?? HANG_MS)) {
-      this.crashed('hung in the middle of a frame', 'frame_loop');
-    } else {
-      this.options.onMessage(message);
+    const { log, events } = this.options;
+    switch (message.type) {
+      case 'log':
+        log[message.level](message.message);
+        break;
+      case 'failed':
+        if (message.problem.code === 'internal') this.crashed(`failed: ${message.problem.cause}`, message.part);
+        else this.giveUp(message.problem);
+        break;
+      case 'loaded':
+        this.checkLabels(message.labels);
+        break;
+      case 'ready':
+        this.loading = null;
+        this.hangMs = Math.max(HANG_MS, HANG_FRAMES * message.frameMs);
+        this.checkLabels(message.labels);
+        break;
+      case 'refused':
+        this.loading = null;
+        break;
+      case 'opening':
+        this.cameraTags.set(message.camera, message.tag);
+        break;
+      case 'heartbeat':
+        if (message.loop.busyForMs > (this.hangMs ?? HANG_MS))
+          this.crashed('hung in the middle of a frame', 'frame_loop');
+        break;
+      case 'result':
+      case 'camera':
+      case 'blind':
+      case 'zero_copy':
+        break;
+      default:
+        log.error(`ignoring a vision message of unknown type ${(message satisfies never as FromVision).type}`);
+        return;
+    }
+    if (!this.down) events.emit(message.type, message as never);
+  }
+
+  private checkLabels(labels: string[]): void {
+    try {
+      this.options.checkLabels?.(labels);
+    } catch (error) {
+      this.giveUp(problemOf(error));
     }
   }
 
   /** Call it every HEARTBEAT_MS. */
   check(): void {
     if (this.down) return;
-    // While it loads a model it may be unable to answer, so the kernel's word has to do.
+    // While it loads a model it may be unable to answer, so its progress is read from /proc.
     if (this.loading?.hasHungAfter(HEARTBEAT_MS)) this.crashed(`hung while loading the model${this.hangHint()}`);
     this.silentMs += HEARTBEAT_MS;
     if (this.hangMs !== null && this.silentMs > this.hangMs) this.crashed('stopped answering');

@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
-import { messageOf } from '../../common/errors.js';
+import { problemOf } from '../../common/errors.js';
 import type { Log } from '../../common/log/log.js';
 import { monotonicMs } from '../../common/time.js';
 import { MIN_WEAK_SCORE } from '../../common/types/detections.js';
@@ -13,6 +13,7 @@ import { Camera } from '../capture/camera.js';
 import { type Detector, type EngineSource, openDetector } from '../detector/detector.js';
 import { isCapped, splitAtScore, toBody, toDetections } from '../detector/results.js';
 import { cachedWakeChoice } from '../detector/wake-cache.js';
+import type { SnapshotResponse } from '../protocol.js';
 import {
   CAMERA_TAGS,
   type FailedPart,
@@ -23,13 +24,13 @@ import {
   type VisionSetup,
 } from '../protocol.js';
 import { CameraSet } from './camera-set.js';
-import { Stills } from './snapshot-encoder.js';
+import { SnapshotEncoder } from './snapshot-encoder.js';
 
 export interface HostOptions {
   addon: Addon;
   log: Log;
   send(message: FromVision): void;
-  sendJpeg(id: number, jpeg: Buffer): void;
+  sendSnapshot(response: SnapshotResponse, jpeg: Buffer): void;
   /** Ends the process, so that the daemon starts another. */
   fail(message: string, part: FailedPart): void;
 }
@@ -54,9 +55,9 @@ function withWeakBoxes(settings: ModelSettings): ModelSettings {
   return { ...settings, min_score: Math.min(settings.min_score, MIN_WEAK_SCORE) };
 }
 
-/** All that the vision process does: one detector, its cameras, and reports to the daemon. */
+/** Runs one detector and its cameras, and reports to the daemon. */
 export class VisionHost {
-  readonly stills: Stills;
+  readonly snapshots: SnapshotEncoder;
   private detector: Detector | null = null;
   private setup: VisionSetup | null = null;
   private cameras: CameraSet | null = null;
@@ -65,12 +66,17 @@ export class VisionHost {
   private filter: ModelSettings | null = null;
   private filtering = Promise.resolve();
   private wake: WakeChoice | null = null;
-  private restraint = NO_RATE_LIMITS;
+  private rateLimits = NO_RATE_LIMITS;
   private heartbeat: NodeJS.Timeout | undefined;
   private onTakeOver = (): void => {};
 
   constructor(private readonly options: HostOptions) {
-    this.stills = new Stills({ ...options, request: (name) => this.requestStill(name) });
+    this.snapshots = new SnapshotEncoder({
+      addon: options.addon,
+      keepNextFrame: (name) => this.requestStill(name),
+      settingsOf: (name) => this.wantedCameras[name],
+      respond: options.sendSnapshot,
+    });
   }
 
   async start(setup: VisionSetup): Promise<void> {
@@ -83,11 +89,11 @@ export class VisionHost {
     this.cameras = new CameraSet(
       detector,
       (name, settings) => this.createCamera(detector, name, settings, setup.modelSettings),
-      () => this.restrain(this.restraint),
+      () => this.setRateLimits(this.rateLimits),
     );
     await this.cameras.configure(this.wantedCameras);
-    this.beat(detector);
-    this.heartbeat = setInterval(() => this.beat(detector), HEARTBEAT_MS);
+    this.sendHeartbeat(detector);
+    this.heartbeat = setInterval(() => this.sendHeartbeat(detector), HEARTBEAT_MS);
   }
 
   /** Warms the engine up in a loop of its own while the CPU serves. The cameras' loop then takes it between two frames. */
@@ -95,7 +101,7 @@ export class VisionHost {
     const { detector: old, setup } = this;
     if (!old || !setup) return;
     const next = await this.open({ ...setup, modelSettings: this.filter ?? setup.modelSettings, engine }).catch(
-      (error) => this.options.send({ type: 'refused', message: messageOf(error) }),
+      (error) => this.options.send({ type: 'refused', problem: problemOf(error) }),
     );
     if (!next) return;
     const { detector, wake } = next;
@@ -105,7 +111,7 @@ export class VisionHost {
     await old.loop.takeDetectorOf(detector.loop);
     detector.loop.stop();
     this.announce({ ...detector, loop: old.loop, listeners: old.listeners }, wake);
-    this.restrain(this.restraint);
+    this.setRateLimits(this.rateLimits);
     if (this.filter) await this.setFilter(this.filter);
     for (const camera of this.cameras?.open.values() ?? []) camera.zeroCopy.onGpuRoleChanged();
     await old.release();
@@ -115,13 +121,16 @@ export class VisionHost {
     this.onTakeOver();
   }
 
-  /** While the model loads, they are only noted. */
+  /** While the model loads, the cameras are only noted. */
   async setCameras(cameras: VisionSetup['cameras'], reopened: string[]): Promise<void> {
+    for (const name of Object.keys(this.wantedCameras)) {
+      if (!Object.hasOwn(cameras, name) || reopened.includes(name)) this.snapshots.cancel(name);
+    }
     this.wantedCameras = cameras;
     await this.cameras?.configure(cameras, reopened);
   }
 
-  /** One that comes while the model loads is applied when it has. */
+  /** A filter that comes while the model loads is applied once it has loaded. */
   setFilter(settings: ModelSettings): Promise<void> {
     this.filter = settings;
     this.filtering = this.filtering.then(() => {
@@ -136,16 +145,16 @@ export class VisionHost {
     if (camera) this.detector?.loop.trigger(camera.id, id);
   }
 
-  /** One that comes while the model loads is kept until the cameras start. */
-  restrain(restraint: RateLimits): void {
-    this.restraint = restraint;
+  /** Limits that come while the model loads are kept until the cameras start. */
+  setRateLimits(limits: RateLimits): void {
+    this.rateLimits = limits;
     const { detector, cameras, wake } = this;
     if (!detector || !cameras || !wake) return;
-    detector.loop.setWakeMode(restraint.suspendWake ? 'off' : wake.mode);
-    cameras.pace(new Map(restraint.minIntervalsMs));
+    detector.loop.setWakeMode(limits.suspendWake ? 'off' : wake.mode);
+    cameras.pace(new Map(limits.minIntervalsMs));
   }
 
-  /** Closes the cameras properly: an RTSP camera has few sessions, and Argus does not forgive a client that vanishes. */
+  /** Closes the cameras properly: an RTSP camera has few sessions, and Argus fails after a client has vanished. */
   async stop(): Promise<void> {
     clearInterval(this.heartbeat);
     await this.setCameras({}, []);
@@ -201,7 +210,10 @@ export class VisionHost {
       addon,
       log,
       loop: detector.loop,
-      onReport: (report) => send({ type: 'camera', camera: name, report }),
+      onReport: (report) => {
+        if (report.state !== 'streaming') this.snapshots.cancel(name);
+        send({ type: 'camera', camera: name, report });
+      },
       gpuRole: () =>
         this.detector?.backend !== 'onnxruntime' ? 'serving' : this.setup?.engine?.mayCome ? 'coming' : 'none',
       onZeroCopy: (status) => send({ type: 'zero_copy', camera: name, status }),
@@ -212,23 +224,20 @@ export class VisionHost {
     });
     send({ type: 'opening', camera: name, tag: camera.id % CAMERA_TAGS });
     detector.listeners.set(camera.id, (result) => {
-      const { arrivalMs, triggers, width, height } = result;
-      const still = result.still && this.stills.accept(name, result.still);
-      if (result.inferred === false) {
-        if (still !== undefined) send({ type: 'bare_still', still, size: { width, height } });
-        return;
-      }
+      const { arrivalMs, triggers, width, height, still, inferred = true } = result;
+      const snapshots = still ? this.snapshots.onFrame(name, { still, width, height, inferred }) : [];
+      if (!inferred) return;
       const minScore = (this.filter ?? model).min_score;
       const [boxes, weakBoxes] = splitAtScore(result.boxes, minScore);
       const body = toBody({ ...result, boxes }, name, detector.labels);
       const weak = settings.mode === 'trigger' ? [] : toDetections(weakBoxes, detector.labels);
       camera.blindCheck?.onDetections(body);
-      send({ type: 'result', body, weak, capped: isCapped(result, minScore), arrivalMs, triggers, still });
+      send({ type: 'result', body, weak, capped: isCapped(result, minScore), arrivalMs, triggers, snapshots });
     });
     return camera;
   }
 
-  private beat({ loop }: Detector): void {
+  private sendHeartbeat({ loop }: Detector): void {
     for (const camera of this.cameras?.open.values() ?? []) camera.blindCheck?.update();
     this.options.send({
       type: 'heartbeat',

@@ -9,12 +9,17 @@ import { VisionHost } from './host.js';
 // The entry point of the vision process, which the daemon forks.
 
 /** While the daemon does not read, further results are dropped and counted. State is rare, and always sent. */
-const MOST_UNSENT = 256;
+const MAX_UNSENT = 256;
 let unsent = 0;
 let resultsDropped = 0;
 
+/** A snapshot waits for the result of its frame. */
+function isDroppable(message: FromVision): boolean {
+  return message.type === 'result' ? message.snapshots.length === 0 : ['heartbeat', 'log'].includes(message.type);
+}
+
 function send(message: FromVision, onSent?: () => void): void {
-  if (unsent >= MOST_UNSENT && ['result', 'heartbeat', 'log'].includes(message.type)) {
+  if (unsent >= MAX_UNSENT && isDroppable(message)) {
     if (message.type === 'result') resultsDropped++;
     return;
   }
@@ -35,11 +40,7 @@ function fail(error: unknown, part?: FailedPart): void {
   send({ type: 'failed', problem: problemOf(error), part }, end);
 }
 
-function failWith(error: unknown): void {
-  fail(error);
-}
-
-process.on('uncaughtException', failWith);
+process.on('uncaughtException', (error) => fail(error));
 process.on('disconnect', end);
 // Ctrl-C and systemd signal every process of the service. The daemon decides the order in which they stop.
 for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => {});
@@ -49,20 +50,42 @@ addon.dieWithParent();
 addon.reportCrashes(CRASH_PIPE_FD);
 const log = Object.fromEntries(
   LOG_LEVELS.map((level) => [level, (message: string) => send({ type: 'log', level, message })]),
-);
-// The daemon orders a picture only when it has had the last of that camera, which bounds what waits here.
+) as Log;
+// The daemon's limit on snapshot requests bounds what waits in this pipe.
 const jpegPipe = new Socket({ fd: JPEG_PIPE_FD, readable: false });
-const sendJpeg = (id: number, jpeg: Buffer): void => writeJpeg(jpegPipe, id, jpeg);
-const host = new VisionHost({ addon, log: log as Log, send, sendJpeg, fail });
-
-process.on('message', (message: ToVision) => {
-  if (message.type === 'start') host.start(message.setup).catch(failWith);
-  else if (message.type === 'take_over') host.takeOver();
-  else if (message.type === 'cameras') host.setCameras(message.cameras, message.reopened).catch(failWith);
-  else if (message.type === 'filter') host.setFilter(message.settings).catch(failWith);
-  else if (message.type === 'trigger') host.trigger(message.camera, message.id);
-  else if (message.type === 'still') host.stills.obey(message);
-  else if (message.type === 'restrain') host.restrain(message.restraint);
-  else if (message.type === 'adopt') host.adopt(message.engine).catch(failWith);
-  else host.stop().then(end, end);
+const host = new VisionHost({
+  addon,
+  log,
+  send,
+  fail,
+  sendSnapshot: (response, jpeg) => writeJpeg(jpegPipe, response, jpeg),
 });
+
+async function handle(message: ToVision): Promise<void> {
+  switch (message.type) {
+    case 'start':
+      return host.start(message.setup);
+    case 'take_over':
+      return host.takeOver();
+    case 'cameras':
+      return host.setCameras(message.cameras, message.reopened);
+    case 'filter':
+      return host.setFilter(message.settings);
+    case 'trigger':
+      return host.trigger(message.camera, message.id);
+    case 'snapshot':
+      return host.snapshots.request(message);
+    case 'tracks':
+      return host.snapshots.onTracks(message.id, message.body);
+    case 'rate_limits':
+      return host.setRateLimits(message.limits);
+    case 'adopt':
+      return host.adopt(message.engine);
+    case 'stop':
+      return host.stop().then(end, end);
+    default:
+      log.error(`the vision process ignores a message of unknown type ${(message satisfies never as ToVision).type}`);
+  }
+}
+
+process.on('message', (message: ToVision) => handle(message).catch(fail));

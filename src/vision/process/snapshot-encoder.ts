@@ -1,54 +1,95 @@
 import { promisify } from 'node:util';
 import { messageOf } from '../../common/errors.js';
+import type { Size } from '../../common/geometry.js';
+import type { TrackedBody } from '../../common/types/detections.js';
+import type { CameraSettings } from '../../config/settings.js';
 import type { Addon, Still } from '../addon.js';
 import { jpegElements } from '../images/annotate.js';
-import type { FromVision, StillOrder } from '../protocol.js';
+import { overlay } from '../images/overlay.js';
+import type { SnapshotRequest, SnapshotResponse } from '../protocol.js';
 
-export interface StillsOptions {
-  addon: Addon;
+export interface SnapshotEncoderOptions {
+  addon: Pick<Addon, 'encodeStill' | 'releaseStill'>;
   /** Asks the frame loop to keep one of this camera's next frames. */
-  request(camera: string): void;
-  send(message: FromVision): void;
-  sendJpeg(id: number, jpeg: Buffer): void;
+  keepNextFrame(camera: string): void;
+  settingsOf(camera: string): CameraSettings | undefined;
+  respond(response: SnapshotResponse, jpeg: Buffer): void;
+}
+
+export interface KeptFrame extends Size {
+  still: Still;
+  inferred: boolean;
 }
 
 const JPEG_QUALITY = 80;
 
-/** The frames that are kept for the daemon's snapshots: at most one of each camera, until it is released. */
-export class Stills {
-  private readonly kept = new Map<string, { id: number; still: Still | null }>();
+function scaledDown({ width, height }: Size, maxWidth: number): Size {
+  const scaled = Math.max(1, Math.min(width, maxWidth));
+  return { width: scaled, height: Math.max(1, Math.round((height * scaled) / width)) };
+}
 
-  constructor(private readonly options: StillsOptions) {}
+/** Serves snapshot requests. It keeps one frame of a camera at a time, for all the requests that came before it. */
+export class SnapshotEncoder {
+  private waiting: SnapshotRequest[] = [];
+  private readonly busyCameras = new Set<string>();
+  private readonly awaitedTracks = new Map<number, { camera: string; resolve(body: TrackedBody | null): void }>();
 
-  obey(order: StillOrder): void {
-    if (order.step === 'encode') {
-      void this.encode(order);
-      return;
-    }
-    const last = this.kept.get(order.camera)?.still;
-    if (last) this.options.addon.releaseStill(last);
-    this.kept.delete(order.camera);
-    if (order.step === 'release') return;
-    this.kept.set(order.camera, { id: order.id, still: null });
-    this.options.request(order.camera);
+  constructor(private readonly options: SnapshotEncoderOptions) {}
+
+  request(request: SnapshotRequest): void {
+    // The daemon repeats a request that has waited too long.
+    this.waiting = [...this.waiting.filter(({ id }) => id !== request.id), request];
+    if (!this.busyCameras.has(request.camera)) this.options.keepNextFrame(request.camera);
   }
 
-  /** Gives the id of the order that it answers, unless nobody waits for it any more. */
-  accept(camera: string, still: Still): number | undefined {
-    const wanted = this.kept.get(camera);
-    if (wanted?.still !== null) return void this.options.addon.releaseStill(still);
-    wanted.still = still;
-    return wanted.id;
+  /** Returns the ids of the requests that this frame will answer. */
+  onFrame(camera: string, frame: KeptFrame): number[] {
+    const requests = this.busyCameras.has(camera) ? [] : this.take(camera);
+    if (requests.length > 0) void this.encodeAll(camera, frame, requests);
+    else this.options.addon.releaseStill(frame.still);
+    return requests.map(({ id }) => id);
   }
 
-  private async encode({ camera, id, size, overlay }: StillOrder & { step: 'encode' }): Promise<void> {
-    const { addon, send, sendJpeg } = this.options;
+  onTracks(id: number, body: TrackedBody | null): void {
+    this.awaitedTracks.get(id)?.resolve(body);
+    this.awaitedTracks.delete(id);
+  }
+
+  /** The camera has stopped streaming, so the daemon fails its requests and sends no more tracks. */
+  cancel(camera: string): void {
+    this.take(camera);
+    for (const [id, awaited] of this.awaitedTracks) if (awaited.camera === camera) this.onTracks(id, null);
+  }
+
+  private take(camera: string): SnapshotRequest[] {
+    const taken = this.waiting.filter((request) => request.camera === camera);
+    this.waiting = this.waiting.filter((request) => request.camera !== camera);
+    return taken;
+  }
+
+  private async encodeAll(camera: string, frame: KeptFrame, requests: SnapshotRequest[]): Promise<void> {
+    this.busyCameras.add(camera);
+    const tracks = requests.map(({ id, annotated }) =>
+      annotated && frame.inferred
+        ? new Promise<TrackedBody | null>((resolve) => this.awaitedTracks.set(id, { camera, resolve }))
+        : null,
+    );
+    for (const [index, request] of requests.entries()) await this.encode(request, frame, (await tracks[index]) ?? null);
+    this.options.addon.releaseStill(frame.still);
+    this.busyCameras.delete(camera);
+    if (this.waiting.some((request) => request.camera === camera)) this.options.keepNextFrame(camera);
+  }
+
+  private async encode(request: SnapshotRequest, frame: KeptFrame, body: TrackedBody | null): Promise<void> {
+    const { addon, settingsOf, respond } = this.options;
+    const { id, camera, annotated, maxWidth } = request;
+    const size = scaledDown(frame, maxWidth);
+    const elements = jpegElements(annotated ? overlay(size, body, settingsOf(camera)) : null, JPEG_QUALITY);
     try {
-      const still = this.kept.get(camera)?.still;
-      if (!still) throw new Error('its frame is gone');
-      sendJpeg(id, await promisify(addon.encodeStill)(still, size, jpegElements(overlay, JPEG_QUALITY)));
+      const jpeg = await promisify(addon.encodeStill)(frame.still, size, elements);
+      respond({ id, ...size, inferred: frame.inferred }, jpeg);
     } catch (error) {
-      send({ type: 'jpeg_failed', id, reason: messageOf(error) });
+      respond({ id, error: messageOf(error) }, Buffer.alloc(0));
     }
   }
 }

@@ -20,7 +20,7 @@ for (const protocol of [5, '3.1.1']) {
     const device = await startEventDevice(t, { url: proxy.url, protocol, keepalive_s: 600 });
     await until('the first states', () => messages.length === 2);
     swallowing = true;
-    const ids = Array.from({ length: 50 }, () => device.events.emit('line_cross', {}));
+    const ids = Array.from({ length: 50 }, () => device.bus.publishEvent({ type: 'line_cross' }));
     for (let number = 1; number <= 50; number++) device.publisher.health({ number });
 
     const arrived = (topic) => messages.filter((one) => one.topic.endsWith(topic)).map(({ json }) => json);
@@ -44,7 +44,7 @@ t.test('a link that is only slow is kept', async (t) => {
   const device = await startEventDevice(t, { url: proxy.url, keepalive_s: 600 });
   await until('the connection', () => device.connection.connected);
   socket.pause();
-  device.events.emit('line_cross', {});
+  device.bus.publishEvent({ type: 'line_cross' });
   await new Promise((resolve) => setTimeout(resolve, 18_000));
   socket.resume();
   await until('an empty outbox', () => device.counters().waiting === 0);

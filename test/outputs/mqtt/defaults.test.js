@@ -47,7 +47,7 @@ t.test('the daemon, doctor and watch fall back where the broker lacks MQTT 5', a
   t.teardown(() => refusing.close());
   for (const { url } of [refusing, await hangingUp(t, Infinity)]) {
     const device = await startEventDevice(t, { url });
-    device.events.emit('line_cross', {});
+    device.bus.publishEvent({ type: 'line_cross' });
     await until('delivery', () => device.connection.connected && device.counters().waiting === 0);
     t.match(device.lines.info, [/with MQTT 3.1.1, as it lacks MQTT 5$/]);
     t.strictSame(device.lines.warn, []);

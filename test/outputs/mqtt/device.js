@@ -1,3 +1,4 @@
+import { Envelopes } from '../../../dist/common/envelope.js';
 import { Redactor } from '../../../dist/common/log/redactor.js';
 import { Commands } from '../../../dist/outputs/mqtt/commands.js';
 import { MqttConnection } from '../../../dist/outputs/mqtt/connection.js';
@@ -28,7 +29,7 @@ export function makeDevice(t, overrides, { handlers = {}, nowMs } = {}) {
   const log = Object.fromEntries(Object.keys(lines).map((level) => [level, (line) => lines[level].push(line)]));
   const redactor = new Redactor();
   const connection = new MqttConnection({ settings, deviceId: 'dock', log, redactor });
-  const publisher = new Publisher({ connection, settings, deviceId: 'dock' });
+  const publisher = new Publisher({ connection, settings, envelopes: new Envelopes('dock') });
   const withFields = Object.entries(handlers).map(([name, run]) => [name, { fields: ['camera'], run }]);
   const commands = new Commands({
     connection,

@@ -11,8 +11,8 @@ import { received } from './device.js';
 const EVENTS = 'steadyframe/dock/events';
 const numbers = (messages) => messages.map(({ json }) => json.number);
 
-function emit({ events }, count) {
-  return Array.from({ length: count }, (_, number) => events.emit('line_cross', { number }));
+function emit({ bus }, count) {
+  return Array.from({ length: count }, (_, number) => bus.publishEvent({ type: 'line_cross', number }));
 }
 
 const startOffline = async (t, options) =>
@@ -22,8 +22,8 @@ t.test('an event has the envelope, an id and a type, and leaves the disk once ac
   const [broker, stateDir] = [await startMosquitto(t), scratchFolder(t)];
   const subscriber = await broker.subscribe(EVENTS);
   const device = await startEventDevice(t, { url: broker.url }, { stateDir });
-  device.events.emit('zone_enter', { label: 'x'.repeat(MAX_EVENT_BYTES) });
-  const id = device.events.emit('camera_lost', { camera: 'gate', id: 'not this', seq: 0 });
+  device.bus.publishEvent({ type: 'zone_enter', label: 'x'.repeat(MAX_EVENT_BYTES) });
+  const id = device.bus.publishEvent({ type: 'camera_lost', camera: 'gate', id: 'not this', seq: 0 });
 
   const [{ json, qos }] = await received(subscriber, 1);
   const { run, time, uptime_ms } = json;
@@ -105,7 +105,7 @@ t.test('the date may jump either way: nothing expires, and each event says wheth
   for (const [number, year] of [1970, 2099, 1970, 2030].entries()) {
     shiftMs = Date.UTC(year, 0, 2) - realNow();
     const device = await startOffline(t, { stateDir, outbox: { max_age_h: 1 } });
-    device.events.emit('line_cross', { number });
+    device.bus.publishEvent({ type: 'line_cross', number });
     await device.stop();
   }
   const subscriber = await broker.subscribe(EVENTS);

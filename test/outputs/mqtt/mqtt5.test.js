@@ -41,7 +41,7 @@ t.test('every kind of topic works under MQTT 5, with a broker that takes one mes
   const broker = await startMosquitto(t, { config: ['max_inflight_messages 1'] });
   const { messages } = await broker.subscribe('steadyframe/dock/#');
   const device = await startEventDevice(t, { url: broker.url, protocol: 5 });
-  for (let number = 0; number < 50; number++) device.events.emit('line_cross', { number });
+  for (let number = 0; number < 50; number++) device.bus.publishEvent({ type: 'line_cross', number });
   await until('the connection', () => device.connection.connected);
   device.publishFrame(2);
   await until('the events', () => device.counters().waiting === 0);
@@ -73,7 +73,7 @@ t.test('what is over the maximum packet size is dropped and counted, and blocks 
   const subscriber = await broker.subscribe('steadyframe/dock/events');
   const device = await startEventDevice(t, { url: broker.url, protocol: 5 });
   await until('the connection', () => device.connection.connected);
-  for (const size of [1, 2000, 2]) device.events.emit('line_cross', { size, label: 'x'.repeat(size) });
+  for (const size of [1, 2000, 2]) device.bus.publishEvent({ type: 'line_cross', size, label: 'x'.repeat(size) });
   for (const boxes of [1, 100, 100]) device.publishFrame(boxes);
   device.publisher.health({ text: 'x'.repeat(2000) });
 
@@ -97,7 +97,7 @@ t.test('events that the access list refuses are kept, and go once it allows them
   const broker = await startMosquitto(t, { config: [`acl_file ${aclFile}`] });
   const subscriber = await broker.subscribe('steadyframe/dock/events');
   const device = await startEventDevice(t, { url: broker.url, protocol: 5 });
-  const ids = [1, 2, 3].map(() => device.events.emit('line_cross', {}));
+  const ids = [1, 2, 3].map(() => device.bus.publishEvent({ type: 'line_cross' }));
   await until('a warning', () => device.lines.warn.length);
   t.match(device.lines.warn, [/events: not authorised; allow it/]);
   t.match(device.counters(), { waiting: 3, dropped: 0 });

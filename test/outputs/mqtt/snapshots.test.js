@@ -11,9 +11,10 @@ t.test('a broker that is slow or away costs counted pictures, and neither memory
   const settings = { snapshot_on: ['line_cross'], snapshot_interval_s: 0 };
   let taken = 0;
   const take = async () => ({ jpeg: Buffer.alloc(900_000, taken++), width: 1920, height: 1080, body: null });
-  const cameras = new Map([['gate', { state: 'streaming', settings }]]);
-  const topics = new SnapshotTopics({ snapshots: { take }, cameras, connection, log: NO_LOG, maxWidth: () => 'full' });
-  const ask = () => topics.handle({}).catch((error) => ({ error: error.message }));
+  const config = { cameras: { gate: settings }, mqtt: { snapshot_max_width: 'full' } };
+  const topics = new SnapshotTopics({ snapshot: take, settings: () => config, connection, log: NO_LOG });
+  topics.onCameraState('gate', 'streaming');
+  const ask = () => topics.sendSnapshot('gate', {}).catch((error) => ({ error: error.message }));
 
   broker.signal('SIGSTOP');
   const replies = [];
@@ -25,11 +26,11 @@ t.test('a broker that is slow or away costs counted pictures, and neither memory
   t.ok(connection.send('cameras/gate/detections', '{}'), 'detections still have their room');
 
   broker.signal('SIGCONT');
-  await until('room for a picture', async () => (await ask()).bytes);
+  await until('room for a picture', async () => (await ask()).jpeg);
 
   await broker.stop();
   await until('the loss', () => !connection.connected);
   const before = { taken, ...topics.counters() };
-  topics.onEvent({ type: 'line_cross', camera: 'gate' });
+  topics.onEvent({ type: 'line_cross', camera: 'gate', track: 1 });
   t.same({ taken, ...topics.counters() }, { ...before, dropped: before.dropped + 1 }, 'none is even encoded');
 });

@@ -1,47 +1,38 @@
 import type { Log } from '../common/log/log.js';
 import type { BoardReading } from '../common/types/board.js';
 import type { FindingCandidate } from '../common/types/findings.js';
-import { ThermalGuard } from '../control/thermal-guard.js';
-import type { RateLimits } from '../vision/protocol.js';
 import { ActiveFindings, type FindingChange } from './active-findings.js';
 import { blindCameras, failedZeroCopy, lostCameras } from './causes/camera.js';
 import { cappedCameras } from './causes/detections-capped.js';
-import { Diagnosis, type DiagnosisOptions, type Observation, runsOnGpu } from './diagnosis.js';
+import { Diagnosis, type DiagnosisOptions, type Observation } from './diagnosis.js';
 
-export interface WatchOptions extends Omit<DiagnosisOptions, 'stands'> {
+export interface FindingsMonitorOptions extends Omit<DiagnosisOptions, 'stands'> {
   log: Log;
   /** What other parts of the daemon know to be wrong with themselves. */
   troubles(reading: BoardReading | null): FindingCandidate[];
-  restrain(restraint: RateLimits): void;
   onChange(change: FindingChange): void;
 }
 
-/** Joins the diagnosis, the findings that stand and the thermal guard. */
-export class Watch {
+/** Gathers the candidates from the diagnosis and from other parts, and raises and clears their findings. */
+export class FindingsMonitor {
   readonly findings = new ActiveFindings();
   readonly diagnosis: Diagnosis;
-  readonly guard: ThermalGuard;
   private reading: BoardReading | null = null;
   private diagnosed: FindingCandidate[] = [];
 
-  constructor(private readonly options: WatchOptions) {
-    const { settings, cameras, log, restrain } = options;
+  constructor(private readonly options: FindingsMonitorOptions) {
     this.diagnosis = new Diagnosis({ ...options, stands: (cause) => this.findings.has(cause) });
-    this.guard = new ThermalGuard({ enabled: settings.latency.thermal_guard, cameras, log, apply: restrain });
   }
 
-  reconfigure(settings: WatchOptions['settings']): void {
+  reconfigure(settings: FindingsMonitorOptions['settings']): void {
     this.diagnosis.settings = settings;
-    this.guard.setEnabled(settings.latency.thermal_guard);
   }
 
-  /** Says whether there is news. */
-  observe(observation: Omit<Observation, 'guarded'>): boolean {
-    const { reading, vision } = observation;
-    this.reading = reading;
-    this.diagnosed = this.diagnosis.judge({ ...observation, guarded: this.guard.active });
-    const stepped = this.guard.update(reading, { onGpu: runsOnGpu(vision), wakes: vision?.wake.mode !== 'off' });
-    return this.review(reading.atMs) || stepped;
+  /** Returns whether a finding was raised or cleared. */
+  observe(observation: Observation): boolean {
+    this.reading = observation.reading;
+    this.diagnosed = this.diagnosis.judge(observation);
+    return this.review(observation.reading.atMs);
   }
 
   /** Takes in what needs no new reading, such as a lost camera. Says whether a finding was raised or cleared. */

@@ -1,17 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf, UserError } from '../../common/errors.js';
-import type { Log } from '../../common/log/log.js';
-import type { Redactor } from '../../common/log/redactor.js';
-import type { BoardReading } from '../../common/types/board.js';
 import type { DetectionsBody } from '../../common/types/detections.js';
-import type { HttpHealth } from '../../common/types/health.js';
+import type { Health, HttpHealth } from '../../common/types/health.js';
+import type { Reconfiguration } from '../../config/changes.js';
 import { readToken } from '../../config/http-token.js';
 import { splitListenAddress } from '../../config/key-formats.js';
-import { History, type PublishedEvent } from './history.js';
+import type { OutputContext } from '../context.js';
+import { History } from './history.js';
 import type { Listener } from './listener.js';
 import type { Metrics } from './metrics.js';
 import type { Site } from './routes.js';
-import type { Sources } from './sources.js';
 
 export const RETRY_MS = 5000;
 
@@ -21,21 +19,13 @@ const TROUBLES: Record<string, string> = {
   EADDRNOTAVAIL: 'this machine does not have that address; check http.listen, or use 0.0.0.0',
 };
 
-export interface WebOptions {
-  sources: Sources;
-  log: Log;
-  redactor: Redactor;
-  /** Takes any free port when its own is taken. */
-  anyPort?: boolean;
-}
-
 function urlOf(host: string, port: number): string {
   const reachable = { '0.0.0.0': '127.0.0.1', '::': '::1' }[host] ?? host;
   return `http://${reachable.includes(':') ? `[${reachable}]` : reachable}:${port}/`;
 }
 
 /** The daemon's HTTP side. It is never fatal: when it cannot listen it says why, and keeps trying. */
-export class Web {
+export class HttpOutput {
   private readonly state: HttpHealth = {
     port: null,
     error: null,
@@ -51,16 +41,29 @@ export class Web {
   private loadingMetrics: Promise<Metrics> | null = null;
   private metrics: Metrics | null = null;
 
-  constructor(private readonly options: WebOptions) {}
+  /** With `anyPort` it takes any free port when its own is taken. */
+  constructor(
+    private readonly context: OutputContext,
+    private readonly anyPort = false,
+  ) {
+    context.bus
+      .on('result', ({ body }) => this.onResult(body))
+      .on('event', (event, atMs) => this.history?.onEvent(event, atMs))
+      .on('boardReading', (reading) => this.history?.onReading(reading));
+  }
 
   /** Also starts again, with the settings and the token as they are now. */
   start(): void {
     this.stop();
-    const isOff = this.options.sources.settings().http.listen === 'off';
+    const isOff = this.context.settings().http.listen === 'off';
     this.history = isOff ? null : (this.history ?? new History());
     if (!this.history) return;
     this.serving = new AbortController();
     void this.keepTrying(this.history, this.serving.signal);
+  }
+
+  reconfigure({ changes }: Reconfiguration): void {
+    if (changes.some(({ path }) => path[0] === 'http')) this.start();
   }
 
   stop(): void {
@@ -70,21 +73,13 @@ export class Web {
     Object.assign(this.state, { port: null, error: null });
   }
 
-  health(): HttpHealth | null {
-    return this.history && { ...this.state };
+  healthSection(): Pick<Health, 'http'> {
+    return { http: this.history && { ...this.state } };
   }
 
-  onResult({ camera, latency_ms }: DetectionsBody): void {
+  private onResult({ camera, latency_ms }: DetectionsBody): void {
     this.history?.onLatency(latency_ms.total);
     this.metrics?.onLatency(camera, latency_ms.total);
-  }
-
-  onReading(reading: BoardReading): void {
-    this.history?.onReading(reading);
-  }
-
-  onEvent(event: PublishedEvent, atMs: number): void {
-    this.history?.onEvent(event, atMs);
   }
 
   private async keepTrying(history: History, stop: AbortSignal): Promise<void> {
@@ -99,12 +94,13 @@ export class Web {
   }
 
   private async listen(history: History, stop: AbortSignal): Promise<void> {
-    const { sources, log, redactor, anyPort } = this.options;
-    const { http } = sources.settings();
+    const { context, anyPort } = this;
+    const { log, redactor } = context;
+    const { http } = context.settings();
     const token = readToken(http);
     redactor.add([token ?? '']);
     const [{ Listener }, { Auth }] = await Promise.all([import('./listener.js'), import('./auth.js')]);
-    const site: Site = { sources, log, redactor, history, gate: new Auth(token), metrics: () => this.loadMetrics() };
+    const site: Site = { context, log, redactor, history, gate: new Auth(token), metrics: () => this.loadMetrics() };
     const { host, port } = splitListenAddress(http.listen);
     const open = async (wanted: number): Promise<void> => {
       const listener = new Listener({
@@ -128,8 +124,8 @@ export class Web {
     const trouble = isToken ? 'http.token_file cannot be used' : (TROUBLES[code] ?? `${code}; check http.listen`);
     if (trouble === this.state.error) return;
     this.state.error = trouble;
-    const { listen } = this.options.sources.settings().http;
-    this.options.log.warn(
+    const { listen } = this.context.settings().http;
+    this.context.log.warn(
       `HTTP cannot listen on ${listen} (${isToken ? messageOf(error) : trouble}); ` +
         `detection goes on, and it is tried again every ${RETRY_MS / 1000} s`,
     );
@@ -138,7 +134,7 @@ export class Web {
   /** A daemon that is never scraped does not carry the library. */
   private loadMetrics(): Promise<Metrics> {
     this.loadingMetrics ??= import('./metrics.js').then(({ Metrics }) => {
-      this.metrics = new Metrics(this.options.sources);
+      this.metrics = new Metrics(this.context);
       return this.metrics;
     });
     return this.loadingMetrics;

@@ -4,21 +4,42 @@ import fc from 'fast-check';
 import t from 'tap';
 import { MAX_KEPT_FRAMES, MAX_WAITING_SNAPSHOTS, Snapshots } from '../../dist/vision/client/snapshots.js';
 import { jpegReader, writeJpeg } from '../../dist/vision/jpeg-pipe.js';
+import { SnapshotEncoder } from '../../dist/vision/process/snapshot-encoder.js';
 
 const SIZE = { width: 640, height: 480 };
 const NAMES = Array.from({ length: MAX_KEPT_FRAMES + 4 }, (_, index) => `camera${index}`);
 const SETTINGS = { timeout_s: 5, fps: 'auto', zones: {}, lines: {}, masks: {} };
 const DEADLINE_MS = 15_000;
 
-/** The daemon's side, before a vision process that answers an order only when told to. Its JPEGs say what they are of. */
+/** Both sides, with a frame loop and an encoder that work only when told to. The JPEGs say what they show. */
 function makeRig() {
-  const cameras = new Map(NAMES.map((name) => [name, { state: 'streaming', settings: SETTINGS }]));
-  const [orders, kept, outcomes] = [[], new Map(), []];
-  const send = (order) => {
-    if (order.step === 'release') return kept.delete(order.camera);
-    if (order.step === 'keep') kept.set(order.camera, order.id);
-    orders.push({ ...order, frame: kept.get(order.camera) });
-  };
+  const cameras = new Map(NAMES.map((name) => [name, { state: 'streaming', settings: SETTINGS, size: SIZE }]));
+  const [pending, kept, outcomes] = [[], new Set(), []];
+  let frames = 0;
+  const encoder = new SnapshotEncoder({
+    addon: {
+      releaseStill: (still) => kept.delete(still),
+      encodeStill: ({ camera, frame }, { width }, [{ factory }], done) =>
+        pending.push((fails) =>
+          fails
+            ? done(new Error('no memory'))
+            : done(null, Buffer.from([camera, frame, width, factory === 'rsvgoverlay'].join())),
+        ),
+    },
+    keepNextFrame: (camera) =>
+      pending.push(() => {
+        const still = { camera, frame: frames++ };
+        kept.add(still);
+        const ids = encoder.onFrame(camera, { still, ...SIZE, inferred: true });
+        pending.push(() =>
+          snapshots.onResult({ snapshots: ids, body: { ...SIZE, frame: still.frame, detections: [] } }),
+        );
+      }),
+    settingsOf: () => SETTINGS,
+    respond: (...response) => pending.push(() => snapshots.onResponse(...response)),
+  });
+  const send = (message) =>
+    message.type === 'snapshot' ? encoder.request(message) : encoder.onTracks(message.id, message.body);
   const snapshots = new Snapshots({ cameras, send });
   const take = (camera, options = {}) => {
     const outcome = { camera, ...options };
@@ -29,13 +50,14 @@ function makeRig() {
     );
   };
   const answer = (index = 0, fails = false) => {
-    if (orders.length === 0) return;
-    const [{ step, id, camera, frame, size, overlay }] = orders.splice(index % orders.length, 1);
-    if (step === 'keep') snapshots.onStill(id, SIZE, { ...SIZE, frame, detections: [] });
-    else if (fails) snapshots.onFailure(id, 'no memory');
-    else snapshots.onJpeg(id, Buffer.from([camera, frame, size.width, overlay !== null].join()));
+    if (pending.length > 0) pending.splice(index % pending.length, 1)[0](fails);
+    return turn();
   };
-  return { snapshots, orders, kept, outcomes, take, answer };
+  const lose = (camera) => {
+    encoder.cancel(camera);
+    snapshots.onState(camera, 'lost');
+  };
+  return { snapshots, pending, kept, outcomes, take, answer, lose };
 }
 
 t.beforeEach(() => mock.timers.enable({ apis: ['setTimeout'] }));
@@ -52,16 +74,17 @@ t.test(
     const step = fc.oneof(
       { weight: 8, arbitrary: fc.tuple(camera, options).map((asked) => (rig) => rig.take(...asked)) },
       { weight: 6, arbitrary: fc.nat().map((index) => (rig) => rig.answer(index, index % 9 === 0)) },
-      camera.map((name) => (rig) => rig.snapshots.onState(name, 'lost')),
+      camera.map((name) => (rig) => rig.lose(name)),
       fc.constant(() => mock.timers.tick(DEADLINE_MS / 3)),
     );
     const holds = async (steps) => {
       const rig = makeRig();
       for (const take of steps) {
-        take(rig);
+        await take(rig);
         if (rig.kept.size > MAX_KEPT_FRAMES) return false;
       }
-      while (rig.orders.length > 0) rig.answer();
+      await turn();
+      while (rig.pending.length > 0) await rig.answer();
       await turn();
       const isRight = ({ camera, annotated = false, maxWidth = 640, snapshot, error }) =>
         error || `${snapshot?.jpeg}` === [camera, snapshot?.body.frame, Math.min(640, maxWidth), annotated].join();
@@ -90,22 +113,22 @@ t.test('too many are refused at once, and the rest end at the deadline', async (
 });
 
 t.test('a frame that never comes does not hold up those who ask later', async (t) => {
-  const { orders, outcomes, take, answer } = makeRig();
+  const { pending, outcomes, take, answer } = makeRig();
   take('camera0');
-  orders.length = 0;
+  pending.length = 0;
   mock.timers.tick(DEADLINE_MS - 1);
   take('camera0');
   mock.timers.tick(1);
-  while (orders.length > 0) answer();
+  while (pending.length > 0) await answer();
   await turn();
   t.match(outcomes, [{ error: 'in time' }, { snapshot: SIZE }]);
 });
 
 t.test('JPEGs pass through their pipe however it cuts them up', async (t) => {
-  const pictures = fc.array(fc.tuple(fc.nat(), fc.uint8Array({ minLength: 1 }).map(Buffer.from)));
+  const pictures = fc.array(fc.tuple(fc.record({ id: fc.nat() }), fc.uint8Array({ minLength: 1 }).map(Buffer.from)));
   const holds = (sent, cut) => {
     const [written, received] = [[], []];
-    for (const [id, jpeg] of sent) writeJpeg({ write: (bytes) => written.push(bytes) }, id, jpeg);
+    for (const [response, jpeg] of sent) writeJpeg({ write: (bytes) => written.push(bytes) }, response, jpeg);
     const [stream, read] = [Buffer.concat(written), jpegReader((...picture) => received.push(picture))];
     for (let start = 0; start < stream.length; start += cut) read(stream.subarray(start, start + cut));
     return JSON.stringify(received) === JSON.stringify(sent);
