@@ -20,8 +20,8 @@ Napi::Value newEvent(Napi::Env env, const CaptureEvent& event) {
   if (event.type == CaptureEvent::kStreaming) {
     object.set("width", event.size.width).set("height", event.size.height).set("decoder", event.decoder);
   }
-  if (event.type == CaptureEvent::kEnded || event.fault) object.set("sourceGaveData", event.sourceGaveData);
-  if (event.shareLeft) object.set("shareLeft", *event.shareLeft);
+  if (event.type == CaptureEvent::kEnded || event.fault) object.set("receivedData", event.sourceGaveData);
+  if (event.shareLeft) object.set("playedFraction", *event.shareLeft);
   if (event.position) object.set("position", static_cast<double>(*event.position));
   if (!event.arrivingCodec.empty()) object.set("arrivingCodec", event.arrivingCodec);
   if (event.fault) {
@@ -48,12 +48,12 @@ void JsCapture::exportTo(Napi::Env env, Napi::Object exports) {
   exports.Set("Capture", DefineClass(env, "Capture",
                                      {
                                          InstanceMethod("permitFrame", &JsCapture::permitFrame),
-                                         InstanceMethod("lastPicture", &JsCapture::lastPicture),
+                                         InstanceMethod("lastImage", &JsCapture::lastPicture),
                                          InstanceMethod("pushJpeg", &JsCapture::pushJpeg),
                                          InstanceMethod("fail", &JsCapture::fail),
                                          InstanceMethod("stop", &JsCapture::stop),
                                      }));
-  exports.Set("answerDigest", Napi::Function::New(env, answerDigest));
+  exports.Set("digestAuthorization", Napi::Function::New(env, answerDigest));
   exports.Set("hasElement", Napi::Function::New(env, [](const Napi::CallbackInfo& call) {
                 return Napi::Boolean::New(call.Env(), hasElement(textOf(call[0])));
               }));
@@ -77,8 +77,8 @@ JsCapture::JsCapture(const Napi::CallbackInfo& call) : ObjectWrap(call) {
   if (const Fields fields(call[0]); fields.has("sampler")) {
     spec.sampler = JsFrameSampler::samplerOf(fields.value("sampler"));
   }
-  if (const Fields pipeline = Fields(call[0]).fields("pipeline"); pipeline.has("picture")) {
-    spec.picture = sampleOfPicture(*frameOf(pipeline.value("picture")));
+  if (const Fields pipeline = Fields(call[0]).fields("pipeline"); pipeline.has("image")) {
+    spec.picture = sampleOfPicture(*frameOf(pipeline.value("image")));
   }
   const auto deliver = [this, keep, loop, camera](Frame frame, Nanos arrival) {
     if (keep) {

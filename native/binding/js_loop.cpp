@@ -38,7 +38,7 @@ Napi::Value newResult(Napi::Env env, const Result& result) {
       .set("width", result.size.width)
       .set("height", result.size.height)
       .set("boxes", newBoxes(env, result.detections))
-      .set("cutScore", result.cutScore)
+      .set("cutoffScore", result.cutScore)
       .set("triggers", newArray(env, result.triggers))
       .done();
 }

@@ -64,8 +64,8 @@ Frame frameOf(Napi::Value value) {
 }
 
 void exportPictures(Napi::Env env, Napi::Object exports) {
-  exports.Set("scenePicture", Napi::Function::New(env, scenePicture));
-  exports.Set("writePicture", Napi::Function::New(env, writePictureThrough));
+  exports.Set("testSceneImage", Napi::Function::New(env, scenePicture));
+  exports.Set("writeImage", Napi::Function::New(env, writePictureThrough));
 }
 
 }  // namespace steadyframe::binding

@@ -103,7 +103,7 @@ GapReplay gapReplayOf(Napi::Value value) {
   const Fields plan(value);
   const auto stepOf = [](Napi::Value item) {
     const Fields step(item);
-    return ReplayStep{choiceOf<Remedy>(step.value("remedy"), {"none", "pinned", "graph"}),
+    return ReplayStep{choiceOf<Remedy>(step.value("optimisation"), {"none", "pinned", "graph"}),
                       wakeModeOf(step.value("wake")), step.count("frames")};
   };
   return {listOf(plan.value("steps"), stepOf), plan.duration("gapMs"), plan.flag("busyGap")};

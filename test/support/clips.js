@@ -23,7 +23,7 @@ export function gstLaunch(...parts) {
 export function sceneSource(t, { width, height, fps = 1 }, moments) {
   const raw = join(scratchFolder(t), 'scene.nv12');
   const addon = loadAddon();
-  for (const seconds of moments) appendFileSync(raw, addon.scenePicture({ width, height }, seconds).data);
+  for (const seconds of moments) appendFileSync(raw, addon.testSceneImage({ width, height }, seconds).data);
   const layout = `plane-strides=<${width},${width + (width % 2)}> plane-offsets=<0,${width * height}>`;
   const frameBytes = width * height + (width + (width % 2)) * Math.ceil(height / 2);
   const parse = `rawvideoparse format=nv12 colorimetry=bt709 width=${width} height=${height} framerate=${fps}/1`;
