@@ -5,7 +5,7 @@ import type { ModelFile } from '../models/model-file.js';
 import type { ModelSettings } from '../models/settings.js';
 import { blankInput, bytesFor, valuesOf } from '../models/tensor-values.js';
 import { describeTensors, elementCount, isFloat, parseSize, type TensorInfo } from '../models/tensors.js';
-import { loadAddon, type Picture } from '../vision/addon.js';
+import { loadAddon, type RawImage } from '../vision/addon.js';
 import { framesOfFile } from '../vision/capture/file-frames.js';
 import { capsFilter, element } from '../vision/capture/pipelines.js';
 import { type Detector, type DetectorOptions, startDetector } from '../vision/detector/detector.js';
@@ -58,7 +58,7 @@ export function checkPicture({ check_image }: ModelSettings): string {
   return check_image === 'auto' ? packagePath('assets/check-photo.jpg') : check_image;
 }
 
-async function look(detector: Detector, settings: ModelSettings): Promise<{ boxes: Box[] | null; picture: Picture }> {
+async function look(detector: Detector, settings: ModelSettings): Promise<{ boxes: Box[] | null; picture: RawImage }> {
   const file = checkPicture(settings);
   try {
     for await (const { result, picture } of framesOfFile(detector, file, AS_BGR)) {
@@ -72,7 +72,7 @@ async function look(detector: Detector, settings: ModelSettings): Promise<{ boxe
 }
 
 /** For a network that is no detector: RGB from 0 to 1, stretched over the last two axes. */
-function pictureAsInput(tensor: TensorInfo, { data, width, height }: Picture): Uint8Array {
+function pictureAsInput(tensor: TensorInfo, { data, width, height }: RawImage): Uint8Array {
   if (!isFloat(tensor)) return blankInput(tensor);
   const [rows = 1, columns = 1] = [tensor.shape.at(-2), tensor.shape.at(-1)];
   return bytesFor(tensor, (index) => {

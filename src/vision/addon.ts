@@ -18,7 +18,7 @@ export interface PipelineSpec {
   /** Makes the first element, an appsrc, play the test scene. */
   scene?: Size & { fps: number };
   /** Makes the first element, an appsrc, play this one RGBA frame. */
-  picture?: Picture;
+  image?: RawImage;
   elements: ElementSpec[];
   /** Properties for elements that decodebin creates, by factory. */
   tuning: Record<string, Record<string, string>>;
@@ -66,7 +66,7 @@ export interface CaptureFault {
   message: string;
   element: string;
   detail: string;
-  sourceGaveData: boolean;
+  receivedData: boolean;
   /** The codec that an RTSP camera states, if its video was still arriving. */
   arrivingCodec?: string;
   /** Of an RTSP camera, besides its video. */
@@ -78,12 +78,12 @@ export interface CaptureFault {
 export type CaptureEvent =
   | ({ type: 'streaming'; decoder: string } & Size)
   | ({ type: 'failed' } & CaptureFault)
-  /** `shareLeft`: how much there was of a video that is shorter than its header says. */
-  | { type: 'ended'; sourceGaveData: boolean; shareLeft?: number; position?: number }
+  /** `playedFraction`: how much there was of a video that is shorter than its header says. */
+  | { type: 'ended'; receivedData: boolean; playedFraction?: number; position?: number }
   | { type: 'closed'; position?: number };
 
 /** A packed copy of a frame, as stored; the flags say how it stands upright. */
-export interface Picture extends Size {
+export interface RawImage extends Size {
   format: 'NV12' | 'I420' | 'YUY2' | 'RGBA' | 'BGR';
   /** The size to show it at, before it is turned, where its pixels are not square. */
   displayWidth?: number;
@@ -114,7 +114,7 @@ export interface NativeResult extends Timing, Size {
   /** Six values a box: left, top, right, bottom, score, class. */
   boxes: Float32Array;
   /** Boxes that score up to this may be missing because of a limit. 0 if none is. */
-  cutScore: number;
+  cutoffScore: number;
   triggers: number[];
   /** Both are there only in answer to `requestStill`. Of a frame that was not inferred, only the size is known. */
   still?: Still;
@@ -135,10 +135,10 @@ export interface LoopStats {
   resultsDropped: number;
 }
 
-export type Remedy = 'none' | 'pinned' | 'graph';
+export type Optimisation = 'none' | 'pinned' | 'graph';
 
 export interface ReplayStep {
-  remedy: Remedy;
+  optimisation: Optimisation;
   wake: WakeMode;
   frames: number;
 }
@@ -193,12 +193,9 @@ export interface Loop {
   drain(): NativeResult[];
   counters(camera: number): CameraCounters;
   stats(): LoopStats;
-  replayGaps(
-    pictures: Picture[],
-    plan: { steps: ReplayStep[]; gapMs: number; busyGap: boolean },
-  ): Promise<ReplayRecord>;
+  replayGaps(images: RawImage[], plan: { steps: ReplayStep[]; gapMs: number; busyGap: boolean }): Promise<ReplayRecord>;
   replayCameras(
-    pictures: Picture[],
+    images: RawImage[],
     plan: { cameras: number; periodMs: number; framesEach: number; wake: WakeMode },
   ): Promise<ReplayRecord>;
   timeBareNetwork(runs: number): Promise<number[]>;
@@ -207,7 +204,7 @@ export interface Loop {
 
 export interface Capture {
   permitFrame(): void;
-  lastPicture(): Picture;
+  lastImage(): RawImage;
   /** Returns whether an older one, which was still waiting for the decoder, was dropped for it. */
   pushJpeg(jpeg: Uint8Array): boolean;
   /** Ends the capture with a fault of whatever feeds it. */
@@ -223,12 +220,12 @@ export interface Addon {
   identifyGpu(module: string): Promise<GpuIdentity>;
   hasElement(factory: string): boolean;
   /** The Authorization header of a GET, or null if the challenge holds no digest that can be answered. */
-  answerDigest(
+  digestAuthorization(
     challenge: string,
     request: { username: string; password: string; uri: string; count: number },
   ): string | null;
-  scenePicture(size: Size, seconds: number): Picture;
-  writePicture(picture: Picture, elements: ElementSpec[]): Promise<void>;
+  testSceneImage(size: Size, seconds: number): RawImage;
+  writeImage(image: RawImage, elements: ElementSpec[]): Promise<void>;
   /** Scales it, and gives what leaves the last element. */
   encodeStill(still: Still, size: Size, elements: ElementSpec[], done: (error: unknown, bytes: Buffer) => void): void;
   releaseStill(still: Still): void;

@@ -29,7 +29,7 @@ function scriptedDetector(timeOf, { sha256 = 'a', frameMs = 1 } = {}) {
   const replayGaps = async (_, { steps }) => ({
     samples: steps.flatMap(({ wake, frames }) => Array.from({ length: frames }, () => ({ totalMs: timeOf(wake) }))),
   });
-  return { addon: { scenePicture() {} }, loop: { replayGaps }, model: { sha256 }, frameMs };
+  return { addon: { testSceneImage() {} }, loop: { replayGaps }, model: { sha256 }, frameMs };
 }
 
 t.test('the choice is remembered for each model', async (t) => {

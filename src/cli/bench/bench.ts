@@ -1,5 +1,5 @@
 import type { Settings } from '../../config/settings.js';
-import type { Picture } from '../../vision/addon.js';
+import type { RawImage } from '../../vision/addon.js';
 import { measureWake } from '../../vision/detector/wake-choice.js';
 import { type Contender, loopRun, type Replay, remedyLadder } from './contenders.js';
 import { measureCameras, measureCreep, measureGaps, type Session } from './measure.js';
@@ -7,7 +7,7 @@ import { BENCH_SIZE } from './pictures.js';
 import type { BenchReport } from './report.js';
 
 export interface BenchPlan {
-  pictures: Picture[];
+  pictures: RawImage[];
   pictureSource: 'files' | 'test scene';
   gapsMs: number[];
   busyGap: boolean;

@@ -1,5 +1,5 @@
 import type { WakeMode } from '../../common/types/model.js';
-import type { Picture, Remedy, ReplayRecord } from '../../vision/addon.js';
+import type { Optimisation, RawImage, ReplayRecord } from '../../vision/addon.js';
 import type { Detector } from '../../vision/detector/detector.js';
 import { LEAD_IN } from '../../vision/detector/wake-choice.js';
 
@@ -16,17 +16,21 @@ export interface Contender {
 
 export interface Replay {
   detector: Detector;
-  pictures: Picture[];
+  pictures: RawImage[];
   busyGap: boolean;
 }
 
 /** The daemon's own frame loop, with the remedies up to this one. */
-export function loopRun({ detector, pictures, busyGap }: Replay, remedy: Remedy, wake: WakeMode): Contender['run'] {
+export function loopRun(
+  { detector, pictures, busyGap }: Replay,
+  remedy: Optimisation,
+  wake: WakeMode,
+): Contender['run'] {
   let rotation = pictures;
   return async (gapMs, frames) => {
     const leadIn = wake === 'off' ? [] : [LEAD_IN];
     const { samples } = await detector.loop.replayGaps(rotation, {
-      steps: [...leadIn, { remedy, wake, frames }],
+      steps: [...leadIn, { optimisation: remedy, wake, frames }],
       gapMs,
       busyGap,
     });

@@ -1,4 +1,4 @@
-import type { Picture } from '../../vision/addon.js';
+import type { RawImage } from '../../vision/addon.js';
 import { framesOfFile } from '../../vision/capture/file-frames.js';
 import { capsFilter, element } from '../../vision/capture/pipelines.js';
 import type { Detector } from '../../vision/detector/detector.js';
@@ -12,9 +12,9 @@ const MOST_PICTURES = 64;
 export async function loadPictures(
   detector: Detector,
   files: string[],
-  format: Picture['format'],
+  format: RawImage['format'],
   rotation = ROTATION,
-): Promise<Picture[]> {
+): Promise<RawImage[]> {
   const colour = format === 'NV12' ? ',colorimetry=bt601' : '';
   const convert = [
     element('videoscale', { 'add-borders': false }),
@@ -24,7 +24,7 @@ export async function loadPictures(
     element('videoconvert'),
     capsFilter(`video/x-raw,format=${format}${colour}`),
   ];
-  const pictures: Picture[] = [];
+  const pictures: RawImage[] = [];
   for (const file of files.slice(0, MOST_PICTURES)) {
     let wanted = Math.ceil(ROTATION / files.length);
     for await (const { picture } of framesOfFile(detector, file, convert)) {
@@ -38,6 +38,6 @@ export async function loadPictures(
   return pictures;
 }
 
-export function scenePictures({ addon }: Detector): Picture[] {
-  return Array.from({ length: ROTATION }, (_, index) => addon.scenePicture(BENCH_SIZE, index / 4));
+export function scenePictures({ addon }: Detector): RawImage[] {
+  return Array.from({ length: ROTATION }, (_, index) => addon.testSceneImage(BENCH_SIZE, index / 4));
 }

@@ -182,7 +182,7 @@ export class Camera {
     return new HttpSource({
       access,
       pollIntervalMs: pollIntervalMs(this.options.settings),
-      answerDigest: this.options.addon.answerDigest,
+      digestAuthorization: this.options.addon.digestAuthorization,
       onJpeg: (jpeg) => {
         if (capture.pushJpeg(jpeg)) this.droppedJpegs++;
       },
@@ -237,12 +237,12 @@ export class Camera {
 
   // These two report the news at once, and give what to do once the pipeline is down.
 
-  private onEnded({ sourceGaveData, shareLeft, position }: Event<'ended'>, attempt: Attempt): () => void {
+  private onEnded({ receivedData, playedFraction, position }: Event<'ended'>, attempt: Attempt): () => void {
     const sinceMs = this.streamingSinceMs;
-    if (sinceMs === null) return this.onFault(faultOfEnd('the stream ended with no frame', sourceGaveData), attempt);
+    if (sinceMs === null) return this.onFault(faultOfEnd('the stream ended with no frame', receivedData), attempt);
     const isRecording = this.source.kind === 'file' || position !== undefined;
-    if (!isRecording) return this.onFault(faultOfEnd('the stream ended', sourceGaveData), attempt);
-    return this.endRecording(sinceMs, shareLeft ? explainTruncation(shareLeft) : null);
+    if (!isRecording) return this.onFault(faultOfEnd('the stream ended', receivedData), attempt);
+    return this.endRecording(sinceMs, playedFraction ? explainTruncation(playedFraction) : null);
   }
 
   private endRecording(sinceMs: number, damage: string | null): () => void {
@@ -265,7 +265,7 @@ export class Camera {
       return () => this.tryRoutes([route, ...others], skipped);
     }
     // Some servers, gst-rtsp-server among them, may send no video unless their other tracks are set up too.
-    if (fault.hasOtherTracks && !fault.sourceGaveData && fault.kind !== 'unauthorised') {
+    if (fault.hasOtherTracks && !fault.receivedData && fault.kind !== 'unauthorised') {
       this.allTracks = !this.allTracks;
       if (this.allTracks) return () => this.tryRoutes([route, ...others], skipped);
     }

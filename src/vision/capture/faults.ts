@@ -15,12 +15,12 @@ const NETWORK_FAULTS: Partial<Record<CaptureFault['kind'], string>> = {
 };
 
 /** An end that came too soon, or from a source that should have none. */
-export function faultOfEnd(message: string, sourceGaveData: boolean): CaptureFault {
-  return { kind: 'stream', message, element: '', detail: '', sourceGaveData };
+export function faultOfEnd(message: string, receivedData: boolean): CaptureFault {
+  return { kind: 'stream', message, element: '', detail: '', receivedData };
 }
 
-export function explainTruncation(shareLeft: number): string {
-  return `the video stops at ${Math.floor(shareLeft * 100)}% of its stated length; check that the file is whole`;
+export function explainTruncation(playedFraction: number): string {
+  return `the video stops at ${Math.floor(playedFraction * 100)}% of its stated length; check that the file is whole`;
 }
 
 /** Whether another decoder or format could do better, as against a source that is simply not there. */
@@ -28,12 +28,12 @@ export function anotherRouteMayWork(fault: CaptureFault): boolean {
   if (SAME_ON_EVERY_ROUTE.includes(fault.kind)) return false;
   const decoderFailed = fault.element.startsWith('nv');
   const formatsDiffer = fault.kind === 'negotiation' || fault.detail.includes('not-linked');
-  return fault.sourceGaveData || decoderFailed || formatsDiffer || fault.kind === 'missing_plugin';
+  return fault.receivedData || decoderFailed || formatsDiffer || fault.kind === 'missing_plugin';
 }
 
 /** Whether a route that gave no frame in NVMM could give one in ordinary memory. */
 export function copyingMayWork(fault: CaptureFault): boolean {
-  return anotherRouteMayWork(fault) && (fault.sourceGaveData || fault.kind === 'negotiation');
+  return anotherRouteMayWork(fault) && (fault.receivedData || fault.kind === 'negotiation');
 }
 
 /** GStreamer's detail starts with a line that names its own source file. */
@@ -95,7 +95,7 @@ function explainRtsp(fault: CaptureFault): string {
   if (fault.message.includes('transport protocols')) {
     return 'the camera offers no video over this transport; set transport to the other of tcp and udp';
   }
-  if (fault.kind === 'silence' && fault.sourceGaveData) {
+  if (fault.kind === 'silence' && fault.receivedData) {
     return `${fault.message}; check the camera's power and network, or raise timeout_s`;
   }
   const cause = /(?:Failed to|Could not) connect/.test(fault.detail) ? 'no connection' : inGStreamersWords(fault);

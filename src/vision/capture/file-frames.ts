@@ -1,6 +1,6 @@
 import { EventEmitter, on } from 'node:events';
 import { messageOf, UserError } from '../../common/errors.js';
-import type { CaptureEvent, CaptureFault, ElementSpec, NativeResult, Picture } from '../addon.js';
+import type { CaptureEvent, CaptureFault, ElementSpec, NativeResult, RawImage } from '../addon.js';
 import type { Detector } from '../detector/detector.js';
 import { isImageFile } from '../images/image-file.js';
 import { anotherRouteMayWork, explainFault, explainTruncation, faultOfEnd } from './faults.js';
@@ -10,7 +10,7 @@ import { fileRoutes, nvidiaDecodes, type Route } from './pipelines.js';
 export interface FileFrame {
   result: NativeResult;
   /** A copy of the frame. It can be asked for until the next frame is. */
-  picture(): Picture;
+  picture(): RawImage;
 }
 
 const TIMEOUT_MS = 20_000;
@@ -18,7 +18,7 @@ const TIMEOUT_MS = 20_000;
 interface Ending {
   frames: number;
   fault: CaptureFault | null;
-  shareLeft?: number;
+  playedFraction?: number;
 }
 
 async function* play(detector: Detector, route: Route): AsyncGenerator<FileFrame, Ending> {
@@ -46,10 +46,10 @@ async function* play(detector: Detector, route: Route): AsyncGenerator<FileFrame
     while (!closed || ending.frames < loop.counters(camera).frames) {
       const item = await next();
       if (item.type === 'failed') ending.fault = item;
-      if (item.type === 'ended') ending.shareLeft = item.shareLeft;
+      if (item.type === 'ended') ending.playedFraction = item.playedFraction;
       if (item.type === 'closed') closed = true;
       if (item.type !== 'result') continue;
-      yield { result: item.result, picture: () => capture.lastPicture() };
+      yield { result: item.result, picture: () => capture.lastImage() };
       ending.frames++;
       capture.permitFrame();
     }
@@ -81,8 +81,8 @@ export async function* framesOfFile(
 ): AsyncGenerator<FileFrame> {
   const routes = await routesOfFile(path, nvidiaDecodes(detector.addon.hasElement), convert);
   for (const route of routes) {
-    const { frames, fault, shareLeft } = yield* play(detector, route);
-    if (shareLeft && !fault) throw new UserError('bad_source', `${path}: ${explainTruncation(shareLeft)}`);
+    const { frames, fault, playedFraction } = yield* play(detector, route);
+    if (playedFraction && !fault) throw new UserError('bad_source', `${path}: ${explainTruncation(playedFraction)}`);
     if (!fault) return;
     if (frames > 0 || route === routes.at(-1) || !anotherRouteMayWork(fault)) {
       throw new UserError('bad_source', `${path}: ${explainFault({ kind: 'file', path }, fault)}`);

@@ -77,7 +77,7 @@ export class HttpClient {
 
   constructor(
     private readonly access: CameraAccess,
-    private readonly answerDigest: Addon['answerDigest'],
+    private readonly digestAuthorization: Addon['digestAuthorization'],
     private readonly signal: AbortSignal,
   ) {
     this.url = new URL(access.url);
@@ -124,7 +124,12 @@ export class HttpClient {
 
   private authorization({ pathname, search }: URL, challenge: string): string {
     const [username, password] = [this.access.username ?? '', this.access.password ?? ''];
-    const digest = this.answerDigest(challenge, { username, password, uri: pathname + search, count: ++this.count });
+    const digest = this.digestAuthorization(challenge, {
+      username,
+      password,
+      uri: pathname + search,
+      count: ++this.count,
+    });
     // Node.js writes headers as Latin-1.
     if (digest !== null) return Buffer.from(digest).toString('latin1');
     if (!/(?:^|,)\s*Basic\b/i.test(challenge)) throw new HttpFault('unknown_login');

@@ -11,7 +11,7 @@ import { JpegSplitter, MAX_JPEG_BYTES } from './jpeg-splitter.js';
 export interface HttpSourceOptions {
   access: CameraAccess;
   pollIntervalMs: number;
-  answerDigest: Addon['answerDigest'];
+  digestAuthorization: Addon['digestAuthorization'];
   /** The bytes are valid only during the call. */
   onJpeg(jpeg: Buffer): void;
   onFault(kind: CaptureFault['kind'], message: string): void;
@@ -58,9 +58,9 @@ export class HttpSource {
   }
 
   private async run(): Promise<never> {
-    const { access, answerDigest, pollIntervalMs } = this.options;
+    const { access, digestAuthorization, pollIntervalMs } = this.options;
     const { signal } = this.stopping;
-    const client = new HttpClient(access, answerDigest, signal);
+    const client = new HttpClient(access, digestAuthorization, signal);
     for (let dueMs = monotonicMs(); ; ) {
       const response = await client.fetch();
       const { statusCode = 0 } = response;

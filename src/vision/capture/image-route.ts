@@ -16,5 +16,5 @@ const UPRIGHT_RGBA = {
 export async function imageRoute(path: string, after: ElementSpec[]): Promise<Route> {
   const picture = { ...UPRIGHT_RGBA, ...(await readImageFile(path)) };
   const elements = [element('appsrc'), ...after, element('videoconvert')];
-  return { hardware: false, pipeline: { picture, elements, tuning: {}, avoid: [] } };
+  return { hardware: false, pipeline: { image: picture, elements, tuning: {}, avoid: [] } };
 }

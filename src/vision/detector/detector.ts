@@ -8,7 +8,7 @@ import { recognise, UnsupportedModel } from '../../models/recognise.js';
 import type { ModelSettings } from '../../models/settings.js';
 import { blankInput, valuesOf } from '../../models/tensor-values.js';
 import { describeTensors, parseSize } from '../../models/tensors.js';
-import type { Addon, Loop, NativeResult, Picture } from '../addon.js';
+import type { Addon, Loop, NativeResult, RawImage } from '../addon.js';
 import { type GpuNetwork, loadOnGpu } from '../networks/gpu.js';
 import type { Network } from '../networks/network.js';
 import { loadOnCpu } from '../networks/onnxruntime.js';
@@ -59,8 +59,8 @@ export interface Detector {
 const WARM_UP_MS = 200;
 const MOST_WARM_UP_FRAMES = 30;
 
-export function warmUpPicture(addon: Addon): Picture {
-  return addon.scenePicture({ width: 1920, height: 1080 }, 1);
+export function warmUpPicture(addon: Addon): RawImage {
+  return addon.testSceneImage({ width: 1920, height: 1080 }, 1);
 }
 
 function planFor(options: DetectorOptions, network: Network): DetectorPlan | null {
@@ -80,7 +80,7 @@ async function warmUp(addon: Addon, loop: Loop, log: Log): Promise<number> {
   if (note) log.warn(note);
   const pictures = [warmUpPicture(addon)];
   const run = async (frames: number): Promise<number> => {
-    const steps = [{ remedy: 'graph', wake: 'off', frames } as const];
+    const steps = [{ optimisation: 'graph', wake: 'off', frames } as const];
     const { samples } = await loop.replayGaps(pictures, { steps, gapMs: 0, busyGap: false });
     return Math.min(...samples.map((sample) => sample.totalMs));
   };

@@ -20,8 +20,8 @@ export function splitAtScore(boxes: Float32Array, minScore: number): [strong: Fl
 }
 
 /** Whether a limit, ours or the network's own, has cost the frame a box above `minScore`. */
-export function isCapped({ cutScore }: NativeResult, minScore: number): boolean {
-  return cutScore > Math.fround(minScore);
+export function isCapped({ cutoffScore }: NativeResult, minScore: number): boolean {
+  return cutoffScore > Math.fround(minScore);
 }
 
 export function toDetections(boxes: Float32Array, labels: string[]): Detection[] {

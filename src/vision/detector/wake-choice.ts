@@ -17,7 +17,7 @@ const TO_WAKE_AT_ALL = { gain: 0.03, wins: 0.75 };
 const TO_WAKE_MORE = { gain: 0.01, wins: 0.6 };
 const WIDEST_SPREAD = 1.25;
 /** The loop needs this many arrivals to learn a rhythm. */
-export const LEAD_IN: ReplayStep = { remedy: 'graph', wake: 'off', frames: 3 };
+export const LEAD_IN: ReplayStep = { optimisation: 'graph', wake: 'off', frames: 3 };
 
 /** A costlier mode has to beat the one in hand by a margin, and in most rounds. */
 export function cheapestThatHelps(trials: WakeTrials): WakeMode {
@@ -46,7 +46,7 @@ export async function measureWake({
   const gapMs = wholeFits ? Math.max(GAP_MS, frameMs * RUNS_PER_GAP) : GAP_MS;
   const rounds = Math.max(FEWEST_ROUNDS, Math.floor(TIME_ALLOWED_MS / modes.length / (gapMs + frameMs)));
   const steps = Array.from({ length: rounds }, () =>
-    modes.map((wake) => ({ remedy: 'graph', wake, frames: 1 }) as const),
+    modes.map((wake) => ({ optimisation: 'graph', wake, frames: 1 }) as const),
   );
   const record = await loop.replayGaps([warmUpPicture(addon)], {
     steps: [LEAD_IN, ...steps.flat()],

@@ -1,6 +1,6 @@
 import { messageOf, UserError } from '../../common/errors.js';
 import type { DetectionsBody } from '../../common/types/detections.js';
-import type { Addon, ElementSpec, Picture } from '../addon.js';
+import type { Addon, ElementSpec, RawImage } from '../addon.js';
 import { capsFilter, element } from '../capture/pipelines.js';
 import { overlay } from './overlay.js';
 
@@ -20,12 +20,12 @@ export function jpegElements(svg: string | null, quality: number): ElementSpec[]
 /** Writes the picture, upright and with its boxes, as a JPEG file. */
 export async function writeAnnotated(
   addon: Addon,
-  picture: Picture,
+  picture: RawImage,
   body: DetectionsBody,
   file: string,
 ): Promise<void> {
   const elements = [...jpegElements(overlay(body, body), 90), element('filesink', { location: file })];
-  await addon.writePicture(picture, elements).catch((error) => {
+  await addon.writeImage(picture, elements).catch((error) => {
     throw new UserError(
       'bad_source',
       `${file} cannot be written (${messageOf(error)})`,
