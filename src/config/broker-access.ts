@@ -15,7 +15,7 @@ export interface BrokerAccess {
   username?: string;
   password?: string;
   /** `a%41` in a URL may mean `aA` or itself, and only the broker knows. */
-  otherSpelling?: string;
+  rawPassword?: string;
   ca?: string;
   cert?: string;
   key?: string;
@@ -27,12 +27,12 @@ export function readAccess(settings: MqttSettings): BrokerAccess {
   const username = settings.username ?? inUrl.username ?? undefined;
   const fromKeys = readPassword(settings) ?? settings.password;
   const password = fromKeys ?? inUrl.password ?? undefined;
-  const otherSpelling = fromKeys === null ? inUrl.rawPassword : undefined;
+  const rawPassword = fromKeys === null ? inUrl.rawPassword : undefined;
   if (password !== undefined && username === undefined) {
     throw badConfig('mqtt has a password but no user name; set mqtt.username');
   }
   const secure = TLS_URL.test(url);
-  return { url, secure, username, password, otherSpelling, ...readTlsFiles(settings, secure) };
+  return { url, secure, username, password, rawPassword, ...readTlsFiles(settings, secure) };
 }
 
 function readPassword(settings: MqttSettings): string | undefined {

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { readFileSync, statSync } from 'node:fs';
 import { isAbsolute } from 'node:path';
+import type { ErrorCode } from '../common/errors.js';
 import type { BrokerAccess } from './broker-access.js';
 import { type Field, type Restarts, restartsOf } from './fields.js';
 import { SCHEMA } from './schema.js';
@@ -17,7 +18,7 @@ export interface Change {
 }
 
 /** Each key's value at one moment, with the contents of the file that it names. */
-export type Snapshot = Map<string, Omit<Change, 'kind'> & { stamp: string }>;
+export type SettingsState = Map<string, Omit<Change, 'kind'> & { stamp: string }>;
 
 type Values = Record<string, unknown>;
 
@@ -33,8 +34,8 @@ function stampOfFile(file: string): string | null {
   }
 }
 
-export function snapshotOf(settings: Settings, schema: Field = SCHEMA): Snapshot {
-  const snapshot: Snapshot = new Map();
+export function settingsStateOf(settings: Settings, schema: Field = SCHEMA): SettingsState {
+  const snapshot: SettingsState = new Map();
   const note = (path: string[], restarts: Restarts, stamp: string): void =>
     void snapshot.set(path.join('/'), { path, restarts, stamp });
   const visit = (field: Field, value: unknown, path: string[], inherited?: Restarts): void => {
@@ -57,7 +58,7 @@ export function snapshotOf(settings: Settings, schema: Field = SCHEMA): Snapshot
 }
 
 /** A section that came or went is one change, whatever it holds. */
-function onlyIn(one: Snapshot, other: Snapshot, kind: Change['kind']): Change[] {
+function onlyIn(one: SettingsState, other: SettingsState, kind: Change['kind']): Change[] {
   const changes: Change[] = [];
   for (const [id, { path, restarts }] of one) {
     const isInsideLast = changes.at(-1)?.path.every((name, level) => name === path[level]);
@@ -66,7 +67,7 @@ function onlyIn(one: Snapshot, other: Snapshot, kind: Change['kind']): Change[] 
   return changes;
 }
 
-export function changesBetween(before: Snapshot, after: Snapshot): Change[] {
+export function changesBetween(before: SettingsState, after: SettingsState): Change[] {
   const changed = [...after]
     .filter(([id, { stamp }]) => (before.get(id)?.stamp ?? stamp) !== stamp)
     .map(([, { path, restarts }]): Change => ({ path, restarts, kind: 'changed' }));
@@ -85,4 +86,30 @@ export interface Reconfiguration {
   settings: Settings;
   changes: Change[];
   access: BrokerAccess;
+}
+
+/** After a failure, all is as it was before. */
+export type ReloadOutcome = { ok: true; changes: Change[] } | { ok: false; faults: string[]; code: ErrorCode };
+
+export interface OutcomeLine {
+  level: 'info' | 'warn';
+  text: string;
+}
+
+const CONSEQUENCES: Record<Restarts, string> = {
+  nothing: '',
+  camera: '; the camera is reopened',
+  vision: '; the model was loaded anew',
+  connection: '; connecting to the broker anew',
+  daemon: ', but keeps its old value until a restart: sudo systemctl restart steadyframe',
+  clocks: ', but the lock follows only after: sudo systemctl restart steadyframe-clocks',
+};
+
+/** Names keys, and never their values. */
+export function describeChanges(changes: Change[]): OutcomeLine[] {
+  if (changes.length === 0) return [{ level: 'info', text: 'nothing has changed' }];
+  return changes.map(({ path, kind, restarts }) => ({
+    level: restarts === 'daemon' || restarts === 'clocks' ? 'warn' : 'info',
+    text: `${path.join('.')} was ${kind}${path.length === 2 && kind !== 'changed' ? '' : CONSEQUENCES[restarts]}`,
+  }));
 }

@@ -26,12 +26,12 @@ function classLists(cameras: Record<string, CameraSettings>): { key: string; cla
   );
 }
 
-export function namesClasses({ cameras, model }: Settings): boolean {
+export function usesClassNames({ cameras, model }: Settings): boolean {
   return model.classes !== 'all' || classLists(cameras).length > 0;
 }
 
 /** A zone, line or mask that waits for a class which never comes would stay silent for ever. */
-export function classFaults(
+export function findUnknownClasses(
   cameras: Record<string, CameraSettings>,
   wanted: ModelSettings['classes'],
   labels: string[],
@@ -45,6 +45,6 @@ export function classFaults(
 
 export function checkClassNames({ cameras, model }: Settings, labels: string[]): void {
   wantedClasses(model.classes, labels);
-  const faults = classFaults(cameras, model.classes, labels);
+  const faults = findUnknownClasses(cameras, model.classes, labels);
   if (faults.length > 0) throw new UserError('bad_config', faults.join('\n'));
 }

@@ -20,7 +20,7 @@ export class ConfigError extends UserError {
     /** Where the faults are, for those who may not read the config. */
     readonly summary: string,
     /** The settings with the default for each key at fault. Null when the file could not be parsed. */
-    readonly soundPart: Settings | null,
+    readonly validSettings: Settings | null,
   ) {
     super(code, message);
   }
@@ -53,11 +53,11 @@ function summarise(faults: Fault[]): string {
 }
 
 /** One error with a line for each fault, in the order of the file. Bad flags are reported alone, as bad usage. */
-export function errorFor(faults: Fault[], soundPart: Settings | null = null): ConfigError {
+export function errorFor(faults: Fault[], validSettings: Settings | null = null): ConfigError {
   const flagFaults = faults.filter(({ origin }) => origin.kind === 'flag');
   const reported = flagFaults.length > 0 ? flagFaults : faults.toSorted((a, b) => lineOf(a) - lineOf(b));
   const lines = [...new Set(reported.map((fault) => printable(describe(fault))))];
   if (lines.length > MAX_FAULTS_SHOWN) lines.splice(MAX_FAULTS_SHOWN, lines.length, 'and more faults after these');
   const code = flagFaults.length > 0 ? 'bad_usage' : 'bad_config';
-  return new ConfigError(lines.join('\n'), code, summarise(reported), soundPart);
+  return new ConfigError(lines.join('\n'), code, summarise(reported), validSettings);
 }

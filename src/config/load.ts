@@ -1,10 +1,13 @@
 import { statSync } from 'node:fs';
 import { hostname } from 'node:os';
+import { UserError } from '../common/errors.js';
+import { readAccess } from './broker-access.js';
 import { readConfigFile } from './config-file.js';
 import { findConflicts } from './conflicts.js';
 import { rawFromEnvironment } from './environment.js';
 import { errorFor, type Fault } from './faults.js';
 import { defaultDeviceId, defaultStateDir } from './host-defaults.js';
+import { readToken } from './http-token.js';
 import { installerLogin } from './installer-login.js';
 import { rawFromFlags, type SettingsOverrides } from './overrides.js';
 import type { RawConfig } from './raw-config.js';
@@ -96,5 +99,35 @@ export function defaultSettings(options: DefaultOptions): Settings {
   const faults: Fault[] = [];
   const settings = resolveSettings(null, options, faults);
   if (faults.length > 0) throw errorFor(faults);
+  return settings;
+}
+
+export interface SettingsOrDefaults {
+  settings: Settings;
+  /** With a fault, `settings` are the defaults, under the environment if that is sound. */
+  fault: UserError | null;
+}
+
+/** For the commands that must work when the config does not. Bad flags still throw. */
+export function loadSettingsOrDefaults(options: LoadOptions): SettingsOrDefaults {
+  const { env } = options;
+  try {
+    return { settings: loadSettings(options), fault: null };
+  } catch (fault) {
+    if (!(fault instanceof UserError) || fault.code !== 'bad_config') throw fault;
+    try {
+      return { settings: defaultSettings({ env }), fault };
+    } catch {
+      const others = Object.entries(env).filter(([name]) => !name.startsWith('STEADYFRAME_'));
+      return { settings: defaultSettings({ env: Object.fromEntries(others) }), fault };
+    }
+  }
+}
+
+/** Also reads the password, TLS and token files, which are part of the config. */
+export function checkConfig(file: string | undefined, env: NodeJS.ProcessEnv): Settings {
+  const settings = loadSettings({ file, env, needsCameras: true });
+  readAccess(settings.mqtt);
+  readToken(settings.http);
   return settings;
 }

@@ -1,7 +1,7 @@
 import { join, parse } from 'node:path';
 import type { Log } from '../common/log/log.js';
 import { packagePath } from '../common/package.js';
-import { type Download, downloadOnce } from './download.js';
+import { type Download, ensureDownloaded } from './download.js';
 
 const TEST_SCENE = 'test-scene';
 const YOLOX_RELEASE = 'https://github.com/Megvii-BaseDetection/YOLOX/releases/download/0.1.1rc0';
@@ -54,6 +54,6 @@ export async function locateModel(
   signal?: AbortSignal,
 ): Promise<LocatedModel> {
   const { download, ...model } = modelLocation(path, stateDir);
-  if (download) await downloadOnce(download, log, { signal });
+  if (download) await ensureDownloaded(download, log, { signal });
   return model;
 }

@@ -3,7 +3,7 @@ import type { Family, Pixels } from './families.js';
 import type { ConstantInput, PictureInput } from './inputs.js';
 import { type Labels, numbered, resolveLabels, wantedClasses } from './labels.js';
 import { MAX_CLASSES, type OutputTable } from './layouts.js';
-import type { Contract } from './recognise.js';
+import type { ModelFormat } from './recognise.js';
 import type { ModelSettings } from './settings.js';
 
 /** All that the addon needs to feed a network and read it. */
@@ -26,8 +26,8 @@ export interface DetectorSpec {
   wantedClasses: boolean[];
 }
 
-export interface DetectorPlan {
-  contract: Contract;
+export interface DetectorSetup {
+  format: ModelFormat;
   spec: DetectorSpec;
   /** As WxH. */
   inputSize: string;
@@ -35,7 +35,7 @@ export interface DetectorPlan {
   /** A name for every id that the addon can give. */
   labelOfId: string[];
   /** What the user should know. */
-  cautions: string[];
+  warnings: string[];
 }
 
 /** A network that takes bytes scales them itself. */
@@ -47,14 +47,14 @@ function countIn(metadata: Map<string, string>, key: string): number | null {
   return Number.isInteger(count) && count > 0 ? count : null;
 }
 
-function cautionsOf({ unchecked, source }: Labels): string[] {
+function labelWarnings({ unchecked, source }: Labels): string[] {
   return unchecked && source === 'numbers'
     ? ['it does not state its classes, so they are numbered; set model.labels to their names, or to coco']
     : [];
 }
 
-export function summaryOf({ contract, inputSize, labels }: DetectorPlan): string {
-  return `${contract.family.name}, ${inputSize}, ${labels.names.filter(Boolean).length || 'numbered'} classes`;
+export function describeDetector({ format, inputSize, labels }: DetectorSetup): string {
+  return `${format.family.name}, ${inputSize}, ${labels.names.filter(Boolean).length || 'numbered'} classes`;
 }
 
 export function filterSpec(settings: ModelSettings, family: Family, labelOfId: string[]) {
@@ -66,13 +66,13 @@ export function filterSpec(settings: ModelSettings, family: Family, labelOfId: s
   };
 }
 
-export function planDetector(
+export function setUpDetector(
   file: string,
-  contract: Contract,
+  format: ModelFormat,
   metadata: Map<string, string>,
   settings: ModelSettings,
-): DetectorPlan {
-  const { family, picture, table, constants } = contract;
+): DetectorSetup {
+  const { family, picture, table, constants } = format;
   const inputSize = `${picture.size.width}x${picture.size.height}`;
   if (settings.input_size !== 'auto' && inputSize !== settings.input_size) {
     throw new UserError(
@@ -100,5 +100,5 @@ export function planDetector(
     ...filterSpec(settings, family, labelOfId),
     networkLimit: family.noNms ? Math.min(table.rows, countIn(metadata, 'graph.max_boxes') ?? table.rows) : 0,
   };
-  return { contract, spec, inputSize, labels, labelOfId, cautions: cautionsOf(labels) };
+  return { format, spec, inputSize, labels, labelOfId, warnings: labelWarnings(labels) };
 }

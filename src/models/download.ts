@@ -25,7 +25,7 @@ export interface DownloadOptions {
 }
 
 /** Leaves a copy with the right checksum at `download.file`, and fetches only when there is none. */
-export async function downloadOnce(download: Download, log: Log, options: DownloadOptions = {}): Promise<void> {
+export async function ensureDownloaded(download: Download, log: Log, options: DownloadOptions = {}): Promise<void> {
   const { name, url, bytes, file } = download;
   const copy = await inspectCopy(download);
   if (copy === 'intact') return;

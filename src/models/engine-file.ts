@@ -17,7 +17,7 @@ const PLAN_MAGIC = 'ftrt';
 const VERSION_AT = 24;
 const HEADER_BYTES = VERSION_AT + 3;
 
-export const BUILD_HERE = 'name the .onnx file in model.path, and steadyframe builds an engine on this device';
+export const USE_ONNX_FIX = 'name the .onnx file in model.path, and steadyframe builds an engine on this device';
 
 /** The same values are Python literals in an ONNX file's metadata, which is how the rest of the program reads them. */
 function asPython(value: unknown, depth: number): string {
@@ -34,7 +34,7 @@ function asPython(value: unknown, depth: number): string {
 }
 
 /** `head` is the start of the file. Ultralytics puts a length and that much JSON before the plan. */
-export function parseEngineHead(head: Buffer): EngineFile {
+export function parseEngineHeader(head: Buffer): EngineFile {
   const length = head.length > LENGTH_BYTES ? head.readUInt32LE(0) : 0;
   const hasPrefix =
     length > 0 && head[LENGTH_BYTES] === '{'.charCodeAt(0) && head.toString('latin1', 0, LENGTH_BYTES) !== PLAN_MAGIC;
@@ -55,7 +55,7 @@ export async function readEngineFile(file: string): Promise<EngineFile> {
   const handle = await open(file);
   try {
     const { buffer, bytesRead } = await handle.read(Buffer.alloc(LENGTH_BYTES + MOST_PREFIX_BYTES + HEADER_BYTES));
-    return parseEngineHead(buffer.subarray(0, bytesRead));
+    return parseEngineHeader(buffer.subarray(0, bytesRead));
   } catch {
     throw new UserError(
       'bad_model',
@@ -70,13 +70,13 @@ export async function readEngineFile(file: string): Promise<EngineFile> {
 /** Turns TensorRT's refusal into its reason and the fix. Completes "model FILE ...". */
 export function explainRefusal(said: string, builtBy: string | null, gpuName: string, version: string): string {
   if (/incompatible device/i.test(said))
-    return `was built for another GPU than this ${gpuName} (${said}); ${BUILD_HERE}`;
+    return `was built for another GPU than this ${gpuName} (${said}); ${USE_ONNX_FIX}`;
   if (/out ?of ?memory|bad_alloc/i.test(said)) {
     return `does not fit in the memory that is free (${said}); stop other programs, or use a smaller model`;
   }
   if (!said.startsWith('TensorRT refused the engine')) return `does not load (${said}); copy or export it again`;
   const isOtherVersion = builtBy ? builtBy !== version : /version tag|this version of TensorRT/i.test(said);
   return isOtherVersion
-    ? `was built by ${builtBy ? `TensorRT ${builtBy}` : 'another TensorRT'}, and this device has ${version} (${said}); ${BUILD_HERE}`
-    : `is damaged, or is no engine for TensorRT ${version} (${said}); copy it again, or ${BUILD_HERE}`;
+    ? `was built by ${builtBy ? `TensorRT ${builtBy}` : 'another TensorRT'}, and this device has ${version} (${said}); ${USE_ONNX_FIX}`
+    : `is damaged, or is no engine for TensorRT ${version} (${said}); copy it again, or ${USE_ONNX_FIX}`;
 }

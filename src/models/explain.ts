@@ -1,5 +1,5 @@
 import { joinParts, type Row } from '../common/text.js';
-import type { DetectorPlan, DetectorSpec } from './detector-spec.js';
+import type { DetectorSetup, DetectorSpec } from './detector-spec.js';
 import type { Labels } from './labels.js';
 import type { Evidence } from './recognise.js';
 import type { TensorInfo } from './tensors.js';
@@ -52,12 +52,12 @@ function explainClasses({ names, source, unchecked }: Labels): string {
 }
 
 /** How a model is fed and read, in words. */
-export function explainPlan({ contract, spec, inputSize, labels }: DetectorPlan, outputs: TensorInfo[]): Row[] {
+export function explainDetector({ format, spec, inputSize, labels }: DetectorSetup, outputs: TensorInfo[]): Row[] {
   const { output, input } = spec;
   const from = ({ tensor }: { tensor: number }): string => `from ${outputs[tensor]?.name}`;
   const choice = output.labels ? 'one a row' : output.everyClass ? 'each class of a row' : "a row's best class";
   return [
-    ['Family', `${contract.family.name}, ${EVIDENCE[contract.evidence]}`],
+    ['Family', `${format.family.name}, ${EVIDENCE[format.evidence]}`],
     ['Picture', joinParts(inputSize, FITS[input.fit], input.fit !== 'stretch' && `padded with ${input.padValue}`)],
     ['Pixels', explainPixels(spec)],
     ['Size input', spec.constants.length > 0 && `always ${inputSize}`],
@@ -79,7 +79,7 @@ export function explainPlan({ contract, spec, inputSize, labels }: DetectorPlan,
         output.logits && 'through a sigmoid',
       ),
     ],
-    ['Overlaps', contract.family.noNms ? 'left to the network' : `removed by NMS above an IoU of ${spec.nmsIou}`],
+    ['Overlaps', format.family.noNms ? 'left to the network' : `removed by NMS above an IoU of ${spec.nmsIou}`],
     ['Classes', explainClasses(labels)],
   ];
 }

@@ -22,7 +22,7 @@ function isInterleaved(shape: number[]): boolean {
 }
 
 /** An open batch becomes 1, and an open picture takes `size`. What that does not settle stays open. */
-export function fixShape(shape: number[], size: Size | null): number[] {
+export function resolveShape(shape: number[], size: Size | null): number[] {
   const sides = [size?.height ?? -1, size?.width ?? -1];
   const usual = shape.length !== 4 ? [1] : isInterleaved(shape) ? [1, ...sides, 3] : [1, 3, ...sides];
   return shape.map((side, axis) => (side >= 0 ? side : (usual[axis] ?? -1)));

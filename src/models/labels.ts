@@ -1,9 +1,13 @@
+import { existsSync } from 'node:fs';
 import { UserError } from '../common/errors.js';
 import { excerpt } from '../common/text.js';
+import { modelLocation } from './catalogue.js';
 import { COCO_IDS, COCO_LABELS, LAST_COCO_ID } from './coco-labels.js';
 import type { Family } from './families.js';
 import { namesInOrder, parseNames, readLabelFile } from './label-file.js';
 import { MAX_CLASSES } from './layouts.js';
+import { isOnnxFile } from './model-file.js';
+import { readOnnxFile } from './onnx-metadata.js';
 import type { ModelSettings } from './settings.js';
 
 /** Stands for an id that is no class: the background, or a gap in COCO's numbering. */
@@ -114,4 +118,14 @@ export function wantedClasses(setting: ModelSettings['classes'], labels: string[
     `model.classes: the model has no class ${unknown.join(', ')}`,
     `choose from ${excerpt(names.slice(0, 100).join(', '), 2000)}`,
   );
+}
+
+/** The model's labels, where they can be had without loading it on its back end. */
+export async function knownLabels(model: ModelSettings, stateDir: string): Promise<string[] | null> {
+  if (Array.isArray(model.labels)) return model.labels;
+  if (model.labels === 'coco') return COCO_LABELS;
+  if (model.labels !== 'auto') return existsSync(model.labels) ? readLabelFile(model.labels) : null;
+  const { file, download } = modelLocation(model.path, stateDir);
+  if (download) return COCO_LABELS;
+  return isOnnxFile(file) && existsSync(file) ? namesInMetadata((await readOnnxFile(file)).metadata) : null;
 }

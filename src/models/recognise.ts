@@ -16,7 +16,7 @@ interface Reading {
 export type Evidence = 'setting' | 'metadata' | 'names' | 'shape';
 
 /** How a network is fed and read. */
-export interface Contract extends Reading {
+export interface ModelFormat extends Reading {
   evidence: Evidence;
   picture: PictureInput;
   constants: ConstantInput[];
@@ -127,7 +127,12 @@ function namesOf(readings: Reading[]): string[] {
 }
 
 /** Goes by the setting, then metadata, then tensor names, then shape. It never guesses between two readings. */
-export function recognise(file: string, network: NetworkInfo, metadata: Map<string, string>, wanted: string): Contract {
+export function recognise(
+  file: string,
+  network: NetworkInfo,
+  metadata: Map<string, string>,
+  wanted: string,
+): ModelFormat {
   const refuse = (reason: string, fix: string, candidates?: string[]): UnsupportedModel => {
     const tensors = `takes ${describeTensors(network.inputs)}; gives ${describeTensors(network.outputs)}`;
     return new UnsupportedModel(`model ${file} ${reason} (${tensors}); ${fix}`, candidates);
@@ -161,7 +166,7 @@ export function recognise(file: string, network: NetworkInfo, metadata: Map<stri
   const documented = `docs/models.md lists the exports that work, which have at most ${MAX_CLASSES} classes`;
   const architecture = metadata.get('graph.architecture');
 
-  const accept = (reading: Reading, evidence: Evidence): Contract => {
+  const accept = (reading: Reading, evidence: Evidence): ModelFormat => {
     if (reading.family.name === 'deepstream' && evidence !== 'setting' && metadata.has('graph.class_score')) {
       throw refuse(
         "is a one-class YOLOv7, whose scores DeepStream-Yolo's exporter multiplies by an untrained value, often 0.5",

@@ -31,12 +31,12 @@ function toHalf(value: number): number {
   return (value < 0 ? 0x8000 : 0) | (((exponent + 14) << 10) + Math.round(size * 2 ** (10 - exponent)));
 }
 
-export function valuesOf({ type }: TensorInfo, bytes: Uint8Array): Float64Array {
+export function decodeTensor({ type }: TensorInfo, bytes: Uint8Array): Float64Array {
   const elements: ArrayLike<number | bigint> = new ARRAY_OF_TYPE[type as ElementType](new Uint8Array(bytes).buffer);
   return Float64Array.from(elements, (element) => (type === 'float16' ? fromHalf(Number(element)) : Number(element)));
 }
 
-export function bytesFor(tensor: TensorInfo, valueAt: (index: number) => number): Uint8Array {
+export function encodeTensor(tensor: TensorInfo, valueAt: (index: number) => number): Uint8Array {
   const elements = new ARRAY_OF_TYPE[tensor.type as ElementType](elementCount(tensor));
   for (let index = 0; index < elements.length; index++) {
     const value = valueAt(index);
@@ -47,6 +47,6 @@ export function bytesFor(tensor: TensorInfo, valueAt: (index: number) => number)
 }
 
 /** Grey for a picture, and zeros for whole numbers, where a wild index could do harm. */
-export function blankInput(tensor: TensorInfo): Uint8Array {
-  return bytesFor(tensor, () => (isFloat(tensor) ? 0.5 : 0));
+export function dummyInput(tensor: TensorInfo): Uint8Array {
+  return encodeTensor(tensor, () => (isFloat(tensor) ? 0.5 : 0));
 }

@@ -12,9 +12,9 @@ import { describeSummary } from '../../dist/cli/tegrastats/report.js';
 import { LogSummary } from '../../dist/cli/tegrastats/summary.js';
 import { packagePath } from '../../dist/common/package.js';
 import { defaultSettings, loadSettings } from '../../dist/config/load.js';
-import { planDetector } from '../../dist/models/detector-spec.js';
+import { setUpDetector } from '../../dist/models/detector-spec.js';
 import { readEngineFile } from '../../dist/models/engine-file.js';
-import { fixShape, sizeInMetadata } from '../../dist/models/inputs.js';
+import { resolveShape, sizeInMetadata } from '../../dist/models/inputs.js';
 import { resolveLabels } from '../../dist/models/labels.js';
 import { ONNX_MODEL } from '../../dist/models/onnx-format.js';
 import { readOnnxFile } from '../../dist/models/onnx-metadata.js';
@@ -107,9 +107,9 @@ export function engineWith(json) {
 const ENGINE_JSON = '{"task":"detect","imgsz":[32,32],"names":{"0":"cat","1":"dog","2":"c"},"args":{"nms":false}}';
 
 function planOf({ inputs, outputs }, metadata) {
-  const fixed = (each) => ({ ...each, shape: fixShape(each.shape, sizeInMetadata(metadata)) });
+  const fixed = (each) => ({ ...each, shape: resolveShape(each.shape, sizeInMetadata(metadata)) });
   const network = { inputs: inputs.map(fixed), outputs: outputs.map(fixed) };
-  const { spec, labelOfId } = planDetector(
+  const { spec, labelOfId } = setUpDetector(
     'model',
     recognise('model', network, metadata, 'auto'),
     metadata,

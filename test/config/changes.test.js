@@ -1,7 +1,7 @@
 import { utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { changesBetween, MAX_COMPARED_BYTES, snapshotOf } from '../../dist/config/changes.js';
+import { changesBetween, MAX_COMPARED_BYTES, settingsStateOf } from '../../dist/config/changes.js';
 import { allFields, key, restarting, section } from '../../dist/config/fields.js';
 import { text } from '../../dist/config/formats.js';
 import { defaultSettings } from '../../dist/config/load.js';
@@ -14,7 +14,8 @@ function settingsWith(overrides = {}) {
   return defaultSettings({ env: {}, overrides: { cameras: { one }, ...overrides } });
 }
 
-const changesOf = (before, after, schema) => changesBetween(snapshotOf(before, schema), snapshotOf(after, schema));
+const changesOf = (before, after, schema) =>
+  changesBetween(settingsStateOf(before, schema), settingsStateOf(after, schema));
 
 t.test('a change to any key of the schema is seen, and restarts what the schema says', async (t) => {
   const unsaid = allFields(SCHEMA, [], 'unsaid').filter(
@@ -52,9 +53,9 @@ t.test('a named file counts by its contents, and a large one by its size and dat
   const file = join(scratchFolder(t), 'file');
   const settings = settingsWith({ model: { path: file } });
   const changesAfter = (edit) => {
-    const before = snapshotOf(settings);
+    const before = settingsStateOf(settings);
     edit();
-    return changesBetween(before, snapshotOf(settings)).length;
+    return changesBetween(before, settingsStateOf(settings)).length;
   };
   t.equal(
     changesAfter(() => writeFileSync(file, 'one')),

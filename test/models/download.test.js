@@ -8,7 +8,7 @@ import t from 'tap';
 import { UserError } from '../../dist/common/errors.js';
 import { packagePath } from '../../dist/common/package.js';
 import { CATALOGUE_NAMES, locateModel } from '../../dist/models/catalogue.js';
-import { downloadOnce } from '../../dist/models/download.js';
+import { ensureDownloaded } from '../../dist/models/download.js';
 import { freePort } from '../support/ports.js';
 
 // The test's own servers are reached directly, whatever proxy this machine has.
@@ -42,7 +42,7 @@ async function setUp(t, respond = (_request, response) => response.end(MODEL)) {
 }
 
 async function assertRefused(t, { download, log }, reason, options) {
-  const error = await downloadOnce(download, log, options).catch((thrown) => thrown);
+  const error = await ensureDownloaded(download, log, options).catch((thrown) => thrown);
   t.type(error, UserError);
   t.match(error.message, reason);
   t.match(error.message, `fetch ${download.url} and save it as ${download.file}`);
@@ -55,8 +55,8 @@ t.test('follows a redirect, reports progress, and downloads once', async (t) => 
     if (request.url === '/moved') response.end(MODEL);
     else response.writeHead(302, { location: '/moved' }).end();
   });
-  await downloadOnce(download, log);
-  await downloadOnce(download, log);
+  await ensureDownloaded(download, log);
+  await ensureDownloaded(download, log);
   t.ok(readFileSync(download.file).equals(MODEL));
   t.strictSame(readdirSync(dirname(download.file)), ['model.onnx']);
   t.strictSame(requests, ['/model.onnx', '/moved']);
@@ -69,7 +69,7 @@ t.test('a damaged copy is fetched again', async (t) => {
   mkdirSync(dirname(download.file));
   for (const damaged of [MODEL.subarray(0, 100), Buffer.alloc(MODEL.length)]) {
     writeFileSync(download.file, damaged);
-    await downloadOnce(download, log);
+    await ensureDownloaded(download, log);
     t.ok(readFileSync(download.file).equals(MODEL));
   }
   t.equal(lines.filter((line) => line.includes('is damaged')).length, 2);
@@ -115,7 +115,7 @@ t.test('a folder that cannot be made is found before anything is fetched', async
 t.test('a download can be abandoned', async (t) => {
   const stop = new AbortController();
   const { download, log } = await setUp(t, () => stop.abort());
-  await t.rejects(downloadOnce(download, log, { signal: stop.signal }), { name: 'AbortError' });
+  await t.rejects(ensureDownloaded(download, log, { signal: stop.signal }), { name: 'AbortError' });
 });
 
 t.test('the test scene and files need no download', async (t) => {
