@@ -6,8 +6,7 @@ import { requireRoot } from '../board/clocks/root-only.js';
 import { detectPlatform } from '../board/platform.js';
 import { withStopSignal } from '../common/stop-signals.js';
 import { printable } from '../common/text.js';
-import { attemptSettings } from '../config/attempt.js';
-import { configFileOf, loadSettings } from '../config/load.js';
+import { configFileOf, loadSettings, loadSettingsOrDefaults } from '../config/load.js';
 import { type ConfigFlags, openContext, withConfigFlag } from './context.js';
 
 type Change = 'lock' | 'hold' | 'release' | 'restore';
@@ -27,7 +26,9 @@ async function changeClocks(change: Change, { config }: ConfigFlags): Promise<vo
   const { env } = process;
   const source = { file: config, env, needsCameras: false };
   // A config that was broken while `hold` ran must not keep the clocks locked.
-  const { settings, log } = openContext(change === 'release' ? attemptSettings(source).settings : loadSettings(source));
+  const { settings, log } = openContext(
+    change === 'release' ? loadSettingsOrDefaults(source).settings : loadSettings(source),
+  );
   const { root } = settings.platform;
   const { kind } = await detectPlatform(root, env);
   if (kind === 'none') return print('This is not a Jetson and has no NVIDIA GPU, so there is nothing to lock.');
@@ -48,7 +49,7 @@ async function changeClocks(change: Change, { config }: ConfigFlags): Promise<vo
 
 async function show({ config }: ConfigFlags): Promise<void> {
   // The service's config is closed to most users, and only platform.root is needed of it.
-  const { settings, fault } = attemptSettings({ file: config, env: process.env, needsCameras: false });
+  const { settings, fault } = loadSettingsOrDefaults({ file: config, env: process.env, needsCameras: false });
   if (fault && config !== undefined) throw fault;
   const overview = await readOverview(settings.platform.root, process.env);
   for (const line of describeOverview(overview)) print(line);

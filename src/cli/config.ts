@@ -1,14 +1,13 @@
 import type { Command } from 'commander';
-import { checkConfig } from '../config/check.js';
-import { checkClassNames, namesClasses } from '../config/class-names.js';
-import { loadSettings } from '../config/load.js';
+import { checkClassNames, usesClassNames } from '../config/class-names.js';
+import { checkConfig, loadSettings } from '../config/load.js';
 import { maskSettings } from '../config/secrets.js';
-import { knownLabels } from '../models/known-labels.js';
+import { knownLabels } from '../models/labels.js';
 import { type ConfigFlags, withConfigFlag } from './context.js';
 
 async function check({ config }: ConfigFlags): Promise<void> {
   const settings = checkConfig(config, process.env);
-  if (namesClasses(settings)) {
+  if (usesClassNames(settings)) {
     const labels = await knownLabels(settings.model, settings.state_dir);
     if (labels) checkClassNames(settings, labels);
     else console.error('The classes of zones, lines and masks will be checked when the model loads.');

@@ -2,9 +2,9 @@ import { realpath } from 'node:fs/promises';
 import type { Command } from 'commander';
 import { UserError } from '../common/errors.js';
 import { printable } from '../common/text.js';
-import { attemptSettings } from '../config/attempt.js';
+import { describeChanges } from '../config/changes.js';
 import { ConfigError } from '../config/faults.js';
-import { describeChanges } from '../config/reload-outcome.js';
+import { loadSettingsOrDefaults } from '../config/load.js';
 import { privateFolderIn, searchedFolders } from '../outputs/status-socket/address.js';
 import { callDaemon } from '../outputs/status-socket/client.js';
 import { type ConfigFlags, withConfigFlag } from './context.js';
@@ -21,9 +21,9 @@ const realName = (file: string): Promise<string> => realpath(file).catch(() => f
 /** The private folder of the daemon that reads `config`, or without one, of the first daemon. */
 async function findPrivateFolder(config: string | undefined): Promise<string> {
   const { env } = process;
-  const { settings, fault } = attemptSettings({ file: config, env, needsCameras: false });
+  const { settings, fault } = loadSettingsOrDefaults({ file: config, env, needsCameras: false });
   // A bad file is the daemon's to refuse, so what is sound in it has to lead there.
-  const folders = searchedFolders((fault instanceof ConfigError && fault.soundPart) || settings, env);
+  const folders = searchedFolders((fault instanceof ConfigError && fault.validSettings) || settings, env);
   let closedTo: number | null = null;
   for (const folder of folders) {
     const file = await callDaemon(privateFolderIn(folder), 'config_file');

@@ -9,13 +9,14 @@ import {
   type Change,
   changesBetween,
   copyValue,
+  describeChanges,
   type Reconfiguration,
-  type Snapshot,
-  snapshotOf,
+  type ReloadOutcome,
+  type SettingsState,
+  settingsStateOf,
 } from '../config/changes.js';
 import { ConfigError } from '../config/faults.js';
 import { readToken } from '../config/http-token.js';
-import { describeChanges, type ReloadOutcome } from '../config/reload-outcome.js';
 import { secretsOf } from '../config/secrets.js';
 import type { Settings } from '../config/settings.js';
 
@@ -38,7 +39,7 @@ const STOPPING: ReloadOutcome = { ok: false, faults: ['the daemon is stopping'],
 /** Takes the daemon from one config to the next, one reload at a time, and wholly or not at all. */
 export class Reloader {
   private settings: Settings;
-  private snapshot: Snapshot;
+  private snapshot: SettingsState;
   private health = NEVER_RELOADED;
   private latest: Promise<unknown> = Promise.resolve();
   private waiting: Promise<ReloadOutcome> | null = null;
@@ -46,7 +47,7 @@ export class Reloader {
 
   constructor(private readonly options: ReloaderOptions) {
     this.settings = options.settings;
-    this.snapshot = snapshotOf(options.settings);
+    this.snapshot = settingsStateOf(options.settings);
   }
 
   /** Never rejects. Requests that come during a reload share the next one, which reads the file as it is by then. */
@@ -87,7 +88,7 @@ export class Reloader {
       summary = 'http.token_file cannot be used';
       readToken(settings.http);
 
-      const snapshot = snapshotOf(settings);
+      const snapshot = settingsStateOf(settings);
       const changes = changesBetween(this.snapshot, snapshot);
       const heldBack = changes.filter(({ restarts }) => restarts === 'daemon');
       for (const { path } of heldBack) copyValue(this.settings, settings, path);

@@ -3,7 +3,7 @@ import { NO_LOG } from '../common/log/log.js';
 import { packagePath } from '../common/package.js';
 import type { ModelFile } from '../models/model-file.js';
 import type { ModelSettings } from '../models/settings.js';
-import { blankInput, bytesFor, valuesOf } from '../models/tensor-values.js';
+import { decodeTensor, dummyInput, encodeTensor } from '../models/tensor-values.js';
 import { describeTensors, elementCount, isFloat, parseSize, type TensorInfo } from '../models/tensors.js';
 import { loadAddon, type RawImage } from '../vision/addon.js';
 import { framesOfFile } from '../vision/capture/file-frames.js';
@@ -73,9 +73,9 @@ async function look(detector: Detector, settings: ModelSettings): Promise<{ boxe
 
 /** For a network that is no detector: RGB from 0 to 1, stretched over the last two axes. */
 function pictureAsInput(tensor: TensorInfo, { data, width, height }: RawImage): Uint8Array {
-  if (!isFloat(tensor)) return blankInput(tensor);
+  if (!isFloat(tensor)) return dummyInput(tensor);
   const [rows = 1, columns = 1] = [tensor.shape.at(-2), tensor.shape.at(-1)];
-  return bytesFor(tensor, (index) => {
+  return encodeTensor(tensor, (index) => {
     const x = Math.floor(((index % columns) * width) / columns);
     const y = Math.floor(((Math.floor(index / columns) % rows) * height) / rows);
     const channel = Math.floor(index / columns / rows) % 3;
@@ -84,7 +84,10 @@ function pictureAsInput(tensor: TensorInfo, { data, width, height }: RawImage): 
 }
 
 function withValues(tensors: TensorInfo[], memory: Uint8Array[]): Output[] {
-  return tensors.map((tensor, index) => ({ ...tensor, values: valuesOf(tensor, memory[index] ?? new Uint8Array()) }));
+  return tensors.map((tensor, index) => ({
+    ...tensor,
+    values: decodeTensor(tensor, memory[index] ?? new Uint8Array()),
+  }));
 }
 
 /** What the ONNX file takes and gives for the picture. Null where ONNX Runtime cannot load it. */
@@ -114,7 +117,7 @@ export async function rehearseCheck(subject: CheckSubject): Promise<void> {
 /** Types can differ: TensorRT 8 narrows int64. */
 function inputLike(tensor: TensorInfo, given: Output[]): Uint8Array {
   const values = given.find(({ name }) => name === tensor.name)?.values;
-  if (values?.length === elementCount(tensor)) return bytesFor(tensor, (index) => values[index] ?? 0);
+  if (values?.length === elementCount(tensor)) return encodeTensor(tensor, (index) => values[index] ?? 0);
   throw new UserError('engine_failed', `it takes ${describeTensors([tensor])} instead of ${describeTensors(given)}`);
 }
 
@@ -130,7 +133,7 @@ export async function checkEngine(subject: CheckSubject & { engine: string }): P
   const { sha256, quantised } = await readOnnxFacts(model.file, settings.input_size);
   const reference = await referenceRun(subject);
   const network = await loadOnGpu(loadAddon(), 'tensorrt', engine, parseSize(settings.input_size), model.file);
-  const inputs = network.inputs.map((tensor) => (reference ? inputLike(tensor, reference.inputs) : blankInput(tensor)));
+  const inputs = network.inputs.map((tensor) => (reference ? inputLike(tensor, reference.inputs) : dummyInput(tensor)));
   const outputs = withValues(network.outputs, network.runOnce(inputs));
   // The boxes come the way that the cameras' will, through the GPU's own pre-processing, graph and decoder.
   const seen = await start(subject, network).then(
@@ -145,5 +148,5 @@ export async function checkEngine(subject: CheckSubject & { engine: string }): P
 /** Proves that an engine loads and runs. */
 export async function loadEngine({ engine, inputSize }: { engine: string; inputSize: string }): Promise<void> {
   const network = await loadOnGpu(loadAddon(), 'tensorrt', engine, parseSize(inputSize));
-  network.runOnce(network.inputs.map(blankInput));
+  network.runOnce(network.inputs.map(dummyInput));
 }

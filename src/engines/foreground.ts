@@ -3,7 +3,7 @@ import type { Log } from '../common/log/log.js';
 import { withStopSignal } from '../common/stop-signals.js';
 import { WorkerDied } from '../common/subprocess/worker-client.js';
 import type { Settings } from '../config/settings.js';
-import { BUILD_HERE } from '../models/engine-file.js';
+import { USE_ONNX_FIX } from '../models/engine-file.js';
 import { hashModel, isEngineFile, type ModelFile } from '../models/model-file.js';
 import type { EngineSource } from '../vision/detector/detector.js';
 import { createBuildRequest } from './build-request.js';
@@ -43,7 +43,7 @@ class Interrupted extends UserError {
 export function blamingModel(file: string): (error: unknown) => never {
   return (error) => {
     if (!(error instanceof WorkerDied)) throw error;
-    const fix = isEngineFile(file) ? BUILD_HERE : 'copy or export it again';
+    const fix = isEngineFile(file) ? USE_ONNX_FIX : 'copy or export it again';
     throw new UserError('engine_failed', `the process that loaded ${file} ${error.fate}`, fix);
   };
 }

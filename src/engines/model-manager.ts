@@ -3,10 +3,10 @@ import type { Log } from '../common/log/log.js';
 import type { Health } from '../common/types/health.js';
 import type { EngineHealth } from '../common/types/model.js';
 import type { Reconfiguration } from '../config/changes.js';
-import { checkClassNames, namesClasses } from '../config/class-names.js';
+import { checkClassNames, usesClassNames } from '../config/class-names.js';
 import type { Settings } from '../config/settings.js';
 import { locateModel } from '../models/catalogue.js';
-import { knownLabels } from '../models/known-labels.js';
+import { knownLabels } from '../models/labels.js';
 import type { VisionSource } from '../vision/client/supervisor.js';
 import type { VisionClient } from '../vision/client/vision-client.js';
 import { EngineSelector } from './engine-selector.js';
@@ -42,7 +42,7 @@ export class ModelManager {
    */
   async prepare({ settings, changes }: Reconfiguration, stop: AbortSignal, commit: () => void): Promise<void> {
     if (changes.some(({ restarts }) => restarts === 'vision')) return this.replace(settings, stop, commit);
-    if (namesClasses(settings)) {
+    if (usesClassNames(settings)) {
       // If the labels cannot be known yet, they are checked when the model loads.
       const labels = this.options.vision.ready?.labels ?? (await knownLabels(settings.model, settings.state_dir));
       if (labels) checkClassNames(settings, labels);

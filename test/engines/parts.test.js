@@ -5,9 +5,9 @@ import t from 'tap';
 import { EngineCache } from '../../dist/engines/cache.js';
 import { readOnnxFacts } from '../../dist/engines/onnx-facts.js';
 import { findMismatch } from '../../dist/engines/validation.js';
-import { parseEngineHead } from '../../dist/models/engine-file.js';
+import { parseEngineHeader } from '../../dist/models/engine-file.js';
 import { ONNX_MODEL } from '../../dist/models/onnx-format.js';
-import { bytesFor, valuesOf } from '../../dist/models/tensor-values.js';
+import { decodeTensor, encodeTensor } from '../../dist/models/tensor-values.js';
 import { colourMeter, saveModel } from '../models/small-models.js';
 import { scratchFolder } from '../support/cli.js';
 
@@ -15,14 +15,14 @@ const SEEDED = { seed: 6, numRuns: 200 };
 
 t.test('every FP16 value survives the trip through a number', async (t) => {
   const tensor = { type: 'float16', shape: [2 ** 16] };
-  const values = valuesOf(tensor, new Uint8Array(Uint16Array.from({ length: 2 ** 16 }, (_, bits) => bits).buffer));
+  const values = decodeTensor(tensor, new Uint8Array(Uint16Array.from({ length: 2 ** 16 }, (_, bits) => bits).buffer));
   t.strictSame(
     [1, 0x3c00, 0xc000, 0x7bff, 0x7c00].map((bits) => values[bits]),
     [2 ** -24, 1, -2, 65504, Infinity],
   );
-  const again = valuesOf(
+  const again = decodeTensor(
     tensor,
-    bytesFor(tensor, (index) => values[index]),
+    encodeTensor(tensor, (index) => values[index]),
   );
   t.equal(values.filter((value, index) => value !== again[index] && !Object.is(value, again[index])).length, 0);
 });
@@ -31,7 +31,7 @@ t.test('the head of an engine', async (t) => {
   const head = (json, rest = `${'ftrt'.padEnd(24, '\0')}\x0a\x03\0\0`) =>
     Buffer.concat([Buffer.from(Uint32Array.of(Buffer.byteLength(json)).buffer), Buffer.from(json + rest)]);
   const json = '{"task": "detect", "imgsz": [384, 640], "names": {"0": "a b"}, "args": {"nms": true, "x": null}}';
-  const { offset, version, metadata } = parseEngineHead(head(json));
+  const { offset, version, metadata } = parseEngineHeader(head(json));
   t.strictSame([offset, version], [4 + json.length, '10.3.0']);
   t.strictSame(Object.fromEntries(metadata), {
     task: 'detect',
@@ -39,17 +39,17 @@ t.test('the head of an engine', async (t) => {
     names: "{0: 'a b'}",
     args: "{'nms': True, 'x': None}",
   });
-  t.throws(() => parseEngineHead(head(`{"a":${'['.repeat(50)}${']'.repeat(50)}}`)), /nested/);
+  t.throws(() => parseEngineHeader(head(`{"a":${'['.repeat(50)}${']'.repeat(50)}}`)), /nested/);
   fc.assert(
     fc.property(
       fc.uint8Array(),
-      (rest) => parseEngineHead(Buffer.from([...Buffer.from('ftrt'), ...rest])).offset === 0,
+      (rest) => parseEngineHeader(Buffer.from([...Buffer.from('ftrt'), ...rest])).offset === 0,
     ),
     SEEDED,
   );
   fc.assert(
     fc.property(fc.dictionary(fc.string(), fc.string({ unit: 'grapheme' })), (fields) => {
-      const read = parseEngineHead(head(JSON.stringify(fields))).metadata;
+      const read = parseEngineHeader(head(JSON.stringify(fields))).metadata;
       return Object.entries(fields).every(([key, value]) => read.get(key) === value);
     }),
     SEEDED,

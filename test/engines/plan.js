@@ -1,4 +1,4 @@
-import { bytesFor, valuesOf } from '../../dist/models/tensor-values.js';
+import { decodeTensor, encodeTensor } from '../../dist/models/tensor-values.js';
 
 /** What a build does to each value of an output. Any other kind of build leaves it alone. */
 const DISTORTIONS = {
@@ -13,19 +13,21 @@ function outputBytes(output, build) {
   const distort = DISTORTIONS[build] ?? ((value) => value);
   // The boxes of these models lie along the last axis.
   const mirrored = (index) => index + shape.at(-1) - 1 - 2 * (index % shape.at(-1));
-  const bytes = bytesFor(output, (index) => distort(values[build === 'reordered' ? mirrored(index) : index], index));
-  if (build !== 'half') return bytes;
-  const [exact, half] = [valuesOf(output, bytes), { ...output, type: 'float16' }];
-  const rounded = valuesOf(
-    half,
-    bytesFor(half, (index) => exact[index]),
+  const bytes = encodeTensor(output, (index) =>
+    distort(values[build === 'reordered' ? mirrored(index) : index], index),
   );
-  return bytesFor(output, (index) => rounded[index]);
+  if (build !== 'half') return bytes;
+  const [exact, half] = [decodeTensor(output, bytes), { ...output, type: 'float16' }];
+  const rounded = decodeTensor(
+    half,
+    encodeTensor(half, (index) => exact[index]),
+  );
+  return encodeTensor(output, (index) => rounded[index]);
 }
 
 function describe(tensors) {
   const line = ({ name, type, shape }) =>
-    [name, type, bytesFor({ type, shape: [1] }, () => 0).length, shape.length, ...shape].join(' ');
+    [name, type, encodeTensor({ type, shape: [1] }, () => 0).length, shape.length, ...shape].join(' ');
   return [tensors.length, ...tensors.map(line)].join('\n');
 }
 

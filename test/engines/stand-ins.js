@@ -4,7 +4,7 @@ import { packagePath } from '../../dist/common/package.js';
 import { defaultSettings } from '../../dist/config/load.js';
 import { referenceRun } from '../../dist/engines/check.js';
 import { readOnnxFile } from '../../dist/models/onnx-metadata.js';
-import { bytesFor } from '../../dist/models/tensor-values.js';
+import { encodeTensor } from '../../dist/models/tensor-values.js';
 import { colourMeter } from '../models/small-models.js';
 import { runCli, scratchFolder, startCli } from '../support/cli.js';
 
@@ -16,7 +16,7 @@ export async function referenceFor(file, model = {}) {
   const { inputs, outputs } = await referenceRun({ model: { name: 'reference', file }, settings });
   return {
     inputs: inputs.map(({ values, ...tensor }) => tensor),
-    inputSum: bytesFor(inputs[0], (index) => inputs[0].values[index]).reduce((sum, byte) => sum + byte, 0),
+    inputSum: encodeTensor(inputs[0], (index) => inputs[0].values[index]).reduce((sum, byte) => sum + byte, 0),
     outputs: outputs.map((output) => ({ ...output, values: [...output.values] })),
     isDynamic: (await readOnnxFile(file)).inputs.some(({ shape }) => shape.includes(-1)),
   };

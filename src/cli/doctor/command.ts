@@ -2,8 +2,7 @@ import { arch, release } from 'node:os';
 import type { Command } from 'commander';
 import { EXIT_BAD_CONFIG, EXIT_FAILURE } from '../../common/errors.js';
 import { VERSION } from '../../common/package.js';
-import { attemptSettings } from '../../config/attempt.js';
-import { configFileOf } from '../../config/load.js';
+import { configFileOf, loadSettingsOrDefaults } from '../../config/load.js';
 import { type ModelFlags, modelOverrides, withModelFlags } from '../context.js';
 import type { Check } from './check.js';
 import { runChecks } from './doctor.js';
@@ -15,7 +14,12 @@ interface DoctorFlags extends ModelFlags {
 
 async function doctor(flags: DoctorFlags): Promise<void> {
   const { env } = process;
-  const config = attemptSettings({ file: flags.config, env, needsCameras: true, overrides: modelOverrides(flags) });
+  const config = loadSettingsOrDefaults({
+    file: flags.config,
+    env,
+    needsCameras: true,
+    overrides: modelOverrides(flags),
+  });
   const system = `Linux ${release()} on ${arch()}`;
   const checks: Check[] = [];
   if (!flags.json) console.log(`steadyframe ${VERSION}, ${system}\n`);

@@ -2,7 +2,7 @@ import { detectPlatform } from '../../board/platform.js';
 import { messageOf, UserError } from '../../common/errors.js';
 import { joinParts } from '../../common/text.js';
 import { describeDuration } from '../../common/time.js';
-import type { AttemptedSettings } from '../../config/attempt.js';
+import type { SettingsOrDefaults } from '../../config/load.js';
 import { searchedFolders } from '../../outputs/status-socket/address.js';
 import { findDaemon } from '../../outputs/status-socket/client.js';
 import type { DaemonStatus } from '../../outputs/status-socket/protocol.js';
@@ -60,7 +60,7 @@ export async function runStep({ name, run, timeoutMs = TIMEOUT_MS }: Step, subje
   }
 }
 
-function configOutcomes({ settings, fault }: AttemptedSettings, file: string): Outcome[] {
+function configOutcomes({ settings, fault }: SettingsOrDefaults, file: string): Outcome[] {
   if (!fault) return [pass(`${file} is valid; cameras: ${Object.keys(settings.cameras).length}`)];
   // A value in the wrong place may be anything, a password too.
   const faults = fault.message.replace(/, not ".*"/g, '').split('\n');
@@ -83,7 +83,7 @@ function daemonOutcome(daemon: DaemonStatus | null): Outcome {
 
 /** Gives each check as it ends, fit for a public post. They run one by one, as a board has little memory to spare. */
 export async function* runChecks(
-  config: AttemptedSettings,
+  config: SettingsOrDefaults,
   configFile: string,
   env: NodeJS.ProcessEnv,
 ): AsyncGenerator<Check> {

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { joinParts } from '../../common/text.js';
 import type { Backend, ModelInfo } from '../../common/types/model.js';
-import { classFaults } from '../../config/class-names.js';
+import { findUnknownClasses } from '../../config/class-names.js';
 import { modelLocation } from '../../models/catalogue.js';
 import { hashModel } from '../../models/model-file.js';
 import { fingerprintsOf } from '../../outputs/status-socket/protocol.js';
@@ -55,7 +55,7 @@ export async function checkModel(subject: Subject): Promise<Outcome> {
     MODEL_TIMEOUT_MS,
   );
   if (!ready) return failWith(failure ?? '', 'copy or export the model again; an engine must be built on this device');
-  const [classFault] = classFaults(settings.cameras, settings.model.classes, ready.labels);
+  const [classFault] = findUnknownClasses(settings.cameras, settings.model.classes, ready.labels);
   if (classFault) return failWith(classFault, 'name a class that the model has');
   return passUnless(
     lack,

@@ -3,8 +3,8 @@ import { createReadStream, existsSync, readFileSync, realpathSync, statSync } fr
 import { basename, dirname, join, resolve } from 'node:path';
 import { findUnguarded } from '../../board/clocks/root-only.js';
 import { UserError } from '../../common/errors.js';
-import { checkConfig } from '../../config/check.js';
 import { installerPasswordFile } from '../../config/installer-login.js';
+import { checkConfig } from '../../config/load.js';
 import { HOME_FOLDERS, isUnder, type NamedFile, namedFiles } from '../../config/named-files.js';
 import { HOOK_NAMES, type Settings } from '../../config/settings.js';
 import { type Edit, editConfig } from './edit-config.js';

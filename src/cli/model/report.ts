@@ -1,8 +1,8 @@
 import type { Problem } from '../../common/errors.js';
 import { problemOf } from '../../common/errors.js';
 import { labelledLines, printable, type Row } from '../../common/text.js';
-import type { DetectorPlan } from '../../models/detector-spec.js';
-import { explainPlan } from '../../models/explain.js';
+import type { DetectorSetup } from '../../models/detector-spec.js';
+import { explainDetector } from '../../models/explain.js';
 import { UnsupportedModel } from '../../models/recognise.js';
 import type { ModelSettings } from '../../models/settings.js';
 import { describeTensors } from '../../models/tensors.js';
@@ -14,7 +14,7 @@ const MOST_VALUE_LENGTH = 100;
 function notesOf({ plan, metadata }: Inspection): string[] {
   const plugIn = metadata.get('graph.plugin');
   const needsEngine = `it uses TensorRT's ${plugIn}, so it runs only as an engine and was not tried`;
-  return [...(plan?.cautions ?? []), ...(plugIn ? [needsEngine] : [])];
+  return [...(plan?.warnings ?? []), ...(plugIn ? [needsEngine] : [])];
 }
 
 function asText(file: string, found: Inspection): string {
@@ -27,17 +27,17 @@ function asText(file: string, found: Inspection): string {
     ...inputs.map((tensor): Row => ['Input', describeTensors([tensor])]),
     ...outputs.map((tensor): Row => ['Output', describeTensors([tensor])]),
     ...[...metadata].map(([key, value], index): Row => [index === 0 ? 'Metadata' : '', shorten(`${key}: ${value}`)]),
-    ...(plan ? explainPlan(plan, outputs) : []),
+    ...(plan ? explainDetector(plan, outputs) : []),
     ['Ran on', ranOn],
     ...notesOf(found).map((note): Row => ['Note', note]),
   ];
   return labelledLines(rows).map(printable).join('\n');
 }
 
-function readingOf({ contract, spec: { input, output }, inputSize, labels }: DetectorPlan): object {
+function readingOf({ format, spec: { input, output }, inputSize, labels }: DetectorSetup): object {
   return {
-    family: contract.family.name,
-    known_by: contract.evidence,
+    family: format.family.name,
+    known_by: format.evidence,
     input_size: inputSize,
     fit: input.fit,
     channel_order: input.channelOrder,
@@ -49,7 +49,7 @@ function readingOf({ contract, spec: { input, output }, inputSize, labels }: Det
     boxes: output.coding,
     normalised: output.normalised,
     logits: output.logits,
-    nms: !contract.family.noNms,
+    nms: !format.family.noNms,
     labels: labels.names.map((name) => name || null),
     labels_from: labels.source,
   };

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { UserError } from '../../common/errors.js';
 import { printable } from '../../common/text.js';
-import { attemptSettings } from '../../config/attempt.js';
+import { loadSettingsOrDefaults } from '../../config/load.js';
 import { searchedFolders } from '../../outputs/status-socket/address.js';
 import { findDaemon } from '../../outputs/status-socket/client.js';
 import { type ConfigFlags, withConfigFlag } from '../context.js';
@@ -14,7 +14,7 @@ interface StatusFlags extends ConfigFlags {
 async function status({ config, json }: StatusFlags): Promise<void> {
   const { env } = process;
   // The service's config is closed to most users, and its socket is found without it.
-  const { settings, fault } = attemptSettings({ file: config, env, needsCameras: false });
+  const { settings, fault } = loadSettingsOrDefaults({ file: config, env, needsCameras: false });
   const folders = searchedFolders(settings, env);
   const wanted = config !== undefined && !fault ? settings.device_id : null;
   const daemon = await findDaemon(folders, ({ device }) => wanted === null || device === wanted);

@@ -5,9 +5,8 @@ import { withStopSignal } from '../../common/stop-signals.js';
 import { printable } from '../../common/text.js';
 import { monotonicMs } from '../../common/time.js';
 import { splitCredentials } from '../../common/url-credentials.js';
-import { attemptSettings } from '../../config/attempt.js';
 import { readAccess } from '../../config/broker-access.js';
-import { defaultSettings } from '../../config/load.js';
+import { defaultSettings, loadSettingsOrDefaults } from '../../config/load.js';
 import type { Settings } from '../../config/settings.js';
 import { type ConfigFlags, numberBetween, openContext, withConfigFlag } from '../context.js';
 import { FleetFeed } from './feed.js';
@@ -37,7 +36,7 @@ function settingsFor(url: string | undefined, flags: WatchFlags): Settings {
   // This device's password must not go to whichever broker is named.
   if (url !== undefined && config === undefined) return defaultSettings({ env, overrides });
 
-  const { settings, fault } = attemptSettings({ file: config, env, overrides, needsCameras: false });
+  const { settings, fault } = loadSettingsOrDefaults({ file: config, env, overrides, needsCameras: false });
   if (fault && config !== undefined) throw fault;
   if (fault) {
     // The service's config is closed to most users, and its broker is often the default one.

@@ -101,9 +101,9 @@ export class Connector {
   }
 
   private turnToOtherSpelling(error: ConnectError | null): boolean {
-    const { password, otherSpelling } = this.access;
-    if (!isLoginRefusal(error) || otherSpelling === undefined) return false;
-    this.access = { ...this.access, password: otherSpelling, otherSpelling: password };
+    const { password, rawPassword } = this.access;
+    if (!isLoginRefusal(error) || rawPassword === undefined) return false;
+    this.access = { ...this.access, password: rawPassword, rawPassword: password };
     return ++this.refusals % 2 === 1;
   }
 }

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { identityOf } from '../../common/log/address-secrets.js';
 import type { Health } from '../../common/types/health.js';
-import type { ReloadOutcome } from '../../config/reload-outcome.js';
+import type { ReloadOutcome } from '../../config/changes.js';
 import { maskSettings } from '../../config/secrets.js';
 import type { Settings } from '../../config/settings.js';
 

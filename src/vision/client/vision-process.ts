@@ -12,7 +12,7 @@ import {
   LOAD_LIMITS,
   UNKILLABLE_REMEDY,
 } from '../../common/subprocess/hang-detector.js';
-import { BUILD_HERE } from '../../models/engine-file.js';
+import { USE_ONNX_FIX } from '../../models/engine-file.js';
 import { isEngineFile } from '../../models/model-file.js';
 import { JPEG_PIPE_FD, jpegReader } from '../jpeg-pipe.js';
 import type { VisionEvents } from '../protocol.js';
@@ -183,7 +183,7 @@ export class VisionProcess {
 
   private hangHint(): string {
     const { file } = this.options.setup.model;
-    return isEngineFile(file) ? `, as an engine from another GPU can make it; ${BUILD_HERE}` : '';
+    return isEngineFile(file) ? `, as an engine from another GPU can make it; ${USE_ONNX_FIX}` : '';
   }
 
   private kill(): void {

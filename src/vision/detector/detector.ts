@@ -1,12 +1,12 @@
 import { messageOf, UserError } from '../../common/errors.js';
 import type { Log } from '../../common/log/log.js';
 import type { Backend, ModelInfo } from '../../common/types/model.js';
-import { type DetectorPlan, filterSpec, planDetector, summaryOf } from '../../models/detector-spec.js';
-import { BUILD_HERE } from '../../models/engine-file.js';
+import { type DetectorSetup, describeDetector, filterSpec, setUpDetector } from '../../models/detector-spec.js';
+import { USE_ONNX_FIX } from '../../models/engine-file.js';
 import { chooseBackend, hashModel, type ModelFile } from '../../models/model-file.js';
 import { recognise, UnsupportedModel } from '../../models/recognise.js';
 import type { ModelSettings } from '../../models/settings.js';
-import { blankInput, valuesOf } from '../../models/tensor-values.js';
+import { decodeTensor, dummyInput } from '../../models/tensor-values.js';
 import { describeTensors, parseSize } from '../../models/tensors.js';
 import type { Addon, Loop, NativeResult, RawImage } from '../addon.js';
 import { type GpuNetwork, loadOnGpu } from '../networks/gpu.js';
@@ -50,7 +50,7 @@ export interface Detector {
   /** Where each camera's results go, by its id in the loop. */
   listeners: Map<number, (result: NativeResult) => void>;
   /** What the loop needs to keep other boxes. Null for a network that is no detector. */
-  specFor(settings: ModelSettings): DetectorPlan['spec'] | null;
+  specFor(settings: ModelSettings): DetectorSetup['spec'] | null;
   timeBare(runs: number): Promise<number[]>;
   /** Frees the network's memory, once no loop uses it. */
   release(): Promise<void>;
@@ -63,11 +63,11 @@ export function warmUpPicture(addon: Addon): RawImage {
   return addon.testSceneImage({ width: 1920, height: 1080 }, 1);
 }
 
-function planFor(options: DetectorOptions, network: Network): DetectorPlan | null {
+function planFor(options: DetectorOptions, network: Network): DetectorSetup | null {
   const { model, settings } = options;
   try {
     const contract = recognise(model.file, network, network.metadata, settings.family);
-    return planDetector(model.file, contract, network.metadata, settings);
+    return setUpDetector(model.file, contract, network.metadata, settings);
   } catch (error) {
     if (options.anyNetwork && error instanceof UnsupportedModel && settings.family === 'auto') return null;
     throw error;
@@ -89,11 +89,11 @@ async function warmUp(addon: Addon, loop: Loop, log: Log): Promise<number> {
 
 /** An engine that somebody else built has no ONNX file to agree with, but an overflow in FP16 often shows on any picture. */
 function warnIfNotFinite(network: GpuNetwork, { model, log }: DetectorOptions): void {
-  const outputs = network.runOnce(network.inputs.map(blankInput));
+  const outputs = network.runOnce(network.inputs.map(dummyInput));
   for (const [index, tensor] of network.outputs.entries()) {
-    if (valuesOf(tensor, outputs[index] ?? new Uint8Array()).every(Number.isFinite)) continue;
+    if (decodeTensor(tensor, outputs[index] ?? new Uint8Array()).every(Number.isFinite)) continue;
     log.warn(
-      `model ${model.file} gives values that are not finite in ${tensor.name}, so it may find nothing; ${BUILD_HERE}`,
+      `model ${model.file} gives values that are not finite in ${tensor.name}, so it may find nothing; ${USE_ONNX_FIX}`,
     );
   }
 }
@@ -118,11 +118,11 @@ export async function openDetector(options: DetectorOptions): Promise<Detector> 
   const plan = planFor(options, network);
   const detector = await startLoop(options, network, plan, sha256);
 
-  const kind = plan ? summaryOf(plan) : describeTensors(network.inputs);
+  const kind = plan ? describeDetector(plan) : describeTensors(network.inputs);
   log.info(
     `model ${model.name} (${kind}) runs on ${network.device} through ${network.backend}, because ${engine?.reason ?? reason}`,
   );
-  for (const assumed of [...(plan?.cautions ?? []), ...(engine?.notes ?? [])]) log.warn(`${model.name}: ${assumed}`);
+  for (const assumed of [...(plan?.warnings ?? []), ...(engine?.notes ?? [])]) log.warn(`${model.name}: ${assumed}`);
   const caution = network.metadata.get('steadyframe_note');
   if (caution) log.info(`${model.name}: ${caution}`);
   return detector;
@@ -136,7 +136,7 @@ export function startDetector(options: DetectorOptions, network: Network): Promi
 async function startLoop(
   options: DetectorOptions,
   network: Network,
-  plan: DetectorPlan | null,
+  plan: DetectorSetup | null,
   sha256: string,
 ): Promise<Detector> {
   const { addon, model, log } = options;
@@ -165,13 +165,13 @@ async function startLoop(
     model: {
       name: model.name,
       sha256,
-      family: plan?.contract.family.name ?? null,
+      family: plan?.format.family.name ?? null,
       input_size: plan?.inputSize ?? null,
     },
     labels: plan?.labelOfId ?? [],
     frameMs,
     listeners,
-    specFor: (settings) => plan && { ...plan.spec, ...filterSpec(settings, plan.contract.family, plan.labelOfId) },
+    specFor: (settings) => plan && { ...plan.spec, ...filterSpec(settings, plan.format.family, plan.labelOfId) },
     timeBare: (runs) => network.timeBare(loop, runs),
     release: async () => network.release?.(),
   };

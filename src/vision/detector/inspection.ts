@@ -1,7 +1,7 @@
 import { messageOf, UserError } from '../../common/errors.js';
 import type { Size } from '../../common/geometry.js';
-import { type DetectorPlan, planDetector } from '../../models/detector-spec.js';
-import { fixShape, sizeInMetadata } from '../../models/inputs.js';
+import { type DetectorSetup, setUpDetector } from '../../models/detector-spec.js';
+import { resolveShape, sizeInMetadata } from '../../models/inputs.js';
 import { chooseBackend, hashModel } from '../../models/model-file.js';
 import { type OnnxSummary, readOnnxFile } from '../../models/onnx-metadata.js';
 import { recognise } from '../../models/recognise.js';
@@ -15,14 +15,14 @@ import { loadOnCpu } from '../networks/onnxruntime.js';
 /** All that was learnt of a model before the first problem, if there was one. */
 export interface Inspection extends OnnxSummary {
   sha256: string | null;
-  plan: DetectorPlan | null;
+  plan: DetectorSetup | null;
   /** What it ran on once, with the plan. */
   ranOn: string | null;
   problem: UserError | null;
 }
 
 /** Some misreadings show only in the values, which the warm-up checks. */
-async function runOnce(file: string, network: Network, { spec }: DetectorPlan): Promise<void> {
+async function runOnce(file: string, network: Network, { spec }: DetectorSetup): Promise<void> {
   const loop = network.createLoop({ spec, onResults() {}, onFailure() {} });
   try {
     await loop.prepare();
@@ -35,7 +35,7 @@ async function runOnce(file: string, network: Network, { spec }: DetectorPlan): 
 
 function withFixedShapes({ inputs, outputs, metadata }: OnnxSummary, size: Size | null): OnnxSummary {
   const fixed = (tensor: TensorInfo): TensorInfo => {
-    return { ...tensor, shape: fixShape(tensor.shape, size ?? sizeInMetadata(metadata)) };
+    return { ...tensor, shape: resolveShape(tensor.shape, size ?? sizeInMetadata(metadata)) };
   };
   return { inputs: inputs.map(fixed), outputs: outputs.map(fixed), metadata };
 }
@@ -52,7 +52,7 @@ async function examine(addon: Addon, file: string, settings: ModelSettings, foun
     : await (backend === 'onnxruntime' ? loadOnCpu(addon, file, size, 1) : loadOnGpu(addon, backend, file, size));
   const { inputs, outputs, metadata } = network ?? withFixedShapes(found, size);
   Object.assign(found, { inputs, outputs, metadata });
-  found.plan = planDetector(file, recognise(file, found, metadata, settings.family), metadata, settings);
+  found.plan = setUpDetector(file, recognise(file, found, metadata, settings.family), metadata, settings);
   if (!network) return;
   await runOnce(file, network, found.plan);
   found.ranOn = network.device;

@@ -1,6 +1,6 @@
 import { firstLine, UserError } from '../../common/errors.js';
 import type { Size } from '../../common/geometry.js';
-import { BUILD_HERE, explainRefusal, readEngineFile } from '../../models/engine-file.js';
+import { explainRefusal, readEngineFile, USE_ONNX_FIX } from '../../models/engine-file.js';
 import { readOnnxFile } from '../../models/onnx-metadata.js';
 import type { Addon, GpuIdentity } from '../addon.js';
 import { type GpuBackend, gpuModulePath, isBuilt, LIBRARY_OF, notBuilt } from './gpu-modules.js';
@@ -57,7 +57,7 @@ export async function loadOnGpu(
         throw new UserError(
           'bad_model',
           `model ${file} loads but does not run on ${gpu.name} (${firstLine(error)})`,
-          BUILD_HERE,
+          USE_ONNX_FIX,
         );
       }
     },

@@ -5,7 +5,7 @@ import { firstLine, messageOf, UserError } from '../../common/errors.js';
 import type { Size } from '../../common/geometry.js';
 import { excerpt } from '../../common/text.js';
 import { monotonicMs } from '../../common/time.js';
-import { fixShape, sizeInMetadata } from '../../models/inputs.js';
+import { resolveShape, sizeInMetadata } from '../../models/inputs.js';
 import { readOnnxFile } from '../../models/onnx-metadata.js';
 import type { ModelSettings } from '../../models/settings.js';
 import { ARRAY_OF_TYPE } from '../../models/tensor-values.js';
@@ -30,7 +30,7 @@ const MAX_TENSOR_ELEMENTS = 2 ** 28;
 
 /** The input as it will be fed. */
 export function fixedInput(file: string, input: TensorInfo, size: Size | null): TensorInfo {
-  const fixed = { ...input, shape: fixShape(input.shape, size) };
+  const fixed = { ...input, shape: resolveShape(input.shape, size) };
   if (!(input.type in ARRAY_OF_TYPE)) {
     throw new UserError(
       'bad_model',
