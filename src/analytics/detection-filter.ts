@@ -1,5 +1,5 @@
 import type { Size } from '../common/geometry.js';
-import { encloses } from '../common/geometry.js';
+import { polygonContains } from '../common/geometry.js';
 import type { Detection } from '../common/types/detections.js';
 import type { CameraSettings } from '../config/settings.js';
 import { anchorPoint, hasArea, hasClass, outlineOf } from './anchor-point.js';
@@ -11,5 +11,5 @@ export function detectionFilter(camera: CameraSettings, size: Size): DetectionFi
   const masks = Object.values(camera.masks).map((mask) => ({ ...mask, outline: outlineOf(mask.points, size) }));
   return ({ label, box }) =>
     hasArea(camera, box, size) &&
-    !masks.some((mask) => hasClass(mask, label) && encloses(mask.outline, anchorPoint(box, size)));
+    !masks.some((mask) => hasClass(mask, label) && polygonContains(mask.outline, anchorPoint(box, size)));
 }

@@ -1,5 +1,5 @@
 import type { Size } from '../common/geometry.js';
-import { inPixels, lengthOf, type Point, rightOf, type Segment } from '../common/geometry.js';
+import { crossProduct, inPixels, lengthOf, type Point, type Segment } from '../common/geometry.js';
 import type { Direction } from '../common/types/detections.js';
 import type { LineSettings } from '../config/settings.js';
 import { anchorPoint, marginOf, passes } from './anchor-point.js';
@@ -60,7 +60,7 @@ export class Line {
   }
 
   private clearSide(box: TrackState['box']): number {
-    const distance = rightOf(this.ends, anchorPoint(box, this.size)) / lengthOf(this.ends);
+    const distance = crossProduct(this.ends, anchorPoint(box, this.size)) / lengthOf(this.ends);
     return Math.abs(distance) > marginOf(this.settings.margin_pct, box, this.across, this.size)
       ? Math.sign(distance)
       : 0;
@@ -68,8 +68,8 @@ export class Line {
 
   /** A point on the line belongs to its right, so that a step onto it and one off it make one crossing. */
   private stepAcross(step: Segment): number {
-    const [wasRight, isRight] = step.map((point) => rightOf(this.ends, point) >= 0);
-    if (wasRight === isRight || rightOf(step, this.ends[0]) * rightOf(step, this.ends[1]) > 0) return 0;
+    const [wasRight, isRight] = step.map((point) => crossProduct(this.ends, point) >= 0);
+    if (wasRight === isRight || crossProduct(step, this.ends[0]) * crossProduct(step, this.ends[1]) > 0) return 0;
     return isRight ? 1 : -1;
   }
 }

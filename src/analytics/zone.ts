@@ -1,5 +1,5 @@
 import type { Size } from '../common/geometry.js';
-import { encloses, lengthOf, type Segment, shortestWay } from '../common/geometry.js';
+import { lengthOf, polygonContains, type Segment, segmentToNearestEdge } from '../common/geometry.js';
 import type { Detection } from '../common/types/detections.js';
 import type { ZoneSettings } from '../config/settings.js';
 import { anchorPoint, hasClass, marginOf, outlineOf, passes } from './anchor-point.js';
@@ -33,7 +33,9 @@ export class Zone {
   }
 
   admits(object: Pick<Detection, 'label' | 'box'>): boolean {
-    return passes(this.settings, object, this.size) && encloses(this.outline, anchorPoint(object.box, this.size));
+    return (
+      passes(this.settings, object, this.size) && polygonContains(this.outline, anchorPoint(object.box, this.size))
+    );
   }
 
   /** Takes each new position of a track. */
@@ -58,8 +60,8 @@ export class Zone {
 
   private isClearOutside({ box }: TrackState): boolean {
     const foot = anchorPoint(box, this.size);
-    if (encloses(this.outline, foot)) return false;
-    const wayBack = shortestWay(this.outline, foot);
+    if (polygonContains(this.outline, foot)) return false;
+    const wayBack = segmentToNearestEdge(this.outline, foot);
     return lengthOf(wayBack) > marginOf(this.settings.margin_pct, box, wayBack, this.size);
   }
 }

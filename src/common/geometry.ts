@@ -15,7 +15,7 @@ export function inPixels(points: Point[], { width, height }: Size): Point[] {
  * Twice the area of the triangle. With y pointing down, as in a picture, it is positive where the point lies to the
  * right of someone who looks along the segment.
  */
-export function rightOf([[ax, ay], [bx, by]]: Segment, [x, y]: Point): number {
+export function crossProduct([[ax, ay], [bx, by]]: Segment, [x, y]: Point): number {
   return (bx - ax) * (y - ay) - (by - ay) * (x - ax);
 }
 
@@ -28,12 +28,12 @@ export function lengthOf([[ax, ay], [bx, by]]: Segment): number {
 }
 
 /** Each passes from one side of the other to its other side. To touch is not to cross. */
-export function crosses(one: Segment, other: Segment): boolean {
-  const parts = (line: Segment, [from, to]: Segment): boolean => rightOf(line, from) * rightOf(line, to) < 0;
+export function segmentsCross(one: Segment, other: Segment): boolean {
+  const parts = (line: Segment, [from, to]: Segment): boolean => crossProduct(line, from) * crossProduct(line, to) < 0;
   return parts(one, other) && parts(other, one);
 }
 
-export function encloses(edges: Segment[], [x, y]: Point): boolean {
+export function polygonContains(edges: Segment[], [x, y]: Point): boolean {
   let inside = false;
   for (const [[ax, ay], [bx, by]] of edges) {
     if (ay > y !== by > y && x < ax + ((y - ay) * (bx - ax)) / (by - ay)) inside = !inside;
@@ -48,7 +48,7 @@ function nearestOn([[ax, ay], [bx, by]]: Segment, [x, y]: Point): Point {
 }
 
 /** From the point to the nearest of the edges. */
-export function shortestWay(edges: Segment[], point: Point): Segment {
+export function segmentToNearestEdge(edges: Segment[], point: Point): Segment {
   return edges
     .map((edge): Segment => [point, nearestOn(edge, point)])
     .reduce((shortest, way) => (lengthOf(way) < lengthOf(shortest) ? way : shortest));

@@ -1,7 +1,7 @@
 import { median, round } from '../common/statistics.js';
 import type { StageLatency } from '../common/types/detections.js';
 import type { Cause } from '../common/types/findings.js';
-import { perStage } from './frame-tally.js';
+import { perStage } from './frame-stats.js';
 
 /** The best latency that one camera's frames have kept up in one set-up and power mode. */
 export interface Baseline {

@@ -4,13 +4,13 @@ import type { Cause, FindingCandidate } from '../common/types/findings.js';
 import type { Settings } from '../config/settings.js';
 import type { CameraRecords } from '../vision/client/camera-record.js';
 import type { VisionReady } from '../vision/protocol.js';
+import { baselineKeys } from './baseline-key.js';
 import { type BaselineStore, Baselines } from './baselines.js';
-import { type Evidence, noticedBy, WINDOW_SECONDS } from './causes/evidence.js';
-import { candidatesOf, handicapsOf } from './causes/rules.js';
-import { FrameTally } from './frame-tally.js';
+import { FrameTally } from './frame-stats.js';
 import type { ProcessUsage } from './process-meter.js';
-import { type Second, sum } from './second.js';
-import { setupKeys } from './setup-key.js';
+import { type Evidence, noticedBy, WINDOW_SECONDS } from './rules/context.js';
+import { candidatesOf, handicapsOf } from './rules/latency-rules.js';
+import { type Second, sum } from './sample.js';
 import { slowdownOf } from './slowdown.js';
 
 export interface DiagnosisOptions {
@@ -84,7 +84,7 @@ export class Diagnosis {
     for (const { alone } of second.tallies.values()) this.fastestInferMs = Math.min(this.fastestInferMs, alone.infer);
 
     this.powerMode = reading.clocks.powerMode ?? this.powerMode;
-    const keys = vision ? setupKeys(settings, vision, cameras) : new Map();
+    const keys = vision ? baselineKeys(settings, vision, cameras) : new Map();
     // Frames from before a change, and from the second in which it came, belong to another baseline.
     if (this.baselines.select(keys, this.powerMode)) this.history = [];
     else if (second.tallies.size > 0) this.learnFrom(second);

@@ -2,9 +2,9 @@ import type { Log } from '../common/log/log.js';
 import type { BoardReading } from '../common/types/board.js';
 import type { FindingCandidate } from '../common/types/findings.js';
 import { ActiveFindings, type FindingChange } from './active-findings.js';
-import { blindCameras, failedZeroCopy, lostCameras } from './causes/camera.js';
-import { cappedCameras } from './causes/detections-capped.js';
 import { Diagnosis, type DiagnosisOptions, type Observation } from './diagnosis.js';
+import { blindCameras, failedZeroCopy, lostCameras } from './rules/camera.js';
+import { cappedCameras } from './rules/detections-capped.js';
 
 export interface FindingsMonitorOptions extends Omit<DiagnosisOptions, 'stands'> {
   log: Log;

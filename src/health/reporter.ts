@@ -15,16 +15,16 @@ import type { ModelManager } from '../engines/model-manager.js';
 import type { Store } from '../store/store.js';
 import type { VisionClient } from '../vision/client/vision-client.js';
 import type { VisionReady } from '../vision/protocol.js';
-import { cpuFallback } from './causes/cpu-fallback.js';
-import { DroppedEvents } from './causes/dropped-events.js';
-import { storageTrouble } from './causes/troubles.js';
+import { detectorIdentity } from './baseline-key.js';
 import { FindingsMonitor } from './findings-monitor.js';
 import { WINDOW_S } from './latency-window.js';
 import { ProcessMeter } from './process-meter.js';
-import { detectorIdentity } from './setup-key.js';
+import { cpuFallback } from './rules/cpu-fallback.js';
+import { DroppedEvents } from './rules/dropped-events.js';
+import { storageTrouble } from './rules/storage.js';
 import { StageLatencies } from './stage-latencies.js';
 import { healthState } from './state.js';
-import { VisionFigures } from './vision-figures.js';
+import { VisionFigures } from './vision-stats.js';
 
 /** The fields of health that other parts of the daemon supply. */
 type Sections = Pick<
@@ -81,7 +81,7 @@ export class HealthReporter {
       store: store.baselines,
       troubles: (reading) => [
         ...cpuFallback(model.fallback(), reading),
-        ...storageTrouble(store.trouble, reading),
+        ...storageTrouble(store.fault, reading),
         ...droppedEvents.check(),
         ...this.sources.flatMap((source) => source.findings?.() ?? []),
       ],
@@ -101,7 +101,7 @@ export class HealthReporter {
   }
 
   /** Between them, the sources must supply every section. */
-  gatherFrom(sources: HealthSource[]): void {
+  setSources(sources: HealthSource[]): void {
     this.sources = sources;
   }
 

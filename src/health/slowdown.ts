@@ -2,8 +2,8 @@ import { median } from '../common/statistics.js';
 import type { StageLatency } from '../common/types/detections.js';
 import type { Cause } from '../common/types/findings.js';
 import type { Baseline } from './baseline.js';
-import { perStage, type Tally } from './frame-tally.js';
-import { mean, type Second } from './second.js';
+import { perStage, type Tally } from './frame-stats.js';
+import { mean, type Second } from './sample.js';
 
 /** Recent latency against the baseline. Each figure is the median over seconds of the mean over cameras. */
 export interface Slowdown {

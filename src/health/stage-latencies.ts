@@ -3,7 +3,7 @@ import type { StageLatency } from '../common/types/detections.js';
 import type { Health, LatencyHealth } from '../common/types/health.js';
 import { type Baseline, isProvisional } from './baseline.js';
 import { LatencyWindow } from './latency-window.js';
-import { mean } from './second.js';
+import { mean } from './sample.js';
 
 /** A histogram for the whole frame and one for each stage. */
 export class StageLatencies {

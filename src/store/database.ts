@@ -1,6 +1,7 @@
 import Sqlite from 'better-sqlite3';
 import { clockAtBootMs } from './age-clock.js';
 import type { Backup } from './backup.js';
+import { NewerFormatError } from './faults.js';
 import type { Changes, Contents, Cursor, OutboxLimits, StoredRecord } from './protocol.js';
 import type { EventRow, RecordRow, Summary } from './schema.js';
 import {
@@ -17,7 +18,6 @@ import {
   WRITE_EVENT,
   WRITE_RECORD,
 } from './schema.js';
-import { NewerFormatError } from './trouble.js';
 
 /** A power cut takes at most this much off the age of the waiting events. */
 const CLOCK_SAVE_INTERVAL_MS = 600_000;

@@ -1,4 +1,4 @@
-import type { Trouble } from './trouble.js';
+import type { Trouble } from './faults.js';
 
 /** Each kind of record maps text keys to JSON values. A new kind needs no new format. */
 export type RecordKind = 'baselines' | 'line_totals' | 'pauses' | 'closing_events' | 'counters';

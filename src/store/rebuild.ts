@@ -1,9 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import { closeSync, existsSync, fsyncSync, openSync, renameSync, rmSync } from 'node:fs';
 import { dirname } from 'node:path';
+import { isLossless, type Losses, type RebuildReason } from './faults.js';
 import { type Remains, salvage } from './salvage.js';
 import { connect } from './schema.js';
-import { isLossless, type Losses, type RebuildReason } from './trouble.js';
 
 // A database is never created, migrated or repaired in place. A new one is written as FILE.tmp and becomes FILE.new
 // once it is complete. Only then is the old one taken away, so a kill at any moment leaves one of them whole.

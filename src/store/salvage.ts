@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import type { Database } from 'better-sqlite3';
 import type { Backup } from './backup.js';
+import { isUnreadable, type Losses } from './faults.js';
 import type { Cursor, StoredRecord } from './protocol.js';
 import type { EventRow, RecordRow, Summary } from './schema.js';
 import {
@@ -14,7 +15,6 @@ import {
   WRITE_EVENT,
   WRITE_RECORD,
 } from './schema.js';
-import { isUnreadable, type Losses } from './trouble.js';
 
 /** Ends the search for events when a damaged position has made its range absurd. */
 const MAX_UNREADABLE_IN_A_ROW = 100_000;

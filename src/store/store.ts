@@ -8,11 +8,11 @@ import type { Health } from '../common/types/health.js';
 import type { Reconfiguration } from '../config/changes.js';
 import type { Settings } from '../config/settings.js';
 import { readBackup } from './backup.js';
-import { DiskThread } from './disk-thread.js';
+import { stalled, type Trouble } from './faults.js';
 import { Outbox } from './outbox.js';
 import type { Changes, Contents, RecordKind, Reply } from './protocol.js';
 import { Records } from './records.js';
-import { stalled, type Trouble } from './trouble.js';
+import { StoreWorkerClient } from './worker-client.js';
 
 export const STORE_FILE = 'steadyframe.db';
 const TICK_MS = 1000;
@@ -52,7 +52,7 @@ export class Store extends EventEmitter<StoreEvents> {
   readonly opened: Promise<void>;
   private markOpened = (): void => {};
   private readonly file: string | null;
-  private readonly thread: DiskThread;
+  private readonly thread: StoreWorkerClient;
   private standing: (Trouble & { sinceMs: number }) | null = null;
   private storeId: string | null = null;
   private failing = false;
@@ -65,7 +65,7 @@ export class Store extends EventEmitter<StoreEvents> {
   constructor(private readonly options: StoreOptions) {
     super();
     this.file = options.stateDir === null ? null : join(options.stateDir, STORE_FILE);
-    this.thread = new DiskThread(this.file);
+    this.thread = new StoreWorkerClient(this.file);
     this.outbox = new Outbox(options.outbox).on('work', () => this.work());
     options.bus?.on('event', (_event, _atMs, json) => this.outbox.add(json));
     options.bus?.on('eventDropped', () => this.outbox.countDropped());
@@ -75,7 +75,7 @@ export class Store extends EventEmitter<StoreEvents> {
   }
 
   /** For the `storage` finding. `sinceMs` is on the monotonic clock. */
-  get trouble(): (Trouble & { sinceMs: number }) | null {
+  get fault(): (Trouble & { sinceMs: number }) | null {
     return this.standing;
   }
 
@@ -194,7 +194,7 @@ export class Store extends EventEmitter<StoreEvents> {
   private async ask(changes: Omit<Changes, 'limits'> | null, close: boolean): Promise<Reply> {
     const { outbox } = this;
     this.askedMs = monotonicMs();
-    const reply = await this.thread.ask({
+    const reply = await this.thread.send({
       cursor: outbox.cursor(),
       changes: changes && { ...changes, limits: outbox.limits },
       close,

@@ -1,8 +1,8 @@
 import t from 'tap';
-import { MIDDLE, standing, WHOLE_PICTURE, watchScene } from './rig.js';
+import { MIDDLE, standing, WHOLE_FRAME, watchScene } from './rig.js';
 
 t.test('a blind camera has unknown counts and gives no events, until it sees again', async (t) => {
-  const keys = { zones: { yard: { points: WHOLE_PICTURE, dwell_s: 5 } }, lines: { door: { points: MIDDLE } } };
+  const keys = { zones: { yard: { points: WHOLE_FRAME, dwell_s: 5 } }, lines: { door: { points: MIDDLE } } };
   const rig = watchScene(keys);
   rig.hold(1, [standing(400)]);
   rig.scenes.setBlind('gate', true);

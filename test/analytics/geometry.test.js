@@ -1,6 +1,13 @@
 import fc from 'fast-check';
 import t from 'tap';
-import { crosses, edgesOf, encloses, lengthOf, rightOf, shortestWay } from '../../dist/common/geometry.js';
+import {
+  crossProduct,
+  edgesOf,
+  lengthOf,
+  polygonContains,
+  segmentsCross,
+  segmentToNearestEdge,
+} from '../../dist/common/geometry.js';
 import { zonePoints } from '../../dist/config/point-formats.js';
 
 const holds = (t, property) => t.doesNotThrow(() => fc.assert(property, { seed: 7, numRuns: 300 }));
@@ -15,7 +22,7 @@ const star = fc.array(fc.integer({ min: 20, max: 490 }), { minLength: 3, maxLeng
   }),
 );
 
-/** Another way to tell inside from outside: the outline goes once round a point that it encloses. */
+/** Another way to tell inside from outside: the outline goes once round a point that it polygonContains. */
 function turnsRound(corners, [x, y]) {
   const angles = edgesOf(corners).map(([[ax, ay], [bx, by]]) =>
     Math.atan2((ax - x) * (by - y) - (ay - y) * (bx - x), (ax - x) * (bx - x) + (ay - y) * (by - y)),
@@ -25,19 +32,21 @@ function turnsRound(corners, [x, y]) {
 
 t.test('right is as seen in a picture, and turns with the line', async (t) => {
   const [top, bottom, nearLeftEdge] = JSON.parse('[[5, 0], [5, 10], [1, 5]]');
-  t.ok(rightOf([top, bottom], nearLeftEdge) > 0);
+  t.ok(crossProduct([top, bottom], nearLeftEdge) > 0);
   holds(
     t,
-    fc.property(segment, point, ([from, to], at) => rightOf([from, to], at) + rightOf([to, from], at) === 0),
+    fc.property(segment, point, ([from, to], at) => crossProduct([from, to], at) + crossProduct([to, from], at) === 0),
   );
 });
 
-t.test('an outline encloses what it goes round, whichever way it is listed', async (t) => {
+t.test('an outline polygonContains what it goes round, whichever way it is listed', async (t) => {
   holds(
     t,
     fc.property(star, point, (corners, at) => {
-      fc.pre(lengthOf(shortestWay(edgesOf(corners), at)) > 1e-6);
-      return [corners, corners.toReversed()].every((some) => encloses(edgesOf(some), at) === turnsRound(corners, at));
+      fc.pre(lengthOf(segmentToNearestEdge(edgesOf(corners), at)) > 1e-6);
+      return [corners, corners.toReversed()].every(
+        (some) => polygonContains(edgesOf(some), at) === turnsRound(corners, at),
+      );
     }),
   );
 });
@@ -50,7 +59,7 @@ t.test('no point of an outline is nearer than the shortest way', async (t) => {
     fc.property(star, point, (corners, at) => {
       const edges = edgesOf(corners);
       const sampled = Math.min(...edges.flatMap(along).map((other) => lengthOf([at, other])));
-      const excess = sampled - lengthOf(shortestWay(edges, at));
+      const excess = sampled - lengthOf(segmentToNearestEdge(edges, at));
       return excess > -1e-9 && excess < 2.5;
     }),
   );
@@ -63,7 +72,7 @@ t.test('segments cross where their equations meet within both', async (t) => {
       const [[[ax, ay], [bx, by]], [[cx, cy], [dx, dy]]] = [one, other];
       const determinant = (bx - ax) * (dy - cy) - (by - ay) * (dx - cx);
       const shares = [(cx - ax) * (dy - cy) - (cy - ay) * (dx - cx), (cx - ax) * (by - ay) - (cy - ay) * (bx - ax)];
-      return crosses(one, other) === shares.every((share) => share / determinant > 0 && share / determinant < 1);
+      return segmentsCross(one, other) === shares.every((share) => share / determinant > 0 && share / determinant < 1);
     }),
   );
 });

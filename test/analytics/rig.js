@@ -3,7 +3,7 @@ import { Scenes } from '../../dist/analytics/scenes.js';
 import { defaultSettings } from '../../dist/config/load.js';
 
 export const SIZE = { width: 1000, height: 500 };
-export const WHOLE_PICTURE = '[[0, 0], [1, 0], [1, 1], [0, 1]]';
+export const WHOLE_FRAME = '[[0, 0], [1, 0], [1, 1], [0, 1]]';
 export const RIGHT_HALF = '[[0.5, 0], [1, 0], [1, 1], [0.5, 1]]';
 /** Looking up the picture, so that `in` is to the right. */
 export const MIDDLE = '[[0.5, 1], [0.5, 0]]';

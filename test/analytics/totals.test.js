@@ -102,7 +102,7 @@ t.test('what is counted without a disk is stored once there is one', async (t) =
   rig.walkAcross([400, 550]);
   t.equal(rig.counts().lines, null);
   rmSync(folder);
-  await until('the disk', () => !rig.store.trouble);
+  await until('the disk', () => !rig.store.fault);
   t.strictSame((await totalsAfterRestart(t, rig, folder)).door.in, { person: 1 });
 });
 

@@ -5,7 +5,7 @@ import { startDaemon } from '../support/cli.js';
 import { startMosquitto } from '../support/mosquitto.js';
 import { needsShared, sharedPath } from '../support/shared.js';
 import { until } from '../support/wait.js';
-import { standing, WHOLE_PICTURE, watchScene } from './rig.js';
+import { standing, WHOLE_FRAME, watchScene } from './rig.js';
 
 t.test('a triggered camera counts two boxes of one object once, as a streaming one does', async (t) => {
   const boxes = [
@@ -14,7 +14,7 @@ t.test('a triggered camera counts two boxes of one object once, as a streaming o
     standing(440, 400, { label: 'car' }),
   ];
   for (const mode of ['trigger', undefined]) {
-    const rig = watchScene({ ...(mode && { mode }), zones: { yard: { points: WHOLE_PICTURE } } });
+    const rig = watchScene({ ...(mode && { mode }), zones: { yard: { points: WHOLE_FRAME } } });
     t.strictSame(
       rig.hold(1, boxes).map(({ zones }) => zones),
       [[], ['yard'], ['yard']],

@@ -1,5 +1,5 @@
 import t from 'tap';
-import { RIGHT_HALF, standing, WHOLE_PICTURE, watchScene } from './rig.js';
+import { RIGHT_HALF, standing, WHOLE_FRAME, watchScene } from './rig.js';
 
 const watchYard = (keys, camera) => watchScene({ zones: { yard: { points: RIGHT_HALF, ...keys } }, ...camera });
 
@@ -98,10 +98,10 @@ t.test('a reload keeps those inside, and ends their stay when the zone or camera
   const rig = watchYard();
   const stay = () => rig.hold(1, [standing(700)]);
   stay();
-  rig.configure({ zones: { yard: { points: WHOLE_PICTURE } } });
+  rig.configure({ zones: { yard: { points: WHOLE_FRAME } } });
   stay();
   t.strictSame(rig.story(), ['zone_enter']);
-  rig.configure({ zones: { lawn: { points: WHOLE_PICTURE } } });
+  rig.configure({ zones: { lawn: { points: WHOLE_FRAME } } });
   stay();
   rig.scenes.configure({});
   t.strictSame(rig.story(), ['zone_enter', 'zone_exit lost', 'zone_enter', 'zone_exit lost']);

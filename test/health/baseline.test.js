@@ -66,9 +66,9 @@ t.test('a change of set-up starts another baseline, and the first is kept', asyn
 
 t.test('a reset accepts the present figure, also after a restart', async (t) => {
   const simulation = settled('jetson').set({ networkMs: 9 }).run(20);
-  t.same(simulation.standing(), ['unexplained']);
+  t.same(simulation.activeCauses(), ['unexplained']);
   simulation.monitor.diagnosis.baselines.reset();
-  t.same(simulation.run(40).standing(), []);
+  t.same(simulation.run(40).activeCauses(), []);
   t.same(simulation.raised(), ['unexplained']);
   t.same(settled('jetson', { stored: simulation.stored, now: { networkMs: 9 } }).raised(), []);
 });

@@ -203,7 +203,7 @@ for (const [cause, circumstances, platform, fault, evidence, options] of FAULTS)
     t.ok(Object.values(finding.values).every((value) => value === null || Number.isFinite(value)));
 
     simulation.set(healthy);
-    t.ok(simulation.secondsUntil(() => simulation.standing().length === 0) <= TARGET_S, 'clears');
+    t.ok(simulation.secondsUntil(() => simulation.activeCauses().length === 0) <= TARGET_S, 'clears');
     t.same(
       simulation.run(60).events.map(({ type, finding }) => [type, finding.cause]),
       [
@@ -232,15 +232,15 @@ const FROM_THE_START = [
 for (const [cause, platform, options] of FROM_THE_START) {
   t.test(`${cause} is found when it is there from the start (${JSON.stringify(options)})`, async (t) => {
     const simulation = new Simulation(platform, options);
-    t.same(simulation.run(TARGET_S).standing(), [cause]);
-    t.same(simulation.run(180).standing(), [cause]);
+    t.same(simulation.run(TARGET_S).activeCauses(), [cause]);
+    t.same(simulation.run(180).activeCauses(), [cause]);
     t.equal(simulation.events.length, 1);
   });
 }
 
 t.test('a stored baseline shows a slowdown that is there from the start', async (t) => {
   const { stored } = settled('jetson');
-  const run = (now) => new Simulation('jetson', { stored: new Map(stored), now }).run(TARGET_S).standing();
+  const run = (now) => new Simulation('jetson', { stored: new Map(stored), now }).run(TARGET_S).activeCauses();
   t.same(run({ networkMs: 9 }), ['unexplained']);
   t.same(run({ networkMs: 9, overCurrentPerS: 30 }), ['over_current']);
   t.same(run({ networkMs: 9, powerMode: '15W' }), ['power_mode']);
@@ -258,17 +258,17 @@ t.test('a mode that needs a reboot comes with the command', async (t) => {
 t.test('overload advises a rate that ends it', async (t) => {
   const options = { now: { networkMs: 30 }, rates: { gate: 25, yard: 30 } };
   const simulation = settled('jetson', options);
-  t.same(simulation.standing(), ['overload']);
+  t.same(simulation.activeCauses(), ['overload']);
   const max_fps = Number(/max_fps to ([\d.]+) on each camera/.exec(simulation.finding('overload').remedy)[1]);
   t.same(settled('jetson', { ...options, config: { cameras: { gate: { max_fps }, yard: { max_fps } } } }).raised(), []);
   simulation.feeds.gate.fps = simulation.feeds.yard.fps = 10;
-  t.same(simulation.run(TARGET_S).standing(), []);
+  t.same(simulation.run(TARGET_S).activeCauses(), []);
 });
 
 t.test('several causes stand at once, and clear one by one', async (t) => {
   const simulation = settled('jetson', { rates: { gate: 30, yard: 30, door: 5 }, config: NO_GUARD });
   simulation.set({ ...HOT, ...STARVED, waitMs: 14, availableMb: 100 }).lose('door');
-  t.same(simulation.run(TARGET_S).standing(), [
+  t.same(simulation.run(TARGET_S).activeCauses(), [
     'camera_lost',
     'cpu_contention',
     'memory_pressure',
@@ -276,7 +276,7 @@ t.test('several causes stand at once, and clear one by one', async (t) => {
     'thermal_throttle',
   ]);
   t.match(simulation.finding('overload').remedy, /^Mend thermal_throttle and cpu_contention/);
-  t.same(simulation.set({ otherCores: 0.1, waitMs: 0 }).run(TARGET_S).standing(), [
+  t.same(simulation.set({ otherCores: 0.1, waitMs: 0 }).run(TARGET_S).activeCauses(), [
     'camera_lost',
     'memory_pressure',
     'thermal_throttle',
@@ -289,12 +289,12 @@ t.test('a lost camera is named at once, and clears when it returns', async (t) =
   t.match(simulation.finding('camera_lost'), { camera: 'yard', evidence: /does not answer/ });
   t.equal(simulation.run(20).finding('camera_lost').values.lost_s, 20);
   simulation.stream('yard');
-  t.same(simulation.run(4).standing(), []);
+  t.same(simulation.run(4).activeCauses(), []);
 });
 
 t.test('a camera that gives a frame every ten seconds is judged by its last few', async (t) => {
   const simulation = new Simulation('discrete', { rates: { gate: 0.1 } }).run(400);
-  t.same(simulation.set({ gpuMhz: 345, networkMs: 40 }).run(40).standing(), ['gpu_idle']);
-  t.same(simulation.set({ gpuMhz: 1980, networkMs: 1 }).run(40).standing(), []);
+  t.same(simulation.set({ gpuMhz: 345, networkMs: 40 }).run(40).activeCauses(), ['gpu_idle']);
+  t.same(simulation.set({ gpuMhz: 1980, networkMs: 1 }).run(40).activeCauses(), []);
   t.equal(simulation.events.length, 2);
 });

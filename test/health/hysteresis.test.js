@@ -28,10 +28,10 @@ t.test('a fault that keeps returning comes to stand, and is forgiven after a qui
   const simulation = settled('jetson');
   simulation.run(3600, (second) => simulation.set({ locked: second % 40 >= 10 }));
   t.ok(simulation.raised().length <= 5, `90 bouts gave ${simulation.raised().length} findings`);
-  t.same(simulation.run(60).standing(), []);
+  t.same(simulation.run(60).activeCauses(), []);
   simulation.run(700).set({ locked: false }).run(10).set({ locked: true });
-  t.same(simulation.standing(), ['clocks_unlocked']);
-  t.same(simulation.run(8).standing(), []);
+  t.same(simulation.activeCauses(), ['clocks_unlocked']);
+  t.same(simulation.run(8).activeCauses(), []);
 });
 
 t.test('since is when the suspicion began, and follows a clock that is set', async (t) => {

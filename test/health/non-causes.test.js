@@ -79,13 +79,13 @@ t.test('a wait for the CPU is not blamed on what stands beside it, unless the ne
   ]) {
     const simulation = settled('jetson').set({ otherCores: 5.7, waitMs: 6, ...change });
     t.same(simulation.run(60).raised(), ['cpu_contention']);
-    t.same(simulation.set({ networkMs: 10 }).run(10).standing(), ['cpu_contention', cause]);
+    t.same(simulation.set({ networkMs: 10 }).run(10).activeCauses(), ['cpu_contention', cause]);
   }
 });
 
 t.test('a short wait for the CPU does not hide a long slowdown', async (t) => {
   const simulation = settled('jetson', { now: { otherCores: 5.5, waitMs: 2.5 } });
-  t.same(simulation.standing(), ['cpu_contention']);
+  t.same(simulation.activeCauses(), ['cpu_contention']);
   t.ok(simulation.set({ networkMs: 25 }).run(9).finding('unexplained'));
 });
 

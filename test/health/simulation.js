@@ -157,7 +157,7 @@ export class Simulation {
     return Number.POSITIVE_INFINITY;
   }
 
-  standing() {
+  activeCauses() {
     return this.monitor.findings
       .list()
       .map(({ cause }) => cause)

@@ -3,7 +3,7 @@ import { copyFileSync, existsSync, rmSync, truncateSync } from 'node:fs';
 import { join } from 'node:path';
 import Sqlite from 'better-sqlite3';
 import t from 'tap';
-import { WHOLE_PICTURE } from '../analytics/rig.js';
+import { WHOLE_FRAME } from '../analytics/rig.js';
 import { commander } from '../daemon/command-rig.js';
 import { retainedOn, SCENE, startReloadable } from '../daemon/reload-rig.js';
 import { dashboardOf } from '../outputs/home-assistant/dashboard.js';
@@ -172,7 +172,7 @@ t.test('a pause outlasts restarts, whatever becomes of the database, and the cam
 });
 
 t.test('what a killed daemon left open is closed at the next start, once', async (t) => {
-  const gate = { ...SCENE, fps: 10, zones: { whole: { points: WHOLE_PICTURE } } };
+  const gate = { ...SCENE, fps: 10, zones: { whole: { points: WHOLE_FRAME } } };
   const rig = await startReloadable(t, await startMosquitto(t), { cameras: { gate, yard: ABSENT } });
   const ofYard = (type) => eventsOf(rig, type).filter(({ finding }) => finding.camera === 'yard');
   await until('three stays, and a finding', () => eventsOf(rig, 'zone_enter')[2] && ofYard('finding_raised')[0]);

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import Sqlite from 'better-sqlite3';
 import fc from 'fast-check';
 import t from 'tap';
-import { editBytes, many, replaceText, startKeeper } from './keeper-rig.js';
+import { editBytes, many, replaceText, startKeeper } from './database-rig.js';
 
 const EVENTS = many(221);
 const TOTAL = { kind: 'line_totals', key: 'gate/door', json: '{"in":{"person":219},"out":{}}' };

@@ -1,5 +1,5 @@
 import t from 'tap';
-import { DroppedEvents, REPORTED_FOR_MS } from '../../dist/health/causes/dropped-events.js';
+import { DroppedEvents, REPORTED_FOR_MS } from '../../dist/health/rules/dropped-events.js';
 import { Store } from '../../dist/store/store.js';
 import { scratchFolder } from '../support/cli.js';
 import { keptLog } from './rig.js';

@@ -5,8 +5,8 @@ import { copyFileSync, readdirSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import Sqlite from 'better-sqlite3';
 import t from 'tap';
+import { editBytes, NOWHERE, replaceText, startKeeper } from './database-rig.js';
 import { faultyDisk } from './faulty-disk.js';
-import { editBytes, NOWHERE, replaceText, startKeeper } from './keeper-rig.js';
 
 const RELEASED = fileURLToPath(new URL('format-2.db', import.meta.url));
 
@@ -71,8 +71,8 @@ t.test('a migration that is killed at any write, sync or rename loses nothing', 
   const disk = faultyDisk(t);
   const changes = { limits: { maxBytes: 1e9, maxAgeMs: 1e9 }, events: [], dropped: 0, records: [] };
   const migrate = `
-    import { Keeper } from '${new URL('../../dist/store/database-owner.js', import.meta.url)}';
-    new Keeper(process.argv[1], { bootId: 'first', monotonicMs: () => 0 })
+    import { DatabaseManager } from '${new URL('../../dist/store/database-manager.js', import.meta.url)}';
+    new DatabaseManager(process.argv[1], { bootId: 'first', monotonicMs: () => 0 })
       .handle(${JSON.stringify({ cursor: NOWHERE, changes, close: false })});
     process.exit();`;
   let kills = 0;

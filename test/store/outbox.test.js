@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import fc from 'fast-check';
 import t from 'tap';
-import { DatabaseOwner } from '../../dist/store/database-owner.js';
+import { DatabaseManager } from '../../dist/store/database-manager.js';
 import { MAX_UNSAVED_BYTES, Outbox } from '../../dist/store/outbox.js';
 
 const SEEDED = { seed: 1883, numRuns: 300 };
@@ -9,7 +9,7 @@ const EVENT_BYTES = 10;
 
 /** The outbox over a real database, with each exchange split in two so that anything can happen in between. */
 class Rig {
-  keeper = new DatabaseOwner(null, { bootId: 'boot', monotonicMs: () => 0 });
+  keeper = new DatabaseManager(null, { bootId: 'boot', monotonicMs: () => 0 });
   added = 0;
   sent = [];
   inFlight = [];

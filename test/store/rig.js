@@ -11,9 +11,9 @@ export function keptLog() {
 export async function startEventDevice(t, mqtt, { stateDir = scratchFolder(t), outbox } = {}) {
   const { log, lines } = keptLog();
   const device = startSimulatedDevice({ deviceId: 'dock', mqtt, log });
-  const { store, events } = device.startEvents({ stateDir, outbox });
+  const { store, bus } = device.startEvents({ stateDir, outbox });
   const stop = () => device.connection.stop().then(() => store.stop());
   t.teardown(stop);
   await store.opened;
-  return { ...device, store, events, lines, stop, counters: () => store.outbox.counters() };
+  return { ...device, store, bus, lines, stop, counters: () => store.outbox.counters() };
 }

@@ -98,13 +98,13 @@ t.test('what was set while there was no disk is stored when there is one, and th
   store.outbox.add('event');
   t.equal(await store.flush(), false);
   t.match(
-    [store.baselines.get('model'), store.trouble, store.outbox.counters()],
+    [store.baselines.get('model'), store.fault, store.outbox.counters()],
     [4.6, { remedy: /state_dir/ }, { in_memory: 1 }],
   );
 
   rmSync(folder);
   mkdirSync(folder, { recursive: true });
-  await until('the recovery', () => !store.trouble);
+  await until('the recovery', () => !store.fault);
   await store.stop();
   t.strictSame([store.lines.error.length, store.lines.info.length], [1, 1]);
   const next = await open(t, folder);
@@ -131,7 +131,7 @@ for (const [name, harm, evidence] of [
     await store.flush();
     store.outbox.finish(store.outbox.oldest(1)[0]);
     harm(folder);
-    t.match((await until('the trouble', () => store.trouble)).evidence, evidence);
+    t.match((await until('the trouble', () => store.fault)).evidence, evidence);
     await store.stop();
     const next = await open(t, folder);
     t.strictSame(

@@ -56,7 +56,7 @@ let made = 0;
 repeat(Number(flags['per-s']), Number(flags.count), () => {
   const id = bus.publishEvent({ type: 'line_cross', ...CROSSING });
   made++;
-  if (!store.trouble) void store.flush().then((stored) => stored && console.log(`stored ${id}`));
+  if (!store.fault) void store.flush().then((stored) => stored && console.log(`stored ${id}`));
 });
 repeat(Number(flags['frames-per-s']), Number.POSITIVE_INFINITY, (dueMs) =>
   device.publishFrame(Number(flags.boxes), dueMs),
@@ -69,7 +69,7 @@ setInterval(() => {
     made,
     ...store.outbox.counters(),
     ...device.publisher.counters(),
-    trouble: store.trouble?.kind ?? null,
+    trouble: store.fault?.kind ?? null,
     rss_mb: rss / 2 ** 20,
     held_mb: (heapUsed + external) / 2 ** 20,
   };

@@ -1,9 +1,9 @@
 // The CLEAR and identity measures of tracking, as MOTChallenge computes them. Rows are those of `readMotFile`.
-import { assign, NONE } from '../../dist/analytics/tracking/assignment.js';
+import { linearAssignment, UNASSIGNED } from '../../dist/analytics/tracking/assignment.js';
 import { byFrame } from '../../dist/analytics/tracking/mot-file.js';
 import { iou } from './boxes.js';
 
-const LEAST_IOU = 0.5;
+const MIN_IOU = 0.5;
 /** Outweighs any overlap, so that a pair from the frame before stays while it can. */
 const CONTINUITY = 1000;
 
@@ -11,8 +11,8 @@ const CONTINUITY = 1000;
 function overlaps(labels, tracks) {
   return labels.map(({ box }) => {
     const all = tracks.map((track) => iou(box, track.box));
-    const columns = [...all.keys()].filter((column) => all[column] >= LEAST_IOU);
-    return { columns, gains: columns.map((column) => all[column]) };
+    const columns = [...all.keys()].filter((column) => all[column] >= MIN_IOU);
+    return { columns, costs: columns.map((column) => -all[column]) };
   });
 }
 
@@ -20,14 +20,14 @@ function countMatches(frames) {
   const lastTrackOf = new Map();
   let pairs = new Map();
   let [matches, switches] = [0, 0];
-  for (const { labels, tracks, offers } of frames) {
-    const favoured = offers.map(({ columns, gains }, row) => ({
+  for (const { labels, tracks, costMatrix } of frames) {
+    const favoured = costMatrix.map(({ columns, costs }, row) => ({
       columns,
-      gains: gains.map((gain, at) => gain + (pairs.get(labels[row].id) === tracks[columns[at]].id ? CONTINUITY : 0)),
+      costs: costs.map((cost, at) => cost - (pairs.get(labels[row].id) === tracks[columns[at]].id ? CONTINUITY : 0)),
     }));
     pairs = new Map();
-    for (const [row, column] of assign(favoured, tracks.length).entries()) {
-      if (column === NONE) continue;
+    for (const [row, column] of linearAssignment(favoured, tracks.length).entries()) {
+      if (column === UNASSIGNED) continue;
       const [label, track] = [labels[row].id, tracks[column].id];
       matches++;
       if ((lastTrackOf.get(label) ?? track) !== track) switches++;
@@ -42,19 +42,25 @@ function countMatches(frames) {
 function countIdentityMatches(frames) {
   const columnOf = new Map();
   const together = new Map();
-  for (const { labels, tracks, offers } of frames) {
+  for (const { labels, tracks, costMatrix } of frames) {
     for (const [row, { id: label }] of labels.entries()) {
       const counts = together.get(label) ?? new Map();
       together.set(label, counts);
-      for (const { id } of offers[row].columns.map((column) => tracks[column])) {
+      for (const { id } of costMatrix[row].columns.map((column) => tracks[column])) {
         if (!columnOf.has(id)) columnOf.set(id, columnOf.size);
         counts.set(columnOf.get(id), (counts.get(columnOf.get(id)) ?? 0) + 1);
       }
     }
   }
   const rows = [...together.values()];
-  const offers = rows.map((counts) => ({ columns: [...counts.keys()], gains: [...counts.values()] }));
-  return assign(offers, columnOf.size).reduce((sum, column, row) => sum + (rows[row].get(column) ?? 0), 0);
+  const costMatrix = rows.map((counts) => ({
+    columns: [...counts.keys()],
+    costs: [...counts.values()].map((count) => -count),
+  }));
+  return linearAssignment(costMatrix, columnOf.size).reduce(
+    (sum, column, row) => sum + (rows[row].get(column) ?? 0),
+    0,
+  );
 }
 
 /** MOTA and IDF1 are in percent. A label with a score of 0 is one that MOTChallenge leaves out. */
@@ -63,7 +69,11 @@ export function scoreTracks(labelRows, trackRows) {
   const tracksIn = byFrame(trackRows);
   const frames = [...byFrame(counted)]
     .filter(([frame]) => tracksIn.has(frame))
-    .map(([frame, labels]) => ({ labels, tracks: tracksIn.get(frame), offers: overlaps(labels, tracksIn.get(frame)) }));
+    .map(([frame, labels]) => ({
+      labels,
+      tracks: tracksIn.get(frame),
+      costMatrix: overlaps(labels, tracksIn.get(frame)),
+    }));
   const { matches, switches } = countMatches(frames);
   const [FP, FN] = [trackRows.length - matches, counted.length - matches];
   return {

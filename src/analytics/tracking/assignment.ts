@@ -1,99 +1,100 @@
-export const NONE = -1;
+export const UNASSIGNED = -1;
 
-/** The columns that one row may have, and what each pair is worth. Gains are above 0. */
-export interface Offers {
+/** One row of a sparse cost matrix. Leaving a row unassigned costs 0, so it lists only pairs with a negative cost. */
+export interface CostRow {
   columns: number[];
-  gains: number[];
+  costs: number[];
 }
 
 interface Column {
-  price: number;
-  owner: Row | null;
-  /** These belong to the search that `searchedFor` started. */
-  searchedFor: Row | null;
+  potential: number;
+  assignedRow: Row | null;
+  /** The row whose shortest-path search the next three fields belong to. */
+  searchRoot: Row | null;
   distance: number;
-  via: Row | null;
-  settled: boolean;
+  predecessor: Row | null;
+  visited: boolean;
 }
 
 interface Row {
-  offers: Offers;
-  profit: number;
+  entries: CostRow;
+  potential: number;
   column: number;
 }
 
 /**
- * Gives each row at most one column, so that the sum of gains is the greatest: the Hungarian method by shortest
- * augmenting paths. It visits only the pairs on offer, so objects that are far apart cost each other nothing.
+ * Returns each row's column, or UNASSIGNED, so that the total cost is minimal. This is the Hungarian method with
+ * shortest augmenting paths. It visits only the listed pairs, so objects that are far apart add no work.
  */
-export function assign(offers: Offers[], columnCount: number): number[] {
+export function linearAssignment(costMatrix: CostRow[], columnCount: number): number[] {
   const columns: Column[] = [];
   for (let index = 0; index < columnCount; index++) {
-    columns.push({ price: 0, owner: null, searchedFor: null, distance: 0, via: null, settled: false });
+    columns.push({ potential: 0, assignedRow: null, searchRoot: null, distance: 0, predecessor: null, visited: false });
   }
-  const rows = offers.map((each): Row => ({ offers: each, profit: 0, column: NONE }));
-  for (const row of rows) if (row.offers.columns.length > 0) place(row, columns);
+  const rows = costMatrix.map((entries): Row => ({ entries, potential: 0, column: UNASSIGNED }));
+  for (const row of rows) if (row.entries.columns.length > 0) augment(row, columns);
   return rows.map((row) => row.column);
 }
 
-function place(newcomer: Row, columns: Column[]): void {
+/** Adds one row to the assignment, by Dijkstra's algorithm over the reduced costs. */
+function augment(root: Row, columns: Column[]): void {
   const reached: number[] = [];
-  // The chain of moves ends at a free column, or at a row that goes without.
-  let loser = newcomer;
-  let end = NONE;
+  // The path ends at a free column, or at a row that loses its column.
+  let displacedRow = root;
+  let end = UNASSIGNED;
   let distance = 0;
-  let length = Number.POSITIVE_INFINITY;
-  for (let row: Row | null = newcomer; row; ) {
-    if (distance + row.profit < length) {
-      length = distance + row.profit;
-      loser = row;
+  let pathLength = Number.POSITIVE_INFINITY;
+  for (let row: Row | null = root; row; ) {
+    if (distance + row.potential < pathLength) {
+      pathLength = distance + row.potential;
+      displacedRow = row;
     }
-    for (let at = 0; at < row.offers.columns.length; at++) {
-      const index = row.offers.columns[at] as number;
+    for (let at = 0; at < row.entries.columns.length; at++) {
+      const index = row.entries.columns[at] as number;
       const column = columns[index] as Column;
-      const through = distance + row.profit + column.price - (row.offers.gains[at] as number);
-      if (column.searchedFor !== newcomer) {
-        column.searchedFor = newcomer;
-        column.settled = false;
+      const newDistance = distance + row.potential + column.potential + (row.entries.costs[at] as number);
+      if (column.searchRoot !== root) {
+        column.searchRoot = root;
+        column.visited = false;
         reached.push(index);
-      } else if (column.settled || through >= column.distance) continue;
-      column.distance = through;
-      column.via = row;
+      } else if (column.visited || newDistance >= column.distance) continue;
+      column.distance = newDistance;
+      column.predecessor = row;
     }
-    let nearest = NONE;
-    distance = length;
+    let nearest = UNASSIGNED;
+    distance = pathLength;
     for (const index of reached) {
       const column = columns[index] as Column;
-      if (column.settled || column.distance >= distance) continue;
+      if (column.visited || column.distance >= distance) continue;
       nearest = index;
       distance = column.distance;
     }
-    if (nearest === NONE) break;
+    if (nearest === UNASSIGNED) break;
     const column = columns[nearest] as Column;
-    column.settled = true;
-    row = column.owner;
+    column.visited = true;
+    row = column.assignedRow;
     if (!row) {
       end = nearest;
-      length = distance;
+      pathLength = distance;
     }
   }
 
-  newcomer.profit -= length;
+  root.potential -= pathLength;
   for (const index of reached) {
     const column = columns[index] as Column;
-    if (!column.settled || !column.owner) continue;
-    column.price += length - column.distance;
-    column.owner.profit -= length - column.distance;
+    if (!column.visited || !column.assignedRow) continue;
+    column.potential += pathLength - column.distance;
+    column.assignedRow.potential -= pathLength - column.distance;
   }
-  if (end === NONE) {
-    end = loser.column;
-    loser.column = NONE;
+  if (end === UNASSIGNED) {
+    end = displacedRow.column;
+    displacedRow.column = UNASSIGNED;
   }
-  while (end !== NONE) {
+  while (end !== UNASSIGNED) {
     const column = columns[end] as Column;
-    const row = column.via as Row;
+    const row = column.predecessor as Row;
     const freed = row.column;
-    column.owner = row;
+    column.assignedRow = row;
     row.column = end;
     end = freed;
   }

@@ -1,8 +1,8 @@
 import { type Box, iou } from './boxes.js';
 import { ClassVote } from './class-vote.js';
-import { Motion } from './motion.js';
+import { Motion } from './motion-model.js';
 import type { Observation } from './observations.js';
-import { Spot } from './spot.js';
+import { Spot } from './rest-position.js';
 
 // What a pair of track and box is worth, in the units of `Motion.surpriseAt`. A pair needs a gain above 0.
 const GAIN = { base: 9, ofOverlap: 6.3 };

@@ -1,6 +1,6 @@
 import type { Detection } from '../../common/types/detections.js';
+import { match } from './association.js';
 import type { Box } from './boxes.js';
-import { match } from './matching.js';
 import { amongBetter, type Observation, observationsOf } from './observations.js';
 import { Track } from './track.js';
 

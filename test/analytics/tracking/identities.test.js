@@ -1,6 +1,6 @@
 import t from 'tap';
-import { holdsIdentities } from './film.js';
 import { MOVING, PARKED } from './scenes.js';
+import { holdsIdentities } from './simulated-detector.js';
 
 const SEEDS = [1, 2, 3, 4, 5];
 const CAMERAS = [{ fps: 30 }, { fps: 10 }, { fps: 5 }, { fps: 2 }, { fps: 15, dropShare: 0.4 }];

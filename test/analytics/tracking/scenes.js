@@ -1,6 +1,6 @@
 // Scenes for `film`, in pixels and seconds. A person is 50 by 150 and walks at 110 a second, and a car is 200 by 90.
 import { sceneBoxes } from '../../support/scene.js';
-import { boxAround } from './film.js';
+import { boxAround } from './simulated-detector.js';
 
 const person = (place, more) => ({ boxAt: (s) => boxAround(...place(s), 50, 150), labelAt: () => 'person', ...more });
 const car = (place, more) => ({ boxAt: (s) => boxAround(...place(s), 200, 90), ...more });

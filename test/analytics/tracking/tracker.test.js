@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import t from 'tap';
 import { MAX_TRACKS } from '../../../dist/analytics/tracking/tracker.js';
-import { boxAround, newTracker } from './film.js';
+import { boxAround, newTracker } from './simulated-detector.js';
 
 const at = (x, score = 0.9, label = 'car', y = 300) => ({ label, class: 0, score, box: boxAround(x, y, 200, 90) });
 

@@ -1,15 +1,15 @@
 import type { Cause, FindingCandidate } from '../../common/types/findings.js';
-import type { Second } from '../second.js';
+import type { Second } from '../sample.js';
 import { clocksUnlocked, isUnlocked } from './clocks.js';
+import type { Evidence, Rule } from './context.js';
 import { cpuContention, isStarved } from './cpu-contention.js';
-import type { Evidence, Rule } from './evidence.js';
 import { gpuContention, isGpuShared } from './gpu-contention.js';
 import { gpuIdle } from './gpu-idle.js';
-import { isThrottled, thermalThrottle } from './heat.js';
 import { isPaging, memoryPressure } from './memory.js';
 import { hasOverCurrent, isPowerLimited, overCurrent } from './over-current.js';
 import { overload } from './overload.js';
 import { powerMode } from './power-mode.js';
+import { isThrottled, thermalThrottle } from './thermal.js';
 import { unexplained } from './unexplained.js';
 
 /** Direct evidence comes first: a rule hears what those before it suspect. */

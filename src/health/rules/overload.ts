@@ -1,5 +1,5 @@
-import { busyMsOf, framesOf, sum, typical } from '../second.js';
-import { inMs, leniencyFor, MAJORITY, type Rule, rounded, suspect } from './evidence.js';
+import { busyMsOf, framesOf, sum, typical } from '../sample.js';
+import { inMs, leniencyFor, MAJORITY, type Rule, rounded, suspect } from './context.js';
 
 const DROPPED_SHARE = 0.1;
 /** Below this the detector has time to spare, and drops mean that frames come in bursts. */

@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { DatabaseOwner } from '../../dist/store/database-owner.js';
+import { DatabaseManager } from '../../dist/store/database-manager.js';
 import { scratchFolder } from '../support/cli.js';
 
 export const HOUR_MS = 3_600_000;
@@ -13,7 +13,7 @@ export function startKeeper(t, limits = {}) {
   const rig = { folder, file, nowMs: 1000, cursor: NOWHERE };
   let keeper;
   rig.open = (bootId = 'first') => {
-    keeper = new DatabaseOwner(file, { bootId, monotonicMs: () => rig.nowMs });
+    keeper = new DatabaseManager(file, { bootId, monotonicMs: () => rig.nowMs });
   };
   rig.save = (payloads = [], { close = false, records = [] } = {}) => {
     const events = payloads.map((payload) => ({ payload, addedMs: rig.nowMs }));

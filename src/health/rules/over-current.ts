@@ -1,10 +1,10 @@
 import type { GpuClockReason } from '../../common/types/board.js';
 import type { FindingCandidate } from '../../common/types/findings.js';
-import { count, type Second, sum, typical } from '../second.js';
-import { clockValues, gpuMhzOf, hasFallen } from './clock-figures.js';
+import { count, type Second, sum, typical } from '../sample.js';
+import { clockValues, gpuMhzOf, hasFallen } from './clock-state.js';
+import { type Evidence, isInBaseline, isOverTarget, MAJORITY, type Rule, rounded, suspect } from './context.js';
 import { noticedBeyondCpu } from './cpu-contention.js';
-import { type Evidence, isInBaseline, isOverTarget, MAJORITY, type Rule, rounded, suspect } from './evidence.js';
-import { isThrottled } from './heat.js';
+import { isThrottled } from './thermal.js';
 
 const POWER_REASONS: GpuClockReason[] = ['power_cap', 'power_brake', 'hardware_slowdown'];
 const RISING_SECONDS = 2;

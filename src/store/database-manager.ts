@@ -4,12 +4,12 @@ import { Backoff } from '../common/backoff.js';
 import { codeOf } from '../common/errors.js';
 import { BACKUP_INTERVAL_S, readBackup, writeBackup } from './backup.js';
 import { type Machine, StoreDatabase } from './database.js';
+import type { RebuildReason, Trouble } from './faults.js';
+import { diskFull, isCorruption, isLossless, isUnreadable, rebuilt, troubleOf } from './faults.js';
 import type { Contents, Cursor, Reply, Request } from './protocol.js';
 import { finishRebuild, rebuild } from './rebuild.js';
 import { NO_REMAINS, salvage } from './salvage.js';
 import type { Summary } from './schema.js';
-import type { RebuildReason, Trouble } from './trouble.js';
-import { diskFull, isCorruption, isLossless, isUnreadable, rebuilt, troubleOf } from './trouble.js';
 
 const MIN_FREE_BYTES = 1024 * 1024;
 const DAMAGE_REPORTED_MS = 600_000;
@@ -19,7 +19,7 @@ const FIRST_REOPEN_MS = 1000;
 const MAX_REOPEN_MS = 8000;
 
 /** Keeps a working database under the daemon's requests, through whatever the disk does. It never throws. */
-export class DatabaseOwner {
+export class DatabaseManager {
   private database: StoreDatabase | null = null;
   /** While it is set, `database` serves only to be salvaged. */
   private rebuildReason: RebuildReason | null = null;

@@ -1,12 +1,12 @@
 import type { Cause } from '../../common/types/findings.js';
-import { count, type Second, typical } from '../second.js';
-import { clockValues, gpuMhzOf, hasFallen } from './clock-figures.js';
+import { count, type Second, typical } from '../sample.js';
+import { clockValues, gpuMhzOf, hasFallen } from './clock-state.js';
 import { isUnlocked, lockRemedy } from './clocks.js';
+import { type Evidence, inMs, leniencyFor, MAJORITY, type Rule, rounded, suspect } from './context.js';
 import { noticedBeyondCpu } from './cpu-contention.js';
-import { type Evidence, inMs, leniencyFor, MAJORITY, type Rule, rounded, suspect } from './evidence.js';
 import { gpuLoad } from './gpu-load.js';
-import { isThrottled } from './heat.js';
 import { isPowerLimited } from './over-current.js';
+import { isThrottled } from './thermal.js';
 
 /** Governors raise the clock from about 60% load. */
 const LIGHT_LOAD_PCT = 60;

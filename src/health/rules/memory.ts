@@ -1,6 +1,6 @@
 import type { BoardReading } from '../../common/types/board.js';
-import { type Second, typical } from '../second.js';
-import { isInBaseline, leniencyFor, MAJORITY, noticedBy, type Rule, rounded, suspect } from './evidence.js';
+import { type Second, typical } from '../sample.js';
+import { isInBaseline, leniencyFor, MAJORITY, noticedBy, type Rule, rounded, suspect } from './context.js';
 
 const RESERVE_SHARE = 0.05;
 const LARGEST_RESERVE_MB = 400;

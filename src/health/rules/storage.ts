@@ -1,6 +1,6 @@
 import type { BoardReading } from '../../common/types/board.js';
 import type { FindingCandidate } from '../../common/types/findings.js';
-import type { Trouble } from '../../store/trouble.js';
+import type { Trouble } from '../../store/faults.js';
 
 export function storageTrouble(trouble: Trouble | null, reading: BoardReading | null): FindingCandidate[] {
   if (!trouble) return [];

@@ -1,9 +1,9 @@
 import type { BoardReading, ClockName } from '../../common/types/board.js';
 import type { FindingCandidate } from '../../common/types/findings.js';
-import { count, type Second, typical } from '../second.js';
-import { cappedClocks, clockValues, gpuMhzOf, hasFallen } from './clock-figures.js';
-import { type Evidence, MAJORITY, noticedBy, type Rule, suspect } from './evidence.js';
-import { isThrottled } from './heat.js';
+import { count, type Second, typical } from '../sample.js';
+import { cappedClocks, clockValues, gpuMhzOf, hasFallen } from './clock-state.js';
+import { type Evidence, MAJORITY, noticedBy, type Rule, suspect } from './context.js';
+import { isThrottled } from './thermal.js';
 
 const LABELS: Record<ClockName, string> = { cpu: 'CPU', gpu: 'GPU', emc: 'memory' };
 const LOCK = '`sudo systemctl restart steadyframe-clocks`, or without the service `sudo steadyframe clocks lock`';

@@ -1,6 +1,6 @@
 import { median } from '../common/statistics.js';
 import type { BoardReading } from '../common/types/board.js';
-import type { Tally } from './frame-tally.js';
+import type { Tally } from './frame-stats.js';
 import type { ProcessUsage } from './process-meter.js';
 
 /** The frames between two readings of the board, beside the state of the machine. */

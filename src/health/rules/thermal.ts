@@ -1,20 +1,20 @@
 import type { BoardReading, Thermal } from '../../common/types/board.js';
-import { count, type Second } from '../second.js';
-import { cappedClocks, clockValues } from './clock-figures.js';
-import { type Rule, rounded, suspect } from './evidence.js';
+import { count, type Second } from '../sample.js';
+import { cappedClocks, clockValues } from './clock-state.js';
+import { type Rule, rounded, suspect } from './context.js';
 
 /** At the trip point the kernel lets go and takes hold again every few seconds. */
 const THROTTLED_SECONDS = 2;
 const NEAR_TRIP_C = 3;
 
 /** The heat of a discrete GPU is not ours while the network runs on the CPU. */
-export function ourThermal(reading: BoardReading, onGpu: boolean): Thermal | null {
+export function relevantThermal(reading: BoardReading, onGpu: boolean): Thermal | null {
   return reading.platform === 'jetson' || onGpu ? reading.thermal : null;
 }
 
 /** Whether heat is cutting clocks. Warmth alone never counts. */
 export function isThrottled({ reading, onGpu }: Pick<Second, 'reading' | 'onGpu'>): boolean {
-  const thermal = ourThermal(reading, onGpu);
+  const thermal = relevantThermal(reading, onGpu);
   if (!thermal) return false;
   const headroomC = thermal.tightest?.headroomC ?? Number.POSITIVE_INFINITY;
   // A cooling device may be unreadable, or have a name that we do not know.

@@ -1,8 +1,8 @@
 import type { Cause, FindingCandidate } from '../../common/types/findings.js';
-import { STAGES } from '../frame-tally.js';
+import { STAGES } from '../frame-stats.js';
 import { exceeds, type Slowdown, type SlowdownLimits } from '../slowdown.js';
+import { type Evidence, inMs, isOverTarget, leniencyFor, type Rule, rounded, suspect } from './context.js';
 import { cpuExplainsSlowdown } from './cpu-contention.js';
-import { type Evidence, inMs, isOverTarget, leniencyFor, type Rule, rounded, suspect } from './evidence.js';
 
 const ON_GPU: SlowdownLimits = { middle: 1.5, quarter: 3, leastMs: 1 };
 /** A CPU's speed follows its caches, its own clock and, in a virtual machine, the neighbours. */

@@ -4,7 +4,7 @@ import type { Cause, FindingCandidate } from '../../common/types/findings.js';
 import type { Settings } from '../../config/settings.js';
 import type { VisionReady } from '../../vision/protocol.js';
 import type { Baselines } from '../baselines.js';
-import type { Second } from '../second.js';
+import type { Second } from '../sample.js';
 import { exceeds, type Slowdown, type SlowdownLimits } from '../slowdown.js';
 
 export const WINDOW_SECONDS = 5;

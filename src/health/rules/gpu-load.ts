@@ -1,6 +1,6 @@
 import { quantile } from '../../common/statistics.js';
-import { busyMsOf, mean, type Second, typical } from '../second.js';
-import type { Evidence } from './evidence.js';
+import { busyMsOf, mean, type Second, typical } from '../sample.js';
+import type { Evidence } from './context.js';
 
 const SWING_PCT = 40;
 /** Another program's start and end make two. */

@@ -1,5 +1,5 @@
 import { type Box, sideAt } from './boxes.js';
-import { Filter, type Noise } from './filter.js';
+import { Filter, type Noise } from './kalman-filter.js';
 import type { Observation } from './observations.js';
 
 const X_NOISE: Noise = { measurement: 0.098, firstSpeed: 2.7, drift: 0.37, acceleration: 0.86 };

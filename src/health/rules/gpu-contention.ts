@@ -1,11 +1,11 @@
 import { otherGpuProcesses } from '../../common/types/board.js';
-import { count, framesOf, type Second, typical } from '../second.js';
-import { gpuMhzOf, hasFallen } from './clock-figures.js';
+import { count, framesOf, type Second, typical } from '../sample.js';
+import { gpuMhzOf, hasFallen } from './clock-state.js';
+import { type Evidence, isInBaseline, leniencyFor, MAJORITY, type Rule, rounded, suspect } from './context.js';
 import { noticedBeyondCpu } from './cpu-contention.js';
-import { type Evidence, isInBaseline, leniencyFor, MAJORITY, type Rule, rounded, suspect } from './evidence.js';
 import { gpuLoad, gpuLoadOf, ownGpuPct } from './gpu-load.js';
-import { isThrottled } from './heat.js';
 import { hasOverCurrent } from './over-current.js';
+import { isThrottled } from './thermal.js';
 
 /** Above what a desktop, and the noise of a load that is sampled, come to. */
 const FOREIGN_PCT = 30;

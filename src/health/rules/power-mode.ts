@@ -1,7 +1,7 @@
 import type { FindingCandidate } from '../../common/types/findings.js';
-import { count } from '../second.js';
-import { clockValues } from './clock-figures.js';
-import { type Evidence, inMs, MAJORITY, type Rule, rounded, suspect } from './evidence.js';
+import { count } from '../sample.js';
+import { clockValues } from './clock-state.js';
+import { type Evidence, inMs, MAJORITY, type Rule, rounded, suspect } from './context.js';
 
 const SLOWER_MODE = 1.3;
 

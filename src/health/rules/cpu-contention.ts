@@ -1,7 +1,7 @@
 import type { Cause } from '../../common/types/findings.js';
-import { busyMsOf, framesOf, type Second, sum, typical } from '../second.js';
+import { busyMsOf, framesOf, type Second, sum, typical } from '../sample.js';
 import type { Slowdown } from '../slowdown.js';
-import { type Evidence, inMs, isInBaseline, leniencyFor, noticedBy, type Rule, rounded, suspect } from './evidence.js';
+import { type Evidence, inMs, isInBaseline, leniencyFor, noticedBy, type Rule, rounded, suspect } from './context.js';
 
 const FOREIGN_CORES = 0.5;
 const FULL_PCT = 90;

@@ -1,6 +1,6 @@
 import { type BoardReading, CLOCK_NAMES, type ClockName } from '../../common/types/board.js';
 import type { FindingCandidate } from '../../common/types/findings.js';
-import type { Second } from '../second.js';
+import type { Second } from '../sample.js';
 
 /** Readings sit a little under the nominal clock. */
 const SAME_CLOCK = 0.95;

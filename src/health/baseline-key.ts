@@ -14,7 +14,7 @@ export function detectorIdentity({ backend, device, runtime, model, wake }: Visi
  * For each streaming camera, a name for all but the power mode that decides its honest latency. A change to any of it
  * starts another baseline instead of looking like a fault.
  */
-export function setupKeys(
+export function baselineKeys(
   settings: Pick<Settings, 'device_id'>,
   vision: VisionReady,
   cameras: CameraRecords,

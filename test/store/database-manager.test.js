@@ -1,9 +1,9 @@
 import { readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import Sqlite from 'better-sqlite3';
 import t from 'tap';
-import { DatabaseOwner } from '../../dist/store/database-owner.js';
+import { DatabaseManager } from '../../dist/store/database-manager.js';
 import { STORE_FORMAT } from '../../dist/store/schema.js';
-import { HOUR_MS, many, NOWHERE, startKeeper } from './keeper-rig.js';
+import { HOUR_MS, many, NOWHERE, startKeeper } from './database-rig.js';
 
 t.test('events stay until acknowledged, and their space is then given back', async (t) => {
   const rig = startKeeper(t);
@@ -83,7 +83,7 @@ t.test('a database from a newer release is left untouched, and used no more than
 t.test('a second connection is kept out until the first has gone', async (t) => {
   const rig = startKeeper(t);
   rig.save(['first']);
-  const second = new DatabaseOwner(rig.file, { bootId: 'first', monotonicMs: () => rig.nowMs });
+  const second = new DatabaseManager(rig.file, { bootId: 'first', monotonicMs: () => rig.nowMs });
   const changes = { limits: { maxBytes: 100, maxAgeMs: 1e9 }, events: [], dropped: 0, records: [] };
   t.match(second.handle({ cursor: NOWHERE, changes, close: false }), { saved: false, trouble: { kind: 'in_use' } });
   rig.close();
