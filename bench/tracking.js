@@ -1,7 +1,7 @@
 // The tracker's CPU time for a frame of a simulated crowd, garbage collection included.
 // Usage: node bench/tracking.js
 import { median, round } from '../dist/common/statistics.js';
-import { boxAround, newTracker } from '../test/analytics/tracking/film.js';
+import { boxAround, newTracker } from '../test/analytics/tracking/simulated-detector.js';
 import { randomFrom } from '../test/support/random.js';
 
 const [WIDTH, HEIGHT] = [1920, 1080];

@@ -1,4 +1,4 @@
-import { crosses, edgesOf, lengthOf, type Point, rightOf } from '../common/geometry.js';
+import { crossProduct, edgesOf, lengthOf, type Point, segmentsCross } from '../common/geometry.js';
 import { round } from '../common/statistics.js';
 import { type Folders, type Format, type JsonSchema, listOf, number, refuse } from './formats.js';
 
@@ -54,11 +54,11 @@ export const zonePoints: Format<Point[]> = {
     }
     const edges = edgesOf(points);
     const longest = edges.reduce((one, other) => (lengthOf(other) > lengthOf(one) ? other : one));
-    if (points.every((point) => Math.abs(rightOf(longest, point)) < NEGLIGIBLE)) {
+    if (points.every((point) => Math.abs(crossProduct(longest, point)) < NEGLIGIBLE)) {
       refuse('the points lie on one straight line and enclose nothing; move one of them off it');
     }
     for (const [index, edge] of edges.entries()) {
-      const crossed = edges.slice(index + 2).find((later) => crosses(edge, later));
+      const crossed = edges.slice(index + 2).find((later) => segmentsCross(edge, later));
       if (!crossed) continue;
       const [one, other] = [edge, crossed].map((ends) => ends.map(show).join(' to '));
       refuse(`the edge from ${one} crosses the edge from ${other}; list the corners in order round the outline`);

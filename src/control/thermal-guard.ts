@@ -5,8 +5,8 @@ import type { BoardReading } from '../common/types/board.js';
 import type { Health, ThermalGuardHealth } from '../common/types/health.js';
 import type { Reconfiguration } from '../config/changes.js';
 import type { Settings } from '../config/settings.js';
-import { isThrottled, ourThermal } from '../health/causes/heat.js';
 import { runsOnGpu } from '../health/diagnosis.js';
+import { isThrottled, relevantThermal } from '../health/rules/thermal.js';
 import type { CameraRecords } from '../vision/client/camera-record.js';
 import type { VisionClient } from '../vision/client/vision-client.js';
 import { NO_RATE_LIMITS, type RateLimits } from '../vision/protocol.js';
@@ -63,7 +63,7 @@ export class ThermalGuard {
 
   /** Returns whether it took a step. */
   update(reading: BoardReading, detector: { onGpu: boolean; wakes: boolean }): boolean {
-    this.headroomC = ourThermal(reading, detector.onGpu)?.tightest?.headroomC ?? null;
+    this.headroomC = relevantThermal(reading, detector.onGpu)?.tightest?.headroomC ?? null;
     if (!this.enabled) return false;
     if (!this.active) this.noteRates();
     const before = this.step;

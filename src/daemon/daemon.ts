@@ -107,7 +107,7 @@ export function createDaemon(options: DaemonOptions): Daemon {
     },
     onOutcome: () => bus.emit('healthChanged'),
   });
-  health.gatherFrom([store, ...core, ...outputs, reloader]);
+  health.setSources([store, ...core, ...outputs, reloader]);
 
   return {
     reloader,

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connectAsync } from 'mqtt';
 import t from 'tap';
-import { WHOLE_PICTURE } from '../analytics/rig.js';
+import { WHOLE_FRAME } from '../analytics/rig.js';
 import { cameraStates, untilState } from '../support/cameras.js';
 import { encodeClip } from '../support/clips.js';
 import { startMosquitto } from '../support/mosquitto.js';
@@ -10,7 +10,7 @@ import { commander } from './command-rig.js';
 import { SCENE, startReloadable } from './reload-rig.js';
 
 const scene = { ...SCENE, fps: 10, timeout_s: 60 };
-const zones = { whole: { points: WHOLE_PICTURE } };
+const zones = { whole: { points: WHOLE_FRAME } };
 
 const broker = await startMosquitto(t);
 const rig = await startReloadable(t, broker, {

@@ -3,7 +3,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { packagePath } from '../../dist/common/package.js';
-import { setupKeys } from '../../dist/health/setup-key.js';
+import { baselineKeys } from '../../dist/health/baseline-key.js';
 import { scratchFolder } from '../support/cli.js';
 import { startMosquitto } from '../support/mosquitto.js';
 import { needsShared, sharedPath } from '../support/shared.js';
@@ -85,7 +85,7 @@ t.test("health forgets the old model's latency at once", { ...needsShared }, asy
 t.test("a baseline belongs to one precision and one version of the GPU's library", async (t) => {
   const camera = { state: 'streaming', settings: { source: 'test://' }, health: () => ({}) };
   const keyOf = (runtime) =>
-    setupKeys({}, { backend: 'tensorrt', runtime, model: {}, wake: {} }, new Map([['gate', camera]])).get('gate');
+    baselineKeys({}, { backend: 'tensorrt', runtime, model: {}, wake: {} }, new Map([['gate', camera]])).get('gate');
   const runtimes = [
     ['10.3.0', 'fp16'],
     ['10.3.0', 'fp32'],

@@ -153,9 +153,9 @@ t.test('each key that the schema says is applied at once, is', async (t) => {
       3,
       async () => {
         const simulation = new Simulation('jetson').run(20);
-        t.strictSame(simulation.standing(), []);
+        t.strictSame(simulation.activeCauses(), []);
         simulation.monitor.reconfigure(loadSettings({ file: rig.file, env: {} }));
-        t.strictSame(simulation.run(20).standing(), ['unexplained']);
+        t.strictSame(simulation.run(20).activeCauses(), ['unexplained']);
       },
     ],
     'cameras.<name>.max_fps': [2, () => healthBecomes(rig, 'skipping', ({ cameras }) => cameras.gate.skipped > 0)],

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import t from 'tap';
 import { MAX_SNAPSHOT_BYTES } from '../../dist/outputs/mqtt/snapshot-topics.js';
-import { WHOLE_PICTURE } from '../analytics/rig.js';
+import { WHOLE_FRAME } from '../analytics/rig.js';
 import { untilState } from '../support/cameras.js';
 import { startDaemon } from '../support/cli.js';
 import { decodeJpeg } from '../support/jpeg.js';
@@ -199,7 +199,7 @@ t.test('snapshots', async (t) => {
     const published = messages('gate').length;
     const { gate } = rig.config.cameras;
     // All three shapes enter a new zone in the same frame.
-    const zones = { whole: { points: WHOLE_PICTURE } };
+    const zones = { whole: { points: WHOLE_FRAME } };
     const noise = 'gst://videotestsrc is-live=true pattern=snow ! video/x-raw,width=1600,height=1200,framerate=3/1';
     rig.config.cameras = {
       gate: { ...gate, zones, snapshot_on: ['zone_enter'], snapshot_interval_s: 3600 },

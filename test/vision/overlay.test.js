@@ -1,5 +1,5 @@
 import t from 'tap';
-import { rightOf } from '../../dist/common/geometry.js';
+import { crossProduct } from '../../dist/common/geometry.js';
 import { overlay } from '../../dist/vision/images/overlay.js';
 
 const SIZE = { width: 400, height: 200 };
@@ -28,6 +28,6 @@ t.test("a line's arrow points to its right, which is in", async (t) => {
   ]) {
     const svg = overlay(SIZE, null, { zones: {}, masks: {}, lines: { door: { points } } });
     const [line, arrow] = [...svg.matchAll(/points="([^"]*)"/g)].map(([, list]) => list.split(',').map(Number));
-    t.ok(rightOf([line.slice(0, 2), line.slice(2)], arrow.slice(4)) > 1);
+    t.ok(crossProduct([line.slice(0, 2), line.slice(2)], arrow.slice(4)) > 1);
   }
 });
