@@ -2,7 +2,6 @@ import type { EventEmitter } from 'node:events';
 import type { Problem } from '../common/errors.js';
 import type { Size } from '../common/geometry.js';
 import type { LogLevel } from '../common/log/log.js';
-import type { ZeroCopyStatus } from '../common/types/cameras.js';
 import type { FrameResult, TrackedBody } from '../common/types/detections.js';
 import type { Backend, ModelInfo, WakeChoice } from '../common/types/model.js';
 import type { CameraSettings, Settings } from '../config/settings.js';
@@ -11,6 +10,7 @@ import type { ModelSettings } from '../models/settings.js';
 import type { CameraCounters, LoopStats } from './addon.js';
 import type { Blindness } from './capture/blind-check.js';
 import type { SavedPosition } from './capture/recording-position.js';
+import type { ZeroCopyReport } from './capture/zero-copy.js';
 import type { EngineSource } from './detector/detector.js';
 
 // The messages between the daemon and the vision process. The protocol is private: both come from one release.
@@ -93,7 +93,7 @@ export type CameraReport =
   | { state: 'connecting' }
   /** Add the number of frames that it has given since it was opened to `start.frames`, for its position. */
   | { state: 'streaming'; width: number; height: number; decoder: string | null; start: SavedPosition }
-  | { state: 'lost'; error: string }
+  | { state: 'lost'; problem: Problem }
   | { state: 'ended' };
 
 export interface Heartbeat {
@@ -112,7 +112,7 @@ export type FromVision =
   | { type: 'refused'; problem: Problem }
   | { type: 'camera'; camera: string; report: CameraReport }
   | { type: 'blind'; camera: string; blindness: Blindness | null }
-  | { type: 'zero_copy'; camera: string; status: ZeroCopyStatus }
+  | { type: 'zero_copy'; camera: string; status: ZeroCopyReport }
   | ({ type: 'result' } & FrameResult)
   | ({ type: 'heartbeat' } & Heartbeat)
   /** The last message. A code other than `internal` blames the model or the settings. */
@@ -124,8 +124,8 @@ type ByType<Message extends { type: string }> = { [Type in Message['type']]: [Ex
 export type VisionEvents = EventEmitter<
   ByType<FromVision> & {
     snapshot: [response: SnapshotResponse, jpeg: Buffer];
-    /** It has failed, and another will be started. `reason` is redacted. */
-    down: [reason: string, part: FailedPart | undefined];
+    /** It has failed, and another will be started. */
+    down: [problem: Problem, part: FailedPart | undefined];
     /** A reload has put another process in its place. */
     replaced: [];
   }

@@ -1,5 +1,6 @@
 // A Camera in the test's own process, on a real frame loop.
 import t from 'tap';
+import { describeProblem } from '../../dist/common/errors.js';
 import { packagePath } from '../../dist/common/package.js';
 import { defaultSettings } from '../../dist/config/load.js';
 import { loadAddon } from '../../dist/vision/addon.js';
@@ -43,11 +44,11 @@ export function watchCamera(t, given) {
     frames,
     report,
     states: () => reports.map(({ state }) => state),
-    error: async () => (await report('lost')).error,
+    error: async () => describeProblem((await report('lost')).problem),
     /** Fails at once if the camera is lost first. */
     untilFrames: (count) =>
       until(`${count} frames`, () => {
-        if (reports.at(-1)?.state === 'lost') throw new Error(reports.at(-1).error);
+        if (reports.at(-1)?.state === 'lost') throw new Error(describeProblem(reports.at(-1).problem));
         return frames.length >= count && frames;
       }),
   };

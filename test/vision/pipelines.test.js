@@ -1,13 +1,13 @@
 import t from 'tap';
 import { defaultSettings } from '../../dist/config/load.js';
 import { parseSource } from '../../dist/config/source.js';
-import { routesFor } from '../../dist/vision/capture/pipelines.js';
+import { candidatesFor } from '../../dist/vision/capture/pipelines.js';
 
 /** What each route, with NVIDIA's decoder and without, tells GStreamer's jitter buffer. */
 function jitterBuffersOf(keys) {
   const overrides = { cameras: { gate: { source: 'rtsp://camera.example/stream', ...keys } } };
   const { gate } = defaultSettings({ env: {}, overrides }).cameras;
-  return routesFor(parseSource(gate.source), gate, () => true).map(
+  return candidatesFor(parseSource(gate.source), gate, () => true).map(
     ({ pipeline }) => pipeline.elements.find(({ factory }) => factory === 'rtspsrc').properties.latency,
   );
 }

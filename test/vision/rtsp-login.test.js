@@ -34,7 +34,7 @@ async function startServer(t, answer) {
 }
 
 function firstError(t, source) {
-  return new Promise((resolve) => startCamera(t, { source }, ({ error }) => resolve(error)));
+  return new Promise((resolve) => startCamera(t, { source }, ({ problem }) => resolve(problem.cause)));
 }
 
 t.test('a wrong password is tried once at a time, and four times in the first half hour', async (t) => {
@@ -87,7 +87,7 @@ t.test('a wrong path, in the words of GStreamer 1.16', async (t) => {
     'gstrtspsrc.c(6233): gst_rtspsrc_setup_auth (): rtspsrc0:\nNo supported authentication protocol was found';
   const fault = { kind: 'resource', message: 'Could not open resource for reading.', element: 'rtspsrc', detail };
   t.match(
-    explainFault({ kind: 'rtsp', url: 'rtsp://camera.example/a' }, fault),
+    explainFault({ kind: 'rtsp', url: 'rtsp://camera.example/a' }, fault).cause,
     /^the camera has no stream at this path/,
   );
 });

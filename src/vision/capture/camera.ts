@@ -1,8 +1,7 @@
 import { Backoff } from '../../common/backoff.js';
-import { messageOf, UserError } from '../../common/errors.js';
+import { describeProblem, type Problem, problemOf, UserError } from '../../common/errors.js';
 import type { Log } from '../../common/log/log.js';
 import { monotonicMs } from '../../common/time.js';
-import type { ZeroCopyStatus } from '../../common/types/cameras.js';
 import type { CameraSettings } from '../../config/settings.js';
 import { parseSource, type Source } from '../../config/source.js';
 import type { Addon, CameraCounters, Capture, CaptureEvent, CaptureFault, Loop } from '../addon.js';
@@ -11,26 +10,26 @@ import type { CameraReport } from '../protocol.js';
 import type { BlindCheck } from './blind-check.js';
 import { type CameraAccess, CameraLogin } from './camera-login.js';
 import {
-  anotherRouteMayWork,
+  anotherPipelineMayWork,
   copyingMayWork,
   explainFault,
   explainTruncation,
-  faultOfEnd,
-  inGStreamersWords,
+  gstreamerMessage,
+  unexpectedEnd,
 } from './faults.js';
 import { HttpSource } from './http-source.js';
-import { imageRoute } from './image-route.js';
+import { imageFileCandidate } from './image-route.js';
 import {
-  endingInNvmm,
-  nvidiaDecodes,
+  type Candidate,
+  candidatesFor,
+  frameTimeoutMs,
+  hasNvidiaDecoder,
+  imageRepeater,
   pollIntervalMs,
-  type Route,
-  repeating,
-  routesFor,
-  silenceLimitMs,
+  withNvmmOutput,
 } from './pipelines.js';
 import { RecordingPosition } from './recording-position.js';
-import { type GpuRole, ZeroCopy } from './zero-copy.js';
+import { type GpuRole, ZeroCopy, type ZeroCopyReport } from './zero-copy.js';
 
 export interface CameraOptions {
   name: string;
@@ -43,7 +42,7 @@ export interface CameraOptions {
   onStuck(): void;
   /** Without it there is no GPU, and frames are copied. */
   gpuRole?(): GpuRole;
-  onZeroCopy?(status: ZeroCopyStatus): void;
+  onZeroCopy?(status: ZeroCopyReport): void;
   blindCheck?: BlindCheck | undefined;
   /** The delays between rebuilds, also after a refused login. A soak test has no time for the usual ones. */
   backoff?: Backoff;
@@ -51,9 +50,9 @@ export interface CameraOptions {
 
 /** One try at opening the source. */
 interface Attempt {
-  route: Route;
+  route: Candidate;
   /** What to try if this route does not work. */
-  others: Route[];
+  others: Candidate[];
   /** Why the hardware route before this one was given up, if it was. */
   skipped: string | null;
   inNvmm: boolean;
@@ -120,11 +119,11 @@ export class Camera {
       this.access = this.login?.read() ?? null;
     } catch (error) {
       if (!(error instanceof UserError)) throw error;
-      this.lose(error.message)();
+      this.lose(problemOf(error))();
       return;
     }
     if (this.source.kind === 'file' && isImageFile(this.source.path)) this.openImage(this.source.path);
-    else this.tryRoutes(routesFor({ ...this.source, ...this.access }, settings, addon.hasElement), null);
+    else this.tryRoutes(candidatesFor({ ...this.source, ...this.access }, settings, addon.hasElement), null);
   }
 
   counters(): CameraCounters {
@@ -146,21 +145,21 @@ export class Camera {
   }
 
   private openImage(path: string): void {
-    imageRoute(path, repeating(this.options.settings)).then(
+    imageFileCandidate(path, imageRepeater(this.options.settings)).then(
       (route) => this.tryRoutes([route], null),
-      (error) => this.stopped || this.lose(messageOf(error))(),
+      (error) => this.stopped || this.lose(problemOf(error))(),
     );
   }
 
-  private tryRoutes([route, ...others]: Route[], skipped: string | null, nvmmFault: string | null = null): void {
+  private tryRoutes([route, ...others]: Candidate[], skipped: string | null, nvmmFault: string | null = null): void {
     if (!route || this.stopped) return;
     const { addon, loop, settings } = this.options;
-    const silenceTimeoutMs = silenceLimitMs(settings);
+    const silenceTimeoutMs = frameTimeoutMs(settings);
     const firstFrameTimeoutMs = silenceTimeoutMs + SLOW_START_MS;
     const nvmmModule = nvmmFault === null ? this.zeroCopy.begin(route) : undefined;
     const attempt = { route, others, skipped, inNvmm: nvmmModule !== undefined, nvmmFault };
     const spec = {
-      pipeline: attempt.inNvmm ? endingInNvmm(route) : route.pipeline,
+      pipeline: attempt.inNvmm ? withNvmmOutput(route) : route.pipeline,
       nvmmModule,
       sampler: this.blindCheck?.sampler,
       rotateDeg: settings.rotate_deg,
@@ -230,7 +229,7 @@ export class Camera {
     if (skipped) return `, ${work} (NVIDIA's elements failed: ${skipped})`;
     if (decoder === '') return '';
     if (this.options.settings.decoder === 'software') return `, ${work} (as configured)`;
-    return nvidiaDecodes(this.options.addon.hasElement)
+    return hasNvidiaDecoder(this.options.addon.hasElement)
       ? `, ${work} (NVIDIA's decoder does not take this source)`
       : `, ${work} (NVIDIA's elements are not installed)`;
   }
@@ -239,10 +238,10 @@ export class Camera {
 
   private onEnded({ receivedData, playedFraction, position }: Event<'ended'>, attempt: Attempt): () => void {
     const sinceMs = this.streamingSinceMs;
-    if (sinceMs === null) return this.onFault(faultOfEnd('the stream ended with no frame', receivedData), attempt);
+    if (sinceMs === null) return this.onFault(unexpectedEnd('the stream ended with no frame', receivedData), attempt);
     const isRecording = this.source.kind === 'file' || position !== undefined;
-    if (!isRecording) return this.onFault(faultOfEnd('the stream ended', receivedData), attempt);
-    return this.endRecording(sinceMs, playedFraction ? explainTruncation(playedFraction) : null);
+    if (!isRecording) return this.onFault(unexpectedEnd('the stream ended', receivedData), attempt);
+    return this.endRecording(sinceMs, playedFraction ? describeProblem(explainTruncation(playedFraction)) : null);
   }
 
   private endRecording(sinceMs: number, damage: string | null): () => void {
@@ -270,13 +269,13 @@ export class Camera {
       if (this.allTracks) return () => this.tryRoutes([route, ...others], skipped);
     }
     if (inNvmm && this.streamingSinceMs === null && copyingMayWork(fault)) {
-      return () => this.tryRoutes([route, ...others], skipped, inGStreamersWords(fault));
+      return () => this.tryRoutes([route, ...others], skipped, gstreamerMessage(fault));
     }
-    if (this.streamingSinceMs === null && others.length > 0 && anotherRouteMayWork(fault)) {
+    if (this.streamingSinceMs === null && others.length > 0 && anotherPipelineMayWork(fault)) {
       return () => this.tryRoutes(others, route.hardware ? fault.message.replace(/\.$/, '') : null);
     }
     if (this.streamingSinceMs !== null && fault.position && this.position.failsAgainAt(fault.position)) {
-      const damage = `it stops after ${fault.position} frames, as ${explainFault(this.source, fault)}`;
+      const damage = `it stops after ${fault.position} frames, as ${describeProblem(explainFault(this.source, fault))}`;
       return this.endRecording(this.streamingSinceMs, damage);
     }
     const pauseMs = fault.kind === 'unauthorised' ? this.login?.refused() : undefined;
@@ -284,12 +283,12 @@ export class Camera {
     return this.lose(explainFault(this.source, fault), this.options.backoff ? undefined : pauseMs);
   }
 
-  private lose(error: string, pauseMs?: number): () => void {
+  private lose(problem: Problem, pauseMs?: number): () => void {
     if (this.streamingSinceMs !== null && monotonicMs() - this.streamingSinceMs > STEADY_AFTER_MS) this.backoff.reset();
     this.wasLost = this.hasStreamed;
     this.options.loop.interrupt(this.id);
-    this.tell('warn', `is lost: ${error}`);
-    this.options.onReport({ state: 'lost', error });
+    this.tell('warn', `is lost: ${describeProblem(problem)}`);
+    this.options.onReport({ state: 'lost', problem });
     return () => this.after(pauseMs ?? this.backoff.nextDelayMs(), () => this.start());
   }
 

@@ -1,11 +1,11 @@
 import { EventEmitter, on } from 'node:events';
-import { messageOf, UserError } from '../../common/errors.js';
+import { type Problem, problemOf, UserError } from '../../common/errors.js';
 import type { CaptureEvent, CaptureFault, ElementSpec, NativeResult, RawImage } from '../addon.js';
 import type { Detector } from '../detector/detector.js';
 import { isImageFile } from '../images/image-file.js';
-import { anotherRouteMayWork, explainFault, explainTruncation, faultOfEnd } from './faults.js';
-import { imageRoute } from './image-route.js';
-import { fileRoutes, nvidiaDecodes, type Route } from './pipelines.js';
+import { anotherPipelineMayWork, explainFault, explainTruncation, unexpectedEnd } from './faults.js';
+import { imageFileCandidate } from './image-route.js';
+import { type Candidate, hasNvidiaDecoder, videoFileCandidates } from './pipelines.js';
 
 export interface FileFrame {
   result: NativeResult;
@@ -21,7 +21,11 @@ interface Ending {
   playedFraction?: number;
 }
 
-async function* play(detector: Detector, route: Route): AsyncGenerator<FileFrame, Ending> {
+function fileError(path: string, { cause, fix }: Problem): UserError {
+  return new UserError('bad_source', `${path}: ${cause}`, fix);
+}
+
+async function* play(detector: Detector, route: Candidate): AsyncGenerator<FileFrame, Ending> {
   const { addon, loop, listeners } = detector;
   const camera = loop.addCamera({ minIntervalMs: 0, triggered: false });
   const emitter = new EventEmitter();
@@ -53,7 +57,7 @@ async function* play(detector: Detector, route: Route): AsyncGenerator<FileFrame
       ending.frames++;
       capture.permitFrame();
     }
-    if (ending.frames === 0) ending.fault ??= faultOfEnd('it holds no whole picture', true);
+    if (ending.frames === 0) ending.fault ??= unexpectedEnd('it holds no whole picture', true);
     return ending;
   } finally {
     capture.stop();
@@ -64,12 +68,12 @@ async function* play(detector: Detector, route: Route): AsyncGenerator<FileFrame
 }
 
 /** The ways to play an image or a video file once. `after` are elements to put after the decoder. */
-export async function routesOfFile(path: string, useNvidia: boolean, after: ElementSpec[]): Promise<Route[]> {
-  if (!isImageFile(path)) return fileRoutes(path, useNvidia, after);
+export async function candidatesForFile(path: string, useNvidia: boolean, after: ElementSpec[]): Promise<Candidate[]> {
+  if (!isImageFile(path)) return videoFileCandidates(path, useNvidia, after);
   try {
-    return [await imageRoute(path, after)];
+    return [await imageFileCandidate(path, after)];
   } catch (error) {
-    throw new UserError('bad_source', `${path}: ${messageOf(error)}`);
+    throw fileError(path, problemOf(error));
   }
 }
 
@@ -79,13 +83,13 @@ export async function* framesOfFile(
   path: string,
   convert: ElementSpec[] = [],
 ): AsyncGenerator<FileFrame> {
-  const routes = await routesOfFile(path, nvidiaDecodes(detector.addon.hasElement), convert);
+  const routes = await candidatesForFile(path, hasNvidiaDecoder(detector.addon.hasElement), convert);
   for (const route of routes) {
     const { frames, fault, playedFraction } = yield* play(detector, route);
-    if (playedFraction && !fault) throw new UserError('bad_source', `${path}: ${explainTruncation(playedFraction)}`);
+    if (playedFraction && !fault) throw fileError(path, explainTruncation(playedFraction));
     if (!fault) return;
-    if (frames > 0 || route === routes.at(-1) || !anotherRouteMayWork(fault)) {
-      throw new UserError('bad_source', `${path}: ${explainFault({ kind: 'file', path }, fault)}`);
+    if (frames > 0 || route === routes.at(-1) || !anotherPipelineMayWork(fault)) {
+      throw fileError(path, explainFault({ kind: 'file', path }, fault));
     }
   }
 }

@@ -1,6 +1,6 @@
 import type { ElementSpec } from '../addon.js';
 import { readImageFile } from '../images/image-file.js';
-import { element, type Route } from './pipelines.js';
+import { type Candidate, element } from './pipelines.js';
 
 const UPRIGHT_RGBA = {
   format: 'RGBA',
@@ -13,7 +13,7 @@ const UPRIGHT_RGBA = {
 } as const;
 
 /** Reads an image file, and gives the route that plays it as one frame through the elements in `after`. */
-export async function imageRoute(path: string, after: ElementSpec[]): Promise<Route> {
+export async function imageFileCandidate(path: string, after: ElementSpec[]): Promise<Candidate> {
   const picture = { ...UPRIGHT_RGBA, ...(await readImageFile(path)) };
   const elements = [element('appsrc'), ...after, element('videoconvert')];
   return { hardware: false, pipeline: { image: picture, elements, tuning: {}, avoid: [] } };

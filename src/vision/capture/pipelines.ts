@@ -4,7 +4,7 @@ import type { Source } from '../../config/source.js';
 import type { ElementSpec, PipelineSpec } from '../addon.js';
 
 /** One way to open a source. A camera tries its routes in order until one gives frames. */
-export interface Route {
+export interface Candidate {
   pipeline: PipelineSpec;
   hardware: boolean;
 }
@@ -57,41 +57,41 @@ function orDefault(value: 'auto' | number, fallback: number): number {
 }
 
 /** videoconvert passes on untouched the formats that the frame loop reads. */
-function software(elements: ElementSpec[], rest: Partial<PipelineSpec> = {}): Route {
+function software(elements: ElementSpec[], rest: Partial<PipelineSpec> = {}): Candidate {
   const chain = [...elements, element('videoconvert')];
   return { hardware: false, pipeline: { elements: chain, tuning: TUNING, avoid: NVIDIA_DECODERS, ...rest } };
 }
 
-function hardware(elements: ElementSpec[], rest: Partial<PipelineSpec> = {}): Route {
+function hardware(elements: ElementSpec[], rest: Partial<PipelineSpec> = {}): Candidate {
   const chain = [...elements, element('nvvidconv'), capsFilter('video/x-raw,format=RGBA')];
   return { hardware: true, pipeline: { elements: chain, tuning: TUNING, avoid: [], ...rest } };
 }
 
 /** The same hardware route, with its frames left in NVMM. */
-export function endingInNvmm({ pipeline }: Route): PipelineSpec {
+export function withNvmmOutput({ pipeline }: Candidate): PipelineSpec {
   // RGBA is never block-linear, but saying so also keeps nvvidconv from passing on another element's buffers.
   const ending = [element('nvvidconv', { 'bl-output': false }), capsFilter('video/x-raw(memory:NVMM),format=RGBA')];
   return { ...pipeline, elements: [...pipeline.elements.slice(0, -ending.length), ...ending] };
 }
 
-export function nvidiaDecodes(hasElement: HasElement): boolean {
+export function hasNvidiaDecoder(hasElement: HasElement): boolean {
   return hasElement('nvv4l2decoder') && hasElement('nvvidconv');
 }
 
 /** decodebin ranks nvv4l2decoder first, so with it this is depayloader, parser, nvv4l2decoder, for H.264 and H.265. */
-function decoded(source: ElementSpec[], useNvidia: boolean): Route[] {
+function decoded(source: ElementSpec[], useNvidia: boolean): Candidate[] {
   const chain = [...source, element('decodebin')];
   return useNvidia ? [hardware(chain), software(chain)] : [software(chain)];
 }
 
 /** A video file, played once. `after` are elements that follow the decoder. */
-export function fileRoutes(path: string, useNvidia: boolean, after: ElementSpec[] = []): Route[] {
+export function videoFileCandidates(path: string, useNvidia: boolean, after: ElementSpec[] = []): Candidate[] {
   const source = element('filesrc', { location: path });
   return after.length > 0 ? [software([source, element('decodebin'), ...after])] : decoded([source], useNvidia);
 }
 
 /** The elements that repeat an image file's one frame. */
-export function repeating({ fps }: CameraSettings): ElementSpec[] {
+export function imageRepeater({ fps }: CameraSettings): ElementSpec[] {
   return [element('imagefreeze'), capsFilter(`video/x-raw,framerate=${frameRate(orDefault(fps, PICTURE_FPS))}`)];
 }
 
@@ -105,7 +105,7 @@ function rtspAddress({ url, username, password }: Credentials): Record<string, s
   return { location: url.replace('://', `://${login}@`), 'user-id': username, 'user-pw': password ?? '' };
 }
 
-function rtspRoutes(source: Source & { kind: 'rtsp' }, camera: CameraSettings, useNvidia: boolean): Route[] {
+function rtspRoutes(source: Source & { kind: 'rtsp' }, camera: CameraSettings, useNvidia: boolean): Candidate[] {
   const rtspsrc = element('rtspsrc', {
     protocols: camera.transport,
     latency: camera.jitter_buffer_ms,
@@ -118,12 +118,12 @@ function rtspRoutes(source: Source & { kind: 'rtsp' }, camera: CameraSettings, u
 }
 
 /** `source` gives JPEGs. */
-function nvidiaJpegRoute(source: ElementSpec[]): Route {
+function nvidiaJpegRoute(source: ElementSpec[]): Candidate {
   return hardware([...source, element('jpegparse'), element('nvv4l2decoder', { mjpeg: true })]);
 }
 
 /** An HttpSource feeds these. jpegparse reads the size, which is checked before decoding, and the EXIF orientation. */
-function httpRoutes(useNvidia: boolean): Route[] {
+function httpRoutes(useNvidia: boolean): Candidate[] {
   const source = element('appsrc', { caps: 'image/jpeg', 'is-live': true, format: 'time', 'do-timestamp': true });
   const inSoftware = software([source, element('jpegparse'), element('jpegdec', { 'max-errors': -1 })]);
   return useNvidia ? [nvidiaJpegRoute([source]), inSoftware] : [inSoftware];
@@ -133,11 +133,11 @@ export function pollIntervalMs({ fps }: CameraSettings): number {
   return 1000 / orDefault(fps, POLL_FPS);
 }
 
-function usbRoutes(device: string, camera: CameraSettings, useNvidia: boolean): Route[] {
+function usbRoutes(device: string, camera: CameraSettings, useNvidia: boolean): Candidate[] {
   // The kernel follows a /dev/v4l link at each open, so a camera that changed its number is found again.
   const source = element('v4l2src', { device });
   const mjpeg = [source, askFor('image/jpeg', camera)];
-  const routes: Route[] = [];
+  const routes: Candidate[] = [];
   if (camera.format !== 'raw') {
     if (useNvidia) routes.push(nvidiaJpegRoute(mjpeg));
     routes.push(software([...mjpeg, element('jpegdec')]));
@@ -150,12 +150,12 @@ function usbRoutes(device: string, camera: CameraSettings, useNvidia: boolean): 
 }
 
 /** How long a camera may go without a frame. One that was asked to be slow is not lost for obeying. */
-export function silenceLimitMs({ timeout_s, fps }: CameraSettings): number {
+export function frameTimeoutMs({ timeout_s, fps }: CameraSettings): number {
   return 1000 * Math.max(timeout_s, fps === 'auto' ? 0 : 2 / fps);
 }
 
-export function routesFor(source: Source, camera: CameraSettings, hasElement: HasElement): Route[] {
-  const useNvidia = camera.decoder === 'auto' && nvidiaDecodes(hasElement);
+export function candidatesFor(source: Source, camera: CameraSettings, hasElement: HasElement): Candidate[] {
+  const useNvidia = camera.decoder === 'auto' && hasNvidiaDecoder(hasElement);
   switch (source.kind) {
     case 'rtsp':
       return rtspRoutes(source, camera, useNvidia);
@@ -168,7 +168,7 @@ export function routesFor(source: Source, camera: CameraSettings, hasElement: Ha
       return [hardware([argus, askFor('video/x-raw(memory:NVMM),format=NV12', camera)])];
     }
     case 'file':
-      return fileRoutes(source.path, useNvidia);
+      return videoFileCandidates(source.path, useNvidia);
     case 'test': {
       const scene = {
         width: orDefault(camera.width, SCENE.width),

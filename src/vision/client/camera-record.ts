@@ -1,13 +1,14 @@
 import { Backoff } from '../../common/backoff.js';
-import { UserError } from '../../common/errors.js';
+import { describeProblem, type Problem, UserError } from '../../common/errors.js';
 import type { Size } from '../../common/geometry.js';
 import { round } from '../../common/statistics.js';
-import type { CameraState, ZeroCopyStatus } from '../../common/types/cameras.js';
+import type { CameraState } from '../../common/types/cameras.js';
 import type { CameraHealth } from '../../common/types/health.js';
 import type { CameraSettings } from '../../config/settings.js';
 import type { CameraCounters } from '../addon.js';
 import type { Blindness } from '../capture/blind-check.js';
 import type { SavedPosition } from '../capture/recording-position.js';
+import type { ZeroCopyReport } from '../capture/zero-copy.js';
 import type { CameraReport, Heartbeat, VisionCamera } from '../protocol.js';
 
 const NO_FRAMES: CameraCounters = { frames: 0, skipped: 0, dropped: 0 };
@@ -18,7 +19,8 @@ const MAX_ZERO_COPY_RETRY_MS = 86_400_000;
 /** What is known of one camera, across restarts of the vision process. */
 export class CameraRecord {
   state: CameraState = 'connecting';
-  error: string | null = null;
+  /** Why it is lost. */
+  problem: Problem | null = null;
   /** On the monotonic clock. */
   lostAtMs: number | null = null;
   /** The time of a `camera_lost` event that still lacks its `camera_restored`. A pause keeps it. */
@@ -26,7 +28,7 @@ export class CameraRecord {
   size: Size | null = null;
   /** The last frame that a limit cost a box, and how many boxes it kept. */
   lastCapped: { atMs: number; boxes: number } | null = null;
-  zeroCopy: ZeroCopyStatus | null = null;
+  zeroCopy: ZeroCopyReport | null = null;
   readonly zeroCopyBackoff = new Backoff(FIRST_ZERO_COPY_RETRY_MS, MAX_ZERO_COPY_RETRY_MS);
   /** As last reported. It holds only while the camera streams. */
   blindness: Blindness | null = null;
@@ -45,6 +47,11 @@ export class CameraRecord {
 
   constructor(public settings: CameraSettings) {}
 
+  /** `problem` as one line, as health publishes it. */
+  get error(): string | null {
+    return this.problem && describeProblem(this.problem);
+  }
+
   /** While zero-copy counts as failed, no vision process tries it. */
   settingsForVision(): VisionCamera {
     const zero_copy = this.settings.zero_copy && this.zeroCopy?.state !== 'failed';
@@ -59,7 +66,7 @@ export class CameraRecord {
     }
     // A lost camera stays lost until it streams, so that each `camera_lost` gets its `camera_restored`.
     if (report.state === 'connecting' && this.state === 'lost') return false;
-    this.error = report.state === 'lost' ? report.error : null;
+    this.problem = report.state === 'lost' ? report.problem : null;
     if (report.state === 'streaming') {
       this.decoder = report.decoder;
       this.start = report.start;
@@ -80,7 +87,7 @@ export class CameraRecord {
     if (paused === (this.state === 'paused')) return false;
     if (paused) this.afterPause = this.state === 'ended' ? 'ended' : 'connecting';
     this.state = paused ? 'paused' : this.afterPause;
-    this.error = null;
+    this.problem = null;
     this.lostAtMs = null;
     this.hasStreamed = false;
     return true;
@@ -110,7 +117,7 @@ export class CameraRecord {
   }
 
   health(): CameraHealth {
-    const { state, decoder, error, reconnects } = this;
+    const { state, decoder, error, reconnects, zeroCopy } = this;
     return {
       state,
       mode: this.settings.mode,
@@ -118,7 +125,7 @@ export class CameraRecord {
       ...this.totals(),
       reconnects,
       decoder,
-      zero_copy: this.zeroCopy,
+      zero_copy: zeroCopy && { state: zeroCopy.state, reason: zeroCopy.problem && describeProblem(zeroCopy.problem) },
       error,
     };
   }
@@ -143,10 +150,8 @@ export class CameraRecord {
 
 /** Why the chosen camera gives no frame. */
 export function notStreaming(camera: string, state: CameraState | 'removed'): UserError {
-  return new UserError(
-    'bad_request',
-    `camera ${camera} is ${state}${state === 'paused' ? '; send the resume command first' : ''}`,
-  );
+  const fix = state === 'paused' ? 'send the resume command first' : null;
+  return new UserError('bad_request', `camera ${camera} is ${state}`, fix);
 }
 
 export type CameraRecords = ReadonlyMap<string, CameraRecord>;

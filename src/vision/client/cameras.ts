@@ -1,13 +1,14 @@
 import type { Bus } from '../../common/bus.js';
+import { describeProblem, type Problem } from '../../common/errors.js';
 import type { Log } from '../../common/log/log.js';
 import type { Redactor } from '../../common/log/redactor.js';
 import { round } from '../../common/statistics.js';
 import { monotonicMs } from '../../common/time.js';
-import { allPaused, type ZeroCopyStatus } from '../../common/types/cameras.js';
+import { allPaused, type CameraProblems } from '../../common/types/cameras.js';
 import type { FrameResult } from '../../common/types/detections.js';
 import type { CameraSettings } from '../../config/settings.js';
 import type { Blindness } from '../capture/blind-check.js';
-import { usesNvmm } from '../capture/zero-copy.js';
+import { copyingBecause, usesNvmm, type ZeroCopyReport } from '../capture/zero-copy.js';
 import type { CameraReport, FailedPart, Heartbeat, ToVision, VisionEvents } from '../protocol.js';
 import { CameraRecord } from './camera-record.js';
 import { CrashGuard } from './crash-guard.js';
@@ -39,7 +40,7 @@ export class Cameras {
       .on('heartbeat', (beat) => this.onHeartbeat(beat))
       .on('opening', () => this.crashGuard.onOpening())
       .on('ready', () => this.crashGuard.onVisionReady())
-      .on('down', (reason, part) => this.onVisionDown(reason, part))
+      .on('down', (problem, part) => this.onVisionDown(problem, part))
       .on('replaced', () => {
         for (const [name] of this.open()) this.setState(name, { state: 'connecting' });
       });
@@ -76,6 +77,15 @@ export class Cameras {
   forVision(): Record<string, CameraSettings> {
     const allowed = this.open().filter(([name]) => !this.crashGuard.keepsClosed(name));
     return Object.fromEntries(allowed.map(([name, record]) => [name, record.settingsForVision()]));
+  }
+
+  problems(): Record<string, CameraProblems> {
+    return Object.fromEntries(
+      [...this.records].map(([name, { problem, zeroCopy }]) => [
+        name,
+        { lost: problem, zero_copy: zeroCopy?.problem ?? null },
+      ]),
+    );
   }
 
   /** Returns whether the camera's state changed. */
@@ -128,7 +138,7 @@ export class Cameras {
     for (const [name, counters] of Object.entries(beat.cameras)) this.records.get(name)?.onHeartbeat(beat, counters);
   }
 
-  private onVisionDown(reason: string, part?: FailedPart): void {
+  private onVisionDown(problem: Problem, part?: FailedPart): void {
     const suspect = this.crashGuard.suspect(part);
     const running = this.open().filter(([name]) => !this.crashGuard.keepsClosed(name));
     // A surface is touched by its camera's threads and by the frame loop. Copying is the milder remedy, so it comes first.
@@ -136,33 +146,39 @@ export class Cameras {
       ([name, { zeroCopy }]) =>
         usesNvmm(zeroCopy) && (suspect === undefined ? part === 'frame_loop' : name === suspect),
     );
-    for (const [name, record] of toCopy) this.suspendZeroCopy(name, record, reason);
+    for (const [name, record] of toCopy) this.suspendZeroCopy(name, record, problem);
     const names = this.open().map(([name]) => name);
     const quarantine = this.crashGuard.onFailure(toCopy.length > 0 ? undefined : suspect, names);
     for (const [name] of running) {
-      if (name !== quarantine?.camera) this.setState(name, { state: 'lost', error: reason });
+      if (name !== quarantine?.camera) this.setState(name, { state: 'lost', problem });
     }
     if (!quarantine) return;
-    const error =
-      `its source keeps crashing the vision process (${reason}), so it stays closed for ${quarantine.delayMs / 1000} s ` +
-      'while the other cameras run; replace the file, or choose another stream or codec on the camera';
-    this.options.log.error(`camera ${quarantine.camera} is lost: ${error}`);
-    this.setState(quarantine.camera, { state: 'lost', error });
+    const crashing: Problem = {
+      code: 'bad_source',
+      cause:
+        `its source keeps crashing the vision process (${problem.cause}), ` +
+        `so it stays closed for ${quarantine.delayMs / 1000} s while the other cameras run`,
+      fix: 'replace the file, or choose another stream or codec on the camera',
+    };
+    this.options.log.error(`camera ${quarantine.camera} is lost: ${describeProblem(crashing)}`);
+    this.setState(quarantine.camera, { state: 'lost', problem: crashing });
   }
 
-  private onZeroCopy(name: string, { state, reason }: ZeroCopyStatus): void {
-    const { log, redactor } = this.options;
+  private onZeroCopy(name: string, { state, problem }: ZeroCopyReport): void {
+    const { log } = this.options;
     const record = this.records.get(name);
     // A process that was told to copy does not know why.
     if (!record || (record.zeroCopy?.state === 'failed' && state === 'off')) return;
-    record.zeroCopy = { state, reason: reason && redactor.redact(reason) };
+    record.zeroCopy = { state, problem: problem && this.redact(problem) };
     if (state === 'on') log.info(`camera ${name} gives its frames to the GPU without copying`);
-    if (state === 'failed') log.warn(`camera ${name} copies its frames from now on, as zero-copy failed: ${reason}`);
+    if (state === 'failed') {
+      log.warn(`camera ${name} copies its frames from now on, as zero-copy failed: ${problem?.cause}`);
+    }
   }
 
   /** A crash is no proof against zero-copy, so it is tried again later. */
-  private suspendZeroCopy(name: string, record: CameraRecord, reason: string): void {
-    this.onZeroCopy(name, { state: 'failed', reason: `while it was in use, ${reason}` });
+  private suspendZeroCopy(name: string, record: CameraRecord, crash: Problem): void {
+    this.onZeroCopy(name, { state: 'failed', problem: copyingBecause(`while it was in use, ${crash.cause}`) });
     const failed = record.zeroCopy;
     const retry = (): void => {
       if (this.records.get(name)?.zeroCopy !== failed) return;
@@ -173,17 +189,22 @@ export class Cameras {
     setTimeout(retry, record.zeroCopyBackoff.nextDelayMs()).unref();
   }
 
+  private redact({ code, cause, fix }: Problem): Problem {
+    const { redactor } = this.options;
+    return { code, cause: redactor.redact(cause), fix: fix && redactor.redact(fix) };
+  }
+
   private open(): [string, CameraRecord][] {
     return [...this.records].filter(([, { state }]) => state !== 'ended' && state !== 'paused');
   }
 
   private setState(name: string, report: CameraReport): boolean {
-    const { bus, redactor } = this.options;
-    const safe = report.state === 'lost' ? { ...report, error: redactor.redact(report.error) } : report;
+    const { bus } = this.options;
+    const safe = report.state === 'lost' ? { ...report, problem: this.redact(report.problem) } : report;
     const [record, nowMs] = [this.records.get(name), monotonicMs()];
     if (!record?.apply(safe, nowMs)) return false;
     if (safe.state === 'lost' && record.lostEventMs === null) {
-      bus.publishEvent({ type: 'camera_lost', camera: name, error: safe.error });
+      bus.publishEvent({ type: 'camera_lost', camera: name, error: describeProblem(safe.problem) });
       record.lostEventMs = nowMs;
     }
     if (safe.state === 'streaming' && record.lostEventMs !== null) {

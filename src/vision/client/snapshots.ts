@@ -6,7 +6,7 @@ import type { TrackedBody, TrackedResult } from '../../common/types/detections.j
 import type { SnapshotCounters } from '../../common/types/health.js';
 import type { Snapshot, SnapshotOptions } from '../../common/types/snapshots.js';
 import { MAX_FRAME_SIDE } from '../../config/settings.js';
-import { silenceLimitMs } from '../capture/pipelines.js';
+import { frameTimeoutMs } from '../capture/pipelines.js';
 import type { SnapshotRequest, SnapshotResponse, ToVision } from '../protocol.js';
 import type { CameraRecord } from './camera-record.js';
 import { notStreaming } from './camera-record.js';
@@ -64,7 +64,7 @@ export class Snapshots {
       maxWidth: width < (record.size?.width ?? MAX_FRAME_SIDE) ? width : MAX_FRAME_SIDE,
     };
     return new Promise((resolve, reject) => {
-      const deadline = setTimeout(() => this.expire(caller), silenceLimitMs(record.settings) + EXTRA_WAIT_MS).unref();
+      const deadline = setTimeout(() => this.expire(caller), frameTimeoutMs(record.settings) + EXTRA_WAIT_MS).unref();
       const caller = { resolve, reject, deadline };
       this.counts.waiting++;
       this.jobFor(wanted).callers.add(caller);

@@ -216,7 +216,7 @@ export class Supervisor {
     this.lastFailure = this.options.redact(describeProblem(problem));
     this.supervision = { phase, reason: this.lastFailure };
     this.options.log.error(`${this.lastFailure}; ${last ? 'starting another' : 'trying again'} in ${delayMs / 1000} s`);
-    this.options.events.emit('down', this.lastFailure, part);
+    this.options.events.emit('down', problem, part);
     const { signal } = this.launches;
     this.timer = setTimeout(() => void Promise.resolve(last?.exited).then(() => this.launch(signal)), delayMs);
   }

@@ -20,7 +20,7 @@ export interface EngineSource {
   notes?: string[];
   precision?: string;
   /** There is none yet, but the daemon may hand one over later. */
-  mayCome?: boolean;
+  pending?: boolean;
 }
 
 export interface DetectorOptions {

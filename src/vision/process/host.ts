@@ -215,7 +215,7 @@ export class VisionHost {
         send({ type: 'camera', camera: name, report });
       },
       gpuRole: () =>
-        this.detector?.backend !== 'onnxruntime' ? 'serving' : this.setup?.engine?.mayCome ? 'coming' : 'none',
+        this.detector?.backend !== 'onnxruntime' ? 'serving' : this.setup?.engine?.pending ? 'coming' : 'none',
       onZeroCopy: (status) => send({ type: 'zero_copy', camera: name, status }),
       onStuck: () => fail(`the pipeline of camera ${name} neither starts nor stops`, { camera: name }),
       blindCheck: blindCheckFor(settings, addon.FrameSampler, (blindness) =>
