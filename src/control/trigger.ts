@@ -2,7 +2,7 @@ import type { Bus } from '../common/bus.js';
 import { UserError } from '../common/errors.js';
 import type { CameraState } from '../common/types/cameras.js';
 import type { DetectionsBody } from '../common/types/detections.js';
-import { silenceLimitMs } from '../vision/capture/pipelines.js';
+import { frameTimeoutMs } from '../vision/capture/pipelines.js';
 import type { CameraRecord, CameraRecords } from '../vision/client/camera-record.js';
 import { notStreaming } from '../vision/client/camera-record.js';
 import type { VisionClient } from '../vision/client/vision-client.js';
@@ -48,7 +48,7 @@ export class Triggers {
         `camera ${camera} gave no result in time`,
         `the detector is overloaded`,
       );
-      const deadline = setTimeout(() => this.take(id)?.reject(late), silenceLimitMs(record.settings) + EXTRA_WAIT_MS);
+      const deadline = setTimeout(() => this.take(id)?.reject(late), frameTimeoutMs(record.settings) + EXTRA_WAIT_MS);
       this.waiting.set(id, { camera, resolve, reject, deadline: deadline.unref() });
     });
   }

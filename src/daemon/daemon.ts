@@ -5,6 +5,7 @@ import { Envelopes } from '../common/envelope.js';
 import type { UserError } from '../common/errors.js';
 import type { FlushableLog } from '../common/log/logger.js';
 import type { Redactor } from '../common/log/redactor.js';
+import type { CameraProblems } from '../common/types/cameras.js';
 import type { Reconfiguration } from '../config/changes.js';
 import { explainHiddenFiles } from '../config/named-files.js';
 import type { Settings } from '../config/settings.js';
@@ -47,6 +48,7 @@ interface Part extends HealthSource {
 
 export interface Daemon extends Pick<OutputContext, 'settings' | 'health'> {
   reloader: Reloader;
+  cameraProblems(): Record<string, CameraProblems>;
   start(): void;
   stop(): Promise<void>;
 }
@@ -113,6 +115,7 @@ export function createDaemon(options: DaemonOptions): Daemon {
     reloader,
     settings: context.settings,
     health: context.health,
+    cameraProblems: () => vision.cameras.problems(),
     start() {
       for (const hint of hintsFor(settings)) log.error(hint);
       for (const part of [store, ...core, ...outputs]) part.start?.();

@@ -48,7 +48,8 @@ export async function runDaemon(options: RunOptions, finished: Promise<void> = n
 
 function serveSockets(daemon: Daemon, { settings, log, config }: RunOptions, stop: AbortSignal): void {
   const served = { folder: servedFolder(settings, process.env), log };
-  void serveStatus(stop, { ...served, handlers: { status: () => daemonStatus(daemon.settings(), daemon.health()) } });
+  const status = () => daemonStatus(daemon.settings(), daemon.health(), daemon.cameraProblems());
+  void serveStatus(stop, { ...served, handlers: { status } });
   if (!config) return;
   const handlers = { config_file: () => config.file, reload: () => daemon.reloader.reload() };
   void serveStatus(stop, { ...served, handlers, isPrivate: true });

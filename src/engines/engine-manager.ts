@@ -73,7 +73,7 @@ export class EngineManager {
     if (engine) return sourceOf(engine, this.settings.model);
     if (failure && (this.isNamed || needsEngine)) throw new EngineError(failure);
     const reason = failure ? new EngineError(failure).message : 'its TensorRT engine has yet to be built';
-    return { file: null, reason, mayCome: true };
+    return { file: null, reason, pending: true };
   }
 
   onReady(backend: string): void {

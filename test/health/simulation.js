@@ -130,7 +130,7 @@ export class Simulation {
   }
 
   lose(name) {
-    this.cameras.get(name).apply({ state: 'lost', error: 'it does not answer' }, this.atMs);
+    this.cameras.get(name).apply({ state: 'lost', problem: { cause: 'it does not answer', fix: null } }, this.atMs);
     this.monitor.review(this.atMs);
   }
 

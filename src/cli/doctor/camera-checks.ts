@@ -1,11 +1,11 @@
 import { joinParts } from '../../common/text.js';
-import type { ZeroCopyStatus } from '../../common/types/cameras.js';
+import type { CameraProblems } from '../../common/types/cameras.js';
 import type { CameraHealth } from '../../common/types/health.js';
 import { defaultSettings } from '../../config/load.js';
 import type { CameraSettings } from '../../config/settings.js';
 import { modelLocation } from '../../models/catalogue.js';
 import { fingerprintsOf } from '../../outputs/status-socket/protocol.js';
-import { NOT_BUILT, usesNvmm } from '../../vision/capture/zero-copy.js';
+import { usesNvmm, type ZeroCopyReport } from '../../vision/capture/zero-copy.js';
 import { isBuilt } from '../../vision/networks/gpu-modules.js';
 import { type Check, fail, failWith, NO_CONFIG, type Outcome, pass, type Subject, skip, warn } from './check.js';
 import { runTrial } from './trial.js';
@@ -17,26 +17,32 @@ const TRY_DEMO = 'try the source with `steadyframe demo SOURCE`, whose log says 
 const STOP_ZERO_COPY = 'set zero_copy: false for this camera';
 
 /** For a camera that gives frames. */
-function withZeroCopy(detail: string, status: ZeroCopyStatus | null, mayQuote: boolean): Outcome {
-  if (status?.reason === NOT_BUILT) return { ...failWith(`${detail}, copying, as ${NOT_BUILT}`, ''), result: 'warn' };
+function withZeroCopy(detail: string, status: ZeroCopyReport | null, mayQuote: boolean): Outcome {
+  if (status?.problem?.fix) return warn(`${detail}, copying, as ${status.problem.cause}`, status.problem.fix);
   if (status?.state !== 'failed') return pass(joinParts(detail, usesNvmm(status) && 'zero-copy works'));
   return warn(
-    `${detail}, copying, as zero-copy failed${mayQuote ? `: ${status.reason}` : ''}`,
+    `${detail}, copying, as zero-copy failed${mayQuote && status.problem ? `: ${status.problem.cause}` : ''}`,
     `a restart tries it again; to do without it, ${STOP_ZERO_COPY}`,
   );
 }
 
-function asDaemonSeesIt({ state, fps, decoder, zero_copy, error }: CameraHealth, mayQuote: boolean): Outcome {
+function asDaemonSeesIt(
+  { state, fps, decoder, zero_copy }: CameraHealth,
+  problems: CameraProblems | undefined,
+  mayQuote: boolean,
+): Outcome {
   if (state === 'streaming') {
     return withZeroCopy(
       joinParts('streaming', fps !== null && `${fps} fps`, decoder, 'says the daemon'),
-      zero_copy,
+      zero_copy && { state: zero_copy.state, problem: problems?.zero_copy ?? null },
       mayQuote,
     );
   }
   if (state === 'connecting') return warn('the daemon is still connecting to it', 'run this again in half a minute');
   if (state !== 'lost') return skip(`${state}, says the daemon`);
-  return mayQuote && error ? failWith(error, TRY_DEMO) : fail('lost, says the daemon', '`steadyframe status` says why');
+  return mayQuote && problems?.lost
+    ? fail(problems.lost.cause, problems.lost.fix ?? TRY_DEMO)
+    : fail('lost, says the daemon', '`steadyframe status` says why');
 }
 
 /** With the built-in model, so that a fault in the user's does not hide the cameras. */
@@ -48,7 +54,7 @@ async function open(cameras: Record<string, CameraSettings>, stateDir: string): 
   const engine = {
     file: null,
     reason: 'only the cameras are checked',
-    mayCome: isBuilt('tensorrt') || isBuilt('torch'),
+    pending: isBuilt('tensorrt') || isBuilt('torch'),
   };
   const setup = { model: modelLocation('test-scene', stateDir), modelSettings, engine, cameras, stateDir };
   const trial = await runTrial(setup, CAMERAS_TIMEOUT_MS);
@@ -61,7 +67,8 @@ async function open(cameras: Record<string, CameraSettings>, stateDir: string): 
     if (report.state === 'streaming') {
       return withZeroCopy(joinParts(`gives ${report.width}x${report.height} frames`, report.decoder), zeroCopy, true);
     }
-    return failWith(report.state === 'lost' ? report.error : 'it ended before its first frame', TRY_DEMO);
+    if (report.state === 'lost') return fail(report.problem.cause, report.problem.fix ?? TRY_DEMO);
+    return fail('it ended before its first frame', TRY_DEMO);
   };
   return new Map(names.map((name) => [name, outcomeOf(name)]));
 }
@@ -74,7 +81,7 @@ export async function checkCameras({ settings, hasConfig, daemon, isDaemonStuck 
     // Without the config there is no telling which words of an error are private.
     const seen = Object.entries(daemon?.health?.cameras ?? {});
     if (seen.length === 0) return [{ name: 'cameras', ...NO_CONFIG }];
-    return seen.map(([name, camera]) => named(name, asDaemonSeesIt(camera, false)));
+    return seen.map(([name, camera]) => named(name, asDaemonSeesIt(camera, daemon?.camera_problems?.[name], false)));
   }
   const ours = fingerprintsOf(settings).cameras;
   const theirs = daemon?.fingerprints.cameras ?? {};
@@ -83,10 +90,14 @@ export async function checkCameras({ settings, hasConfig, daemon, isDaemonStuck 
   const free = Object.entries(settings.cameras).filter(([name]) => daemonsNameFor(name) === undefined);
   const opened = await open(Object.fromEntries(free), settings.state_dir);
   return Object.keys(settings.cameras).map((name) => {
-    const seen = daemon?.health?.cameras[daemonsNameFor(name) ?? ''];
+    const daemonsName = daemonsNameFor(name) ?? '';
+    const seen = daemon?.health?.cameras[daemonsName];
     return named(
       name,
-      opened.get(name) ?? (seen ? asDaemonSeesIt(seen, true) : skip('the daemon is about to open it')),
+      opened.get(name) ??
+        (seen
+          ? asDaemonSeesIt(seen, daemon?.camera_problems?.[daemonsName], true)
+          : skip('the daemon is about to open it')),
     );
   });
 }

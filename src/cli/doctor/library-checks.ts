@@ -5,7 +5,7 @@ import { runProgram } from '../../common/subprocess/programs.js';
 import { joinParts } from '../../common/text.js';
 import type { CameraSettings } from '../../config/settings.js';
 import { parseSource } from '../../config/source.js';
-import { repeating, routesFor } from '../../vision/capture/pipelines.js';
+import { candidatesFor, imageRepeater } from '../../vision/capture/pipelines.js';
 import { isImageFile } from '../../vision/images/image-file.js';
 import { gpuModulePath } from '../../vision/networks/gpu-modules.js';
 import { fail, failWith, type Outcome, pass, type Subject, skip, warn } from './check.js';
@@ -72,8 +72,10 @@ export async function checkGpuLibraries(subject: Subject): Promise<Outcome> {
 /** The elements of each way to open the camera that does without NVIDIA's, if it can. */
 function elementsByRoute(camera: CameraSettings): string[][] {
   const source = parseSource(camera.source);
-  if (source.kind === 'file' && isImageFile(source.path)) return [repeating(camera).map(({ factory }) => factory)];
-  return routesFor(source, camera, () => false).map(({ pipeline }) => pipeline.elements.map(({ factory }) => factory));
+  if (source.kind === 'file' && isImageFile(source.path)) return [imageRepeater(camera).map(({ factory }) => factory)];
+  return candidatesFor(source, camera, () => false).map(({ pipeline }) =>
+    pipeline.elements.map(({ factory }) => factory),
+  );
 }
 
 export async function checkElements(subject: Subject): Promise<Outcome> {

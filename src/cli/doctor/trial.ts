@@ -1,7 +1,7 @@
 import { EventEmitter } from 'node:events';
 import { describeProblem } from '../../common/errors.js';
 import { NO_LOG } from '../../common/log/log.js';
-import type { ZeroCopyStatus } from '../../common/types/cameras.js';
+import type { ZeroCopyReport } from '../../vision/capture/zero-copy.js';
 import { VisionProcess } from '../../vision/client/vision-process.js';
 import type { VisionEvents } from '../../vision/protocol.js';
 import { type CameraReport, HEARTBEAT_MS, type VisionReady, type VisionSetup } from '../../vision/protocol.js';
@@ -10,7 +10,7 @@ export interface Trial {
   ready: VisionReady | null;
   /** The first word of each camera that gave one. */
   cameras: Map<string, CameraReport>;
-  zeroCopy: Map<string, ZeroCopyStatus>;
+  zeroCopy: Map<string, ZeroCopyReport>;
   /** Why it ended early. */
   failure: string | null;
 }

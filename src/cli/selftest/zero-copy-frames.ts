@@ -2,9 +2,9 @@ import { UserError } from '../../common/errors.js';
 import { median, round } from '../../common/statistics.js';
 import type { Box } from '../../engines/validation.js';
 import type { NativeResult, PipelineSpec } from '../../vision/addon.js';
-import { inGStreamersWords } from '../../vision/capture/faults.js';
-import { routesOfFile } from '../../vision/capture/file-frames.js';
-import { capsFilter, element, endingInNvmm, type Route } from '../../vision/capture/pipelines.js';
+import { gstreamerMessage } from '../../vision/capture/faults.js';
+import { candidatesForFile } from '../../vision/capture/file-frames.js';
+import { type Candidate, capsFilter, element, withNvmmOutput } from '../../vision/capture/pipelines.js';
 import type { Detector } from '../../vision/detector/detector.js';
 import { toDetections } from '../../vision/detector/results.js';
 import { gpuModulePath } from '../../vision/networks/gpu-modules.js';
@@ -29,7 +29,7 @@ const FRAME_CAPS = capsFilter('video/x-raw,format=I420,width=1280,height=720');
 const PACE = capsFilter('video/x-raw,framerate=30/1');
 
 /** The frames go into NVMM first, where a decoder or a CSI camera leaves them. */
-function likeACamera(source: Partial<PipelineSpec>): Route {
+function likeACamera(source: Partial<PipelineSpec>): Candidate {
   const elements = [
     ...(source.elements ?? []),
     PACE,
@@ -39,10 +39,10 @@ function likeACamera(source: Partial<PipelineSpec>): Route {
   return { hardware: true, pipeline: { tuning: {}, avoid: [], ...source, elements } };
 }
 
-async function play({ addon, loop, listeners, labels }: Detector, route: Route, inNvmm: boolean): Promise<Frames> {
+async function play({ addon, loop, listeners, labels }: Detector, route: Candidate, inNvmm: boolean): Promise<Frames> {
   const camera = loop.addCamera({ minIntervalMs: 0, triggered: false });
   const spec = {
-    pipeline: inNvmm ? endingInNvmm(route) : route.pipeline,
+    pipeline: inNvmm ? withNvmmOutput(route) : route.pipeline,
     nvmmModule: inNvmm ? gpuModulePath('nvmm') : undefined,
     rotateDeg: 0,
     firstFrameTimeoutMs: TIMEOUT_MS,
@@ -54,7 +54,7 @@ async function play({ addon, loop, listeners, labels }: Detector, route: Route, 
   await new Promise<void>((closed) => {
     const capture = new addon.Capture(spec, loop, camera, (event) => {
       if (event.type === 'streaming') capture.permitFrame();
-      if (event.type === 'failed') fault = inGStreamersWords(event);
+      if (event.type === 'failed') fault = gstreamerMessage(event);
       if (event.type === 'closed') closed();
     });
     listeners.set(camera, (result) => {
@@ -73,7 +73,7 @@ async function play({ addon, loop, listeners, labels }: Detector, route: Route, 
 
 export async function playBothWays(detector: Detector, picture: string): Promise<FramesBothWays> {
   const still = [element('videoconvert'), element('videoscale'), FRAME_CAPS, element('imagefreeze')];
-  const [route] = await routesOfFile(picture, false, still);
+  const [route] = await candidatesForFile(picture, false, still);
   const photo = likeACamera({ ...route?.pipeline });
   const copied = await play(detector, photo, false);
   // The capture compares surfaces with their copies byte for byte. A stale one shows only where frames differ.

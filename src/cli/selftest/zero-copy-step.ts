@@ -1,8 +1,9 @@
 import { existsSync } from 'node:fs';
+import { describeProblem } from '../../common/errors.js';
 import { LOAD_LIMITS } from '../../common/subprocess/hang-detector.js';
 import { workerClient } from '../../common/subprocess/worker-client.js';
 import { confidentBoxes, unmatchedBoxes } from '../../engines/validation.js';
-import { NOT_BUILT } from '../../vision/capture/zero-copy.js';
+import { NVMM_NOT_BUILT } from '../../vision/capture/zero-copy.js';
 import { gpuModulePath } from '../../vision/networks/gpu-modules.js';
 import { ms } from '../bench/verdict.js';
 import { fail, NOT_A_JETSON, type Outcome, pass, skip, warn } from '../doctor/check.js';
@@ -38,7 +39,7 @@ export function compareFrames({ copied, zeroCopy }: FramesBothWays): Outcome {
 
 export async function compareZeroCopy({ run: { platform, engine }, log, signal, note }: StepContext): Promise<Outcome> {
   if (platform.kind !== 'jetson') return NOT_A_JETSON;
-  if (!existsSync(gpuModulePath('nvmm'))) return skip(NOT_BUILT);
+  if (!existsSync(gpuModulePath('nvmm'))) return skip(describeProblem(NVMM_NOT_BUILT));
   if (!engine) return skip(NO_ENGINE);
   const frames = await workerClient<Questions>('cli/selftest/worker.js', LIMITS)('zeroCopy', engine, { log, signal });
   if (!frames) return skip('nvvidconv is not installed; run `sudo apt-get install nvidia-l4t-gstreamer`');

@@ -1,3 +1,5 @@
+import type { Problem } from '../errors.js';
+
 export const CAMERA_STATES = ['connecting', 'streaming', 'lost', 'paused', 'ended'] as const;
 
 export type CameraState = (typeof CAMERA_STATES)[number];
@@ -7,6 +9,12 @@ export interface ZeroCopyStatus {
   state: 'pending' | 'ready' | 'on' | 'off' | 'failed';
   /** Why frames are copied, if they are. */
   reason: string | null;
+}
+
+/** A camera's `error` and `zero_copy.reason` in health, with the cause and the fix as fields. */
+export interface CameraProblems {
+  lost: Problem | null;
+  zero_copy: Problem | null;
 }
 
 export function allPaused(cameras: ReadonlyMap<string, { state: CameraState }>): boolean {

@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import { identityOf } from '../../common/log/address-secrets.js';
+import type { CameraProblems } from '../../common/types/cameras.js';
 import type { Health } from '../../common/types/health.js';
 import type { ReloadOutcome } from '../../config/changes.js';
 import { maskSettings } from '../../config/secrets.js';
@@ -25,6 +26,8 @@ export interface DaemonStatus {
   fingerprints: Fingerprints;
   /** Null while the model is being fetched. */
   health: Health | null;
+  /** Absent if the daemon is of an earlier release, as it is between an upgrade and its restart. */
+  camera_problems?: Record<string, CameraProblems>;
 }
 
 /** Each kind of request, and its answer. */
@@ -48,7 +51,11 @@ export function fingerprintsOf(settings: Settings): Fingerprints {
   };
 }
 
-export function daemonStatus(settings: Settings, health: Health | null): DaemonStatus {
+export function daemonStatus(
+  settings: Settings,
+  health: Health | null,
+  camera_problems: DaemonStatus['camera_problems'],
+): DaemonStatus {
   return {
     device: settings.device_id,
     pid: process.pid,
@@ -57,5 +64,6 @@ export function daemonStatus(settings: Settings, health: Health | null): DaemonS
     state_dir: settings.state_dir,
     fingerprints: fingerprintsOf(settings),
     health,
+    camera_problems,
   };
 }
