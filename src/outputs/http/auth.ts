@@ -2,7 +2,7 @@ import { createHmac, timingSafeEqual } from 'node:crypto';
 import type { IncomingMessage } from 'node:http';
 import { LocalUsers } from '../../common/local-users.js';
 import { isLoopback } from '../../config/key-formats.js';
-import { Refusal } from './reply.js';
+import { Refusal } from './response.js';
 
 export const SESSION_DAYS = 30;
 const SESSION_S = SESSION_DAYS * 86_400;

@@ -5,7 +5,7 @@ import type { AddressInfo, Socket } from 'node:net';
 import { monotonicMs } from '../../common/time.js';
 import { TokenBucket } from '../../common/token-bucket.js';
 import type { Traffic } from '../../common/types/health.js';
-import { type Reply, send, text } from './reply.js';
+import { type Reply, send, text } from './response.js';
 
 // From Node.js 22 on, an import of it also loads the WebSocket client, which takes some 10 MB.
 const { createServer } = createRequire(import.meta.url)('node:http') as typeof import('node:http');

@@ -1,7 +1,7 @@
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
-import type { OutputContext } from '../context.js';
+import type { OutputContext } from '../output.js';
 import { FAMILIES } from './metric-families.js';
-import type { Reply } from './reply.js';
+import type { Reply } from './response.js';
 
 export const PREFIX = 'steadyframe_';
 export const LATENCY_HISTOGRAM = 'frame_latency_seconds';

@@ -5,7 +5,7 @@ import type { Health, HttpHealth } from '../../common/types/health.js';
 import type { Reconfiguration } from '../../config/changes.js';
 import { readToken } from '../../config/http-token.js';
 import { splitListenAddress } from '../../config/key-formats.js';
-import type { OutputContext } from '../context.js';
+import type { OutputContext } from '../output.js';
 import { History } from './history.js';
 import type { Listener } from './listener.js';
 import type { Metrics } from './metrics.js';

@@ -3,7 +3,7 @@ import { readFile } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import { extname, join } from 'node:path';
 import { packagePath } from '../../common/package.js';
-import { Refusal, type Reply } from './reply.js';
+import { Refusal, type Reply } from './response.js';
 
 const FOLDER = packagePath('assets/web');
 const TYPES: Record<string, string> = {

@@ -4,14 +4,14 @@ import { messageOf, UserError } from '../../common/errors.js';
 import type { Log } from '../../common/log/log.js';
 import type { Redactor } from '../../common/log/redactor.js';
 import { monotonicMs } from '../../common/time.js';
-import type { OutputContext } from '../context.js';
+import type { OutputContext } from '../output.js';
 import type { Auth } from './auth.js';
 import type { History } from './history.js';
 import type { Metrics } from './metrics.js';
 import { pageFile } from './page-files.js';
-import { cameraNamed, frame, snapshot } from './pictures.js';
-import { json, Refusal, type Reply, text } from './reply.js';
+import { json, Refusal, type Reply, text } from './response.js';
 import { judgeShapes } from './shapes.js';
+import { cameraNamed, frame, snapshot } from './snapshots.js';
 
 export const MAX_BODY_BYTES = 128 * 1024;
 const CHALLENGE = { 'www-authenticate': 'Bearer realm="steadyframe"' };

@@ -6,7 +6,7 @@ import { linePoints, zonePoints } from '../../config/point-formats.js';
 import { MAX_ZONES_OR_LINES, SCHEMA } from '../../config/schema.js';
 import { type CameraSettings, SHAPE_KINDS, type ShapeKind } from '../../config/settings.js';
 import { topicNameProblem } from '../../config/topic-names.js';
-import { Refusal } from './reply.js';
+import { Refusal } from './response.js';
 
 export interface DrawnShape {
   kind: ShapeKind;

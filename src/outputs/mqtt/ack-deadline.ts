@@ -1,5 +1,5 @@
 import type { MqttClient } from 'mqtt';
-import type { ConnectError } from './faults.js';
+import type { ConnectError } from './errors.js';
 
 const PING_AFTER_S = 5;
 const DEADLINE_AFTER_PING_S = 10;

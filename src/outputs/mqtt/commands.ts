@@ -6,9 +6,8 @@ import type { CommandHandler, CommandTransport, RequestId } from '../../common/t
 import type { CommandCounters } from '../../common/types/health.js';
 import type { MqttSettings } from '../../config/settings.js';
 import type { MqttConnection } from './connection.js';
-import type { IncomingMessage } from './link.js';
 import type { Publisher } from './publisher.js';
-import { parseRequest } from './request.js';
+import type { IncomingMessage } from './session.js';
 
 export const MAX_COMMANDS_PER_S = 200;
 export const MAX_COMMANDS_IN_PROGRESS = 128;
@@ -145,4 +144,36 @@ export class Commands {
     this.unknownNames.add(name);
     return true;
   }
+}
+
+export const MAX_COMMAND_BYTES = 4096;
+const MAX_REQUEST_ID_LENGTH = 128;
+
+export type ParsedRequest = { id: RequestId; fields: Record<string, unknown> } | { id: null; error: string };
+
+/** Reads a command's payload. An error never quotes it: it may hold anything, and replies go to other readers. */
+export function parseRequest(payload: Buffer): ParsedRequest {
+  if (payload.length > MAX_COMMAND_BYTES) {
+    return { id: null, error: `the payload has ${payload.length} bytes; the limit is ${MAX_COMMAND_BYTES}` };
+  }
+
+  let value: unknown;
+  try {
+    value = JSON.parse(payload.toString().trim() || '{}');
+  } catch {
+    return { id: null, error: 'the payload is not valid JSON; send an object such as {"request_id": "a1"}' };
+  }
+  if (typeof value !== 'object' || value === null || Array.isArray(value)) {
+    return { id: null, error: 'the payload is not a JSON object; send one such as {"request_id": "a1"}' };
+  }
+
+  const fields = value as Record<string, unknown>;
+  return { id: readId(fields.request_id), fields };
+}
+
+function readId(id: unknown): RequestId {
+  if (typeof id === 'string' && id.length <= MAX_REQUEST_ID_LENGTH) return id;
+  // Parsing has rounded a larger number, and echoing that would answer some other request.
+  if (typeof id === 'number' && Math.abs(id) <= Number.MAX_SAFE_INTEGER) return id;
+  return null;
 }

@@ -1,4 +1,5 @@
 import { EventEmitter } from 'node:events';
+import { describeProblem } from '../../common/errors.js';
 import type { Log } from '../../common/log/log.js';
 import type { Redactor } from '../../common/log/redactor.js';
 import { monotonicMs } from '../../common/time.js';
@@ -6,10 +7,10 @@ import { type BrokerAccess, readAccess } from '../../config/broker-access.js';
 import type { MqttSettings } from '../../config/settings.js';
 import { AWS_MAX_DETECTIONS_HZ, AwsRateLimiter, isAwsIot } from './aws-iot.js';
 import { Connector } from './connector.js';
-import { explainFailure, explainLoss } from './faults.js';
-import { type AcknowledgedMessage, type IncomingMessage, Link } from './link.js';
+import { explainFailure, explainLoss } from './errors.js';
 import { RetainedTopics } from './retained-topics.js';
 import { Retries } from './retries.js';
+import { type AcknowledgedMessage, type IncomingMessage, Link } from './session.js';
 import { type DuplicateSuspicion, Takeovers } from './takeovers.js';
 
 const STOP_DEADLINE_MS = 1500;
@@ -208,10 +209,10 @@ export class MqttConnection extends EventEmitter<ConnectionEvents> {
         if (openedMs !== null) this.emit('disconnect');
         if (!this.running) return;
         this.takeovers.closed(error, monotonicMs());
-        if (openedMs === null && dialler.triesAgain(error)) return this.dial(dialler, retries);
+        if (openedMs === null && dialler.shouldRetryAtOnce(error)) return this.dial(dialler, retries);
         const delayMs =
           openedMs === null
-            ? retries.failed(explainFailure(error, access, Date.now()))
+            ? retries.failed(describeProblem(explainFailure(error, access)))
             : retries.lost(monotonicMs() - openedMs, explainLoss(error));
         this.retryTimer = setTimeout(() => this.dial(dialler, retries), delayMs);
       },

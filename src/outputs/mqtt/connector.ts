@@ -4,10 +4,10 @@ import type { BrokerAccess } from '../../config/broker-access.js';
 import type { MqttSettings } from '../../config/settings.js';
 import { enforceAckDeadline } from './ack-deadline.js';
 import { alpnProtocols } from './aws-iot.js';
-import { type ConnectError, isHangUp, isLoginRefusal, isVersionRefusal } from './faults.js';
+import { type ConnectError, isHangUp, isLoginRefusal, isVersionRefusal } from './errors.js';
 
 /** For a client beside the daemon. MQTT.js lets `?clientId=` in a URL win, and the two would drop each other. */
-export function ownId(clientId: string): IClientOptions {
+export function clientIdOptions(clientId: string): IClientOptions {
   return { clientId, query: {} };
 }
 
@@ -45,7 +45,7 @@ export class Connector {
   ) {}
 
   /** `options.properties` apply only under MQTT 5. */
-  dial({ properties, ...options }: IClientOptions, { onOpen, onClose }: DialListeners): MqttClient {
+  connect({ properties, ...options }: IClientOptions, { onOpen, onClose }: DialListeners): MqttClient {
     const { url, username, password, ca, cert, key } = this.access;
     const isVersion5 = this.protocol !== '3.1.1' && (this.attempt === 'first' || this.attempt === 'second');
     allowSlowLinks();
@@ -85,7 +85,7 @@ export class Connector {
   }
 
   /** Call it when a connection closed before it opened. True if there is another version or spelling to dial at once. */
-  triesAgain(error: ConnectError | null): boolean {
+  shouldRetryAtOnce(error: ConnectError | null): boolean {
     const next = this.nextAttempt(error) ?? (this.turnToOtherSpelling(error) ? this.attempt : null);
     this.attempt = next ?? 'first';
     this.probeAccepted = false;

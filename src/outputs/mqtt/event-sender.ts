@@ -3,7 +3,7 @@ import { monotonicMs } from '../../common/time.js';
 import { TokenBucket } from '../../common/token-bucket.js';
 import type { Outbox, WaitingEvent } from '../../store/outbox.js';
 import type { MqttConnection } from './connection.js';
-import { RETRY_REFUSED_MS, type Refusal } from './faults.js';
+import { RETRY_REFUSED_MS, type Refusal } from './errors.js';
 
 /** Half of the connection's window, so that states and replies always find room. */
 export const EVENT_WINDOW = 16;

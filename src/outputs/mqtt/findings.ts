@@ -1,5 +1,5 @@
 import type { FindingCandidate } from '../../common/types/findings.js';
-import type { Refusal } from './faults.js';
+import type { Refusal } from './errors.js';
 import type { DuplicateSuspicion } from './takeovers.js';
 
 export function duplicateId(suspicion: DuplicateSuspicion | null, deviceId: string): FindingCandidate[] {

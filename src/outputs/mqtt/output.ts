@@ -3,7 +3,7 @@ import type { FindingCandidate } from '../../common/types/findings.js';
 import type { Health, SnapshotCounters } from '../../common/types/health.js';
 import type { Reconfiguration } from '../../config/changes.js';
 import type { Store } from '../../store/store.js';
-import type { OutputContext } from '../context.js';
+import type { OutputContext } from '../output.js';
 import { Commands } from './commands.js';
 import { MqttConnection } from './connection.js';
 import { CountFeeds } from './count-feeds.js';

@@ -7,9 +7,9 @@ import type { PublisherCounters } from '../../common/types/health.js';
 import type { MqttSettings } from '../../config/settings.js';
 import type { MqttConnection } from './connection.js';
 import { ChangeFeed, type DetectionFeed, LiveFeed } from './detection-feeds.js';
-import type { IncomingMessage } from './link.js';
 import { ReplyQueue } from './reply-queue.js';
 import { RetainedTopics } from './retained-topics.js';
+import type { IncomingMessage } from './session.js';
 
 /** `status` is cleared last, because it is by `status` that a removed camera is found again. */
 const RETAINED_FOR_A_CAMERA = ['counts', 'status'];

@@ -1,5 +1,5 @@
 import type { MqttConnection } from './connection.js';
-import type { AcknowledgedMessage } from './link.js';
+import type { AcknowledgedMessage } from './session.js';
 
 export const MAX_WAITING_REPLIES = 256;
 

@@ -1,5 +1,5 @@
 import type { MqttConnection } from './connection.js';
-import { RETRY_REFUSED_MS, type Refusal } from './faults.js';
+import { RETRY_REFUSED_MS, type Refusal } from './errors.js';
 
 type Sender = Pick<MqttConnection, 'sendAcknowledged'>;
 

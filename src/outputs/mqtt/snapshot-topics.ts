@@ -6,7 +6,7 @@ import type { EventBody } from '../../common/types/events.js';
 import type { SnapshotTopicCounters } from '../../common/types/health.js';
 import type { Snapshot, SnapshotOptions } from '../../common/types/snapshots.js';
 import { MAX_FRAME_SIDE, MIN_SNAPSHOT_WIDTH } from '../../config/settings.js';
-import type { OutputContext } from '../context.js';
+import type { OutputContext } from '../output.js';
 import type { MqttConnection } from './connection.js';
 
 export interface SnapshotTopicsOptions extends Pick<OutputContext, 'settings' | 'snapshot' | 'log'> {

@@ -1,4 +1,4 @@
-import { type ConnectError, mayBeTakeover } from './faults.js';
+import { type ConnectError, mayBeTakeover } from './errors.js';
 
 /** A rival returns within the longest reconnect delay, so a connection that outlasts this has none. */
 export const UNCONTESTED_MS = 15_000;

@@ -4,7 +4,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { connectAsync } from 'mqtt';
 import t from 'tap';
 import { packagePath } from '../../../dist/common/package.js';
-import { MIN_REPEAT_GAP_MS } from '../../../dist/outputs/home-assistant/discovery.js';
+import { MIN_REPEAT_GAP_MS } from '../../../dist/outputs/home-assistant/output.js';
 import { retainedOn, SCENE, startReloadable } from '../../daemon/reload-rig.js';
 import { scratchFolder, startCli } from '../../support/cli.js';
 import { startMosquitto } from '../../support/mosquitto.js';

@@ -1,9 +1,8 @@
 import fc from 'fast-check';
 import t from 'tap';
 import { defaultSettings } from '../../../dist/config/load.js';
-import { announcementsOf, MAX_ENTITIES } from '../../../dist/outputs/home-assistant/announcements.js';
+import { announcementsOf, idOf, MAX_ENTITIES } from '../../../dist/outputs/home-assistant/discovery.js';
 import { MAX_LABEL_SENSORS } from '../../../dist/outputs/home-assistant/entities.js';
-import { idOf } from '../../../dist/outputs/home-assistant/ids.js';
 import { literal } from '../../../dist/outputs/home-assistant/templates.js';
 import { configsIn, dashboardOf, render } from './dashboard.js';
 

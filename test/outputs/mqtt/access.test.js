@@ -6,7 +6,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import t from 'tap';
 import { EXIT_BAD_CONFIG } from '../../../dist/common/errors.js';
-import { explainFailure } from '../../../dist/outputs/mqtt/faults.js';
+import { explainFailure } from '../../../dist/outputs/mqtt/errors.js';
 import { startMosquitto } from '../../support/mosquitto.js';
 import { freePort } from '../../support/ports.js';
 import { until } from '../../support/wait.js';
@@ -98,7 +98,10 @@ t.test('a client certificate', async (t) => {
 
 t.test('a certificate that is not yet valid points at an unset clock', async (t) => {
   const error = Object.assign(new Error('certificate is not yet valid'), { code: 'CERT_NOT_YET_VALID' });
-  t.match(explainFailure(error, { secure: true }, 13_000), 'clock says 1970; set the clock');
+  t.match(explainFailure(error, { secure: true }, { epochMs: 13_000 }), {
+    cause: /clock says 1970$/,
+    fix: 'set the clock',
+  });
 });
 
 t.test('files that cannot be used are a bad config', async (t) => {

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { generate, parser } from 'mqtt-packet';
 import t from 'tap';
 import { startEmbeddedBroker } from '../../../dist/cli/demo/embedded-broker.js';
-import { MAX_INCOMING_BYTES } from '../../../dist/outputs/mqtt/link.js';
+import { MAX_INCOMING_BYTES } from '../../../dist/outputs/mqtt/session.js';
 import { startEventDevice } from '../../store/rig.js';
 import { scratchFolder } from '../../support/cli.js';
 import { startMosquitto } from '../../support/mosquitto.js';

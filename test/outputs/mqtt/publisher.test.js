@@ -1,8 +1,8 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import t from 'tap';
 import { monotonicMs } from '../../../dist/common/time.js';
-import { MAX_UNACKNOWLEDGED } from '../../../dist/outputs/mqtt/link.js';
 import { MAX_WAITING_REPLIES } from '../../../dist/outputs/mqtt/reply-queue.js';
+import { MAX_UNACKNOWLEDGED } from '../../../dist/outputs/mqtt/session.js';
 import { startMosquitto } from '../../support/mosquitto.js';
 import { until } from '../../support/wait.js';
 import { connectDevice, frameOf, makeDevice, ROOT, received } from './device.js';

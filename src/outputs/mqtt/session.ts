@@ -4,7 +4,7 @@ import { generate } from 'mqtt-packet';
 import { monotonicMs } from '../../common/time.js';
 import { AWS_MAX_PAYLOAD_BYTES, type AwsRateLimiter, type Publish } from './aws-iot.js';
 import type { Connector } from './connector.js';
-import { type ConnectError, type Refusal, refusalOf, TOO_LARGE } from './faults.js';
+import { type ConnectError, type Refusal, refusalOf, TOO_LARGE } from './errors.js';
 
 export const MAX_BACKLOG_BYTES = 256 * 1024;
 export const MAX_UNACKNOWLEDGED = 32;
@@ -68,7 +68,7 @@ export class Link {
       resubscribe: false,
       queueQoSZero: false,
     };
-    this.client = options.dialler.dial(session, {
+    this.client = options.dialler.connect(session, {
       onOpen: () => this.onOpen(),
       onClose: (error) => this.onClose(error),
     });

@@ -1,4 +1,5 @@
 import { isPlausibleTime } from '../../common/envelope.js';
+import type { Problem } from '../../common/errors.js';
 import type { BrokerAccess } from '../../config/broker-access.js';
 
 const CONNACK_BAD_VERSION = 1;
@@ -19,7 +20,7 @@ const NO_SUCH_QOS = 155;
 
 const LOGIN_REFUSALS: unknown[] = [CONNACK_BAD_LOGIN, CONNACK_NOT_AUTHORISED, BAD_LOGIN, NOT_AUTHORISED];
 
-const NO_ANSWER = 'it does not answer; check mqtt.url, the network and any firewall';
+const NO_ANSWER = failure('it does not answer', 'check mqtt.url, the network and any firewall');
 
 /** `code` is a number when the broker refused, and a name when the network or TLS failed. */
 export type ConnectError = Error & { code?: string | number };
@@ -69,28 +70,53 @@ export function refusalOf({ code, message }: ConnectError): Refusal | null {
   return { reason: `${message}; check the broker's log`, final: code === BAD_PAYLOAD };
 }
 
-/** Why an attempt to connect failed, and what to do. The same fault gives the same words, so repeats can be told. */
-export function explainFailure(error: ConnectError | null, access: BrokerAccess, epochMs: number): string {
+type ConnectProblem = Problem & { fix: string };
+
+interface ExplainOptions {
+  epochMs?: number;
+  /** Leaves out the host names in the broker's certificate, for a report that may be shared. */
+  hideHostNames?: boolean;
+}
+
+function failure(cause: string, fix: string): ConnectProblem {
+  return { code: 'failed', cause, fix };
+}
+
+/** Why a connection attempt failed. The same error always has the same text, so that the log can skip repeats. */
+export function explainFailure(
+  error: ConnectError | null,
+  { username, secure }: BrokerAccess,
+  { epochMs = Date.now(), hideHostNames = false }: ExplainOptions = {},
+): ConnectProblem {
   if (isLoginRefusal(error)) {
-    return access.username === undefined
-      ? 'it does not allow anonymous clients; set mqtt.username and mqtt.password'
-      : 'it refused the user name or password; check mqtt.username and mqtt.password or mqtt.password_file';
+    return username === undefined
+      ? failure('it does not allow anonymous clients', 'set mqtt.username and mqtt.password')
+      : failure('it refused the user name or password', 'check mqtt.username and mqtt.password or mqtt.password_file');
   }
-  switch (error?.code) {
+  if (!error || isHangUp(error)) {
+    const fix = secure
+      ? 'check that the port is for TLS, and whether it needs mqtt.cert_file and mqtt.key_file'
+      : 'if the port is for TLS, start mqtt.url with mqtts://';
+    return failure('it hung up before answering', fix);
+  }
+  switch (error.code) {
     case CONNACK_BAD_VERSION:
     case BAD_VERSION:
-      return 'it does not speak this version of MQTT; set mqtt.protocol to auto';
+      return failure('it does not speak this version of MQTT', 'set mqtt.protocol to auto');
     case NO_RETAIN:
     case NO_SUCH_QOS:
-      return 'it does not offer retained messages at QoS 1, which steadyframe needs; turn them on in the broker';
+      return failure(
+        'it does not offer retained messages at QoS 1, which steadyframe needs',
+        'turn them on in the broker',
+      );
     case CONNACK_BAD_CLIENT_ID:
     case BAD_CLIENT_ID:
-      return 'it refused the client id; check which ids it allows, or change device_id';
+      return failure('it refused the client id', 'check which ids it allows, or change device_id');
     case 'ECONNREFUSED':
-      return 'nothing is listening there; start the broker, or correct mqtt.url';
+      return failure('nothing is listening there', 'start the broker, or correct mqtt.url');
     case 'ENOTFOUND':
     case 'EAI_AGAIN':
-      return "its name cannot be resolved; check mqtt.url and this device's DNS";
+      return failure('its name cannot be resolved', "check mqtt.url and this device's DNS");
     case 'ENETUNREACH':
     case 'EHOSTUNREACH':
     case 'ETIMEDOUT':
@@ -101,40 +127,45 @@ export function explainFailure(error: ConnectError | null, access: BrokerAccess,
     case 'UNABLE_TO_GET_ISSUER_CERT':
     case 'UNABLE_TO_GET_ISSUER_CERT_LOCALLY':
     case 'CERT_SIGNATURE_FAILURE':
-      return 'its certificate is from an unknown CA; set mqtt.ca_file to the certificate of the CA that signed it';
+      return failure(
+        'its certificate is from an unknown CA',
+        'set mqtt.ca_file to the certificate of the CA that signed it',
+      );
     case 'ERR_TLS_CERT_ALTNAME_INVALID':
-      return `its certificate is for another host name (${certifiedNames(error)}); use that name in mqtt.url`;
+      return failure(
+        `its certificate is for another host name${hideHostNames ? '' : ` (${certificateNames(error)})`}`,
+        'use that name in mqtt.url',
+      );
     case 'CERT_NOT_YET_VALID':
       return isPlausibleTime(epochMs)
-        ? "its certificate is not valid yet; check this device's clock"
-        : `its certificate looks not yet valid because this device's clock says ${new Date(epochMs).getUTCFullYear()}; set the clock`;
+        ? failure('its certificate is not valid yet', "check this device's clock")
+        : failure(
+            `its certificate looks not yet valid because this device's clock says ${new Date(epochMs).getUTCFullYear()}`,
+            'set the clock',
+          );
     case 'CERT_HAS_EXPIRED':
-      return "its certificate has expired; renew it, or check this device's clock";
+      return failure('its certificate has expired', "renew it, or check this device's clock");
     case 'ERR_SSL_TLSV13_ALERT_CERTIFICATE_REQUIRED':
-      return 'it requires a client certificate; set mqtt.cert_file and mqtt.key_file';
+      return failure('it requires a client certificate', 'set mqtt.cert_file and mqtt.key_file');
     case 'ERR_SSL_TLSV1_ALERT_UNKNOWN_CA':
     case 'ERR_SSL_SSLV3_ALERT_BAD_CERTIFICATE':
     case 'ERR_SSL_SSLV3_ALERT_CERTIFICATE_EXPIRED':
-      return 'it refused the client certificate; check that mqtt.cert_file is in date and from a CA that it trusts';
+      return failure(
+        'it refused the client certificate',
+        'check that mqtt.cert_file is in date and from a CA that it trusts',
+      );
     case 'ERR_SSL_WRONG_VERSION_NUMBER':
-      return 'it does not speak TLS on that port; correct the port in mqtt.url, or use mqtt://';
-    case 'ECONNRESET':
-    case 'EPIPE':
-      return explainHangUp(access);
+      return failure('it does not speak TLS on that port', 'correct the port in mqtt.url, or use mqtt://');
     default:
-      if (!error) return explainHangUp(access);
       if (error.message === 'connack timeout') return NO_ANSWER;
       // OpenSSL's messages start with a thread id and run over several lines.
-      return `${typeof error.code === 'string' ? error.code : error.message}; check mqtt.url and the broker's log`;
+      return failure(
+        typeof error.code === 'string' ? error.code : error.message,
+        "check mqtt.url and the broker's log",
+      );
   }
 }
 
-function explainHangUp({ secure }: BrokerAccess): string {
-  return secure
-    ? 'it hung up before answering; check that the port is for TLS, and whether it needs mqtt.cert_file and mqtt.key_file'
-    : 'it hung up before answering; if the port is for TLS, start mqtt.url with mqtts://';
-}
-
-function certifiedNames(error: Error & { cert?: { subjectaltname?: string; subject?: { CN?: string } } }): string {
+function certificateNames(error: Error & { cert?: { subjectaltname?: string; subject?: { CN?: string } } }): string {
   return error.cert?.subjectaltname ?? error.cert?.subject?.CN ?? 'none given';
 }

@@ -2,8 +2,8 @@ import { randomUUID } from 'node:crypto';
 import { messageOf } from '../../common/errors.js';
 import { describeMismatch, type Format, wholeNumber, yesOrNo } from '../../config/formats.js';
 import { type CameraSettings, MAX_FRAME_SIDE, MIN_SNAPSHOT_WIDTH } from '../../config/settings.js';
-import type { OutputContext } from '../context.js';
-import { Refusal, type Reply } from './reply.js';
+import type { OutputContext } from '../output.js';
+import { Refusal, type Reply } from './response.js';
 
 const PARAMETERS = { annotated: yesOrNo, max_width: wholeNumber(MIN_SNAPSHOT_WIDTH, MAX_FRAME_SIDE) };
 

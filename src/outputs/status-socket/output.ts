@@ -1,0 +1,36 @@
+import type { ReloadOutcome } from '../../config/reload-outcome.js';
+import type { Output, OutputContext } from '../output.js';
+import { servedFolder } from './address.js';
+import { daemonStatus } from './protocol.js';
+import { serveStatus } from './server.js';
+
+export interface StatusSocketOutputOptions {
+  /** Without it the daemon cannot be reloaded, and there is no private socket. */
+  configFile: string | undefined;
+  reload(): Promise<ReloadOutcome>;
+}
+
+/** Serves `steadyframe status`, `doctor` and `reload` on Unix sockets. */
+export class StatusSocketOutput implements Output {
+  private readonly serving = new AbortController();
+
+  constructor(
+    private readonly context: OutputContext,
+    private readonly options: StatusSocketOutputOptions,
+  ) {}
+
+  start(): void {
+    const { settings, health, log } = this.context;
+    const { configFile, reload } = this.options;
+    const { signal } = this.serving;
+    const folder = servedFolder(settings(), process.env);
+    void serveStatus(signal, { folder, log, handlers: { status: () => daemonStatus(settings(), health()) } });
+    if (configFile === undefined) return;
+    void serveStatus(signal, { folder, log, handlers: { config_file: () => configFile, reload }, isPrivate: true });
+  }
+
+  stop(): void {
+    // A client that is waiting for a reload gets its outcome before the sockets close.
+    setImmediate(() => this.serving.abort());
+  }
+}
