@@ -5,7 +5,6 @@ import { Envelopes } from '../common/envelope.js';
 import type { UserError } from '../common/errors.js';
 import type { FlushableLog } from '../common/log/logger.js';
 import type { Redactor } from '../common/log/redactor.js';
-import type { CameraProblems } from '../common/types/cameras.js';
 import type { Reconfiguration } from '../config/changes.js';
 import { explainHiddenFiles } from '../config/named-files.js';
 import type { Settings } from '../config/settings.js';
@@ -15,20 +14,22 @@ import { Reloader } from '../control/reloader.js';
 import { connectThermalGuard } from '../control/thermal-guard.js';
 import { ModelManager } from '../engines/model-manager.js';
 import { HealthReporter, type HealthSource } from '../health/reporter.js';
-import type { OutputContext } from '../outputs/context.js';
-import { HomeAssistantOutput } from '../outputs/home-assistant/discovery.js';
+import { HomeAssistantOutput } from '../outputs/home-assistant/output.js';
 import { HttpOutput } from '../outputs/http/output.js';
 import { MqttOutput } from '../outputs/mqtt/output.js';
-import type { Systemd } from '../outputs/systemd/systemd.js';
+import type { Output, OutputContext } from '../outputs/output.js';
+import { StatusSocketOutput } from '../outputs/status-socket/output.js';
+import type { Notifier } from '../outputs/systemd/notifier.js';
+import { SystemdOutput } from '../outputs/systemd/output.js';
 import { ClosingEvents } from '../store/closing-events.js';
 import { Store } from '../store/store.js';
 import { VisionClient } from '../vision/client/vision-client.js';
 
 export interface DaemonOptions {
   settings: Settings;
-  /** Reads the config again, for a reload. */
-  load(): Settings;
-  systemd: Systemd | null;
+  /** Where the settings came from. Without it the daemon cannot be reloaded. */
+  config?: { file: string; load(): Settings };
+  systemd: Notifier | null;
   log: FlushableLog;
   redactor: Redactor;
   /** Stores nothing. A demo would otherwise take the events that wait for the real broker. */
@@ -46,9 +47,8 @@ interface Part extends HealthSource {
   stop?(): unknown;
 }
 
-export interface Daemon extends Pick<OutputContext, 'settings' | 'health'> {
+export interface Daemon {
   reloader: Reloader;
-  cameraProblems(): Record<string, CameraProblems>;
   start(): void;
   stop(): Promise<void>;
 }
@@ -85,19 +85,19 @@ export function createDaemon(options: DaemonOptions): Daemon {
     ...base,
     settings: () => settings,
     health: () => health.current(),
+    cameraProblems: () => vision.cameras.problems(),
     labels: () => vision.ready?.labels ?? null,
     counts: (camera) => analytics.scenes.counts(camera),
     snapshot: (camera, wanted) => vision.snapshots.take(camera, wanted),
   };
   const commands = createCommands({ bus, vision, scenes: analytics.scenes, store, health, pauses });
   const mqtt = new MqttOutput(context, { store, commands, snapshotCounters: () => vision.snapshots.counters() });
-  const outputs: Part[] = [new HttpOutput(context, options.anyPort), mqtt, new HomeAssistantOutput(context, mqtt)];
-  systemd?.follow(context);
+  const outputs: Output[] = [new HttpOutput(context, options.anyPort), mqtt, new HomeAssistantOutput(context, mqtt)];
 
   const hintsFor = systemd ? explainHiddenFiles : () => [];
   const reloader = new Reloader({
     ...base,
-    load: options.load,
+    load: options.config?.load ?? context.settings,
     hintsFor,
     async apply(next, stop) {
       await model.prepare(next, stop, () => {
@@ -109,13 +109,13 @@ export function createDaemon(options: DaemonOptions): Daemon {
     },
     onOutcome: () => bus.emit('healthChanged'),
   });
+  outputs.push(new StatusSocketOutput(context, { configFile: options.config?.file, reload: () => reloader.reload() }));
+  const healthSections = () => ({ ...model.healthSection(), ...mqtt.healthSection(), ...reloader.healthSection() });
+  if (systemd) outputs.push(new SystemdOutput(context, { notifier: systemd, healthSections }));
   health.setSources([store, ...core, ...outputs, reloader]);
 
   return {
     reloader,
-    settings: context.settings,
-    health: context.health,
-    cameraProblems: () => vision.cameras.problems(),
     start() {
       for (const hint of hintsFor(settings)) log.error(hint);
       for (const part of [store, ...core, ...outputs]) part.start?.();

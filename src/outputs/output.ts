@@ -1,6 +1,7 @@
 import type { Bus } from '../common/bus.js';
 import type { Log } from '../common/log/log.js';
 import type { Redactor } from '../common/log/redactor.js';
+import type { CameraProblems } from '../common/types/cameras.js';
 import type { CountsBody } from '../common/types/detections.js';
 import type { Health } from '../common/types/health.js';
 import type { Snapshot, SnapshotOptions } from '../common/types/snapshots.js';
@@ -28,6 +29,8 @@ export interface OutputContext {
   redactor: Redactor;
   settings(): Settings;
   health(): Health;
+  /** The errors that health shows as text, with cause and fix as fields. */
+  cameraProblems(): Record<string, CameraProblems>;
   /** The model's class names. Null until it has loaded. */
   labels(): string[] | null;
   /** Undefined for a camera that does not exist. */

@@ -19,7 +19,7 @@ import { resolveLabels } from '../../dist/models/labels.js';
 import { ONNX_MODEL } from '../../dist/models/onnx-format.js';
 import { readOnnxFile } from '../../dist/models/onnx-metadata.js';
 import { recognise } from '../../dist/models/recognise.js';
-import { parseRequest } from '../../dist/outputs/mqtt/request.js';
+import { parseRequest } from '../../dist/outputs/mqtt/commands.js';
 import { colourMeter } from '../models/small-models.js';
 import { mutated, sometimesMutated } from './mutations.js';
 

@@ -26,7 +26,7 @@ t.test('a lost camera, a lost broker and a killed vision process are reported, a
   const pid = await until('the vision process', () => daemon.health()?.vision.pid);
   t.notMatch(readFileSync(`/proc/${pid}/environ`, 'utf8'), /NOTIFY_SOCKET|WATCHDOG_/);
   await broker.stop();
-  await notices.status(/1 of 2; broker away$/);
+  await notices.status(/1 of 2; broker unreachable$/);
   process.kill(pid, 'SIGKILL');
   await notices.status(/^STATUS=Failing: the vision process was ended by SIGKILL$/);
   await notices.feeds(2);

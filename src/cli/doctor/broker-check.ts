@@ -2,10 +2,10 @@ import { randomBytes } from 'node:crypto';
 import { statSync } from 'node:fs';
 import { readAccess } from '../../config/broker-access.js';
 import type { Settings } from '../../config/settings.js';
-import { Connector, disconnect, ownId } from '../../outputs/mqtt/connector.js';
-import { type ConnectError, explainFailure } from '../../outputs/mqtt/faults.js';
+import { Connector, clientIdOptions, disconnect } from '../../outputs/mqtt/connector.js';
+import { type ConnectError, explainFailure } from '../../outputs/mqtt/errors.js';
 import { fingerprintsOf } from '../../outputs/status-socket/protocol.js';
-import { fail, failWith, NO_CONFIG, type Outcome, pass, type Subject } from './check.js';
+import { fail, NO_CONFIG, type Outcome, pass, type Subject } from './check.js';
 
 const CONNECT_TIMEOUT_MS = 8000;
 const CONNECTED = pass('connected, says the daemon');
@@ -15,12 +15,12 @@ type Attempt = { accepted: boolean; isVersion5: boolean; error: ConnectError | n
 /** With an id of its own and no will, and publishing nothing, so that the device's presence is untouched. */
 function logIn(dialler: Connector, { device_id }: Settings): Promise<Attempt> {
   const session = {
-    ...ownId(`steadyframe-${device_id}-doctor-${randomBytes(3).toString('hex')}`),
+    ...clientIdOptions(`steadyframe-${device_id}-doctor-${randomBytes(3).toString('hex')}`),
     connectTimeout: CONNECT_TIMEOUT_MS,
   };
   return new Promise((resolve) => {
     let accepted = false;
-    const client = dialler.dial(session, {
+    const client = dialler.connect(session, {
       onOpen: () => {
         accepted = true;
         disconnect(client);
@@ -51,13 +51,13 @@ export async function checkBroker(subject: Subject): Promise<Outcome> {
   const access = readAccess(settings.mqtt);
   const dialler = new Connector(access, settings.mqtt.protocol);
   let attempt = await logIn(dialler, settings);
-  while (!attempt.accepted && dialler.triesAgain(attempt.error)) attempt = await logIn(dialler, settings);
+  while (!attempt.accepted && dialler.shouldRetryAtOnce(attempt.error)) attempt = await logIn(dialler, settings);
   const { accepted, isVersion5, error } = attempt;
   if (accepted) {
     const who = access.username === undefined ? 'anonymous clients' : 'the login';
     return pass(`${access.url} accepts ${who}${isVersion5 ? '' : ', with MQTT 3.1.1'}`);
   }
   // The names in a certificate are as private as the broker's own.
-  const reason = explainFailure(error, access, Date.now()).replace(/(?<=another host name) \(.*\)/, '');
-  return failWith(`${access.url}: ${reason}`, "check mqtt.url and the broker's log");
+  const { cause, fix } = explainFailure(error, access, { hideHostNames: true });
+  return fail(`${access.url}: ${cause}`, fix);
 }

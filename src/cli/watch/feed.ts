@@ -3,10 +3,11 @@ import { EventEmitter } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { MqttClient } from 'mqtt';
 import { Backoff } from '../../common/backoff.js';
+import { describeProblem } from '../../common/errors.js';
 import type { BrokerAccess } from '../../config/broker-access.js';
-import { Connector, ownId } from '../../outputs/mqtt/connector.js';
-import { explainFailure, explainLoss } from '../../outputs/mqtt/faults.js';
-import type { IncomingMessage } from '../../outputs/mqtt/link.js';
+import { Connector, clientIdOptions } from '../../outputs/mqtt/connector.js';
+import { explainFailure, explainLoss } from '../../outputs/mqtt/errors.js';
+import type { IncomingMessage } from '../../outputs/mqtt/session.js';
 import { MAX_HEALTH_BYTES } from './digest.js';
 
 const CONNECT_TIMEOUT_MS = 8000;
@@ -57,12 +58,12 @@ export class FleetFeed extends EventEmitter<FeedEvents> {
     const session = {
       properties: { maximumPacketSize: MAX_HEALTH_BYTES },
       // A device's id has a hyphen after `steadyframe`, so this can take none of them over.
-      ...ownId(`steadyframewatch${randomBytes(4).toString('hex').slice(1)}`),
+      ...clientIdOptions(`steadyframewatch${randomBytes(4).toString('hex').slice(1)}`),
       keepalive: KEEPALIVE_S,
       connectTimeout: CONNECT_TIMEOUT_MS,
     };
     let opened = false;
-    const client = dialler.dial(session, {
+    const client = dialler.connect(session, {
       onOpen: () => {
         opened = true;
         this.trouble = 'reading what the broker has stored';
@@ -71,8 +72,8 @@ export class FleetFeed extends EventEmitter<FeedEvents> {
       onClose: (error) => {
         if (client !== this.client) return;
         if (opened) this.retry(`lost the connection (${explainLoss(error)})`);
-        else if (dialler.triesAgain(error)) this.dial();
-        else this.retry(`cannot connect: ${explainFailure(error, dialler.access, Date.now())}`);
+        else if (dialler.shouldRetryAtOnce(error)) this.dial();
+        else this.retry(`cannot connect: ${describeProblem(explainFailure(error, dialler.access))}`);
       },
     });
     this.client = client;

@@ -1,5 +1,5 @@
 import { topicNameProblem } from '../../config/topic-names.js';
-import type { IncomingMessage } from '../../outputs/mqtt/link.js';
+import type { IncomingMessage } from '../../outputs/mqtt/session.js';
 import { type Digest, digestOf } from './digest.js';
 
 export const MAX_DEVICES = 10_000;

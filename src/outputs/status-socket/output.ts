@@ -20,11 +20,15 @@ export class StatusSocketOutput implements Output {
   ) {}
 
   start(): void {
-    const { settings, health, log } = this.context;
+    const { settings, health, cameraProblems, log } = this.context;
     const { configFile, reload } = this.options;
     const { signal } = this.serving;
     const folder = servedFolder(settings(), process.env);
-    void serveStatus(signal, { folder, log, handlers: { status: () => daemonStatus(settings(), health()) } });
+    void serveStatus(signal, {
+      folder,
+      log,
+      handlers: { status: () => daemonStatus(settings(), health(), cameraProblems()) },
+    });
     if (configFile === undefined) return;
     void serveStatus(signal, { folder, log, handlers: { config_file: () => configFile, reload }, isPrivate: true });
   }

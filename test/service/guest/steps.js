@@ -128,7 +128,10 @@ export const STEPS = {
 
   async 'broker-away'(guest) {
     const pid = await guest.run('property steadyframe MainPID');
-    assert.match(await guest.run('systemctl stop mosquitto; sleep 35; property steadyframe StatusText'), /broker away/);
+    assert.match(
+      await guest.run('systemctl stop mosquitto; sleep 35; property steadyframe StatusText'),
+      /broker unreachable/,
+    );
     assert.equal(await guest.run('systemctl start mosquitto; property steadyframe MainPID'), pid);
   },
 
