@@ -17,9 +17,6 @@ if (!existsSync(path('install.sh')) && !existsSync(path(`build/built-for-node-${
   if (status !== 0) process.exit(1);
 }
 
-// While modules load, V8 would grow its space for young objects, and the daemon would peak some 25 MB higher.
+// As in src/common/heap.ts, but before the modules load, which is when the young space would grow.
 setFlagsFromString('--semi-space-growth-factor=1');
-// Node.js scans each CommonJS library for its exports, with a function of this name. To optimise it V8 would take some
-// 10 MB, most of which malloc never gives back.
-setFlagsFromString('--turbo-filter=-parseSource');
 await import('../dist/cli/main.js');

@@ -4,11 +4,11 @@ export class Backoff {
 
   constructor(
     private readonly firstMs: number,
-    private readonly longestMs: number,
+    private readonly maxMs: number,
   ) {}
 
   nextDelayMs(): number {
-    return Math.min(this.longestMs, this.firstMs * 2 ** this.failures++);
+    return Math.min(this.maxMs, this.firstMs * 2 ** this.failures++);
   }
 
   reset(): void {

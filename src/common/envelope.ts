@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { monotonicMs } from './time.js';
 
-// A board with no clock battery wakes in 1970, or on the day that its system was built.
+// A board with no clock battery boots in 1970, or on the day that its system was built.
 const EARLIEST_TRUSTED_MS = Date.UTC(2025, 0, 1);
 
 export function isPlausibleTime(epochMs: number): boolean {

@@ -58,7 +58,7 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
-/** As in `ENOENT`, or else the message. */
+/** Returns a system error's code, such as `ENOENT`, or else the message. */
 export function codeOf(error: unknown): string {
   return (error as NodeJS.ErrnoException).code ?? messageOf(error);
 }

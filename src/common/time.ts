@@ -3,7 +3,7 @@ export function monotonicMs(): number {
   return Number(process.hrtime.bigint()) / 1e6;
 }
 
-/** In the one unit that suits it. */
+/** Returns the duration in one suitable unit, such as `3 min`. */
 export function describeDuration(seconds: number): string {
   if (seconds < 120) return `${Math.round(seconds)} s`;
   if (seconds < 7200) return `${Math.round(seconds / 60)} min`;

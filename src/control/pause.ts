@@ -1,10 +1,9 @@
 import type { Bus } from '../common/bus.js';
-import { UserError } from '../common/errors.js';
 import { allPaused } from '../common/types/cameras.js';
 import type { PauseReply } from '../common/types/commands.js';
 import type { Store } from '../store/store.js';
 import type { Cameras } from '../vision/client/cameras.js';
-import { chooseOneOrAll } from './choices.js';
+import { chooseOneOrAll } from './request-fields.js';
 
 /** Stored while every camera is paused, so that one which is added or renamed starts paused. No camera has this name. */
 const EVERY_CAMERA = '+';
@@ -38,7 +37,6 @@ export class PauseCommands {
     return changed.length > 0;
   }
 
-  /** `pause` and `resume`. */
   async set(request: Record<string, unknown>, paused: boolean): Promise<PauseReply> {
     const { cameras, store } = this;
     const chosen = chooseOneOrAll('camera', request.camera, [...cameras.records.keys()]);
@@ -49,22 +47,15 @@ export class PauseCommands {
     }
     this.save();
     if (changed.length > 0) this.bus.emit('healthChanged');
-    return { changed, paused: this.pausedNow(), stored: await store.flush() };
+    return { changed, paused: this.pausedCameras(), stored: await store.flush() };
   }
 
-  /** `set_paused`, for senders such as Home Assistant's switch, which has one topic for both positions. */
-  async setAsAsked({ paused, ...request }: Record<string, unknown>): Promise<PauseReply> {
-    if (typeof paused !== 'boolean')
-      throw new UserError('bad_request', 'set "paused" to true or false, without quotes');
-    return this.set(request, paused);
-  }
-
-  private pausedNow(): string[] {
+  private pausedCameras(): string[] {
     return [...this.cameras.records].flatMap(([name, { state }]) => (state === 'paused' ? name : []));
   }
 
   private save(): void {
-    for (const name of this.pausedNow()) this.store.pauses.set(name, true);
+    for (const name of this.pausedCameras()) this.store.pauses.set(name, true);
     if (allPaused(this.cameras.records)) this.store.pauses.set(EVERY_CAMERA, true);
   }
 }

@@ -26,9 +26,9 @@ export interface ReloaderOptions {
   redactor: Redactor;
   /** Reads the file again, under the same flags and environment. */
   load(): Settings;
-  /** What may be wrong with settings that are valid. */
+  /** Warnings about settings that are valid, such as a file that the service cannot read. */
   hintsFor(settings: Settings): string[];
-  /** Throws, with nothing changed, when a new model does not load or a class is lacking. */
+  /** Throws, with nothing changed, when a new model does not load or lacks a class. */
   apply(next: Reconfiguration, stop: AbortSignal): Promise<void>;
   /** A reload has been applied or refused. */
   onOutcome(): void;
@@ -36,10 +36,10 @@ export interface ReloaderOptions {
 
 const STOPPING: ReloadOutcome = { ok: false, faults: ['the daemon is stopping'], code: 'failed' };
 
-/** Takes the daemon from one config to the next, one reload at a time, and wholly or not at all. */
+/** Takes the daemon from one config to the next, one reload at a time, and either completely or not at all. */
 export class Reloader {
   private settings: Settings;
-  private snapshot: SettingsState;
+  private state: SettingsState;
   private health = NEVER_RELOADED;
   private latest: Promise<unknown> = Promise.resolve();
   private waiting: Promise<ReloadOutcome> | null = null;
@@ -47,7 +47,7 @@ export class Reloader {
 
   constructor(private readonly options: ReloaderOptions) {
     this.settings = options.settings;
-    this.snapshot = settingsStateOf(options.settings);
+    this.state = settingsStateOf(options.settings);
   }
 
   /** Never rejects. Requests that come during a reload share the next one, which reads the file as it is by then. */
@@ -76,6 +76,7 @@ export class Reloader {
 
   private async attempt(): Promise<ReloadOutcome> {
     const { load, hintsFor, apply, log, redactor } = this.options;
+    // What health will say if the next step fails.
     let summary = 'the config cannot be read';
     let hints: string[] = [];
     try {
@@ -88,28 +89,28 @@ export class Reloader {
       summary = 'http.token_file cannot be used';
       readToken(settings.http);
 
-      const snapshot = settingsStateOf(settings);
-      const changes = changesBetween(this.snapshot, snapshot);
-      const heldBack = changes.filter(({ restarts }) => restarts === 'daemon');
-      for (const { path } of heldBack) copyValue(this.settings, settings, path);
+      const state = settingsStateOf(settings);
+      const changes = changesBetween(this.state, state);
+      const deferred = changes.filter(({ restarts }) => restarts === 'daemon');
+      for (const { path } of deferred) copyValue(this.settings, settings, path);
       summary = changes.some(({ restarts }) => restarts === 'vision')
         ? 'the new model does not load'
         : 'the config names a class that the model lacks';
       await apply({ settings, changes, access }, this.stopping.signal);
 
-      // What was held back stays a change, so that each reload says so again.
-      for (const [id, entry] of this.snapshot) if (entry.restarts === 'daemon') snapshot.set(id, entry);
-      [this.settings, this.snapshot] = [settings, snapshot];
+      // A key that needs a restart stays changed, so that every reload reports it.
+      for (const [id, entry] of this.state) if (entry.restarts === 'daemon') state.set(id, entry);
+      [this.settings, this.state] = [settings, state];
       for (const hint of hints) log.error(hint);
-      return this.accept(changes, heldBack);
+      return this.accept(changes, deferred);
     } catch (error) {
       return this.stopping.signal.aborted ? STOPPING : this.refuse(error, summary, hints);
     }
   }
 
-  private accept(changes: Change[], heldBack: Change[]): ReloadOutcome {
+  private accept(changes: Change[], deferred: Change[]): ReloadOutcome {
     for (const { level, text } of describeChanges(changes)) this.options.log[level](`reloaded: ${text}`);
-    const needs_restart = heldBack.map(({ path }) => path.join('.'));
+    const needs_restart = deferred.map(({ path }) => path.join('.'));
     this.report({ reloads: this.health.reloads + 1, refused: null, needs_restart });
     return { ok: true, changes };
   }

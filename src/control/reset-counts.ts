@@ -2,13 +2,13 @@ import type { Scenes } from '../analytics/scenes.js';
 import { UserError } from '../common/errors.js';
 import type { ResetCountsReply } from '../common/types/commands.js';
 import type { Store } from '../store/store.js';
-import { chooseOneOrAll } from './choices.js';
+import { chooseOneOrAll } from './request-fields.js';
 
-function chosen(field: string, asked: unknown, names: string[]): string[] {
-  if (asked !== undefined && names.length === 0) {
+function chooseToReset(field: string, value: unknown, names: string[]): string[] {
+  if (value !== undefined && names.length === 0) {
     throw new UserError('bad_request', 'there is no line to reset', 'add one under cameras.NAME.lines');
   }
-  return chooseOneOrAll(field, asked, names, 'to reset all');
+  return chooseOneOrAll(field, value, names, 'to reset all');
 }
 
 /** The `reset_counts` command. */
@@ -27,10 +27,10 @@ export async function resetCounts(
     );
   }
   const linesOf = scenes.lines();
-  const everyLine = chosen('camera', request.camera, [...linesOf.keys()]).flatMap((camera) =>
+  const everyLine = chooseToReset('camera', request.camera, [...linesOf.keys()]).flatMap((camera) =>
     (linesOf.get(camera) ?? []).map((line) => ({ camera, line })),
   );
-  const names = chosen(
+  const names = chooseToReset(
     'line',
     request.line,
     everyLine.map(({ line }) => line),

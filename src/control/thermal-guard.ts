@@ -25,11 +25,11 @@ const COOL_HEADROOM_C = 10;
 const FIRST_STEP_MS = 2500;
 const NEXT_STEP_MS = 9500;
 const RECOVERY_STEP_MS = 14_500;
-/** A step that has brought this much is given more time. */
-const RELIEF_C = 1;
+/** If a step has cooled the board this much, the next one waits. */
+const COOLING_C = 1;
 const MIN_FPS = 1;
-/** Each change of the limit upsets a camera's rhythm once. */
-const SAME_RATE = 0.15;
+/** Smaller changes of rate are ignored, as each one disturbs the prediction of a camera's next frame. */
+const MIN_RATE_CHANGE = 0.15;
 
 type HeatLevel = 'hot' | 'warm' | 'cool';
 
@@ -40,8 +40,8 @@ export class ThermalGuard {
   private headroomC: number | null = null;
   /** The level, with the time and the headroom at which it began or was last acted on. */
   private period: { level: HeatLevel; atMs: number; headroomC: number | null } | null = null;
-  /** Frames a second that the detector managed, where it was dropping the rest. */
-  private readonly managedFps = new Map<string, number>();
+  /** The rate that the detector achieved, for each camera that was dropping frames. */
+  private readonly achievedFps = new Map<string, number>();
   private dropped = new Map<string, number>();
   private enabled: boolean;
 
@@ -65,7 +65,7 @@ export class ThermalGuard {
   update(reading: BoardReading, detector: { onGpu: boolean; wakes: boolean }): boolean {
     this.headroomC = relevantThermal(reading, detector.onGpu)?.tightest?.headroomC ?? null;
     if (!this.enabled) return false;
-    if (!this.active) this.noteRates();
+    if (!this.active) this.recordRates();
     const before = this.step;
     const direction = this.direction(reading.atMs, this.heatLevel(isThrottled({ reading, onGpu: detector.onGpu })));
     this.step += direction;
@@ -90,7 +90,7 @@ export class ThermalGuard {
     return SHARES[this.step] ?? 1;
   }
 
-  /** A board that cannot be read is not held back for ever. */
+  /** An unknown temperature counts as cool, so that the limits cannot last for ever. */
   private heatLevel(throttled: boolean): HeatLevel {
     const headroomC = this.headroomC ?? COOL_HEADROOM_C;
     if (throttled || headroomC <= HOT_HEADROOM_C) return 'hot';
@@ -105,18 +105,18 @@ export class ThermalGuard {
     this.period = isDue ? fresh : period;
     if (!isDue || level === 'warm') return 0;
     if (level === 'cool') return this.active ? -1 : 0;
-    const isCooling = this.active && (this.headroomC ?? 0) - (period.headroomC ?? 0) >= RELIEF_C;
+    const isCooling = this.active && (this.headroomC ?? 0) - (period.headroomC ?? 0) >= COOLING_C;
     return isCooling || this.step === SHARES.length - 1 ? 0 : 1;
   }
 
-  /** A share of what an overloaded camera offers could still be more than the detector manages, and spare it nothing. */
-  private noteRates(): void {
+  /** For an overloaded camera the share is taken of the achieved rate, or it might reduce no load. */
+  private recordRates(): void {
     const before = this.dropped;
     this.dropped = new Map();
-    this.managedFps.clear();
+    this.achievedFps.clear();
     for (const [name, camera] of this.options.cameras) {
       const { fps, dropped } = camera.health();
-      if (fps && dropped > (before.get(name) ?? dropped)) this.managedFps.set(name, fps);
+      if (fps && dropped > (before.get(name) ?? dropped)) this.achievedFps.set(name, fps);
       this.dropped.set(name, dropped);
     }
   }
@@ -128,13 +128,13 @@ export class ThermalGuard {
       const [arrivalFps, lastMs] = [camera.arrivalFps(), earlier.get(name)];
       if (this.share === 1 || mode === 'trigger') return [];
       if (!arrivalFps) return lastMs === undefined ? [] : [[name, lastMs]];
-      const freeFps = Math.min(
+      const unlimitedFps = Math.min(
         arrivalFps,
         max_fps === 'all' ? arrivalFps : max_fps,
-        this.managedFps.get(name) ?? arrivalFps,
+        this.achievedFps.get(name) ?? arrivalFps,
       );
-      const wantedMs = round(1000 / Math.max(freeFps * this.share, Math.min(freeFps, MIN_FPS)), 1);
-      return [[name, lastMs !== undefined && Math.abs(wantedMs / lastMs - 1) < SAME_RATE ? lastMs : wantedMs]];
+      const wantedMs = round(1000 / Math.max(unlimitedFps * this.share, Math.min(unlimitedFps, MIN_FPS)), 1);
+      return [[name, lastMs !== undefined && Math.abs(wantedMs / lastMs - 1) < MIN_RATE_CHANGE ? lastMs : wantedMs]];
     });
   }
 

@@ -6,9 +6,9 @@ import { frameTimeoutMs } from '../vision/capture/pipelines.js';
 import type { CameraRecord, CameraRecords } from '../vision/client/camera-record.js';
 import { notStreaming } from '../vision/client/camera-record.js';
 import type { VisionClient } from '../vision/client/vision-client.js';
-import { notOneOf } from './choices.js';
+import { notOneOf } from './request-fields.js';
 
-interface Waiting {
+interface PendingTrigger {
   camera: string;
   resolve(body: DetectionsBody): void;
   reject(error: UserError): void;
@@ -18,11 +18,10 @@ interface Waiting {
 /** Beyond the camera's own time-out, so that a silent camera is reported as lost. */
 const EXTRA_WAIT_MS = 2000;
 
-/** Pairs each trigger command with the result that answers it. The limit on commands in progress bounds the waiting. */
+/** Pairs each trigger command with the result that answers it. The limit on commands in progress bounds their number. */
 export class Triggers {
-  private readonly waiting = new Map<number, Waiting>();
+  private readonly pending = new Map<number, PendingTrigger>();
   private nextId = 0;
-
   private readonly cameras: CameraRecords;
 
   constructor(
@@ -33,7 +32,7 @@ export class Triggers {
     bus.on('result', ({ triggers, body }) => {
       for (const id of triggers) this.take(id)?.resolve(body);
     });
-    bus.on('cameraState', (camera, state) => state === 'streaming' || this.abandon(camera, state));
+    bus.on('cameraState', (camera, state) => state === 'streaming' || this.rejectAll(camera, state));
   }
 
   async handle(request: Record<string, unknown>): Promise<DetectionsBody> {
@@ -44,28 +43,29 @@ export class Triggers {
     this.vision.supervisor.send({ type: 'trigger', camera, id });
     return new Promise((resolve, reject) => {
       const late = new UserError(
-        'bad_request',
-        `camera ${camera} gave no result in time`,
-        `the detector is overloaded`,
+        'vision_failed',
+        `camera ${camera} gave no result in time, as the detector is overloaded`,
+        'send fewer triggers, or lower the max_fps of other cameras',
       );
       const deadline = setTimeout(() => this.take(id)?.reject(late), frameTimeoutMs(record.settings) + EXTRA_WAIT_MS);
-      this.waiting.set(id, { camera, resolve, reject, deadline: deadline.unref() });
+      this.pending.set(id, { camera, resolve, reject, deadline: deadline.unref() });
     });
   }
 
-  private abandon(camera: string, state: CameraState | 'removed'): void {
-    for (const [id, waiting] of this.waiting) {
-      if (waiting.camera === camera) this.take(id)?.reject(notStreaming(camera, state));
+  private rejectAll(camera: string, state: CameraState | 'removed'): void {
+    for (const [id, pending] of this.pending) {
+      if (pending.camera === camera) this.take(id)?.reject(notStreaming(camera, state));
     }
   }
 
-  private choose(asked: unknown): [string, CameraRecord] {
+  private choose(requested: unknown): [string, CameraRecord] {
     const triggered = [...this.cameras].filter(([, record]) => record.settings.mode === 'trigger');
-    const chosen =
-      asked === undefined && triggered.length === 1 ? triggered[0] : triggered.find(([name]) => name === asked);
+    const chosen = triggered.find(
+      ([name]) => name === requested || (requested === undefined && triggered.length === 1),
+    );
     if (chosen) return chosen;
-    if (typeof asked === 'string' && this.cameras.has(asked)) {
-      throw new UserError('bad_request', `camera ${asked} infers on every frame`, `set its mode to trigger`);
+    if (typeof requested === 'string' && this.cameras.has(requested)) {
+      throw new UserError('bad_request', `camera ${requested} infers on every frame`, 'set its mode to trigger');
     }
     if (triggered.length === 0)
       throw new UserError('bad_request', 'no camera waits for triggers', "set a camera's mode to trigger");
@@ -75,10 +75,10 @@ export class Triggers {
     );
   }
 
-  private take(id: number): Waiting | undefined {
-    const waiting = this.waiting.get(id);
-    clearTimeout(waiting?.deadline);
-    this.waiting.delete(id);
-    return waiting;
+  private take(id: number): PendingTrigger | undefined {
+    const pending = this.pending.get(id);
+    clearTimeout(pending?.deadline);
+    this.pending.delete(id);
+    return pending;
   }
 }

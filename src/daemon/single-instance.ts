@@ -11,7 +11,7 @@ import { fingerprintsOf } from '../outputs/status-socket/protocol.js';
 /** Long enough for a daemon that is stopping to finish. */
 const WAIT_S = 3;
 const CHECK_INTERVAL_MS = 1000;
-/** flock's exit status for that. */
+/** flock's exit status when another process has the lock. */
 const LOCK_IS_TAKEN = 1;
 
 /**
@@ -48,14 +48,14 @@ export async function refuseSecondDaemon(settings: Settings, env: NodeJS.Process
   const { state_dir, device_id } = settings;
   const { mqtt } = fingerprintsOf(settings);
   // With `state_dir: auto`, the service and a daemon that is started by hand have a folder each.
-  const twin = await findDaemon(
+  const other = await findDaemon(
     searchedFolders(settings, env),
     ({ device, fingerprints }) => device === device_id && fingerprints.mqtt === mqtt,
   ).catch(() => null);
-  if (twin) {
+  if (other) {
     throw new UserError(
       'failed',
-      `steadyframe is already running as ${device_id} (pid ${twin.pid})`,
+      `steadyframe is already running as ${device_id} (pid ${other.pid})`,
       'stop it first, or give this one its own device_id and state_dir',
     );
   }
@@ -65,7 +65,7 @@ export async function refuseSecondDaemon(settings: Settings, env: NodeJS.Process
     throw new UserError(
       'failed',
       `steadyframe is already running with the state_dir ${state_dir}`,
-      `stop it first, or give this one its own state_dir`,
+      'stop it first, or give this one its own state_dir',
     );
   }
   void keepLocked(state_dir, held);

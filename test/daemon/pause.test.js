@@ -38,7 +38,7 @@ for (const [camera, state] of Object.entries({ belt: 'streaming', clip: 'ended',
 }
 
 await t.test('a bad command pauses nothing', async (t) => {
-  const error = `set "camera" to one of ${ALL.join(', ')}, or leave it out for all`;
+  const error = `"camera" is missing or invalid; set "camera" to one of ${ALL.join(', ')}, or leave it out for all`;
   for (const camera of ['door', '', null, 0, ['gate'], '__proto__']) {
     t.match(await command('pause', { camera }), { ok: false, error });
   }

@@ -5,7 +5,7 @@ export const CAMERA_STATES = ['connecting', 'streaming', 'lost', 'paused', 'ende
 export type CameraState = (typeof CAMERA_STATES)[number];
 
 export interface ZeroCopyStatus {
-  /** `pending` waits for a first frame, and `ready` for the GPU to take over. `failed` is final. */
+  /** `pending` waits for a first frame, and `ready` for the GPU to take over. */
   state: 'pending' | 'ready' | 'on' | 'off' | 'failed';
   /** Why frames are copied, if they are. */
   reason: string | null;

@@ -2,7 +2,7 @@ export interface Detection {
   label: string;
   class: number;
   score: number;
-  /** Left, top, right, bottom, in pixels of the upright picture. */
+  /** Left, top, right, bottom, in pixels of the upright frame. */
   box: [number, number, number, number];
 }
 
@@ -24,7 +24,7 @@ export interface DetectionsBody {
 }
 
 export interface TrackedDetection extends Detection {
-  /** Null until the object has been seen often enough to be believed. */
+  /** Null until the object has been seen often enough to confirm its track. */
   track: number | null;
   /** The zones that its track is in. */
   zones: string[];
@@ -34,7 +34,7 @@ export interface TrackedBody extends DetectionsBody {
   detections: TrackedDetection[];
 }
 
-/** A label that is not listed has none. */
+/** A label that is not listed has a count of 0. */
 export type CountByLabel = Record<string, number>;
 
 export type Direction = 'in' | 'out';

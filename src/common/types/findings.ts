@@ -29,5 +29,5 @@ export interface Finding {
   remedy: string;
 }
 
-/** What a rule says of the present moment. It becomes a finding if it lasts. */
+/** What a rule observes at the moment. It becomes a finding if it lasts. */
 export type FindingCandidate = Omit<Finding, 'since'>;

@@ -61,9 +61,9 @@ export interface SnapshotCounters {
 
 export interface SnapshotTopicCounters {
   published: number;
-  /** The broker was away or slow. */
+  /** The broker was unreachable or slow. */
   dropped: number;
-  /** Events that came within `snapshot_interval_s` of the last picture. */
+  /** Events that came within `snapshot_interval_s` of the last snapshot. */
   skipped_events: number;
 }
 
@@ -72,21 +72,21 @@ export interface Traffic {
   requests: number;
   /** Connections and requests beyond the limits. */
   turned_away: number;
-  /** Connections that stalled, or asked again before they had read their answer. */
+  /** Connections that stalled, or sent a request before they had read the last response. */
   cut_off: number;
 }
 
 export interface HttpHealth extends Traffic {
   /** Null while nothing listens. */
   port: number | null;
-  /** Why not. It quotes nothing from the config. */
+  /** Why nothing listens. It quotes nothing from the config. */
   error: string | null;
 }
 
 export interface ConfigHealth {
-  /** Those that were applied, in this run. */
+  /** The reloads that were applied in this run. */
   reloads: number;
-  /** Why the last reload was not. It quotes nothing from the file. */
+  /** Why the last reload was refused. It quotes nothing from the file. */
   refused: string | null;
   /** Keys that keep an older value than the file's until the daemon is restarted. */
   needs_restart: string[];
@@ -97,7 +97,7 @@ export const NEVER_RELOADED: ConfigHealth = { reloads: 0, refused: null, needs_r
 /** The body of the `health` topic. */
 export interface Health {
   state: HealthState;
-  /** Whether every camera is. */
+  /** Whether every camera is paused. */
   paused: boolean;
   version: string;
   backend: Backend | null;
@@ -126,7 +126,7 @@ export interface Health {
 }
 
 export interface CommandCounters {
-  /** Given to a handler. */
+  /** Commands that passed validation and were run. */
   accepted: number;
   /** Accepted, and then answered with an error. */
   failed: number;
@@ -152,13 +152,13 @@ export interface OutboxCounters {
   waiting: number;
   /** Counted across restarts. Null until the database has been read. */
   dropped: number | null;
-  /** Those of the waiting that are not on the disk. */
+  /** The waiting events that are not on the disk. */
   in_memory: number;
 }
 
-/** What the supervision loop found when it checked. */
+/** The state of the vision process, as its supervisor sees it. */
 export type Supervision =
   | { phase: 'fetching' | 'loading' }
   | { phase: 'running'; model: string; backend: string }
-  /** These last through the further tries, until one succeeds. */
+  /** These phases last until a retry succeeds. */
   | { phase: 'no_model' | 'failing'; reason: string };

@@ -1,6 +1,6 @@
 /** `health.engine`. */
 export interface EngineHealth {
-  /** `no_gpu`: TensorRT is there, but does not start. */
+  /** `no_gpu`: TensorRT is installed, but does not start. */
   state: 'building' | 'ready' | 'failed' | 'no_gpu';
   progress: Progress | null;
   /** Why it is being built. */
@@ -13,7 +13,7 @@ export interface EngineHealth {
 
 export type Stage = 'waiting' | 'parsing' | 'optimising' | 'checking' | 'loading';
 
-/** trtexec tells no share done, so the measure is the time that this model's last build took. */
+/** trtexec reports no progress, so `expected_s` is the time that this model's last build took. */
 export interface Progress {
   stage: Stage;
   elapsed_s: number;
@@ -30,7 +30,7 @@ export type Backend = (typeof BACKENDS)[number];
 export interface ModelInfo {
   name: string;
   sha256: string;
-  /** Both are null for a network that is no detector. */
+  /** Both are null for a network that is not a detector. */
   family: string | null;
   input_size: string | null;
 }
