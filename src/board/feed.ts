@@ -1,124 +1,98 @@
-import { type ChildProcess, spawn } from 'node:child_process';
-import { once } from 'node:events';
 import { Backoff } from '../common/backoff.js';
-import type { Log } from '../common/log/log.js';
 import { LineSplitter } from '../common/subprocess/line-splitter.js';
 import { describeExit, findProgram, outputTail } from '../common/subprocess/programs.js';
+import { Subprocess } from '../common/subprocess/subprocess.js';
 
-const LONGEST_RETRY_MS = 30_000;
-/** Each becomes the next program, so there is still one child. */
+const MAX_RETRY_MS = 30_000;
+const STOP_GRACE_MS = 1000;
+/** Each wrapper execs the next program, so there is still only one process. */
 const WRAPPERS: FeedOptions['command'][] = [
   // A program with nothing to print would never notice that the daemon was killed.
   ['setpriv', '--pdeathsig', 'KILL'],
-  // Some releases hold their output back in a pipe.
+  // Some releases buffer their output when it goes to a pipe.
   ['stdbuf', '-oL'],
 ];
 
 export interface FeedOptions {
   command: [program: string, ...args: string[]];
   env: NodeJS.ProcessEnv;
-  log: Log;
   firstRetryMs: number;
-  /** How long it may go without a usable line. Null for a program that may have nothing to say. */
+  /** How long it may go without a usable line. Null for a program that may have nothing to print. */
   silenceMs: number | null;
-  /** Says whether the line was usable. */
+  /** Returns whether the line was usable. */
   onLine(line: string): boolean;
+  /** Called when the program fails, unless it failed in the same way the time before. */
+  onFailure(cause: string): void;
 }
 
-/** Keeps one child running that prints a line now and then, and starts it again when it dies or falls silent. */
+/** Runs a program that prints readings line by line, and restarts it when it exits or stops printing. */
 export class Feed {
   private readonly backoff: Backoff;
-  private child: ChildProcess | null = null;
+  private child: Subprocess | null = null;
   private retry: NodeJS.Timeout | undefined;
   private stopped = false;
-  private lastTrouble: string | null = null;
+  private lastFailure: string | null = null;
 
   constructor(private readonly options: FeedOptions) {
-    this.backoff = new Backoff(options.firstRetryMs, LONGEST_RETRY_MS);
+    this.backoff = new Backoff(options.firstRetryMs, MAX_RETRY_MS);
   }
 
   start(): void {
-    const {
-      command: [name, ...args],
-      env,
-    } = this.options;
-    const program = findProgram(name, env);
-    if (!program) {
-      this.startLater('is not on PATH');
-      return;
-    }
-    const [first = program, ...rest] = [
-      ...WRAPPERS.filter(([wrapper]) => findProgram(wrapper, env)).flat(),
-      program,
-      ...args,
-    ];
-    try {
-      this.watch(spawn(first, rest, { env, stdio: ['ignore', 'pipe', 'pipe'] }));
-    } catch (error) {
-      // spawn throws when memory or descriptors run out, which is when the board most needs watching.
-      this.startLater(`cannot be run (${(error as NodeJS.ErrnoException).code})`);
-    }
+    void this.runOnce().then((failure) => {
+      if (this.stopped) return;
+      this.retry = setTimeout(() => this.start(), this.backoff.nextDelayMs());
+      if (failure !== this.lastFailure) this.options.onFailure(`${this.options.command[0]} ${failure}`);
+      this.lastFailure = failure;
+    });
   }
 
-  /** Signals only its own child: `tegrastats --stop` would end everybody's. */
+  /** Kills only its own process. `tegrastats --stop` would end every tegrastats on the board. */
   async stop(): Promise<void> {
     this.stopped = true;
     clearTimeout(this.retry);
-    const { child } = this;
-    if (!child?.kill('SIGKILL')) return;
-    // A process that is stuck in a driver outlasts SIGKILL.
-    await once(child, 'exit', { signal: AbortSignal.timeout(1000) }).catch(() => child.unref());
-    child.stdout?.destroy();
-    child.stderr?.destroy();
+    this.child?.kill(STOP_GRACE_MS);
+    await this.child?.ended;
   }
 
-  private watch(child: ChildProcess): void {
-    const { silenceMs, onLine } = this.options;
-    const lines = new LineSplitter();
-    let complaint = '';
-    let ownReason: string | null = null;
-    const endSilentChild = (): void => {
-      ownReason = `gave no readable line for ${(silenceMs ?? 0) / 1000} s`;
-      child.kill('SIGKILL');
-    };
-    const silence = silenceMs === null ? undefined : setTimeout(endSilentChild, silenceMs).unref();
-    const ended = (how: string): void => {
-      if (this.child !== child) return;
-      this.child = null;
-      clearTimeout(silence);
-      child.stdout?.destroy();
-      child.stderr?.destroy();
-      this.startLater(`${ownReason ?? how}${complaint && ` (it said: ${complaint})`}`);
-    };
+  /** Resolves with the reason why the program ended. */
+  private async runOnce(): Promise<string> {
+    const { command, env, silenceMs, onLine } = this.options;
+    // Otherwise processes that are stuck in a driver would pile up.
+    if (this.child?.isRunning) return `(pid ${this.child.pid}) cannot be killed`;
+    const program = findProgram(command[0], env);
+    if (!program) return 'is not on PATH';
+    const wrappers = WRAPPERS.filter(([wrapper]) => findProgram(wrapper, env)).flat();
+    const child = new Subprocess([...wrappers, program, ...command.slice(1)], { env });
     this.child = child;
-    child.on('error', ({ code }: NodeJS.ErrnoException) => ended(`cannot be run (${code})`));
-    child.on('exit', (status, signal) => setImmediate(ended, describeExit(status, signal)));
-    child.stderr?.setEncoding('utf8').on('data', (text: string) => {
-      complaint = outputTail(text);
+
+    let timeout: string | undefined;
+    const onSilence = (): void => {
+      timeout = `printed no readable line for ${(silenceMs ?? 0) / 1000} s`;
+      child.kill(STOP_GRACE_MS);
+    };
+    const silence = silenceMs === null ? undefined : setTimeout(onSilence, silenceMs).unref();
+    const lines = new LineSplitter();
+    const [stdout, stderr] = child.streams;
+    let errorText = '';
+    stderr?.on('data', (text: string) => {
+      errorText = outputTail(text);
     });
-    child.stdout?.setEncoding('utf8').on('data', (text: string) => {
+    stdout?.on('data', (text: string) => {
       for (const line of lines.add(text)) {
         if (onLine(line)) {
           silence?.refresh();
           this.backoff.reset();
-          this.lastTrouble = null;
-          complaint = '';
+          this.lastFailure = null;
+          errorText = '';
         } else if (line.trim()) {
-          complaint = outputTail(line);
+          errorText = outputTail(line);
         }
       }
     });
-  }
 
-  private startLater(trouble: string): void {
-    if (this.stopped) return;
-    const { command, log } = this.options;
-    if (trouble !== this.lastTrouble) {
-      log.warn(
-        `${command[0]} ${trouble}; its readings are missing until it can be started again, and detection goes on`,
-      );
-    }
-    this.lastTrouble = trouble;
-    this.retry = setTimeout(() => this.start(), this.backoff.nextDelayMs());
+    const { status, signal, spawnError } = await child.ended;
+    clearTimeout(silence);
+    if (spawnError) return `cannot be run (${spawnError})`;
+    return `${timeout ?? describeExit(status, signal)}${errorText && ` (it printed: ${errorText})`}`;
   }
 }

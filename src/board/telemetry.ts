@@ -28,7 +28,13 @@ export function sampleLifeMs({ intervalMs }: TelemetryOptions): number {
 }
 
 export function feedDefaults({ env, log, intervalMs }: TelemetryOptions): Omit<FeedOptions, 'command' | 'onLine'> {
-  return { env, log, firstRetryMs: intervalMs, silenceMs: Math.max(2000, 5 * intervalMs) };
+  return {
+    env,
+    firstRetryMs: intervalMs,
+    silenceMs: Math.max(2000, 5 * intervalMs),
+    onFailure: (cause) =>
+      log.warn(`${cause}; its readings are missing until it can be restarted, and detection continues`),
+  };
 }
 
 export function unknownPlatformReading(): PlatformReading {

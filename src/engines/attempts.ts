@@ -6,13 +6,13 @@ import type { Precision } from '../common/types/model.js';
 import { choosePrecision, describePrecision } from './build-options.js';
 import type { BuildRequest } from './build-request.js';
 import type { EngineCache } from './cache.js';
-import { EngineError, failureOf, lasting, transientError } from './failure.js';
+import { EngineError, failureOf, permanentError, transientError } from './failure.js';
 import type { ProgressClock } from './progress.js';
 import { outOfMemory, runTrtexec } from './trtexec.js';
 import { callEngineWorker } from './worker-client.js';
 
 export interface Workshop {
-  order: BuildRequest;
+  request: BuildRequest;
   cache: EngineCache;
   trtexec: string;
   folder: string;
@@ -26,10 +26,10 @@ export interface Product {
   notes: string[];
 }
 
-/** The order is out of date, and has to be placed again. */
+/** The request is out of date, and has to be placed again. */
 export class ModelChanged extends EngineError {
   constructor() {
-    super({ cause: 'the model file changed during the build', remedy: 'build again', lasting: false });
+    super({ cause: 'the model file changed during the build', fix: 'build again', permanent: false });
   }
 }
 
@@ -42,24 +42,24 @@ export async function requireRoom(cache: EngineCache, { model }: BuildRequest): 
 
 /** Runs trtexec, and once more for each of the two faults that another try can get round. */
 async function compile(shop: Workshop, engine: string, precision: Precision): Promise<void> {
-  const { order, cache, trtexec, folder, progress, asker } = shop;
+  const { request, cache, trtexec, folder, progress, asker } = shop;
   const { log, signal, lockFd } = asker;
-  const { gpu, shapes } = order.recipe;
+  const { gpu, shapes } = request.buildOptions;
   const job = {
     gpu,
     shapes,
     precision,
     engine,
-    onnx: order.model.file,
+    onnx: request.model.file,
     timings: join(folder, 'timings'),
     frugal: false,
   };
-  let hasTimings = await cache.lendTimings(order.recipe, job.timings);
+  let hasTimings = await cache.lendTimings(request.buildOptions, job.timings);
   for (;;) {
     progress.enter('parsing');
     const onParsed = (): void => progress.enter('optimising');
     const fault = await runTrtexec(trtexec, job, { signal, lockFd, onLine: log.debug, onParsed });
-    if (!fault) return cache.keepTimings(order.recipe, job.timings);
+    if (!fault) return cache.keepTimings(request.buildOptions, job.timings);
     if (fault.kind === 'memory' && !job.frugal) {
       log.warn(`${fault.error.failure.cause}; trying once more, with less scratch memory`);
       job.frugal = true;
@@ -74,9 +74,9 @@ async function compile(shop: Workshop, engine: string, precision: Precision): Pr
 }
 
 async function check(shop: Workshop, engine: string): Promise<{ fault: string | null; caution: string | null }> {
-  const { order, cache, progress, asker } = shop;
+  const { request, cache, progress, asker } = shop;
   progress.enter('checking');
-  const verdict = await callEngineWorker('check', { ...order, engine }, { ...asker, expendable: true }).catch(
+  const verdict = await callEngineWorker('check', { ...request, engine }, { ...asker, lowPriority: true }).catch(
     async (error) => {
       asker.signal?.throwIfAborted();
       if (error instanceof EngineError || error instanceof UnkillableChild) throw error;
@@ -87,7 +87,10 @@ async function check(shop: Workshop, engine: string): Promise<{ fault: string | 
       const said = failureOf(error).cause.replace(`model ${engine}`, 'it');
       // The back end's own refusals of a tensor, which no other build would escape.
       if (/depends on the picture|has an unsupported type/.test(said)) {
-        throw lasting(`the new engine cannot be used: ${said}`, 'export the model with fixed outputs, and without NMS');
+        throw permanentError(
+          `the new engine cannot be used: ${said}`,
+          'export the model with fixed outputs, and without NMS',
+        );
       }
       throw transientError(
         `the new engine cannot be used: ${said}`,
@@ -95,15 +98,15 @@ async function check(shop: Workshop, engine: string): Promise<{ fault: string | 
       );
     },
   );
-  if (verdict.sha256 !== order.recipe.modelSha256) throw new ModelChanged();
+  if (verdict.sha256 !== request.buildOptions.modelSha256) throw new ModelChanged();
   return verdict;
 }
 
 /** Builds an engine that agrees with its ONNX file: as ordered, or else in FP32. */
 export async function makeEngine(shop: Workshop): Promise<Product> {
-  const { recipe, onnx } = shop.order;
+  const { buildOptions, onnx } = shop.request;
   const file = join(shop.folder, 'new.engine');
-  const precisions = [...new Set([recipe.precision, choosePrecision(recipe.gpu, onnx.quantised, true)])];
+  const precisions = [...new Set([buildOptions.precision, choosePrecision(buildOptions.gpu, onnx.quantised, true)])];
   const faults: string[] = [];
   for (const precision of precisions) {
     if (faults.length > 0) shop.asker.log.warn(`${faults[0]}; building it again in ${describePrecision(precision)}`);
@@ -117,9 +120,9 @@ export async function makeEngine(shop: Workshop): Promise<Product> {
     }
     faults.push(`the engine in ${describePrecision(precision)} does not agree with the ONNX file (${fault})`);
   }
-  throw lasting(
+  throw permanentError(
     faults.join(', and '),
-    recipe.precision === 'file'
+    buildOptions.precision === 'file'
       ? 'export the model in FP32, as TensorRT 11 takes the precision from the file'
       : 'export the model again, with another opset or without quantisation',
   );

@@ -44,9 +44,9 @@ export function describeGpu({ name, capability, multiprocessors }: GpuIdentity):
   return `${name} (compute capability ${capability}, ${multiprocessors} multiprocessors)`;
 }
 
-/** Why an engine of one recipe does not serve for another. */
+/** Why an engine of one buildOptions does not serve for another. */
 export function differences(then: BuildOptions, now: BuildOptions): string[] {
-  const changed = (what: string, describe: (recipe: BuildOptions) => string): string[] =>
+  const changed = (what: string, describe: (buildOptions: BuildOptions) => string): string[] =>
     describe(then) === describe(now) ? [] : [`${what} has changed from ${describe(then)} to ${describe(now)}`];
   return [
     ...(then.modelSha256 === now.modelSha256 ? [] : ['the model file has changed']),

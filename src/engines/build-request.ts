@@ -12,7 +12,7 @@ export interface BuildRequest {
   model: ModelFile;
   settings: ModelSettings;
   onnx: OnnxFacts;
-  recipe: BuildOptions;
+  buildOptions: BuildOptions;
 }
 
 export class NoGpu extends UserError {}
@@ -43,6 +43,6 @@ export async function createBuildRequest(
   if ('noGpu' in survey) throw new NoGpu('engine_failed', survey.noGpu);
   const { gpu, onnx } = survey;
   const precision = choosePrecision(gpu, onnx.quantised, settings.precision === 'fp32');
-  const recipe = { modelSha256: onnx.sha256, gpu, precision, shapes: shapesFor(onnx, model.file) };
-  return { model, settings, onnx, recipe };
+  const buildOptions = { modelSha256: onnx.sha256, gpu, precision, shapes: shapesFor(onnx, model.file) };
+  return { model, settings, onnx, buildOptions };
 }

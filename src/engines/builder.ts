@@ -17,7 +17,7 @@ import { findTrtexec } from './trtexec.js';
 import { callEngineWorker } from './worker-client.js';
 
 export interface BuilderOptions {
-  order: BuildRequest;
+  request: BuildRequest;
   cache: EngineCache;
   /** `platform.root`. */
   root: string;
@@ -35,15 +35,15 @@ export interface BuildWishes {
 const LOCK_POLL_MS = 500;
 
 /** A failure that is on record, and keeps further builds from starting by themselves. */
-export function onRecord({ cause, remedy, lasting }: Failure): EngineError {
+export function onRecord({ cause, fix, permanent }: Failure): EngineError {
   return new EngineError({
     cause,
-    remedy: `${remedy}, then run \`steadyframe engine build\` (with sudo, for the service)`,
-    lasting,
+    fix: `${fix}, then run \`steadyframe engine build\` (with sudo, for the service)`,
+    permanent,
   });
 }
 
-/** Finds or builds the engine for one order. */
+/** Finds or builds the engine for one request. */
 export class EngineBuilder {
   readonly progress: ProgressClock;
   /** Why the engine is, or was, being built. */
@@ -52,20 +52,24 @@ export class EngineBuilder {
   private refused: { builtAt: string; reason: string } | null = null;
 
   constructor(readonly options: BuilderOptions) {
-    this.progress = new ProgressClock(options.order.model.name, options.log);
+    this.progress = new ProgressClock(options.request.model.name, options.log);
   }
 
   /** The cached engine, once it has loaded in a process that can be killed. One that is `trusted` has just run. */
   async find(trusted?: Engine): Promise<{ engine: Engine } | Lack> {
-    const { cache, order, log, signal } = this.options;
-    const found = await lookUp(cache, order);
+    const { cache, request, log, signal } = this.options;
+    const found = await lookUp(cache, request);
     const { engine } = found;
     if (!engine || [trusted?.sha256, this.provedSha256].includes(engine.sha256)) return found;
     if (engine.builtAt !== this.refused?.builtAt) {
       try {
-        await callEngineWorker('load', { engine: engine.file, inputSize: order.settings.input_size }, { log, signal });
+        await callEngineWorker(
+          'load',
+          { engine: engine.file, inputSize: request.settings.input_size },
+          { log, signal },
+        );
         this.provedSha256 = engine.sha256;
-        await cache.markUsed(order.recipe);
+        await cache.markUsed(request.buildOptions);
         return found;
       } catch (error) {
         if (signal.aborted || error instanceof UnkillableChild) throw error;
@@ -76,7 +80,7 @@ export class EngineBuilder {
     return { reason: this.refused?.reason ?? '', failure: null, expectedS: engine.buildS };
   }
 
-  async obtain(wishes: BuildWishes): Promise<Engine> {
+  async findOrBuild(wishes: BuildWishes): Promise<Engine> {
     const found = await this.need(wishes);
     if (found.engine) return found.engine;
     let lock: FileHandle | undefined;
@@ -111,25 +115,25 @@ export class EngineBuilder {
 
   /** What fails here has cost no build, so it goes on no record. */
   private async build({ reason, expectedS }: Lack, lockFd: number): Promise<Engine> {
-    const { order, cache, root, log, signal } = this.options;
+    const { request, cache, root, log, signal } = this.options;
     const asker: WorkerOptions = { log, signal, lockFd };
     const folder = await cache.openWorkFolder();
     try {
-      await cache.trim(order.recipe);
-      await requireRoom(cache, order);
-      const trtexec = await findTrtexec(order.recipe.gpu, root, process.env);
-      await callEngineWorker('rehearse', order, { ...asker, expendable: true });
+      await cache.trim(request.buildOptions);
+      await requireRoom(cache, request);
+      const trtexec = await findTrtexec(request.buildOptions.gpu, root, process.env);
+      await callEngineWorker('rehearse', request, { ...asker, lowPriority: true });
 
-      const { precision, gpu } = order.recipe;
+      const { precision, gpu } = request.buildOptions;
       log.info(
-        `building a TensorRT ${gpu.libraryVersion} engine for ${order.model.name} in ${describePrecision(precision)}, ` +
+        `building a TensorRT ${gpu.libraryVersion} engine for ${request.model.name} in ${describePrecision(precision)}, ` +
           `because ${reason}; this can take many minutes`,
       );
       if (precision === 'file')
         log.info('from TensorRT 11 on the ONNX file decides the precision; for FP16, export it so');
       this.reason = reason;
       this.progress.expectedS = expectedS;
-      return await this.makeOnRecord({ order, cache, trtexec, folder, asker, progress: this.progress });
+      return await this.makeOnRecord({ request, cache, trtexec, folder, asker, progress: this.progress });
     } finally {
       await rm(folder, { recursive: true, force: true });
     }
@@ -137,10 +141,10 @@ export class EngineBuilder {
 
   /** The record is written first, so that even a build which takes the board down is counted. */
   private async makeOnRecord(shop: Workshop): Promise<Engine> {
-    const { order, cache, log, signal } = this.options;
-    const { recipe } = order;
-    const blank: EngineRecord = { name: order.model.name, recipe };
-    const before = (await cache.read(recipe)) ?? blank;
+    const { request, cache, log, signal } = this.options;
+    const { buildOptions } = request;
+    const blank: EngineRecord = { name: request.model.name, buildOptions };
+    const before = (await cache.read(buildOptions)) ?? blank;
     const kept = before.engine?.sha256 === this.provedSha256 ? { ...blank, engine: before.engine } : blank;
     await cache.save({ ...kept, unfinished: (before.unfinished ?? 0) + 1 });
     try {
@@ -149,15 +153,17 @@ export class EngineBuilder {
       const buildS = this.progress.current?.elapsed_s ?? 0;
       const engine = { sha256, bytes: size, precision, builtAt: new Date().toISOString(), buildS, notes };
       await cache.keepEngine(file, { ...blank, engine });
-      await cache.trim(recipe);
-      log.info(`the engine for ${order.model.name} was built in ${describeDuration(buildS)}, and has passed its check`);
-      return { ...engine, file: cache.enginePath(recipe) };
+      await cache.trim(buildOptions);
+      log.info(
+        `the engine for ${request.model.name} was built in ${describeDuration(buildS)}, and has passed its check`,
+      );
+      return { ...engine, file: cache.enginePath(buildOptions) };
     } catch (error) {
       const isBlameless = signal.aborted || error instanceof ModelChanged;
       // On a full disk, this makes room for the record.
       await rm(shop.folder, { recursive: true, force: true });
       const after = isBlameless ? before : { ...kept, failure: failureOf(error) };
-      await (after === blank ? cache.forget(recipe) : cache.save(after)).catch((unsaved) =>
+      await (after === blank ? cache.forget(buildOptions) : cache.save(after)).catch((unsaved) =>
         log.warn(messageOf(unsaved)),
       );
       throw isBlameless ? error : onRecord(failureOf(error));

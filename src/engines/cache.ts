@@ -1,19 +1,18 @@
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
 import * as fs from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Readable } from 'node:stream';
 import { messageOf } from '../common/errors.js';
+import { flock } from '../common/subprocess/programs.js';
 import type { Precision } from '../common/types/model.js';
 import { type BuildOptions, cacheKey, gpuKey } from './build-options.js';
 import { type EngineError, type Failure, transientError } from './failure.js';
-import { asOwner, type Home } from './owner.js';
+import { asOwner, type CacheLocation } from './owner.js';
 
 export interface BuiltEngine {
   sha256: string;
   bytes: number;
-  /** Not the recipe's, after a rebuild in FP32. */
+  /** Not the buildOptions's, after a rebuild in FP32. */
   precision: Precision;
   builtAt: string;
   buildS: number;
@@ -23,11 +22,18 @@ export interface BuiltEngine {
 
 export interface EngineRecord {
   name: string;
-  recipe: BuildOptions;
+  buildOptions: BuildOptions;
   engine?: BuiltEngine;
   failure?: Failure;
   /** Builds that began and were never heard of again. */
   unfinished?: number;
+}
+
+/** A record as it is stored. The field names are those of format 1, and must not change. */
+interface StoredRecord extends Omit<EngineRecord, 'buildOptions' | 'failure'> {
+  format: number;
+  recipe: BuildOptions;
+  failure?: { cause: string; remedy: string; lasting: boolean };
 }
 
 export interface CacheLimits {
@@ -42,8 +48,16 @@ const MOST_TIMING_BYTES = 128 * 2 ** 20;
 /** A key, and what kind of file it is. The files of one key go together. */
 const CACHED_FILE = /^([0-9a-f]{16})\.(json|engine|timing)$/;
 const WORK = 'work';
-/** flock's exit status for that. Any other failure would never end by waiting. */
-const LOCK_IS_TAKEN = 1;
+
+function toStored({ buildOptions, failure, ...rest }: EngineRecord): StoredRecord {
+  const stored = failure && { cause: failure.cause, remedy: failure.fix, lasting: failure.permanent };
+  return { format: FORMAT, ...rest, recipe: buildOptions, failure: stored };
+}
+
+function fromStored({ name, recipe, engine, failure: stored, unfinished }: StoredRecord): EngineRecord {
+  const failure = stored && { cause: stored.cause, fix: stored.remedy, permanent: stored.lasting };
+  return { name, buildOptions: recipe, engine, failure, unfinished };
+}
 
 function noRoomForEngine(folder: string, detail: string): EngineError {
   return transientError(
@@ -57,18 +71,18 @@ export class EngineCache {
   readonly folder: string;
 
   constructor(
-    private readonly home: Home,
+    private readonly home: CacheLocation,
     private readonly limits = LIMITS,
   ) {
     this.folder = join(home.stateDir, 'engines');
   }
 
-  enginePath(recipe: BuildOptions): string {
-    return join(this.folder, `${cacheKey(recipe)}.engine`);
+  enginePath(buildOptions: BuildOptions): string {
+    return join(this.folder, `${cacheKey(buildOptions)}.engine`);
   }
 
-  read(recipe: BuildOptions): Promise<EngineRecord | null> {
-    return this.readRecord(`${cacheKey(recipe)}.json`);
+  read(buildOptions: BuildOptions): Promise<EngineRecord | null> {
+    return this.readRecord(`${cacheKey(buildOptions)}.json`);
   }
 
   /** The last used comes first. */
@@ -77,8 +91,8 @@ export class EngineCache {
     return (await Promise.all(names.map((name) => this.readRecord(name)))).filter((record) => record !== null);
   }
 
-  async markUsed(recipe: BuildOptions): Promise<void> {
-    const file = join(this.folder, `${cacheKey(recipe)}.json`);
+  async markUsed(buildOptions: BuildOptions): Promise<void> {
+    const file = join(this.folder, `${cacheKey(buildOptions)}.json`);
     // A cache that cannot be written still serves.
     await this.change(() => fs.utimes(file, new Date(), new Date())).catch(() => {});
   }
@@ -89,17 +103,8 @@ export class EngineCache {
       await fs.mkdir(this.folder, { recursive: true });
       return fs.open(join(this.folder, 'lock'), 'a');
     });
-    let status: unknown;
-    try {
-      [status] = await once(
-        spawn('/usr/bin/flock', ['--nonblock', '0'], { stdio: [lock.fd, 'ignore', 'ignore'] }),
-        'close',
-      );
-    } finally {
-      if (status !== 0) await lock.close();
-    }
-    if (status === 0) return lock;
-    if (status === LOCK_IS_TAKEN) return null;
+    const result = await flock(lock);
+    if (result !== 'unsupported') return result === 'locked' ? lock : null;
     throw transientError(`files cannot be locked in ${this.folder}`, 'move state_dir to a local disk');
   }
 
@@ -121,16 +126,16 @@ export class EngineCache {
   }
 
   save(record: EngineRecord): Promise<void> {
-    return this.put(`${cacheKey(record.recipe)}.json`, `${JSON.stringify({ format: FORMAT, ...record }, null, 2)}\n`);
+    return this.put(`${cacheKey(record.buildOptions)}.json`, `${JSON.stringify(toStored(record), null, 2)}\n`);
   }
 
-  forget(recipe: BuildOptions): Promise<void> {
-    return this.remove(`${cacheKey(recipe)}.json`);
+  forget(buildOptions: BuildOptions): Promise<void> {
+    return this.remove(`${cacheKey(buildOptions)}.json`);
   }
 
   /** The record comes last, and has the engine's checksum: a power cut in between leaves nothing that is used. */
   async keepEngine(file: string, record: EngineRecord): Promise<void> {
-    await this.copyIn(file, `${cacheKey(record.recipe)}.engine`);
+    await this.copyIn(file, `${cacheKey(record.buildOptions)}.engine`);
     await this.save(record);
   }
 
@@ -152,10 +157,10 @@ export class EngineCache {
     await (stats && stats.size <= MOST_TIMING_BYTES ? this.copyIn(from, name) : this.remove(name)).catch(() => {});
   }
 
-  /** Removes what was used longest ago until the rest is within the limits. What `recipe` needs always stays. */
-  async trim(recipe: BuildOptions): Promise<void> {
+  /** Removes what was used longest ago until the rest is within the limits. What `buildOptions` needs always stays. */
+  async trim(buildOptions: BuildOptions): Promise<void> {
     const files = await this.files();
-    const needed = [cacheKey(recipe), gpuKey(recipe.gpu)];
+    const needed = [cacheKey(buildOptions), gpuKey(buildOptions.gpu)];
     let [bytes, entries] = [0, 0];
     for (const key of new Set([...needed, ...files.map((file) => file.key)])) {
       const own = files.filter((file) => file.key === key);
@@ -185,8 +190,8 @@ export class EngineCache {
     try {
       const file = join(this.folder, name);
       if ((await fs.stat(file)).size > MOST_RECORD_BYTES) return null;
-      const { format, ...record } = JSON.parse(await fs.readFile(file, 'utf8'));
-      return format === FORMAT && name === `${cacheKey(record.recipe)}.json` ? record : null;
+      const stored: StoredRecord = JSON.parse(await fs.readFile(file, 'utf8'));
+      return stored.format === FORMAT && name === `${cacheKey(stored.recipe)}.json` ? fromStored(stored) : null;
     } catch {
       return null;
     }

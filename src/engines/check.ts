@@ -54,12 +54,12 @@ function start({ model, settings }: CheckSubject, network: Network): Promise<Det
   return startDetector(options, network);
 }
 
-export function checkPicture({ check_image }: ModelSettings): string {
+export function checkImageFile({ check_image }: ModelSettings): string {
   return check_image === 'auto' ? packagePath('assets/check-photo.jpg') : check_image;
 }
 
 async function look(detector: Detector, settings: ModelSettings): Promise<{ boxes: Box[] | null; picture: RawImage }> {
-  const file = checkPicture(settings);
+  const file = checkImageFile(settings);
   try {
     for await (const { result, picture } of framesOfFile(detector, file, AS_BGR)) {
       const boxes = detector.model.family === null ? null : toBody(result, '', detector.labels).detections;

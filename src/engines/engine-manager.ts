@@ -1,7 +1,7 @@
 import { EventEmitter, once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Backoff } from '../common/backoff.js';
-import type { UserError } from '../common/errors.js';
+import type { Problem, UserError } from '../common/errors.js';
 import type { Log } from '../common/log/log.js';
 import { monotonicMs } from '../common/time.js';
 import type { EngineHealth, Progress } from '../common/types/model.js';
@@ -63,7 +63,7 @@ export class EngineManager {
     const trusted = this.serving === 'engine' ? this.engine : null;
     this.serving = 'nothing';
     if (!this.running) await this.survey(trusted);
-    const needsEngine = this.builder?.options.order.onnx.needsTensorRt ?? false;
+    const needsEngine = this.builder?.options.request.onnx.needsTensorRt ?? false;
     // Otherwise the build waits until the model has run on the CPU, which shows in seconds whether it is of any use.
     if (!this.engine && (needsEngine || this.failure)) this.pursue();
     if (needsEngine && !this.engine && !this.standingFailure)
@@ -83,10 +83,9 @@ export class EngineManager {
     else this.pursue();
   }
 
-  onRefused(message: string): void {
+  onRefused({ cause }: Problem): void {
     this.engine = null;
-    const { cause } = failureOf(message);
-    this.fail({ cause: `the switch to the engine failed: ${cause}`, remedy: 'restart steadyframe', lasting: false });
+    this.fail({ cause: `the switch to the engine failed: ${cause}`, fix: 'restart steadyframe', permanent: false });
   }
 
   health(): EngineHealth | null {
@@ -100,10 +99,10 @@ export class EngineManager {
       state: failure ? (this.lacksGpu && !builder ? 'no_gpu' : 'failed') : engine && !isLoading ? 'ready' : 'building',
       progress: builder?.progress.current ?? loading,
       reason: builder?.reason ?? null,
-      precision: engine?.precision ?? builder?.options.order.recipe.precision ?? null,
+      precision: engine?.precision ?? builder?.options.request.buildOptions.precision ?? null,
       notes: engine?.notes ?? [],
       error: failure?.cause ?? null,
-      remedy: failure?.remedy ?? null,
+      remedy: failure?.fix ?? null,
     };
   }
 
@@ -119,11 +118,11 @@ export class EngineManager {
 
   private async makeBuilder(): Promise<EngineBuilder> {
     const asker = { log: this.options.log, signal: this.stopping.signal };
-    const order = await createBuildRequest(this.model, this.settings.model, asker).catch((error) => {
+    const request = await createBuildRequest(this.model, this.settings.model, asker).catch((error) => {
       this.lacksGpu = error instanceof NoGpu;
       throw error;
     });
-    return new EngineBuilder({ ...asker, order, cache: this.cache, root: this.settings.platform.root });
+    return new EngineBuilder({ ...asker, request, cache: this.cache, root: this.settings.platform.root });
   }
 
   private async survey(trusted: Engine | null): Promise<void> {
@@ -155,12 +154,12 @@ export class EngineManager {
   private async tryUntilBuilt(): Promise<void> {
     const backoff = new Backoff(FIRST_RETRY_MS, LONGEST_RETRY_MS);
     let triedAtMs = monotonicMs();
-    const retry = ({ lasting }: Failure): boolean => !lasting && monotonicMs() - triedAtMs > REBUILD_AFTER_MS;
+    const retry = ({ permanent }: Failure): boolean => !permanent && monotonicMs() - triedAtMs > REBUILD_AFTER_MS;
     while (!this.engine) {
       if (this.failure) await this.awaitNews(backoff.nextDelayMs());
       try {
         this.builder ??= await this.makeBuilder();
-        this.engine = await this.builder.obtain({ retry });
+        this.engine = await this.builder.findOrBuild({ retry });
       } catch (error) {
         this.stopping.signal.throwIfAborted();
         if (monotonicMs() - triedAtMs > REBUILD_AFTER_MS) triedAtMs = monotonicMs();
@@ -176,7 +175,7 @@ export class EngineManager {
   /** Ends early when somebody's `engine build` has changed the record. */
   private async awaitNews(mostMs: number): Promise<void> {
     const read = async (): Promise<string> =>
-      JSON.stringify(this.builder && (await this.cache.read(this.builder.options.order.recipe)));
+      JSON.stringify(this.builder && (await this.cache.read(this.builder.options.request.buildOptions)));
     const known = await read();
     for (let waitedMs = 0; waitedMs < mostMs && (await read()) === known; waitedMs += RECORD_POLL_MS) {
       await sleep(RECORD_POLL_MS, undefined, { signal: this.stopping.signal });

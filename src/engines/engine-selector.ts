@@ -1,4 +1,5 @@
 import { stat } from 'node:fs/promises';
+import type { Problem } from '../common/errors.js';
 import type { EngineHealth } from '../common/types/model.js';
 import type { Settings } from '../config/settings.js';
 import type { ModelFile } from '../models/model-file.js';
@@ -34,8 +35,8 @@ export class EngineSelector {
   }
 
   /** The vision process could not load the engine, and goes on with the CPU. */
-  onRefused(message: string): void {
-    this.pursuit?.onRefused(message);
+  onRefused(problem: Problem): void {
+    this.pursuit?.onRefused(problem);
   }
 
   /** Null where no engine is wanted, and until the cache has been looked at. */

@@ -1,28 +1,28 @@
-import { causeAndFix, messageOf, UserError } from '../common/errors.js';
+import { problemOf, UserError } from '../common/errors.js';
 
 export interface Failure {
   cause: string;
-  remedy: string;
-  /** The same build would fail again. Otherwise the circumstances may change, as free memory does. */
-  lasting: boolean;
+  fix: string;
+  /** Whether the same build would fail again. A transient failure depends on conditions such as free memory. */
+  permanent: boolean;
 }
 
 export class EngineError extends UserError {
   constructor(readonly failure: Failure) {
-    super('engine_failed', failure.cause, failure.remedy);
+    super('engine_failed', failure.cause, failure.fix);
   }
 }
 
-export function transientError(cause: string, remedy: string): EngineError {
-  return new EngineError({ cause, remedy, lasting: false });
+export function transientError(cause: string, fix: string): EngineError {
+  return new EngineError({ cause, fix, permanent: false });
 }
 
-export function lasting(cause: string, remedy: string): EngineError {
-  return new EngineError({ cause, remedy, lasting: true });
+export function permanentError(cause: string, fix: string): EngineError {
+  return new EngineError({ cause, fix, permanent: true });
 }
 
 export function failureOf(error: unknown): Failure {
   if (error instanceof EngineError) return error.failure;
-  const [cause, remedy] = causeAndFix(messageOf(error), 'run `steadyframe doctor`');
-  return { cause, remedy, lasting: false };
+  const { cause, fix } = problemOf(error);
+  return { cause, fix: fix ?? 'run `steadyframe doctor`', permanent: false };
 }

@@ -10,7 +10,7 @@ import { createBuildRequest } from './build-request.js';
 import { EngineBuilder } from './builder.js';
 import { EngineCache } from './cache.js';
 import { sourceOf, sourceWithoutTensorRt, wantsEngine } from './engine-source.js';
-import { commandHome } from './owner.js';
+import { cacheLocationFor } from './owner.js';
 import { callEngineWorker } from './worker-client.js';
 
 // Engines for the commands that somebody watches, and waits for.
@@ -24,9 +24,9 @@ export function withBuilder<T>(
 ): Promise<T> {
   return withStopSignal(async (signal) => {
     try {
-      const order = await createBuildRequest(model, settings.model, { log, signal });
-      const cache = new EngineCache(commandHome(settings, process.env));
-      return await use(new EngineBuilder({ log, signal, order, cache, root: settings.platform.root }));
+      const request = await createBuildRequest(model, settings.model, { log, signal });
+      const cache = new EngineCache(cacheLocationFor(settings, process.env));
+      return await use(new EngineBuilder({ log, signal, request, cache, root: settings.platform.root }));
     } catch (error) {
       throw signal.aborted ? new Interrupted() : error;
     }
@@ -40,11 +40,11 @@ class Interrupted extends UserError {
 }
 
 /** Lays the crash or hang of a process that loaded this file on the file. */
-export function blamingModel(file: string): (error: unknown) => never {
+export function explainWorkerCrash(file: string): (error: unknown) => never {
   return (error) => {
     if (!(error instanceof WorkerDied)) throw error;
     const fix = isEngineFile(file) ? USE_ONNX_FIX : 'copy or export it again';
-    throw new UserError('engine_failed', `the process that loaded ${file} ${error.fate}`, fix);
+    throw new UserError('engine_failed', `the process that loaded ${file} ${error.outcome}`, fix);
   };
 }
 
@@ -52,7 +52,9 @@ export function blamingModel(file: string): (error: unknown) => never {
 async function tryReadyEngine({ file }: ModelFile, { model }: Settings, log: Log): Promise<void> {
   if (!isEngineFile(file) || !['auto', 'tensorrt'].includes(model.backend)) return;
   await hashModel(file);
-  await callEngineWorker('load', { engine: file, inputSize: model.input_size }, { log }).catch(blamingModel(file));
+  await callEngineWorker('load', { engine: file, inputSize: model.input_size }, { log }).catch(
+    explainWorkerCrash(file),
+  );
 }
 
 /** `tryOnCpu` throws for a model that is of no use, which should not cost a build to find out. */
@@ -74,10 +76,10 @@ export async function buildInForeground(
     const engine = await withBuilder(model, settings, log, async (builder) => {
       const found = await builder.find();
       if (found.engine) return found.engine;
-      if (builder.options.order.onnx.needsTensorRt) mayFallBack = false;
+      if (builder.options.request.onnx.needsTensorRt) mayFallBack = false;
       else await tryOnCpu();
       if (mayFallBack && !found.failure) log.info('to do without an engine, add --backend onnxruntime');
-      return builder.obtain({ retry: () => false });
+      return builder.findOrBuild({ retry: () => false });
     });
     return sourceOf(engine, settings.model);
   } catch (error) {

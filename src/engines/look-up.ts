@@ -19,31 +19,35 @@ export interface Lack {
 
 const MOST_UNFINISHED = 3;
 
-export function failureIn({ failure, unfinished = 0 }: EngineRecord): Failure | null {
+export function recordedFailure({ failure, unfinished = 0 }: EngineRecord): Failure | null {
   if (failure || unfinished < MOST_UNFINISHED) return failure ?? null;
   return {
     cause: `${unfinished} builds in a row were cut short, by a crash, a power cut or a lack of memory`,
-    remedy: 'check the power supply, and look for the cause in the journal',
-    lasting: false,
+    fix: 'check the power supply, and look for the cause in the journal',
+    permanent: false,
   };
 }
 
 /** Reads the cache, and changes nothing. */
-export async function lookUp(cache: EngineCache, { recipe, model }: BuildRequest): Promise<{ engine: Engine } | Lack> {
-  const record = await cache.read(recipe);
-  const file = cache.enginePath(recipe);
+export async function lookUp(
+  cache: EngineCache,
+  { buildOptions, model }: BuildRequest,
+): Promise<{ engine: Engine } | Lack> {
+  const record = await cache.read(buildOptions);
+  const file = cache.enginePath(buildOptions);
   if (record?.engine && record.engine.sha256 === (await checksumOf(file).catch(() => null))) {
     return { engine: { ...record.engine, file } };
   }
   const [nearest] = (await cache.records())
     .filter(
-      ({ engine, name, recipe: other }) => engine && (name === model.name || other.modelSha256 === recipe.modelSha256),
+      ({ engine, name, buildOptions: other }) =>
+        engine && (name === model.name || other.modelSha256 === buildOptions.modelSha256),
     )
-    .map(({ engine, recipe: other }) => ({ engine, changes: differences(other, recipe) }))
+    .map(({ engine, buildOptions: other }) => ({ engine, changes: differences(other, buildOptions) }))
     .sort((a, b) => a.changes.length - b.changes.length);
   let reason = nearest?.changes.join(', and ') || 'none has been built on this device';
   if (record?.engine) reason = 'the cached one is damaged or missing';
   else if (record?.failure) reason = 'the last build failed';
   else if (record?.unfinished) reason = 'the last build was cut short';
-  return { reason, failure: record && failureIn(record), expectedS: nearest?.engine?.buildS ?? null };
+  return { reason, failure: record && recordedFailure(record), expectedS: nearest?.engine?.buildS ?? null };
 }

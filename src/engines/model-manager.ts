@@ -1,4 +1,3 @@
-import { describeProblem } from '../common/errors.js';
 import type { Log } from '../common/log/log.js';
 import type { Health } from '../common/types/health.js';
 import type { EngineHealth } from '../common/types/model.js';
@@ -29,7 +28,7 @@ export class ModelManager {
     this.engines = this.createSelector();
     options.vision.events
       .on('ready', ({ backend }) => this.engines.onReady(backend))
-      .on('refused', ({ problem }) => this.engines.onRefused(describeProblem(problem)));
+      .on('refused', ({ problem }) => this.engines.onRefused(problem));
   }
 
   start(): void {

@@ -9,7 +9,7 @@ export interface Owner {
 }
 
 /** Whose engines a command uses. With an owner, this process is root and the folder is somebody else's. */
-export interface Home {
+export interface CacheLocation {
   stateDir: string;
   owner: Owner | null;
 }
@@ -25,7 +25,7 @@ function ownerOf(path: string): Owner | null {
 }
 
 /** Under sudo a command works for the service, unless `state_dir` says otherwise. */
-export function commandHome(settings: Settings, env: NodeJS.ProcessEnv): Home {
+export function cacheLocationFor(settings: Settings, env: NodeJS.ProcessEnv): CacheLocation {
   if (process.geteuid?.() !== 0) return { stateDir: settings.state_dir, owner: null };
   const service = serviceStateDir(settings);
   const stateDir = settings.state_dir === defaultStateDir(env) && existsSync(service) ? service : settings.state_dir;

@@ -7,7 +7,7 @@ import { describeDuration } from '../common/time.js';
 import type { Precision } from '../common/types/model.js';
 import type { GpuIdentity } from '../vision/addon.js';
 import { versionOf } from './build-options.js';
-import { type EngineError, lasting, transientError } from './failure.js';
+import { type EngineError, permanentError, transientError } from './failure.js';
 
 export interface TrtexecJob {
   gpu: GpuIdentity;
@@ -90,7 +90,7 @@ export function outOfMemory(what: string, evidence: string): EngineError {
 }
 
 /** What a line of its output says went wrong, if anything. */
-export function errorIn(line: string): string | undefined {
+export function parseErrorLine(line: string): string | undefined {
   return /\[[EF]\] (?:\[TRT\] )?(.*\S)/.exec(line)?.[1] ?? /what\(\): +(.*)|(Cuda failure.*)/.exec(line)?.[0];
 }
 
@@ -112,12 +112,12 @@ function explain(errors: string[], exit: string, killed: boolean): TrtexecFault 
     };
   }
   const error = find(/Failed to parse onnx file/)
-    ? lasting(
+    ? permanentError(
         `this TensorRT cannot read the model (${said})`,
         'export it again with a lower opset (16 for TensorRT 8.5), and if it is quantised, with symmetric Q/DQ nodes',
       )
     : find(/Unknown option/)
-      ? lasting(`this trtexec refuses a flag (${said})`, 'build an engine by hand, and name it in model.path')
+      ? permanentError(`this trtexec refuses a flag (${said})`, 'build an engine by hand, and name it in model.path')
       : transientError(`trtexec failed (${said})`, 'try `model.precision: fp32`, or another export of the model');
   return { kind: find(BAD_TIMINGS) ? 'timings' : 'other', error };
 }
@@ -134,11 +134,11 @@ export async function runTrtexec(
     name: 'trtexec',
     command: [program, ...trtexecFlags(job)],
     limits: BUILD_LIMITS,
-    expendable: true,
+    lowPriority: true,
     onLine(line) {
       options.onLine(line);
       if (/\[I\] Finish(ed)? parsing network model/.test(line)) options.onParsed();
-      const error = errorIn(line);
+      const error = parseErrorLine(line);
       if (error && errors.push(error) > MOST_ERRORS) errors.splice(QUOTED_ERRORS, 1);
     },
   });

@@ -123,7 +123,7 @@ t.test('the cache drops what was used longest ago, and passes over records that 
   const built = join(await cache.openWorkFolder(), 'engine');
   writeFileSync(built, Buffer.alloc(10_000));
   for (const [age, name] of ['a', 'b', 'c', 'd', 'e'].entries()) {
-    await cache.keepEngine(built, { name, recipe: recipe(name) });
+    await cache.keepEngine(built, { name, buildOptions: recipe(name) });
     for (const file of [recordFile(name), cache.enginePath(recipe(name))]) utimesSync(file, age, age);
   }
   await cache.markUsed(recipe('b'));

@@ -6,7 +6,7 @@ import { Sysfs } from '../../common/sysfs.js';
 import { detectPlatform } from '../platform.js';
 import { JetsonLocker } from './jetson-locker.js';
 import { withLockFile } from './lock-file.js';
-import { doubtsOf, refuseIfThrottled, refuseUnlessLocked } from './locker.js';
+import { lockProblems, refuseIfThrottled, refuseUnlessLocked } from './locker.js';
 import { RecordFolder } from './record-folder.js';
 import { requireRoot } from './root-only.js';
 import { RUN_FOLDER } from './status.js';
@@ -60,11 +60,11 @@ async function compare<T>(
     refuseIfThrottled(await locker.inspect());
     refuseUnlessLocked(await locker.lock(), locker);
     const locked = await measureIn('locked');
-    const doubts = doubtsOf(await locker.inspect());
+    const doubts = lockProblems(await locker.inspect());
     if (doubts.length > 0) log.warn(`the locked figures are in doubt: by the end, ${doubts.join(', and ')}`);
     return { unlocked, locked };
   } finally {
-    await loan.giveBack();
+    await loan.restore();
     log.info('the clocks are as they were found');
   }
 }

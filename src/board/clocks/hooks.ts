@@ -2,7 +2,7 @@ import { UserError } from '../../common/errors.js';
 import type { Log } from '../../common/log/log.js';
 import { runProgram } from '../../common/subprocess/programs.js';
 import { type ClockSettings, HOOK_NAMES, type HookName } from '../../config/settings.js';
-import { findUnguarded } from './root-only.js';
+import { findWritableByOthers } from './root-only.js';
 
 type Hooks = ClockSettings['hooks'];
 
@@ -13,7 +13,7 @@ export function refuseUntrustedHooks(hooks: Hooks, configFile: string, env: Node
     (name) => env[name] && /^STEADYFRAME_CLOCKS__HOOKS__(?:BEFORE|AFTER)_/i.test(name),
   );
   if (variable) throw new UserError('bad_config', `${variable}: hooks are taken only from the config file`, `unset it`);
-  const unguarded = findUnguarded(configFile);
+  const unguarded = findWritableByOthers(configFile);
   if (!unguarded) return;
   throw new UserError(
     'bad_config',

@@ -32,7 +32,7 @@ export function describeCeilings({ ceilingsMhz, powerMode }: Inspection): string
 }
 
 /** What speaks against figures that were taken under this lock. */
-export function doubtsOf({ faults, throttledBy }: Inspection): string[] {
+export function lockProblems({ faults, throttledBy }: Inspection): string[] {
   return [...faults, ...throttledBy.map((cooler) => `${cooler} was throttling`)];
 }
 

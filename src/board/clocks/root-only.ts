@@ -25,7 +25,7 @@ function foldersAbove(path: string): string[] {
 }
 
 /** The file, or a folder above it, through which another user could replace it. In a sticky folder they cannot. */
-export function findUnguarded(file: string): string | undefined {
+export function findWritableByOthers(file: string): string | undefined {
   const spellings = [resolve(file), realpathSync(file)];
   const protectsEntries = (folder: string): boolean => {
     const stats = lstatSync(folder);

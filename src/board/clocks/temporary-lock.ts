@@ -5,7 +5,7 @@ import type { Snapshot } from './snapshots.js';
 export class TemporaryLock {
   private constructor(
     private readonly locker: JetsonLocker,
-    readonly found: Snapshot,
+    readonly original: Snapshot,
     /** What an earlier `clocks lock` stored. */
     private readonly earlier: Snapshot | null,
   ) {}
@@ -20,8 +20,8 @@ export class TemporaryLock {
   }
 
   /** When this or `check` throws, or it is never reached, `clocks restore` still has the unlocked state. */
-  async giveBack(check?: () => Promise<void>): Promise<void> {
-    await this.locker.snapshots.putBack(this.found);
+  async restore(check?: () => Promise<void>): Promise<void> {
+    await this.locker.snapshots.putBack(this.original);
     await check?.();
     if (!this.earlier) this.locker.forgetEarlierState();
   }

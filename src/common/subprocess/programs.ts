@@ -1,10 +1,11 @@
-import { type ChildProcess, spawn } from 'node:child_process';
 import { accessSync, constants } from 'node:fs';
+import type { FileHandle } from 'node:fs/promises';
 import { delimiter, join } from 'node:path';
+import { type Exit, Subprocess } from './subprocess.js';
 
 const MAX_OUTPUT_LENGTH = 256 * 1024;
 const DEFAULT_TIMEOUT_MS = 20_000;
-const OUTPUT_GRACE_MS = 200;
+const FLOCK_BUSY_STATUS = 1;
 
 export interface ProgramResult {
   /** stdout and stderr together: NVIDIA's tools print errors on either. */
@@ -30,7 +31,7 @@ export function describeExit(status: number | null, signal: string | null): stri
   return signal ? `was ended by ${signal}` : `exited with status ${status}`;
 }
 
-/** Output as one line, for a message. */
+/** The last lines of the output, joined into one line for a message. */
 export function outputTail(output: string): string {
   return output
     .trim()
@@ -40,58 +41,43 @@ export function outputTail(output: string): string {
     .slice(-500);
 }
 
-export function killGroup({ pid }: ChildProcess): void {
-  try {
-    if (pid !== undefined) process.kill(-pid, 'SIGKILL');
-  } catch {
-    // It has just ended by itself.
-  }
+function describeFailure({ status, signal, spawnError }: Exit, output: string): string | null {
+  if (spawnError === 'ENOENT') return 'was not found; install it, or add its folder to PATH';
+  if (spawnError) return `cannot be run (${spawnError})`;
+  return status === 0 ? null : `${describeExit(status, signal)}${output.trim() && `: ${outputTail(output)}`}`;
 }
 
-/**
- * Runs a program to its end, with no shell. Its input is empty, so a prompt can neither wait nor be told yes. It has a
- * process group of its own, so Ctrl-C does not stop it halfway and a time-out ends its children too.
- */
-export function runProgram(
-  [program = '', ...args]: string[],
+/** Runs a short program and collects its output. It never rejects. */
+export async function runProgram(
+  command: string[],
   env: NodeJS.ProcessEnv,
   timeoutMs = DEFAULT_TIMEOUT_MS,
 ): Promise<ProgramResult> {
-  return new Promise<ProgramResult>((resolve, reject) => {
-    const child = spawn(program, args, { env, detached: true, stdio: ['ignore', 'pipe', 'pipe'] });
-    let output = '';
-    let timer = setTimeout(() => {
-      killGroup(child);
-      finish(`did not finish in ${timeoutMs / 1000} s, and was killed`);
-    }, timeoutMs);
-    const finish = (failure: string | null): void => {
-      clearTimeout(timer);
-      child.stdout?.destroy();
-      child.stderr?.destroy();
-      resolve({ output, failure });
-    };
-    const finishWith = (status: number | null, signal: string | null): void => {
-      const said = output.trim() && `: ${outputTail(output)}`;
-      finish(status === 0 ? null : `${describeExit(status, signal)}${said}`);
-    };
-    for (const stream of [child.stdout, child.stderr]) {
-      stream?.setEncoding('utf8').on('data', (text: string) => {
-        output = (output + text).slice(-MAX_OUTPUT_LENGTH);
-      });
-    }
-    child.on('error', (error) => {
-      clearTimeout(timer);
-      reject(error);
+  const child = new Subprocess(command, { env });
+  let output = '';
+  for (const stream of child.streams) {
+    stream.on('data', (text: string) => {
+      output = (output + text).slice(-MAX_OUTPUT_LENGTH);
     });
-    child.on('exit', (status, signal) => {
-      // A process that it left in the background may keep the pipes open.
-      clearTimeout(timer);
-      timer = setTimeout(() => setImmediate(finishWith, status, signal), OUTPUT_GRACE_MS);
-    });
-    child.on('close', finishWith);
-    // spawn throws some of its errors, and emits the others.
-  }).catch(({ code }: NodeJS.ErrnoException) => ({
-    output: '',
-    failure: code === 'ENOENT' ? 'was not found; install it, or add its folder to PATH' : `cannot be run (${code})`,
-  }));
+  }
+  let timeout: string | undefined;
+  const timer = setTimeout(() => {
+    if (child.isRunning) timeout = `did not finish in ${timeoutMs / 1000} s, and was killed`;
+    child.kill(0);
+  }, timeoutMs);
+  const exit = await child.ended;
+  clearTimeout(timer);
+  return { output, failure: timeout ?? describeFailure(exit, output) };
+}
+
+/**
+ * Takes an exclusive lock on an open file or folder, which lasts until its last descriptor is closed. The file is closed
+ * if the lock is not obtained.
+ */
+export async function flock(file: FileHandle, waitS = 0): Promise<'locked' | 'busy' | 'unsupported'> {
+  const command = ['/usr/bin/flock', '--wait', String(waitS), '3'];
+  const { status } = await new Subprocess(command, { env: process.env, lockFd: file.fd }).ended;
+  if (status === 0) return 'locked';
+  await file.close();
+  return status === FLOCK_BUSY_STATUS ? 'busy' : 'unsupported';
 }

@@ -4,43 +4,49 @@ import { packagePath } from '../package.js';
 import { type ChildOptions, runChild } from './child.js';
 import type { HangLimits } from './hang-detector.js';
 import { describeExit } from './programs.js';
-import type { Reply, RequestHandlers } from './worker-server.js';
+import type { RequestHandlers, WorkerResponse } from './worker-server.js';
 
-export interface WorkerOptions extends Pick<ChildOptions, 'signal' | 'lockFd' | 'expendable'> {
+export interface WorkerOptions extends Pick<ChildOptions, 'signal' | 'lockFd' | 'lowPriority'> {
   log: Log;
 }
 
-/** The process gave no reply. `fate` completes "the process ...". */
+/** The worker ended without a response. `outcome` completes "the process ...". */
 export class WorkerDied extends Error {
   constructor(
-    readonly fate: string,
+    readonly outcome: string,
     readonly outOfMemory: boolean,
   ) {
-    super(`the process ${fate}`);
+    super(`the process ${outcome}`);
   }
 }
 
-type Ask<Table extends RequestHandlers> = <Question extends keyof Table & string>(
-  question: Question,
-  about: Parameters<Table[Question]>[0],
-  asker: WorkerOptions,
-) => Promise<Awaited<ReturnType<Table[Question]>>>;
+type WorkerClient<Handlers extends RequestHandlers> = <Name extends keyof Handlers & string>(
+  name: Name,
+  request: Parameters<Handlers[Name]>[0],
+  options: WorkerOptions,
+) => Promise<Awaited<ReturnType<Handlers[Name]>>>;
 
-/** Has a process of its own do what may crash or hang inside NVIDIA's libraries. `script` calls `answer`. */
-export function workerClient<Table extends RequestHandlers>(script: string, limits: HangLimits): Ask<Table> {
-  return async (question, about, { log, ...options }) => {
-    const { reply, hung, status, signal } = await runChild({
+/**
+ * Returns a function that runs each request in a new process, for work that may crash or hang inside NVIDIA's libraries.
+ * `script` must call `serveRequest`.
+ */
+export function workerClient<Handlers extends RequestHandlers>(
+  script: string,
+  limits: HangLimits,
+): WorkerClient<Handlers> {
+  return async (name, request, { log, ...options }) => {
+    const { hung, status, signal, ...exit } = await runChild({
       ...options,
-      name: 'the process that tries the GPU',
-      command: [process.execPath, packagePath(`dist/${script}`), question],
+      name: 'the GPU worker process',
+      command: [process.execPath, packagePath(`dist/${script}`), name],
       limits,
-      request: about,
+      request,
       onLine: log.debug,
     });
-    const given = reply as Reply | undefined;
-    if (!given)
+    const response = exit.response as WorkerResponse | undefined;
+    if (!response)
       throw new WorkerDied(hung ? 'hung, and was killed' : describeExit(status, signal), !hung && signal === 'SIGKILL');
-    if ('error' in given) throw UserError.from(given.error);
-    return given.serveRequest as never;
+    if ('error' in response) throw UserError.from(response.error);
+    return response.result as never;
   };
 }
