@@ -8,8 +8,8 @@ import { describeGpu, describePrecision } from '../engines/build-options.js';
 import { EngineCache, type EngineRecord } from '../engines/cache.js';
 import { wantsEngine } from '../engines/engine-source.js';
 import { withBuilder } from '../engines/foreground.js';
-import { failureIn } from '../engines/look-up.js';
-import { asOwner, commandHome, serviceStateDir } from '../engines/owner.js';
+import { recordedFailure } from '../engines/look-up.js';
+import { asOwner, cacheLocationFor, serviceStateDir } from '../engines/owner.js';
 import { locateModel } from '../models/catalogue.js';
 import { isBuilt, notBuilt } from '../vision/networks/gpu-modules.js';
 import {
@@ -30,49 +30,49 @@ function open(flags: EngineFlags): Context {
   const overrides = modelOverrides({ ...flags, backend: flags.backend ?? 'tensorrt' });
   const context = openContext(loadSettings({ file: flags.config, env: process.env, needsCameras: false, overrides }));
   const service = serviceStateDir(context.settings);
-  if (existsSync(service) && commandHome(context.settings, process.env).stateDir !== service) {
+  if (existsSync(service) && cacheLocationFor(context.settings, process.env).stateDir !== service) {
     context.log.info(`these are not the service's engines, which are in ${service}; use sudo for those`);
   }
   return context;
 }
 
 function recordAsJson(cache: EngineCache, record: EngineRecord): object {
-  const { name, recipe, engine } = record;
-  const failure = failureIn(record);
+  const { name, buildOptions, engine } = record;
+  const failure = recordedFailure(record);
   return {
     model: name,
-    model_sha256: recipe.modelSha256,
+    model_sha256: buildOptions.modelSha256,
     state: engine ? 'ready' : failure ? 'failed' : 'unfinished',
-    file: engine ? cache.enginePath(recipe) : null,
+    file: engine ? cache.enginePath(buildOptions) : null,
     bytes: engine?.bytes ?? null,
-    precision: engine?.precision ?? recipe.precision,
-    shapes: recipe.shapes || null,
-    tensorrt: recipe.gpu.libraryVersion,
-    gpu: recipe.gpu.name,
-    compute_capability: recipe.gpu.capability,
-    multiprocessors: recipe.gpu.multiprocessors,
+    precision: engine?.precision ?? buildOptions.precision,
+    shapes: buildOptions.shapes || null,
+    tensorrt: buildOptions.gpu.libraryVersion,
+    gpu: buildOptions.gpu.name,
+    compute_capability: buildOptions.gpu.capability,
+    multiprocessors: buildOptions.gpu.multiprocessors,
     built: engine?.builtAt ?? null,
     build_s: engine?.buildS ?? null,
     notes: engine?.notes ?? [],
-    error: failure && `${failure.cause}; ${failure.remedy}`,
+    error: failure && `${failure.cause}; ${failure.fix}`,
   };
 }
 
 function asText(cache: EngineCache, record: EngineRecord): string {
-  const { name, recipe, engine } = record;
-  const failure = failureIn(record);
+  const { name, buildOptions, engine } = record;
+  const failure = recordedFailure(record);
   const lines = labelledLines([
-    ['Model', `${name} (SHA-256 ${recipe.modelSha256.slice(0, 12)})`],
-    ['Engine', engine ? `${cache.enginePath(recipe)}, ${(engine.bytes / 1e6).toFixed(1)} MB` : 'none'],
-    ['Precision', describePrecision(engine?.precision ?? recipe.precision)],
-    ['Inputs', recipe.shapes],
-    ['For', `TensorRT ${recipe.gpu.libraryVersion} on ${describeGpu(recipe.gpu)}`],
+    ['Model', `${name} (SHA-256 ${buildOptions.modelSha256.slice(0, 12)})`],
+    ['Engine', engine ? `${cache.enginePath(buildOptions)}, ${(engine.bytes / 1e6).toFixed(1)} MB` : 'none'],
+    ['Precision', describePrecision(engine?.precision ?? buildOptions.precision)],
+    ['Inputs', buildOptions.shapes],
+    ['For', `TensorRT ${buildOptions.gpu.libraryVersion} on ${describeGpu(buildOptions.gpu)}`],
     [
       'Built',
       engine ? `${engine.builtAt}, in ${describeDuration(engine.buildS)}` : !failure && 'under way, or cut short',
     ],
     ...(engine?.notes ?? []).map((note): Row => ['Note', note]),
-    ['Failed', failure && `${failure.cause}; ${failure.remedy}`],
+    ['Failed', failure && `${failure.cause}; ${failure.fix}`],
   ]);
   return lines.map(printable).join('\n');
 }
@@ -80,7 +80,7 @@ function asText(cache: EngineCache, record: EngineRecord): string {
 async function build(given: string | undefined, flags: EngineFlags): Promise<void> {
   const { settings, log } = open({ ...flags, model: given ?? flags.model });
   if (!isBuilt('tensorrt')) throw notBuilt('tensorrt');
-  const { stateDir, owner } = commandHome(settings, process.env);
+  const { stateDir, owner } = cacheLocationFor(settings, process.env);
   const model = await asOwner(owner, () => locateModel(settings.model.path, stateDir, log));
   if (!wantsEngine(model, settings.model)) {
     throw new UserError(
@@ -91,11 +91,11 @@ async function build(given: string | undefined, flags: EngineFlags): Promise<voi
   }
 
   const report = await withBuilder(model, settings, log, async (builder) => {
-    const { file, notes } = await builder.obtain({ retry: () => true, force: flags.force });
+    const { file, notes } = await builder.findOrBuild({ retry: () => true, force: flags.force });
     if (builder.reason === null) log.info('the engine is built already; --force builds it again');
     for (const note of notes) log.warn(note);
-    const { cache, order } = builder.options;
-    const record = flags.json && (await cache.read(order.recipe));
+    const { cache, request } = builder.options;
+    const record = flags.json && (await cache.read(request.buildOptions));
     return record ? JSON.stringify(recordAsJson(cache, record)) : file;
   });
   console.log(report);
@@ -103,7 +103,7 @@ async function build(given: string | undefined, flags: EngineFlags): Promise<voi
 
 async function list(flags: EngineFlags): Promise<void> {
   const { settings, log } = open(flags);
-  const cache = new EngineCache(commandHome(settings, process.env));
+  const cache = new EngineCache(cacheLocationFor(settings, process.env));
   const records = await cache.records();
   if (records.length === 0) log.info(`there are no engines in ${cache.folder}`);
   else if (flags.json) console.log(records.map((record) => JSON.stringify(recordAsJson(cache, record))).join('\n'));

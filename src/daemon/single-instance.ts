@@ -1,8 +1,7 @@
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
 import { type FileHandle, mkdir, open, stat } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { UserError } from '../common/errors.js';
+import { flock } from '../common/subprocess/programs.js';
 import type { Settings } from '../config/settings.js';
 import { searchedFolders } from '../outputs/status-socket/address.js';
 import { findDaemon } from '../outputs/status-socket/client.js';
@@ -11,8 +10,6 @@ import { fingerprintsOf } from '../outputs/status-socket/protocol.js';
 /** Long enough for a daemon that is stopping to finish. */
 const WAIT_S = 3;
 const CHECK_INTERVAL_MS = 1000;
-/** flock's exit status when another process has the lock. */
-const LOCK_IS_TAKEN = 1;
 
 /**
  * Locks the folder itself, which needs no write to the disk, until the handle is closed or the process ends. Null if
@@ -21,11 +18,9 @@ const LOCK_IS_TAKEN = 1;
 async function lock(folder: string): Promise<FileHandle | 'taken' | null> {
   const handle = await open(folder, 'r').catch(() => null);
   if (!handle) return null;
-  const flock = spawn('/usr/bin/flock', ['--wait', `${WAIT_S}`, '0'], { stdio: [handle.fd, 'ignore', 'ignore'] });
-  const [status] = await once(flock, 'close').catch(() => []);
-  if (status === 0) return handle;
-  await handle.close();
-  return status === LOCK_IS_TAKEN ? 'taken' : null;
+  const result = await flock(handle, WAIT_S);
+  if (result === 'locked') return handle;
+  return result === 'busy' ? 'taken' : null;
 }
 
 /** A folder that is removed and made again is another folder, and needs its own lock. */

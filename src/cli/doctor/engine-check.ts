@@ -5,7 +5,7 @@ import { EngineCache } from '../../engines/cache.js';
 import { sourceOf, sourceWithoutTensorRt, wantsEngine } from '../../engines/engine-source.js';
 import { failureOf } from '../../engines/failure.js';
 import { lookUp } from '../../engines/look-up.js';
-import { commandHome } from '../../engines/owner.js';
+import { cacheLocationFor } from '../../engines/owner.js';
 import { describeProgress } from '../../engines/progress.js';
 import { findTrtexec } from '../../engines/trtexec.js';
 import type { ModelFile } from '../../models/model-file.js';
@@ -44,17 +44,17 @@ export async function lookForEngine(subject: Subject, model: ModelFile): Promise
   try {
     const order = await createBuildRequest(model, settings.model, { log: NO_LOG, signal });
     needsEngine = order.onnx.needsTensorRt;
-    const cache = new EngineCache(commandHome({ ...settings, state_dir: stateDirOf(subject) }, env));
+    const cache = new EngineCache(cacheLocationFor({ ...settings, state_dir: stateDirOf(subject) }, env));
     const found = await lookUp(cache, order);
     if (found.engine) return { engine: sourceOf(found.engine, settings.model) };
     if (found.failure)
-      return lacking(found.failure.cause, `${found.failure.remedy}, then run \`steadyframe engine build\``);
-    await findTrtexec(order.recipe.gpu, settings.platform.root, env);
+      return lacking(found.failure.cause, `${found.failure.fix}, then run \`steadyframe engine build\``);
+    await findTrtexec(order.buildOptions.gpu, settings.platform.root, env);
     return { lack: warn(`its engine has yet to be built, as ${found.reason}`, BUILD), needsEngine };
   } catch (error) {
     // The check of the GPU has said that already.
     if (error instanceof NoGpu && settings.model.backend === 'auto') return {};
-    const { cause, remedy } = failureOf(error);
-    return lacking(cause, remedy);
+    const { cause, fix } = failureOf(error);
+    return lacking(cause, fix);
   }
 }

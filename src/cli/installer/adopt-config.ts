@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { createReadStream, existsSync, readFileSync, realpathSync, statSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
-import { findUnguarded } from '../../board/clocks/root-only.js';
+import { findWritableByOthers } from '../../board/clocks/root-only.js';
 import { UserError } from '../../common/errors.js';
 import { installerPasswordFile } from '../../config/installer-login.js';
 import { checkConfig } from '../../config/load.js';
@@ -66,7 +66,7 @@ function hookEdits({ clocks }: Settings): Edit[] {
     if (!program?.includes('/')) return [];
     const key = ['clocks', 'hooks', name];
     if (!existsSync(program)) refuse(key, `there is no program ${program}; install it in /usr/local/bin`);
-    const unguarded = findUnguarded(program);
+    const unguarded = findWritableByOthers(program);
     if (unguarded) refuse(key, `it would run as root, but others can write ${unguarded}; install it in /usr/local/bin`);
     return [{ key: [...key, '0'], text: program }];
   });

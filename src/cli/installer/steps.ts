@@ -1,6 +1,6 @@
 import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { findUnguarded } from '../../board/clocks/root-only.js';
+import { findWritableByOthers } from '../../board/clocks/root-only.js';
 import { exitCodeOf, messageOf, problemOf, UserError } from '../../common/errors.js';
 import { Redactor } from '../../common/log/redactor.js';
 import { installerPasswordFile } from '../../config/installer-login.js';
@@ -30,7 +30,7 @@ const STEPS: Record<string, (...args: string[]) => Promise<string[]>> = {
   async 'refuse-unguarded'(...paths) {
     const unguarded = paths
       .filter((path) => existsSync(path))
-      .map(findUnguarded)
+      .map(findWritableByOthers)
       .find(Boolean);
     if (!unguarded) return [];
     throw new UserError(

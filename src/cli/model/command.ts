@@ -3,7 +3,7 @@ import { UserError } from '../../common/errors.js';
 import { LOAD_LIMITS } from '../../common/subprocess/hang-detector.js';
 import { workerClient } from '../../common/subprocess/worker-client.js';
 import { loadSettings } from '../../config/load.js';
-import { blamingModel } from '../../engines/foreground.js';
+import { explainWorkerCrash } from '../../engines/foreground.js';
 import { locateModel } from '../../models/catalogue.js';
 import { isOnnxFile } from '../../models/model-file.js';
 import { type ModelFlags, modelOverrides, openContext, withModelFlags } from '../context.js';
@@ -20,7 +20,7 @@ async function inspect(given: string | undefined, flags: ModelFlags & { json?: b
   // An ONNX file is tried on the CPU, where no driver can hang.
   const { output, problem } = await (isOnnxFile(file)
     ? reportOnModel(about)
-    : ask('inspect', about, { log }).catch(blamingModel(file)));
+    : ask('inspect', about, { log }).catch(explainWorkerCrash(file)));
   if (output !== null) console.log(output);
   if (problem) throw UserError.from(problem);
 }

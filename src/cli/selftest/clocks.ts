@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import type { ClocksPhase } from '../../board/clocks/compare.js';
 import { JetsonLocker } from '../../board/clocks/jetson-locker.js';
 import { withLockFile } from '../../board/clocks/lock-file.js';
-import { describeCeilings, doubtsOf, refuseIfThrottled, refuseUnlessLocked } from '../../board/clocks/locker.js';
+import { describeCeilings, lockProblems, refuseIfThrottled, refuseUnlessLocked } from '../../board/clocks/locker.js';
 import { RecordFolder } from '../../board/clocks/record-folder.js';
 import type { Snapshot } from '../../board/clocks/snapshots.js';
 import { RUN_FOLDER } from '../../board/clocks/status.js';
@@ -69,7 +69,7 @@ export class Clocks {
 
   /** What makes figures doubtful that were just taken under a lock. */
   async doubts(): Promise<string[]> {
-    return doubtsOf(await this.locker.inspect());
+    return lockProblems(await this.locker.inspect());
   }
 
   /** A lock proves something only on clocks that were free. */
@@ -88,15 +88,15 @@ export class Clocks {
 
   async restore({ note }: StepContext): Promise<Outcome> {
     if (!this.loan) return skip(this.obstacle ?? 'the clocks were not changed');
-    const { found } = this.loan;
-    note({ found: found.settings.map(({ path, value }) => `${path}:${value}`) });
+    const { original } = this.loan;
+    note({ found: original.settings.map(({ path, value }) => `${path}:${value}`) });
     const compare = async (): Promise<void> => {
-      const changes = changesBetween(found, await this.locker.snapshots.take());
+      const changes = changesBetween(original, await this.locker.snapshots.take());
       note({ changes });
       if (changes.length > 0)
         throw new Error(`${changes.length} not as found: ${changes.slice(0, MOST_NAMED).join('; ')}`);
     };
-    return this.loan.giveBack(compare).then(
+    return this.loan.restore(compare).then(
       () => pass('the power mode and every setting that jetson_clocks stores are as found'),
       (error) => fail(messageOf(error), RESTORE_BY_HAND),
     );

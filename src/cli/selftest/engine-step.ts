@@ -6,7 +6,7 @@ import { createBuildRequest, NoGpu } from '../../engines/build-request.js';
 import { EngineBuilder } from '../../engines/builder.js';
 import { EngineCache } from '../../engines/cache.js';
 import { wantsEngine } from '../../engines/engine-source.js';
-import { commandHome } from '../../engines/owner.js';
+import { cacheLocationFor } from '../../engines/owner.js';
 import { findTrtexec } from '../../engines/trtexec.js';
 import { locateModel, modelLocation } from '../../models/catalogue.js';
 import { isBuilt } from '../../vision/networks/gpu-modules.js';
@@ -19,7 +19,7 @@ const USE_YOLOX = 'run this with --model yolox-nano';
 export async function buildEngine({ run, log, signal, note }: StepContext): Promise<Outcome> {
   const { settings, env, scratch, platform } = run;
   if (!isBuilt('tensorrt')) return skip('the tensorrt back end is not built; `steadyframe doctor` has the fix');
-  const { download, ...kept } = modelLocation(settings.model.path, commandHome(settings, env).stateDir);
+  const { download, ...kept } = modelLocation(settings.model.path, cacheLocationFor(settings, env).stateDir);
   if (!wantsEngine(kept, { ...settings.model, backend: 'tensorrt' })) {
     return skip(`engines are built from .onnx files, and the model is not one; ${USE_YOLOX}`);
   }
@@ -38,7 +38,7 @@ export async function buildEngine({ run, log, signal, note }: StepContext): Prom
     throw error;
   });
   if (order instanceof NoGpu) return skip(order.message);
-  const { gpu, modelSha256, shapes } = order.recipe;
+  const { gpu, modelSha256, shapes } = order.buildOptions;
   note({ model: model.name, model_sha256: modelSha256, gpu: describeGpu(gpu), tensorrt: gpu.libraryVersion, shapes });
   let trtexec: string;
   try {
@@ -48,8 +48,8 @@ export async function buildEngine({ run, log, signal, note }: StepContext): Prom
   }
 
   const cache = new EngineCache({ stateDir: scratch, owner: null });
-  const builder = new EngineBuilder({ order, cache, root: settings.platform.root, log, signal });
-  const { file, precision, buildS, bytes, notes } = await builder.obtain({ retry: () => true });
+  const builder = new EngineBuilder({ request: order, cache, root: settings.platform.root, log, signal });
+  const { file, precision, buildS, bytes, notes } = await builder.findOrBuild({ retry: () => true });
   run.engine = { order, file, trtexec };
   note({ precision, build_s: buildS, bytes });
   const detail =

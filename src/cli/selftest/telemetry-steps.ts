@@ -5,7 +5,7 @@ import { parseCurrentMode } from '../../board/jetson/nvpmodel.js';
 import { findPowerLayout, readOverCurrent, readRailsMw } from '../../board/jetson/power.js';
 import { parseTegrastatsLine } from '../../board/jetson/tegrastats-line.js';
 import { findThermalLayout, readThermal } from '../../board/jetson/thermal.js';
-import { causeAndFix, UserError } from '../../common/errors.js';
+import { UserError } from '../../common/errors.js';
 import { findProgram, runProgram } from '../../common/subprocess/programs.js';
 import { Sysfs } from '../../common/sysfs.js';
 import { joinParts } from '../../common/text.js';
@@ -88,7 +88,7 @@ export async function readSysfs({ run: { settings, platform, env }, note }: Step
 }
 
 /** Through the daemon's own way of running it, in which a release that holds its output back would show. */
-async function printedLines({ run: { env }, log, signal, note }: StepContext): Promise<string[]> {
+async function printedLines({ run: { env }, signal, note }: StepContext): Promise<string[]> {
   const lines: string[] = [];
   note({ lines });
   let feed: Feed | undefined;
@@ -98,7 +98,7 @@ async function printedLines({ run: { env }, log, signal, note }: StepContext): P
       feed = new Feed({
         command: ['tegrastats', '--interval', String(INTERVAL_MS)],
         env,
-        log: { ...log, warn: (trouble) => reject(new UserError('failed', causeAndFix(trouble, '')[0])) },
+        onFailure: (cause) => reject(new UserError('failed', cause)),
         firstRetryMs: SILENCE_MS,
         silenceMs: SILENCE_MS,
         onLine(line) {

@@ -4,7 +4,7 @@ import type { HangLimits } from '../../common/subprocess/hang-detector.js';
 import { describeExit } from '../../common/subprocess/programs.js';
 import type { WorkerOptions } from '../../common/subprocess/worker-client.js';
 import { type BuildOptions, versionOf } from '../../engines/build-options.js';
-import { errorIn } from '../../engines/trtexec.js';
+import { parseErrorLine } from '../../engines/trtexec.js';
 import type { Spread } from '../bench/report.js';
 
 export interface TimingJob {
@@ -70,12 +70,12 @@ export async function timeWithTrtexec(
       // There is one of these for every ten runs.
       if (line.includes('Average on ')) return;
       log.debug(line);
-      if ((errorIn(line) || /Timing trace has|: min = /.test(line)) && kept.length < MOST_LINES) kept.push(line);
+      if ((parseErrorLine(line) || /Timing trace has|: min = /.test(line)) && kept.length < MOST_LINES) kept.push(line);
     },
   });
   const times = ending.status === 0 ? parseTimes(kept.join('\n')) : null;
   if (times) return times;
   const exit = ending.status === 0 ? 'printed no timing that can be read' : describeExit(ending.status, ending.signal);
-  const said = kept.map(errorIn).find(Boolean);
+  const said = kept.map(parseErrorLine).find(Boolean);
   throw new UserError('failed', `trtexec ${ending.hung ? 'hung, and was killed' : exit}${said ? ` (${said})` : ''}`);
 }

@@ -1,6 +1,6 @@
 import { UserError } from '../../common/errors.js';
 import { serveRequest } from '../../common/subprocess/worker-server.js';
-import { checkPicture } from '../../engines/check.js';
+import { checkImageFile } from '../../engines/check.js';
 import { MIN_SCORE } from '../../engines/validation.js';
 import type { ModelSettings } from '../../models/settings.js';
 import { loadAddon } from '../../vision/addon.js';
@@ -48,7 +48,7 @@ const QUESTIONS = {
   async zeroCopy(engine: BuiltEngine) {
     if (!loadAddon().hasElement('nvvidconv')) return null;
     const detector = await open(engine, { classes: 'all', min_score: MIN_SCORE });
-    return playBothWays(detector, checkPicture(engine.order.settings));
+    return playBothWays(detector, checkImageFile(engine.order.settings));
   },
 };
 
