@@ -16,7 +16,11 @@ export interface SystemdOutputOptions {
 export class SystemdOutput implements Output {
   private readonly cameras = new Map<string, CameraState>();
 
-  constructor({ bus }: OutputContext, { notifier, healthSections }: SystemdOutputOptions) {
+  constructor(
+    { bus }: OutputContext,
+    private readonly options: SystemdOutputOptions,
+  ) {
+    const { notifier, healthSections } = options;
     bus.on('cameraState', (camera, state) => {
       if (state === 'removed') this.cameras.delete(camera);
       else this.cameras.set(camera, state);
@@ -26,6 +30,10 @@ export class SystemdOutput implements Output {
       notifier.status(statusLine(supervision, [...this.cameras.values()], healthSections()));
       notifier.feedWatchdog();
     });
+  }
+
+  start(): void {
+    this.options.notifier.ready();
   }
 }
 
