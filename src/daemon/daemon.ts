@@ -111,6 +111,7 @@ export function createDaemon(options: DaemonOptions): Daemon {
   });
   outputs.push(new StatusSocketOutput(context, { configFile: options.config?.file, reload: () => reloader.reload() }));
   const healthSections = () => ({ ...model.healthSection(), ...mqtt.healthSection(), ...reloader.healthSection() });
+  // Last, because its start tells systemd that the daemon is ready.
   if (systemd) outputs.push(new SystemdOutput(context, { notifier: systemd, healthSections }));
   health.setSources([store, ...core, ...outputs, reloader]);
 

@@ -21,7 +21,6 @@ export async function runDaemon(options: RunOptions, finished: Promise<void> = n
       daemon = createDaemon({ ...options, systemd, onFatal });
       if (config) process.on('SIGHUP', () => void daemon?.reloader.reload());
       daemon.start();
-      systemd?.ready();
       log.info(`steadyframe ${VERSION} publishes under ${settings.mqtt.topic_prefix}/${settings.device_id}/`);
     });
     log.info('stopping');
