@@ -4,10 +4,10 @@ import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import { program } from 'commander';
 import { runBench } from '../dist/cli/bench/bench.js';
-import { loopRun } from '../dist/cli/bench/contenders.js';
+import { frameLoopRunner } from '../dist/cli/bench/candidates.js';
+import { asChart, asText } from '../dist/cli/bench/format.js';
+import { loadImages } from '../dist/cli/bench/images.js';
 import { CAMERA_GAP_MS } from '../dist/cli/bench/measure.js';
-import { loadPictures } from '../dist/cli/bench/pictures.js';
-import { asChart, asText } from '../dist/cli/bench/present.js';
 import { benchSession } from '../dist/cli/bench/session.js';
 import { withLocalDetector } from '../dist/cli/local-detector.js';
 import { median } from '../dist/common/statistics.js';
@@ -41,8 +41,8 @@ async function fastest(remedy, variants, log) {
   return timed.sort((a, b) => a.ms - b.ms)[0];
 }
 
-async function choosePeers(t, pictures, log) {
-  const python = flags.torchscript ? await pythonVariants(t, flags.torchscript, flags.side, pictures) : [];
+async function choosePeers(t, images, log) {
+  const python = flags.torchscript ? await pythonVariants(t, flags.torchscript, flags.side, images) : [];
   const threadCounts = flags.threads
     ? [Number(flags.threads)]
     : [1, 2, 4, 8].filter((count) => count <= availableParallelism());
@@ -55,11 +55,7 @@ async function choosePeers(t, pictures, log) {
   }
   return [
     ...peers,
-    await fastest(
-      'onnxruntime_node',
-      await onnxruntimeVariants(flags.onnx, flags.side, pictures.BGR, threadCounts),
-      log,
-    ),
+    await fastest('onnxruntime_node', await onnxruntimeVariants(flags.onnx, flags.side, images.BGR, threadCounts), log),
   ];
 }
 
@@ -71,12 +67,12 @@ const model = {
 await runScript((t) =>
   withLocalDetector(model, { anyNetwork: false }, async (local) => {
     const { detector, log, print } = local;
-    const pictures = {
-      NV12: await loadPictures(detector, program.args, 'NV12', flags.rotation),
-      BGR: await loadPictures(detector, program.args, 'BGR', flags.rotation),
+    const images = {
+      NV12: await loadImages(detector, program.args, 'NV12', flags.rotation),
+      BGR: await loadImages(detector, program.args, 'BGR', flags.rotation),
     };
-    const peers = await choosePeers(t, pictures, log);
-    const ours = (format, wake) => loopRun({ detector, pictures: pictures[format], busyGap: false }, 'graph', wake);
+    const peers = await choosePeers(t, images, log);
+    const ours = (format, wake) => frameLoopRunner({ detector, images: images[format], busyGap: false }, 'graph', wake);
     const alternatives = (wake) => {
       const other = wake === 'whole' ? 'tiny' : 'whole';
       return [
@@ -86,8 +82,8 @@ await runScript((t) =>
     };
     const report = await runBench(benchSession(local), {
       ...flags,
-      pictures: pictures.NV12,
-      pictureSource: 'files',
+      images: images.NV12,
+      imageSource: 'files',
       busyGap: false,
       wake: local.settings.latency.wake,
       peers: (wake) => [...alternatives(wake), ...peers],

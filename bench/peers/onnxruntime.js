@@ -49,7 +49,7 @@ function decode({ data, dims }, side) {
   return kept;
 }
 
-export async function onnxruntimeVariants(model, side, pictures, threadCounts) {
+export async function onnxruntimeVariants(model, side, images, threadCounts) {
   process.env.ORT_DISABLE_TELEMETRY = '1';
   const { InferenceSession, Tensor } = await import('onnxruntime-node');
   const input = new Float32Array(3 * side * side).fill(114);
@@ -66,7 +66,7 @@ export async function onnxruntimeVariants(model, side, pictures, threadCounts) {
       while (samples.length < frames) {
         if (gapMs) await sleep(gapMs);
         const start = performance.now();
-        letterbox(pictures[turn++ % pictures.length], side, input);
+        letterbox(images[turn++ % images.length], side, input);
         const { length } = decode((await session.run(feeds)).output, side);
         samples.push({ totalMs: performance.now() - start, detections: length });
       }

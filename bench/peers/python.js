@@ -6,10 +6,10 @@ import { packagePath } from '../../dist/common/package.js';
 import { scratchFolder } from '../../test/support/cli.js';
 
 /** Every variant of the Python peers, as `{ name, run }`, on the same frames as ours. */
-export async function pythonVariants(t, model, side, pictures) {
+export async function pythonVariants(t, model, side, images) {
   const files = ['NV12', 'BGR'].map((format) => {
     const file = join(scratchFolder(t), format);
-    for (const { data } of pictures[format]) appendFileSync(file, data);
+    for (const { data } of images[format]) appendFileSync(file, data);
     return file;
   });
   const script = packagePath('bench/peers/python_peers.py');

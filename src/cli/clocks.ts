@@ -25,7 +25,7 @@ function print(line: string): void {
 async function changeClocks(change: Change, { config }: ConfigFlags): Promise<void> {
   const { env } = process;
   const source = { file: config, env, needsCameras: false };
-  // A config that was broken while `hold` ran must not keep the clocks locked.
+  // An edit that broke the config while `hold` ran must not keep the clocks locked.
   const { settings, log } = openContext(
     change === 'release' ? loadSettingsOrDefaults(source).settings : loadSettings(source),
   );
@@ -43,12 +43,12 @@ async function changeClocks(change: Change, { config }: ConfigFlags): Promise<vo
   }
   requireRoot(`clocks ${change}`);
   refuseUntrustedHooks(settings.clocks.hooks, configFileOf(config, env), env);
-  // Ctrl-C lets a lock or a restore finish, as half of either is worse than both.
+  // Ctrl-C waits for a lock or a restore to finish, so that the clocks are never left half changed.
   await withStopSignal((stop) => (change === 'hold' ? commands.hold(stop) : commands[change]()));
 }
 
 async function show({ config }: ConfigFlags): Promise<void> {
-  // The service's config is closed to most users, and only platform.root is needed of it.
+  // Most users cannot read the service's config, and only platform.root is needed from it.
   const { settings, fault } = loadSettingsOrDefaults({ file: config, env: process.env, needsCameras: false });
   if (fault && config !== undefined) throw fault;
   const overview = await readOverview(settings.platform.root, process.env);
@@ -63,5 +63,7 @@ export function addClocksCommand(program: Command): void {
       .description(`${CHANGES[change]} (as root)`)
       .action((flags: ConfigFlags) => changeClocks(change, flags));
   }
-  withConfigFlag(clocks.command('show')).description('print the power mode, the clocks and the heat').action(show);
+  withConfigFlag(clocks.command('show'))
+    .description('print the power mode, the clocks and the temperatures')
+    .action(show);
 }

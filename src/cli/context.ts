@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import { createLog, type FlushableLog } from '../common/log/logger.js';
 import { Redactor } from '../common/log/redactor.js';
-import type { SettingsOverrides } from '../config/load.js';
+import { loadSettings, type SettingsOverrides } from '../config/load.js';
 import { secretsOf } from '../config/secrets.js';
 import type { Settings } from '../config/settings.js';
 import { CATALOGUE_NAMES } from '../models/catalogue.js';
@@ -22,7 +22,7 @@ export interface ModelFlags extends ConfigFlags {
   nmsIou?: string;
 }
 
-/** What every command starts from. */
+/** The settings, log and secret redactor that every command starts with. */
 export interface Context {
   settings: Settings;
   log: FlushableLog;
@@ -40,7 +40,7 @@ export function withModelFlags(command: Command): Command {
     .option('--family <name>', `auto, or one of ${FAMILY_NAMES.join(', ')}`)
     .option('--input-size <WxH>', 'the input size, where the model leaves it open')
     .option('--labels <file>', 'class names, one on each line, or a data.yaml')
-    .option('--threads <count>', 'threads for the CPU back end')
+    .option('--threads <count>', 'threads for the CPU backend')
     .option('--min-score <score>', 'report only boxes that score above this')
     .option('--nms-iou <overlap>', 'of two boxes that overlap by more than this, keep the better');
 }
@@ -61,26 +61,31 @@ export function modelOverrides(flags: ModelFlags): SettingsOverrides {
   };
 }
 
-/** A parser for a flag's value. */
+/** The config under the model flags, for a command that needs no camera. */
+export function loadModelSettings(flags: ModelFlags): Settings {
+  return loadSettings({ file: flags.config, env: process.env, needsCameras: false, overrides: modelOverrides(flags) });
+}
+
+/** Returns a commander parser for a numeric flag. */
 export function numberBetween(
-  least: number,
-  most: number,
+  min: number,
+  max: number,
   kind: 'number' | 'whole number' = 'number',
 ): (text: string) => number {
   return (text) => {
     const value = text.trim() === '' ? Number.NaN : Number(text);
-    if (value >= least && value <= most && (kind === 'number' || Number.isInteger(value))) return value;
-    throw new InvalidArgumentError(`Give a ${kind} from ${least} to ${most}.`);
+    if (value >= min && value <= max && (kind === 'number' || Number.isInteger(value))) return value;
+    throw new InvalidArgumentError(`Give a ${kind} from ${min} to ${max}.`);
   };
 }
 
-function gapList(text: string): number[] {
+function parseGaps(text: string): number[] {
   return [...new Set(text.split(',').map(numberBetween(0, 60_000)))].sort((a, b) => a - b);
 }
 
 export function withGapFlags(command: Command): Command {
   return command
-    .option('--gaps-ms <list>', 'the gaps to try', gapList, [0, 33, 100, 1000])
+    .option('--gaps-ms <list>', 'the gaps to try', parseGaps, [0, 33, 100, 1000])
     .option('--seconds <seconds>', 'time for each remedy at each gap', numberBetween(0.01, 3600), 3);
 }
 

@@ -10,8 +10,8 @@ import { isCapped, toBody } from '../vision/detector/results.js';
 import { writeAnnotated } from '../vision/images/annotate.js';
 import { isImageFile } from '../vision/images/image-file.js';
 import { type ModelFlags, withModelFlags } from './context.js';
+import { formatDetections } from './format-messages.js';
 import { type LocalDetector, withLocalDetector } from './local-detector.js';
-import { readableDetections } from './readable.js';
 
 interface DetectFlags extends ModelFlags {
   json?: boolean;
@@ -20,12 +20,14 @@ interface DetectFlags extends ModelFlags {
 
 const PROGRESS_EVERY_MS = 2000;
 
-/** Where each file's annotated pictures go, less their ending. No two share a name, and none replaces an input. */
-function drawingStems(files: string[], folder: string): string[] {
+/**
+ * The output path, without extension, for each file's annotated images. No two are equal, and none overwrites an input.
+ */
+function outputStems(files: string[], folder: string): string[] {
   try {
     mkdirSync(folder, { recursive: true });
   } catch (error) {
-    throw new UserError('failed', `--draw: ${folder} cannot be created (${messageOf(error)})`, `choose another folder`);
+    throw new UserError('failed', `--draw: ${folder} cannot be created (${messageOf(error)})`, 'choose another folder');
   }
   const identity = (file: string): string =>
     existsSync(file) ? `${statSync(file).dev}:${statSync(file).ino}` : resolve(file);
@@ -60,7 +62,7 @@ async function detectIn(
     await print(
       envelopes
         ? JSON.stringify({ ...envelopes.next('detections', result.arrivalMs), file, ...body })
-        : `${printable(file)}  ${readableDetections(body)}`,
+        : `${printable(file)}  ${formatDetections(body)}`,
     );
     if (drawTo !== undefined) {
       const number = isImage ? '' : `-${String(result.frame).padStart(6, '0')}`;
@@ -76,10 +78,10 @@ async function detectIn(
 
 async function detect(files: string[], flags: DetectFlags): Promise<void> {
   await withLocalDetector(flags, { anyNetwork: false }, async (local) => {
-    const stems = flags.draw === undefined ? [] : drawingStems(files, flags.draw);
+    const stems = flags.draw === undefined ? [] : outputStems(files, flags.draw);
     const envelopes = flags.json ? new Envelopes(local.settings.device_id) : null;
     for (const [index, file] of files.entries()) {
-      // One bad file does not cost the results of the others.
+      // A bad file must not stop the other files.
       await detectIn(file, stems[index], local, envelopes).catch((error) => {
         if (!(error instanceof UserError)) throw error;
         local.log.error(error.message);
@@ -91,8 +93,8 @@ async function detect(files: string[], flags: DetectFlags): Promise<void> {
 
 export function addDetectCommand(program: Command): void {
   withModelFlags(program.command('detect'))
-    .description('detect objects in every frame of pictures or videos, with no broker')
-    .argument('<files...>', 'pictures or videos')
+    .description('detect objects in every frame of images or videos, with no broker')
+    .argument('<files...>', 'images or videos')
     .option('--json', 'print the detections payload, plus "file", on a line for each frame')
     .option('--draw <folder>', 'write each frame there as a JPEG, with its boxes')
     .action(detect);

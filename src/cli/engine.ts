@@ -3,7 +3,6 @@ import type { Command } from 'commander';
 import { UserError } from '../common/errors.js';
 import { labelledLines, printable, type Row } from '../common/text.js';
 import { describeDuration } from '../common/time.js';
-import { loadSettings } from '../config/load.js';
 import { describeGpu, describePrecision } from '../engines/build-options.js';
 import { EngineCache, type EngineRecord } from '../engines/cache.js';
 import { wantsEngine } from '../engines/engine-source.js';
@@ -14,8 +13,8 @@ import { locateModel } from '../models/catalogue.js';
 import { isBuilt, notBuilt } from '../vision/networks/gpu-modules.js';
 import {
   type Context,
+  loadModelSettings,
   type ModelFlags,
-  modelOverrides,
   openContext,
   withConfigFlag,
   withModelFlags,
@@ -27,8 +26,7 @@ interface EngineFlags extends ModelFlags {
 }
 
 function open(flags: EngineFlags): Context {
-  const overrides = modelOverrides({ ...flags, backend: flags.backend ?? 'tensorrt' });
-  const context = openContext(loadSettings({ file: flags.config, env: process.env, needsCameras: false, overrides }));
+  const context = openContext(loadModelSettings({ ...flags, backend: flags.backend ?? 'tensorrt' }));
   const service = serviceStateDir(context.settings);
   if (existsSync(service) && cacheLocationFor(context.settings, process.env).stateDir !== service) {
     context.log.info(`these are not the service's engines, which are in ${service}; use sudo for those`);
@@ -69,7 +67,7 @@ function asText(cache: EngineCache, record: EngineRecord): string {
     ['For', `TensorRT ${buildOptions.gpu.libraryVersion} on ${describeGpu(buildOptions.gpu)}`],
     [
       'Built',
-      engine ? `${engine.builtAt}, in ${describeDuration(engine.buildS)}` : !failure && 'under way, or cut short',
+      engine ? `${engine.builtAt}, in ${describeDuration(engine.buildS)}` : !failure && 'in progress, or interrupted',
     ],
     ...(engine?.notes ?? []).map((note): Row => ['Note', note]),
     ['Failed', failure && `${failure.cause}; ${failure.fix}`],
@@ -77,16 +75,16 @@ function asText(cache: EngineCache, record: EngineRecord): string {
   return lines.map(printable).join('\n');
 }
 
-async function build(given: string | undefined, flags: EngineFlags): Promise<void> {
-  const { settings, log } = open({ ...flags, model: given ?? flags.model });
+async function build(modelArgument: string | undefined, flags: EngineFlags): Promise<void> {
+  const { settings, log } = open({ ...flags, model: modelArgument ?? flags.model });
   if (!isBuilt('tensorrt')) throw notBuilt('tensorrt');
   const { stateDir, owner } = cacheLocationFor(settings, process.env);
   const model = await asOwner(owner, () => locateModel(settings.model.path, stateDir, log));
   if (!wantsEngine(model, settings.model)) {
     throw new UserError(
       'failed',
-      `engines are built from .onnx files for the tensorrt back end`,
-      `give such a file, and no other --backend`,
+      'engines are built from .onnx files for the tensorrt backend',
+      'name an .onnx file, and leave out --backend',
     );
   }
 

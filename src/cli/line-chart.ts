@@ -36,9 +36,9 @@ const COLOURS = [
 ];
 const WIDTH = 860;
 const PLOT = { left: 64, width: 540, height: 220 };
-const HEAD = 40;
+const HEADER_HEIGHT = 40;
 const PANEL_HEIGHT = PLOT.height + 62;
-const MOST_MARKED_POINTS = 20;
+const MAX_MARKED_POINTS = 20;
 
 function text(x: number, y: number, content: string | number, attributes = ''): string {
   return `<text x="${x.toFixed(1)}" y="${y.toFixed(1)}" ${attributes}>${escapeMarkup(String(content))}</text>`;
@@ -60,7 +60,7 @@ function logarithmicTicks(lowest: number, highest: number): number[] {
   return all.filter((_, index) => (all[index + 1] ?? lowest) > lowest && (all[index - 1] ?? highest) <= highest);
 }
 
-function highestOf(series: Series[], axis: 0 | 1): number {
+function maxOf(series: Series[], axis: 0 | 1): number {
   return series.flatMap(({ points }) => points).reduce((highest, point) => Math.max(highest, point[axis] ?? 0), 0);
 }
 
@@ -75,16 +75,16 @@ function drawSeries(
   const path = points.map(([x, y], at) =>
     y === null ? '' : `${(points[at - 1]?.[1] ?? null) === null ? 'M' : 'L'}${toX(x).toFixed(1)} ${toY(y).toFixed(1)}`,
   );
-  const marks = (points.length > MOST_MARKED_POINTS || dashed ? [] : points).map(([x, y]) =>
+  const marks = (points.length > MAX_MARKED_POINTS || dashed ? [] : points).map(([x, y]) =>
     y === null ? '' : `<circle cx="${toX(x).toFixed(1)}" cy="${toY(y).toFixed(1)}" r="3" fill="${colour}"/>`,
   );
-  const [keyX, keyY] = [PLOT.left + PLOT.width + 16, 8 + 18 * index];
-  const key = `<path d="M${keyX} ${keyY}h18" ${stroke}/>${text(keyX + 24, keyY + 4, name)}`;
-  return `<path d="${path.join('')}" ${stroke}/>${marks.join('')}${key}`;
+  const [legendX, legendY] = [PLOT.left + PLOT.width + 16, 8 + 18 * index];
+  const legend = `<path d="M${legendX} ${legendY}h18" ${stroke}/>${text(legendX + 24, legendY + 4, name)}`;
+  return `<path d="${path.join('')}" ${stroke}/>${marks.join('')}${legend}`;
 }
 
 function drawPanel({ title, series, logarithmic }: Panel, xTicks: [x: number, label: string | number][]): string {
-  const highest = highestOf(series, 1);
+  const highest = maxOf(series, 1);
   const lowest = series.flatMap(({ points }) => points).reduce((least, [, y]) => Math.min(least, y ?? least), highest);
   const yTicks = logarithmic ? logarithmicTicks(lowest, highest) : ticksUpTo(highest);
   const [bottom = 0, top = 1] = [yTicks[0], yTicks.at(-1)];
@@ -105,15 +105,15 @@ export function lineChart({ title, xTitle, xNames, panels }: Chart): string {
   const allSeries = panels.flatMap((panel) => panel.series);
   const xTicks = xNames
     ? xNames.map((name, x): [number, string] => [x, name])
-    : ticksUpTo(highestOf(allSeries, 0)).map((x): [number, number] => [x, x]);
-  const height = HEAD + panels.length * PANEL_HEIGHT + 24;
+    : ticksUpTo(maxOf(allSeries, 0)).map((x): [number, number] => [x, x]);
+  const height = HEADER_HEIGHT + panels.length * PANEL_HEIGHT + 24;
   return [
     `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 ${WIDTH} ${height}" width="${WIDTH}" height="${height}" font-family="sans-serif" font-size="12">`,
     `<title>${escapeMarkup(title)}</title><rect width="${WIDTH}" height="${height}" fill="white"/>`,
     text(PLOT.left, 24, title, 'font-size="15" font-weight="bold"'),
     ...panels.map(
       (panel, index) =>
-        `<g transform="translate(0 ${HEAD + 24 + index * PANEL_HEIGHT})">\n${drawPanel(panel, xTicks)}\n</g>`,
+        `<g transform="translate(0 ${HEADER_HEIGHT + 24 + index * PANEL_HEIGHT})">\n${drawPanel(panel, xTicks)}\n</g>`,
     ),
     text(PLOT.left + PLOT.width / 2, height - 22, xTitle, 'text-anchor="middle"'),
     '</svg>\n',

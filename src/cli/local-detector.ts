@@ -1,31 +1,25 @@
 import { createWriteStream } from 'node:fs';
 import { EXIT_FAILURE } from '../common/errors.js';
 import { NO_LOG } from '../common/log/log.js';
-import { loadSettings } from '../config/load.js';
 import { buildInForeground } from '../engines/foreground.js';
 import { locateModel } from '../models/catalogue.js';
 import { loadAddon } from '../vision/addon.js';
 import { type Detector, openDetector } from '../vision/detector/detector.js';
-import { type Context, type ModelFlags, modelOverrides, openContext } from './context.js';
+import { type Context, loadModelSettings, type ModelFlags, openContext } from './context.js';
 
 export interface LocalDetector extends Context {
   detector: Detector;
-  /** Writes to stdout, which native libraries no longer reach, and waits for a slow reader. */
+  /** Writes a line to the real stdout, waiting for a slow reader. Native libraries' output is kept away from it. */
   print(text: string): Promise<void>;
 }
 
-/** Runs the model in this process, for the commands that somebody watches and can interrupt. */
+/** Runs the model in this process. That suits interactive commands, where the user can interrupt a hang. */
 export async function withLocalDetector(
   flags: ModelFlags,
   { anyNetwork }: { anyNetwork: boolean },
   use: (local: LocalDetector) => Promise<void>,
 ): Promise<void> {
-  const settings = loadSettings({
-    file: flags.config,
-    env: process.env,
-    needsCameras: false,
-    overrides: modelOverrides(flags),
-  });
+  const settings = loadModelSettings(flags);
   const context = openContext(settings);
   const { log } = context;
   const addon = loadAddon();

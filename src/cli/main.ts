@@ -31,7 +31,7 @@ const program = new Command('steadyframe')
   .showHelpAfterError('(add --help for usage)')
   .configureOutput({ outputError: (text, write) => write(redactor.redact(text)) })
   .exitOverride();
-// Only the command that is named is loaded, as the others would cost the daemon several MB for as long as it runs.
+// Only the named command is loaded, because the others would cost the daemon several MB for as long as it runs.
 const named = Object.entries(COMMANDS).filter(([name]) => name === process.argv[2]);
 for (const [, load] of named.length > 0 ? named : Object.entries(COMMANDS)) (await load())(program);
 
@@ -42,7 +42,7 @@ function exitCodeFor(error: unknown): number {
   return exitCodeOf(problemOf(error));
 }
 
-// A reader such as `head` that has seen enough is no failure.
+// A reader such as `head` may close the pipe early, which is not a failure.
 process.stdout.on('error', (error: NodeJS.ErrnoException) =>
   process.exit(error.code === 'EPIPE' ? 0 : exitCodeFor(error)),
 );

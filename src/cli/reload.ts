@@ -14,40 +14,39 @@ interface ReloadFlags extends ConfigFlags {
 }
 
 /** A new model may have to be downloaded and loaded. */
-const OUTCOME_DEADLINE_MS = 600_000;
+const RELOAD_TIMEOUT_MS = 600_000;
 
-const realName = (file: string): Promise<string> => realpath(file).catch(() => file);
+const resolveLinks = (file: string): Promise<string> => realpath(file).catch(() => file);
 
-/** The private folder of the daemon that reads `config`, or without one, of the first daemon. */
+/** The private socket folder of the daemon that reads `config`, or of the first daemon found if no config is named. */
 async function findPrivateFolder(config: string | undefined): Promise<string> {
   const { env } = process;
   const { settings, fault } = loadSettingsOrDefaults({ file: config, env, needsCameras: false });
-  // A bad file is the daemon's to refuse, so what is sound in it has to lead there.
+  // It is the daemon that rejects a bad config, so the file's valid keys must still be enough to find the daemon.
   const folders = searchedFolders((fault instanceof ConfigError && fault.validSettings) || settings, env);
-  let closedTo: number | null = null;
+  let inaccessibleUid: number | null = null;
   for (const folder of folders) {
     const file = await callDaemon(privateFolderIn(folder), 'config_file');
-    if (file === null) closedTo ??= (await callDaemon(folder, 'status'))?.uid ?? null;
-    else if (config === undefined || (await realName(file)) === (await realName(config)))
+    if (file === null) inaccessibleUid ??= (await callDaemon(folder, 'status'))?.uid ?? null;
+    else if (config === undefined || (await resolveLinks(file)) === (await resolveLinks(config)))
       return privateFolderIn(folder);
   }
-  if (closedTo !== null && ![0, closedTo].includes(process.geteuid?.() ?? 0)) {
+  if (inaccessibleUid !== null && ![0, inaccessibleUid].includes(process.geteuid?.() ?? 0)) {
     throw new UserError(
       'failed',
       "only root and the daemon's own user may reload it",
       'run `sudo systemctl reload steadyframe`',
     );
   }
-  const nobody =
-    `no daemon${config === undefined ? '' : ` that reads ${config}`} was found in ${folders.join(' or ')}; ` +
-    'for one started by hand, ask as its user and with its --config, or send it SIGHUP';
+  const cause = `no daemon${config === undefined ? '' : ` that reads ${config}`} was found in ${folders.join(' or ')}`;
+  const fix = 'if it was started by hand, run this as its user and with its --config, or send it SIGHUP';
   throw fault && config !== undefined
-    ? new UserError(fault.code, `${fault.message}\n${nobody}`)
-    : new UserError('failed', nobody);
+    ? new UserError(fault.code, `${fault.message}\n${cause}`, fix)
+    : new UserError('failed', cause, fix);
 }
 
 async function reload({ config, quiet }: ReloadFlags): Promise<void> {
-  const outcome = await callDaemon(await findPrivateFolder(config), 'reload', OUTCOME_DEADLINE_MS);
+  const outcome = await callDaemon(await findPrivateFolder(config), 'reload', RELOAD_TIMEOUT_MS);
   if (!outcome) throw new UserError('failed', 'the daemon has stopped', 'it reads the config when it is started again');
   if (!outcome.ok) {
     const lines = ['not reloaded; the old settings stay', ...outcome.faults.map(printable)];

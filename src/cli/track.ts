@@ -16,12 +16,12 @@ function checkRows(file: string, rows: MotRow[], minScore: number): void {
       `keep the best ${MAX_TRACKS} or fewer`,
     );
   }
-  const say = (text: string): void => console.error(`steadyframe: ${file} ${text}`);
-  if (rows.length === 0) say('has no rows');
+  const warn = (text: string): void => console.error(`steadyframe: ${file} ${text}`);
+  if (rows.length === 0) warn('has no rows');
   else if (rows.every(({ score }) => score <= minScore)) {
-    say(`has no score above ${minScore}, so nothing is tracked; put scores from 0 to 1 in the seventh column`);
+    warn(`has no score above ${minScore}, so nothing is tracked; put scores from 0 to 1 in the seventh column`);
   } else if (rows.some(({ score }) => score > 1)) {
-    say('has scores above 1, which count as 1; scale them from 0 to 1 for better tracks');
+    warn('has scores above 1, which count as 1; scale them from 0 to 1 for better tracks');
   }
 }
 
@@ -40,6 +40,6 @@ export function addTrackCommand(program: Command): void {
     .command('track')
     .description("run the daemon's tracker on a MOTChallenge detection file, and print tracks in the same format")
     .argument('<file>', 'rows of frame,id,left,top,width,height,score')
-    .requiredOption('--fps <rate>', 'the frames a second of the sequence', numberBetween(0.001, 1000))
+    .requiredOption('--fps <rate>', 'the frame rate of the sequence', numberBetween(0.001, 1000))
     .action(track);
 }

@@ -95,7 +95,7 @@ t.test("a model with TensorRT's plug-in is read from its file, and the CPU refus
   });
 });
 
-t.test('an engine is inspected on its back end', async (t) => {
+t.test('an engine is inspected on its backend', async (t) => {
   const { model, env } = standInBackend(t);
   const { status, stdout } = await runCli(t, ['model', 'inspect', model], env);
   t.match({ status, stdout }, { status: 0, stdout: /^Family +yolox, .*^Ran on +a simulated GPU$/ms });

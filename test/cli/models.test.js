@@ -33,7 +33,7 @@ for (const [what, reason, ...args] of [
   ['no detector', /is a classifier, .*gives scores float32 \[1,3,1,1\]/, saveModel(t, classifier())],
   ['of open size', /leaves the size of images open; set model.input_size/, open],
   ['of another size', /takes only 320x320, not 640x640/, 'test-scene', '--input-size', '640x640'],
-  ['for another back end', /the torch back end cannot load/, 'test-scene', '--backend', 'torch'],
+  ['for another backend', /the torch backend cannot load/, 'test-scene', '--backend', 'torch'],
 ]) {
   t.test(`a model that is ${what} gets one line`, async (t) => {
     const { status, stdout, stderr } = await runCli(t, ['detect', photo, '--model', ...args]);

@@ -1,20 +1,20 @@
 import { round } from '../../common/statistics.js';
 import { lineChart, type Panel } from '../line-chart.js';
-import { gapName, heading } from './present.js';
-import type { BenchReport, Cell } from './report.js';
-import { CLOCK_NAMES, daemonRow, moment, ms, verdict } from './verdict.js';
+import { gapName, heading } from './format.js';
+import type { BenchReport, GapResult } from './report.js';
+import { CLOCK_NAMES, daemonRow, describeGap, formatMs, verdict } from './verdict.js';
 
-/** The two runs are minutes apart, so less than this may be the machine's own drift. */
-const NOTABLE = 1.1;
+/** The two runs are minutes apart, so a smaller ratio may be only the machine's drift. */
+const MIN_SIGNIFICANT_RATIO = 1.1;
 const PHASES = ['unlocked', 'locked'] as const;
 
 export type Runs = Record<(typeof PHASES)[number], BenchReport>;
 
-/** What the daemon would do at one gap. `speed_up` is the unlocked median over the locked one. */
+/** The daemon's configuration at one gap. `speed_up` is the unlocked median divided by the locked one. */
 export interface GapComparison {
   gap_ms: number;
-  unlocked: Cell;
-  locked: Cell;
+  unlocked: GapResult;
+  locked: GapResult;
   speed_up: number;
 }
 
@@ -27,30 +27,33 @@ export interface ClockComparison extends Runs {
 function clocksThatRose({ unlocked, locked }: GapComparison): string[] {
   return (['gpu_mhz', 'cpu_mhz', 'emc_mhz'] as const).flatMap((key) => {
     const [before, after] = [unlocked.clocks[key], locked.clocks[key]];
-    return before && after && after > before * NOTABLE ? `${CLOCK_NAMES[key]} from ${before} to ${after} MHz` : [];
+    return before && after && after > before * MIN_SIGNIFICANT_RATIO
+      ? `${CLOCK_NAMES[key]} from ${before} to ${after} MHz`
+      : [];
   });
 }
 
-function judge(gaps: GapComparison[]): string[] {
+function comparisonVerdict(gaps: GapComparison[]): string[] {
   const ranked = gaps.toSorted((a, b) => b.speed_up - a.speed_up);
   const [best, worst] = [ranked[0], ranked.at(-1)];
   if (!best || !worst) return [];
   const change = ({ gap_ms, unlocked, locked }: GapComparison): string =>
-    `${moment(gap_ms)} a frame takes ${ms(locked.p50_ms)} locked and ${ms(unlocked.p50_ms)} unlocked`;
+    `${describeGap(gap_ms)} a frame takes ${formatMs(locked.p50_ms)} locked and ${formatMs(unlocked.p50_ms)} unlocked`;
   const rose = clocksThatRose(best);
   const clocks = rose.length > 0 ? `The lock raised the clocks: ${rose.join(', ')}.` : 'No clock was seen to rise.';
-  if (worst.speed_up < 1 / NOTABLE) {
+  if (worst.speed_up < 1 / MIN_SIGNIFICANT_RATIO) {
     return [
       `The locked run was slower: ${change(worst)}.`,
-      'A lock does that only through heat or over-current, so look at those and at other load, and measure again.',
+      'Only heat or over-current can make locked clocks slower. Check those and other load, and measure again.',
     ];
   }
-  if (best.speed_up < NOTABLE) return [`Locking makes no clear difference here: at best, ${change(best)}.`, clocks];
-  // A governor slows every frame that follows a gap. Noise picks some.
-  const unmoved = gaps.find(({ gap_ms, speed_up }) => gap_ms > 0 && speed_up < NOTABLE);
-  if (unmoved) {
+  if (best.speed_up < MIN_SIGNIFICANT_RATIO)
+    return [`Locking makes no clear difference here: at best, ${change(best)}.`, clocks];
+  // A frequency governor slows the frames after every gap. A speed-up at only some gaps is noise.
+  const unchanged = gaps.find(({ gap_ms, speed_up }) => gap_ms > 0 && speed_up < MIN_SIGNIFICANT_RATIO);
+  if (unchanged) {
     return [
-      `The result is mixed: ${change(best)}, but ${change(unmoved)}.`,
+      `The result is mixed: ${change(best)}, but ${change(unchanged)}.`,
       'Stop other work, and measure again with more --seconds.',
     ];
   }
@@ -66,9 +69,9 @@ export function compareRuns(runs: Runs): ClockComparison {
       ? { gap_ms: unlocked.gap_ms, unlocked, locked, speed_up: round(unlocked.p50_ms / locked.p50_ms, 2) }
       : [];
   });
-  // The plain verdict on the gaps would advise a lock, so only the extra runs get theirs.
+  // The usual verdict on the gaps would advise locking the clocks, so only the long run and the cameras get one.
   const extras = PHASES.flatMap((phase) => verdict({ ...runs[phase], rows: [] }).map((line) => `${line} (${phase})`));
-  return { ...runs, gaps, verdict: [...judge(gaps), ...extras] };
+  return { ...runs, gaps, verdict: [...comparisonVerdict(gaps), ...extras] };
 }
 
 export function comparisonAsText({ unlocked, locked, gaps, verdict }: ClockComparison): string {
@@ -76,7 +79,7 @@ export function comparisonAsText({ unlocked, locked, gaps, verdict }: ClockCompa
   const half = (cells: string[]): string => cells.map((cell) => cell.padStart(8)).join('');
   const line = (title: string, left: string[], right: string[], last = ''): string =>
     `${title.padEnd(14)}${half(left).padEnd(32)}  |${half(right).padEnd(32)}${last.padStart(10)}`.trimEnd();
-  const figures = ({ p50_ms, p99_ms, clocks }: Pick<Cell, 'p50_ms' | 'p99_ms'> & Partial<Cell>): string[] => [
+  const figures = ({ p50_ms, p99_ms, clocks }: Pick<GapResult, 'p50_ms' | 'p99_ms'> & Partial<GapResult>): string[] => [
     p50_ms.toFixed(2),
     p99_ms.toFixed(2),
     ...[clocks?.gpu_mhz, clocks?.cpu_mhz].map((mhz) => String(mhz ?? '-')),
@@ -97,7 +100,7 @@ export function comparisonAsText({ unlocked, locked, gaps, verdict }: ClockCompa
 }
 
 export function comparisonAsChart({ locked, gaps }: ClockComparison): string {
-  const panel = (title: string, pick: (cell: Cell) => number | null): Panel => ({
+  const panel = (title: string, pick: (cell: GapResult) => number | null): Panel => ({
     title,
     series: PHASES.map((name) => ({ name, points: gaps.map((gap, x) => [x, pick(gap[name])]) })),
   });

@@ -4,37 +4,40 @@ import { type Command, Option } from 'commander';
 import { refuseUnlessComparable, withClocksCompared } from '../../board/clocks/compare.js';
 import { messageOf, UserError } from '../../common/errors.js';
 import { WAKE_MODES } from '../../common/types/model.js';
-import { loadSettings } from '../../config/load.js';
 import { MAX_CAMERAS } from '../../config/settings.js';
-import { modelOverrides, numberBetween, openContext, withGapFlags, withModelFlags } from '../context.js';
+import { loadModelSettings, numberBetween, openContext, withGapFlags, withModelFlags } from '../context.js';
 import { withLocalDetector } from '../local-detector.js';
-import { refuseBesideDaemon } from '../running-daemon.js';
+import { requireNoDaemon } from '../running-daemon.js';
 import { compareRuns, comparisonAsChart, comparisonAsText } from './clock-comparison.js';
-import { asChart, asText } from './present.js';
-import { type BenchFlags, measure, measureApart } from './session.js';
+import { asChart, asText } from './format.js';
+import { type BenchFlags, measure, measureInWorker } from './session.js';
 import { verdict } from './verdict.js';
 
-/** Before the run, so that minutes of measuring are not lost to a typing error. */
-function refuseUnusableFlags({ svg, format, pictures }: BenchFlags): void {
+/** Called before the run, so that minutes of measuring are not lost to a typing error. */
+function checkFlags({ svg, format, pictures }: BenchFlags): void {
   if (format !== 'nv12' && !pictures)
-    throw new UserError('bad_usage', '--format needs --pictures: the test scene is NV12');
+    throw new UserError(
+      'bad_usage',
+      '--format needs --pictures, because the test scene is NV12',
+      'add --pictures, or leave --format out',
+    );
   try {
     if (svg !== undefined) accessSync(dirname(svg), constants.W_OK);
   } catch (error) {
-    throw new UserError('bad_usage', `--svg: ${svg} cannot be written (${messageOf(error)})`, `choose another folder`);
+    throw new UserError('bad_usage', `--svg: ${svg} cannot be written (${messageOf(error)})`, 'choose another folder');
   }
 }
 
 async function compareClocks(flags: BenchFlags): Promise<void> {
   const { env } = process;
-  const settings = loadSettings({ file: flags.config, env, needsCameras: false, overrides: modelOverrides(flags) });
+  const settings = loadModelSettings(flags);
   const { log } = openContext(settings);
   const { root } = settings.platform;
   await refuseUnlessComparable(root, env);
-  await refuseBesideDaemon('the comparison', settings, env);
+  await requireNoDaemon('the comparison', settings, env);
   const runs = await withClocksCompared({ root, log, env }, (phase, stop) => {
     log.info(`measuring with the clocks ${phase}`);
-    return measureApart(flags, stop);
+    return measureInWorker(flags, stop);
   });
   const comparison = compareRuns(runs);
   console.log(flags.json ? JSON.stringify(comparison) : comparisonAsText(comparison));
@@ -42,7 +45,7 @@ async function compareClocks(flags: BenchFlags): Promise<void> {
 }
 
 async function bench(flags: BenchFlags): Promise<void> {
-  refuseUnusableFlags(flags);
+  checkFlags(flags);
   if (flags.compareClocks) return compareClocks(flags);
   await withLocalDetector(flags, { anyNetwork: true }, async (local) => {
     const report = await measure(local, flags);
@@ -55,14 +58,20 @@ export function addBenchCommand(program: Command): void {
   withGapFlags(withModelFlags(program.command('bench')))
     .description('measure latency against the gap between frames, remedy by remedy')
     .addOption(new Option('--gap-kind <kind>', 'what fills a gap').choices(['sleep', 'busy']).default('sleep'))
-    .option('--long-seconds <seconds>', 'add a long run, which shows creep', numberBetween(1, 86_400))
+    .option(
+      '--long-seconds <seconds>',
+      'add a long run, which shows whether latency creeps up',
+      numberBetween(1, 86_400),
+    )
     .option(
       '--cameras <count>',
       'add a run of this many cameras at 30 frames a second',
       numberBetween(1, MAX_CAMERAS, 'whole number'),
     )
-    .option('--pictures <files...>', 'pictures or videos to use as frames (default: the test scene)')
-    .addOption(new Option('--format <format>', 'how the frames lie in memory').choices(['nv12', 'bgr']).default('nv12'))
+    .option('--pictures <files...>', 'images or videos to use as frames (default: the test scene)')
+    .addOption(
+      new Option('--format <format>', 'the pixel format of the frames').choices(['nv12', 'bgr']).default('nv12'),
+    )
     .addOption(new Option('--wake <mode>', 'the wake-up (default: latency.wake)').choices(['auto', ...WAKE_MODES]))
     .option('--compare-clocks', 'on a Jetson, as root: run unlocked and then locked, and restore the clocks')
     .option('--json', 'print the report as JSON')

@@ -7,8 +7,8 @@ import type { Settings } from '../../config/settings.js';
 import type { ModelFlags } from '../context.js';
 import type { LocalDetector } from '../local-detector.js';
 import { runBench } from './bench.js';
-import { clocksUnder, type Session } from './measure.js';
-import { loadPictures, scenePictures } from './pictures.js';
+import { loadImages, sceneImages } from './images.js';
+import { clockReader, type Session } from './measure.js';
 import type { BenchReport } from './report.js';
 
 export interface BenchFlags extends ModelFlags {
@@ -28,7 +28,7 @@ export interface BenchFlags extends ModelFlags {
 export type PhaseOutcome = { report: BenchReport } | { error: Problem };
 
 export function benchSession({ detector, settings, log }: LocalDetector): Session {
-  return { detector, onProgress: log.info, readClocks: clocksUnder(settings.platform.root) };
+  return { detector, onProgress: log.info, readClocks: clockReader(settings.platform.root) };
 }
 
 export async function measure(local: LocalDetector, flags: BenchFlags): Promise<BenchReport> {
@@ -36,15 +36,15 @@ export async function measure(local: LocalDetector, flags: BenchFlags): Promise<
   const format = flags.format === 'bgr' ? 'BGR' : 'NV12';
   return runBench(benchSession(local), {
     ...flags,
-    pictures: flags.pictures ? await loadPictures(detector, flags.pictures, format) : scenePictures(detector),
-    pictureSource: flags.pictures ? 'files' : 'test scene',
+    images: flags.pictures ? await loadImages(detector, flags.pictures, format) : sceneImages(detector),
+    imageSource: flags.pictures ? 'files' : 'test scene',
     busyGap: flags.gapKind === 'busy',
     wake: flags.wake ?? settings.latency.wake,
   });
 }
 
 /** In a process of its own, so that a crash in a driver cannot keep this one from restoring the clocks. */
-export async function measureApart(flags: BenchFlags, stop: AbortSignal): Promise<BenchReport> {
+export async function measureInWorker(flags: BenchFlags, stop: AbortSignal): Promise<BenchReport> {
   // In its own process group, which leaves Ctrl-C to this process.
   const child = fork(packagePath('dist/cli/bench/worker.js'), {
     execArgv: [],
@@ -61,11 +61,7 @@ export async function measureApart(flags: BenchFlags, stop: AbortSignal): Promis
   child.send(flags, () => {});
   const [status, signal] = await once(child, 'close');
   if (!outcome)
-    throw new UserError(
-      'failed',
-      `the measuring process ${describeExit(status, signal)}`,
-      `try \`steadyframe doctor\``,
-    );
+    throw new UserError('failed', `the measuring process ${describeExit(status, signal)}`, 'try `steadyframe doctor`');
   if ('error' in outcome) throw UserError.from(outcome.error);
   return outcome.report;
 }

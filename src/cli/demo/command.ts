@@ -7,13 +7,13 @@ import type { Settings } from '../../config/settings.js';
 import { parseSource } from '../../config/source.js';
 import { runDaemon } from '../../daemon/lifetime.js';
 import { type ModelFlags, modelOverrides, numberBetween, openContext, withModelFlags } from '../context.js';
-import { readableMessage } from '../readable.js';
+import { formatMessage } from '../format-messages.js';
 
 interface DemoFlags extends ModelFlags {
   seconds?: number;
 }
 
-/** Slow enough to read. */
+/** Slow enough for the output to be read. */
 const SCENE_FPS = 10;
 
 /** Every shape crosses the line and visits the zone. */
@@ -36,16 +36,16 @@ function demoSettings(source: string | undefined, flags: DemoFlags): Settings {
   return defaultSettings({ env, overrides: { ...modelOverrides({ ...flags, model }), cameras: { demo: camera } } });
 }
 
-/** The daemon would wait for a file to appear. Somebody at a terminal has mistyped it. */
+/** The daemon would wait for a missing file to appear. In the demo, it is more likely a typing error. */
 function refuseMissingFiles({ cameras }: Settings): void {
   for (const source of Object.values(cameras).map((camera) => parseSource(camera.source))) {
     if (source.kind === 'file' && !existsSync(source.path))
-      throw new UserError('failed', `${source.path}: there is no such file`, `check the path`);
+      throw new UserError('failed', `${source.path}: there is no such file`, 'check the path');
   }
 }
 
 async function demo(source: string | undefined, flags: DemoFlags): Promise<void> {
-  // Takes a password in the source out of the process list.
+  // Hides a password in the source from the process list.
   process.title = 'steadyframe demo';
   const settings = demoSettings(source, flags);
   refuseMissingFiles(settings);
@@ -62,12 +62,12 @@ async function demo(source: string | undefined, flags: DemoFlags): Promise<void>
   let timer: NodeJS.Timeout | undefined;
   const finished = new Promise<void>((finish) => {
     subscriber.on('message', (topic, payload) => {
-      console.log(readableMessage(topic, payload));
+      console.log(formatMessage(topic, payload));
       const [, camera] = /\/cameras\/([^/]+)\/status$/.exec(topic) ?? [];
       const state = camera === undefined ? 'connecting' : payload.toString();
       if (state === 'connecting') return;
       streamed ||= state === 'streaming';
-      // The time counts from the first word of a camera, however long the model took to fetch and load.
+      // The time counts from the first camera status, so that downloading and loading the model do not use it up.
       if (flags.seconds !== undefined) timer ??= setTimeout(finish, flags.seconds * 1000).unref();
       if (state === 'ended' && playing.delete(camera ?? '') && playing.size === 0) finish();
     });

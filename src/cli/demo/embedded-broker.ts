@@ -9,7 +9,9 @@ export interface EmbeddedBroker {
   close(): Promise<void>;
 }
 
-/** A broker for the demo, on a free loopback port. It gives out pictures, so it takes the same users as the live page. */
+/**
+ * A broker for the demo, on a free loopback port. It serves snapshots, so it admits the same users as the live page.
+ */
 export async function startEmbeddedBroker(): Promise<EmbeddedBroker> {
   const broker = await Aedes.createBroker();
   const users = new LocalUsers();

@@ -8,7 +8,7 @@ import type { Settings } from '../../config/settings.js';
 const HOST = '<host>';
 const LOOPBACK = /^(?:localhost|127(?:\.\d+){3}|\[?::1\]?)$/i;
 const URLS = /\b([a-z][a-z\d+]*):\/\/\S*[^\s,;:.)"'`”]/gi;
-/** Sources that name no machine, and where the catalogue's models are published. */
+/** URLs that are safe to show: sources without a host, placeholders, and the catalogue's downloads. */
 const PUBLIC_URL =
   /^(?:csi:\/\/\d+|gst:\/\/(?:PIPELINE|videotestsrc|uridecodebin)|https:\/\/github\.com\/Megvii-BaseDetection\/\S+|\w+:\/\/USER:PASSWORD@HOST:PORT\/PATH)$/;
 const ADDRESSES = /(?<![\w.])\d{1,3}(?:\.\d{1,3}){3}(?!\.?\w)|(?<![\w:])[\da-f]*:[\da-f]*:[\da-f:.]*[\da-f]/gi;
@@ -26,14 +26,14 @@ function hostOf(url: string): { hostname: string; port: string } {
   return URL.canParse(bare) ? new URL(bare) : { hostname: '', port: '' };
 }
 
-/** The path goes too: some cameras keep a token there. */
-function bareUrl(url: string, scheme: string): string {
+/** The path is removed too, because some cameras keep a token there. */
+function anonymiseUrl(url: string, scheme: string): string {
   if (PUBLIC_URL.test(url)) return url;
   const { hostname, port } = hostOf(url);
   return `${scheme}://${LOOPBACK.test(hostname) ? hostname : HOST}${port && `:${port}`}`;
 }
 
-/** What a library's message may quote outside a URL. */
+/** Host and user names from the config, which a library's message may quote outside a URL. */
 function privateWordsOf({ cameras, mqtt }: Settings): string[] {
   const addresses = [mqtt.url, ...Object.values(cameras).map(({ source }) => source)];
   const urls = addresses.flatMap((address) => {
@@ -46,7 +46,10 @@ function privateWordsOf({ cameras, mqtt }: Settings): string[] {
   return [...urls.map((url) => hostOf(url).hostname), ...values].filter((word) => word && !LOOPBACK.test(word));
 }
 
-/** Makes text fit for a public post: no secret, user name, host name, address or serial number. */
+/**
+ * Returns a function that makes text safe to post: it removes secrets, user and host names, addresses and serial
+ * numbers.
+ */
 export function anonymiser(settings: Settings): (text: string) => string {
   const redactor = new Redactor();
   redactor.add(secretsOf(settings));
@@ -54,7 +57,7 @@ export function anonymiser(settings: Settings): (text: string) => string {
     .sort((a, b) => b.length - a.length)
     .map((word) => new RegExp(`(?<![\\w<.-])${word.replace(/[^\w]/g, '\\$&')}(?![\\w>-]|\\.\\w)`, 'gi'));
   return (text) => {
-    let safe = redactor.redact(text).replace(URLS, bareUrl);
+    let safe = redactor.redact(text).replace(URLS, anonymiseUrl);
     for (const word of words) safe = safe.replace(word, HOST);
     for (const [pattern, replacement] of REPLACEMENTS) safe = safe.replace(pattern, replacement);
     return printable(safe.replace(ADDRESSES, (found) => (isIP(found) && !LOOPBACK.test(found) ? HOST : found)));

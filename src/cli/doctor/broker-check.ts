@@ -5,22 +5,22 @@ import type { Settings } from '../../config/settings.js';
 import { Connector, clientIdOptions, disconnect } from '../../outputs/mqtt/connector.js';
 import { type ConnectError, explainFailure } from '../../outputs/mqtt/errors.js';
 import { fingerprintsOf } from '../../outputs/status-socket/protocol.js';
-import { fail, NO_CONFIG, type Outcome, pass, type Subject } from './check.js';
+import { type CheckContext, fail, NO_CONFIG, type Outcome, pass } from './check.js';
 
 const CONNECT_TIMEOUT_MS = 8000;
-const CONNECTED = pass('connected, says the daemon');
+const CONNECTED = pass('connected, according to the daemon');
 
 type Attempt = { accepted: boolean; isVersion5: boolean; error: ConnectError | null };
 
-/** With an id of its own and no will, and publishing nothing, so that the device's presence is untouched. */
-function logIn(dialler: Connector, { device_id }: Settings): Promise<Attempt> {
+/** Connects with a separate client id and no will, and publishes nothing, so that the device's status is unaffected. */
+function logIn(connector: Connector, { device_id }: Settings): Promise<Attempt> {
   const session = {
     ...clientIdOptions(`steadyframe-${device_id}-doctor-${randomBytes(3).toString('hex')}`),
     connectTimeout: CONNECT_TIMEOUT_MS,
   };
   return new Promise((resolve) => {
     let accepted = false;
-    const client = dialler.connect(session, {
+    const client = connector.connect(session, {
       onOpen: () => {
         accepted = true;
         disconnect(client);
@@ -30,8 +30,11 @@ function logIn(dialler: Connector, { device_id }: Settings): Promise<Attempt> {
   });
 }
 
-/** Some brokers allow one connection for each user, or only the device's own id, so a second is best not made. */
-function isProvenByDaemon({ daemon, settings, configFile }: Subject): boolean {
+/**
+ * Some brokers allow only one connection for each user, or only the device's client id, so the daemon's connection is
+ * used as proof where possible.
+ */
+function isConfirmedByDaemon({ daemon, settings, configFile }: CheckContext): boolean {
   if (!daemon?.health?.mqtt.connected || daemon.fingerprints.mqtt !== fingerprintsOf(settings).mqtt) return false;
   // A changed password does not show in the fingerprint.
   const { password_file, ca_file, cert_file, key_file } = settings.mqtt;
@@ -40,24 +43,24 @@ function isProvenByDaemon({ daemon, settings, configFile }: Subject): boolean {
   );
 }
 
-export async function checkBroker(subject: Subject): Promise<Outcome> {
-  const { settings, hasConfig, daemon } = subject;
+export async function checkBroker(context: CheckContext): Promise<Outcome> {
+  const { settings, hasConfig, daemon } = context;
   if (!hasConfig) {
     if (!daemon?.health) return NO_CONFIG;
     const fix = 'run this as a user who may read the config, or see `journalctl -u steadyframe`';
-    return daemon.health.mqtt.connected ? CONNECTED : fail('not connected, says the daemon', fix);
+    return daemon.health.mqtt.connected ? CONNECTED : fail('not connected, according to the daemon', fix);
   }
-  if (isProvenByDaemon(subject)) return CONNECTED;
+  if (isConfirmedByDaemon(context)) return CONNECTED;
   const access = readAccess(settings.mqtt);
-  const dialler = new Connector(access, settings.mqtt.protocol);
-  let attempt = await logIn(dialler, settings);
-  while (!attempt.accepted && dialler.shouldRetryAtOnce(attempt.error)) attempt = await logIn(dialler, settings);
+  const connector = new Connector(access, settings.mqtt.protocol);
+  let attempt = await logIn(connector, settings);
+  while (!attempt.accepted && connector.shouldRetryAtOnce(attempt.error)) attempt = await logIn(connector, settings);
   const { accepted, isVersion5, error } = attempt;
   if (accepted) {
     const who = access.username === undefined ? 'anonymous clients' : 'the login';
     return pass(`${access.url} accepts ${who}${isVersion5 ? '' : ', with MQTT 3.1.1'}`);
   }
-  // The names in a certificate are as private as the broker's own.
+  // The host names in a certificate are as private as the broker's address.
   const { cause, fix } = explainFailure(error, access, { hideHostNames: true });
   return fail(`${access.url}: ${cause}`, fix);
 }

@@ -3,7 +3,7 @@ import { causeAndFix } from '../../common/errors.js';
 import type { Settings } from '../../config/settings.js';
 import type { DaemonStatus } from '../../outputs/status-socket/protocol.js';
 
-/** `warn`: it works, but not as well as it could. `skip`: it does not apply, or cannot be told. */
+/** `warn`: it works, but not as well as it could. `skip`: it does not apply, or cannot be determined. */
 export type Result = 'pass' | 'warn' | 'fail' | 'skip';
 
 export interface Outcome {
@@ -17,15 +17,15 @@ export interface Check extends Outcome {
   name: string;
 }
 
-/** What the checks start from. */
-export interface Subject {
+/** The input of every check. */
+export interface CheckContext {
   /** The defaults, unless `hasConfig`. */
   settings: Settings;
   hasConfig: boolean;
   configFile: string;
   platform: Platform;
   daemon: DaemonStatus | null;
-  /** A daemon is there but does not say what it has open. */
+  /** A daemon is running but does not respond, so it is unknown which cameras it has open. */
   isDaemonStuck: boolean;
   env: NodeJS.ProcessEnv;
 }
@@ -43,11 +43,26 @@ export function failWith(message: string, otherwise: string): Outcome {
 }
 
 /** The running daemon, if it is the device that the config describes. */
-export function ownDaemon({ daemon, hasConfig, settings }: Subject): DaemonStatus | null {
+export function ownDaemon({ daemon, hasConfig, settings }: CheckContext): DaemonStatus | null {
   return !hasConfig || daemon?.device === settings.device_id ? daemon : null;
 }
 
-/** The default depends on the user, so the daemon's own is the one that counts. */
-export function stateDirOf(subject: Subject): string {
-  return ownDaemon(subject)?.state_dir ?? subject.settings.state_dir;
+/** The default state folder depends on the user, so the running daemon's takes precedence. */
+export function stateDirOf(context: CheckContext): string {
+  return ownDaemon(context)?.state_dir ?? context.settings.state_dir;
+}
+
+const NAME_WIDTH = 14;
+const RESULT_LABELS: Record<Result, string> = { pass: 'passed', warn: 'warned', fail: 'failed', skip: 'skipped' };
+
+export function describeCheck({ name, result, detail, fix }: Check, nameWidth = NAME_WIDTH): string {
+  const label = `${result === 'fail' ? 'FAIL' : result}  ${name.padEnd(nameWidth)} `;
+  return `${label}${detail}${fix ? `\n${' '.repeat(label.length)}fix: ${fix}` : ''}`;
+}
+
+export function formatTotals(checks: Check[]): string {
+  const counts = Object.entries(RESULT_LABELS).map(
+    ([wanted, word]) => `${checks.filter(({ result }) => result === wanted).length} ${word}`,
+  );
+  return `${counts.join(', ')}.`;
 }

@@ -5,8 +5,8 @@ import { VERSION } from '../../common/package.js';
 import { configFileOf, loadSettingsOrDefaults } from '../../config/load.js';
 import { type ModelFlags, modelOverrides, withModelFlags } from '../context.js';
 import type { Check } from './check.js';
+import { describeCheck, formatTotals } from './check.js';
 import { runChecks } from './doctor.js';
-import { describeCheck, tally } from './present.js';
 
 interface DoctorFlags extends ModelFlags {
   json?: boolean;
@@ -30,14 +30,14 @@ async function doctor(flags: DoctorFlags): Promise<void> {
   const ok = checks.every(({ result }) => result !== 'fail');
   const ending = flags.json
     ? JSON.stringify({ schema: 1, version: VERSION, system, ok, checks })
-    : `\n${tally(checks)}`;
-  // A check that timed out may still be holding the process.
+    : `\n${formatTotals(checks)}`;
+  // A check that timed out may still be keeping the process alive.
   process.stdout.write(`${ending}\n`, () => process.exit(ok ? 0 : config.fault ? EXIT_BAD_CONFIG : EXIT_FAILURE));
 }
 
 export function addDoctorCommand(program: Command): void {
   withModelFlags(program.command('doctor'))
-    .description('check the whole chain, and give the fix for each failure; safe to paste in public')
+    .description('check the whole chain, and show the fix for each failure; safe to paste in public')
     .option('--json', 'print the checks as JSON')
     .action(doctor);
 }

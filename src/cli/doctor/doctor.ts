@@ -10,21 +10,21 @@ import { anonymiser } from './anonymise.js';
 import { checkBoard, checkClocks, checkHeat, checkPowerMode, checkRelease } from './board-checks.js';
 import { checkBroker } from './broker-check.js';
 import { CAMERAS_TIMEOUT_MS, checkCameras } from './camera-checks.js';
-import { type Check, fail, failWith, type Outcome, pass, type Subject, skip, warn } from './check.js';
+import { type Check, type CheckContext, fail, failWith, type Outcome, pass, skip, warn } from './check.js';
 import { checkElements, checkGpuLibraries, checkLibraries, PROBE_TIMEOUT_MS } from './library-checks.js';
 import { checkModel, MODEL_TIMEOUT_MS } from './model-check.js';
 import { checkDisk, checkGroups, checkTime } from './system-checks.js';
 
 const TIMEOUT_MS = 25_000;
-const MOST_CONFIG_FAULTS = 10;
+const MAX_CONFIG_FAULTS = 10;
 
 export interface Step {
   name: string;
-  run(subject: Subject): Outcome | Promise<Outcome | Check[]>;
+  run(context: CheckContext): Outcome | Promise<Outcome | Check[]>;
   timeoutMs?: number;
 }
 
-/** A step that starts a process has a time-out of its own, which ends that process. These come after it. */
+/** A step that starts a process kills it after its own timeout. The timeouts here are longer than those. */
 const STEPS: Step[] = [
   { name: 'board', run: checkBoard },
   { name: 'release', run: checkRelease },
@@ -42,15 +42,15 @@ const STEPS: Step[] = [
   { name: 'time', run: checkTime },
 ];
 
-/** Neither a step that throws nor one that hangs costs the others. */
-export async function runStep({ name, run, timeoutMs = TIMEOUT_MS }: Step, subject: Subject): Promise<Check[]> {
+/** A step that throws or hangs becomes a failed check, and the other steps still run. */
+export async function runStep({ name, run, timeoutMs = TIMEOUT_MS }: Step, context: CheckContext): Promise<Check[]> {
   let timer: NodeJS.Timeout | undefined;
-  const late = new Promise<Outcome>((resolve) => {
+  const timedOut = new Promise<Outcome>((resolve) => {
     const fix = 'look in `sudo dmesg` for a driver or a disk that hangs';
     timer = setTimeout(resolve, timeoutMs, fail(`the check did not finish in ${timeoutMs / 1000} s`, fix));
   });
   try {
-    const outcome = await Promise.race([run(subject), late]);
+    const outcome = await Promise.race([run(context), timedOut]);
     return Array.isArray(outcome) ? outcome : [{ name, ...outcome }];
   } catch (error) {
     const fix = "report this, with doctor's output";
@@ -62,9 +62,9 @@ export async function runStep({ name, run, timeoutMs = TIMEOUT_MS }: Step, subje
 
 function configOutcomes({ settings, fault }: SettingsOrDefaults, file: string): Outcome[] {
   if (!fault) return [pass(`${file} is valid; cameras: ${Object.keys(settings.cameras).length}`)];
-  // A value in the wrong place may be anything, a password too.
+  // Values are left out, because a misplaced one may be a password.
   const faults = fault.message.replace(/, not ".*"/g, '').split('\n');
-  const shown = faults.slice(0, MOST_CONFIG_FAULTS).map((line) => failWith(line, 'correct it'));
+  const shown = faults.slice(0, MAX_CONFIG_FAULTS).map((line) => failWith(line, 'correct it'));
   const more = fail('there are more faults', '`steadyframe config check` lists them all');
   return faults.length > shown.length ? [...shown, more] : shown;
 }
@@ -77,11 +77,11 @@ function daemonOutcome(daemon: DaemonStatus | null): Outcome {
   if (causes.size === 0 && state !== 'failing') return pass(detail);
   return (state === 'failing' ? fail : warn)(
     `${detail}; findings: ${joinParts(...causes)}`,
-    '`steadyframe status` gives the evidence and the remedy for each',
+    '`steadyframe status` shows the evidence and the remedy for each',
   );
 }
 
-/** Gives each check as it ends, fit for a public post. They run one by one, as a board has little memory to spare. */
+/** Yields each check as it finishes, anonymised. They run one at a time, because a board has little memory to spare. */
 export async function* runChecks(
   config: SettingsOrDefaults,
   configFile: string,
@@ -98,7 +98,7 @@ export async function* runChecks(
   for (const outcome of configOutcomes(config, configFile)) yield safe({ name: 'config', ...outcome });
 
   const platform = await detectPlatform(settings.platform.root, env);
-  const subject: Subject = {
+  const context: CheckContext = {
     settings,
     hasConfig: !fault,
     configFile,
@@ -107,12 +107,12 @@ export async function* runChecks(
     isDaemonStuck: true,
     env,
   };
-  const findTheDaemon = async (): Promise<Outcome> => {
-    subject.daemon = await findDaemon(searchedFolders(settings, env));
-    subject.isDaemonStuck = false;
-    return daemonOutcome(subject.daemon);
+  const checkDaemon = async (): Promise<Outcome> => {
+    context.daemon = await findDaemon(searchedFolders(settings, env));
+    context.isDaemonStuck = false;
+    return daemonOutcome(context.daemon);
   };
-  for (const step of [{ name: 'daemon', run: findTheDaemon }, ...STEPS]) {
-    for (const check of await runStep(step, subject)) yield safe(check);
+  for (const step of [{ name: 'daemon', run: checkDaemon }, ...STEPS]) {
+    for (const check of await runStep(step, context)) yield safe(check);
   }
 }

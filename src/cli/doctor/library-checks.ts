@@ -8,10 +8,10 @@ import { parseSource } from '../../config/source.js';
 import { candidatesFor, imageRepeater } from '../../vision/capture/pipelines.js';
 import { isImageFile } from '../../vision/images/image-file.js';
 import { gpuModulePath } from '../../vision/networks/gpu-modules.js';
-import { fail, failWith, type Outcome, pass, type Subject, skip, warn } from './check.js';
-import type { Questions } from './probe.js';
+import { type CheckContext, fail, failWith, type Outcome, pass, skip, warn } from './check.js';
+import type { Requests } from './probe.js';
 
-/** With no cache that it may write, GStreamer first opens every plug-in. */
+/** Without a writable registry cache, GStreamer first loads every plugin, which is slow. */
 export const PROBE_TIMEOUT_MS = 60_000;
 
 const BUILD = `run ${BUILD_COMMAND}`;
@@ -21,11 +21,11 @@ const ALWAYS_NEEDED = ['appsrc', 'appsink', 'videoconvert', 'decodebin'];
 const CODECS = ['rtph264depay', 'rtph265depay', 'h264parse', 'h265parse', 'avdec_h264', 'avdec_h265', 'qtdemux'];
 const NVIDIA_ELEMENTS = ['nvv4l2decoder', 'nvvidconv'];
 
-async function probe<Question extends keyof Questions>(
-  { env }: Subject,
+async function probe<Question extends keyof Requests>(
+  { env }: CheckContext,
   question: Question,
   ...args: string[]
-): Promise<Awaited<ReturnType<Questions[Question]>>> {
+): Promise<Awaited<ReturnType<Requests[Question]>>> {
   const command = [process.execPath, packagePath('dist/cli/doctor/probe.js'), question, ...args];
   const { output, failure } = await runProgram(command, { ...env, DISPLAY: undefined }, PROBE_TIMEOUT_MS);
   const reply = /^probe: (.*)$/m.exec(output)?.[1];
@@ -35,12 +35,12 @@ async function probe<Question extends keyof Questions>(
   return answer;
 }
 
-export async function checkLibraries(subject: Subject): Promise<Outcome> {
+export async function checkLibraries(context: CheckContext): Promise<Outcome> {
   let library = 'the native addon';
   try {
-    await probe(subject, 'addon');
+    await probe(context, 'addon');
     library = 'ONNX Runtime';
-    const version = await probe(subject, 'onnxruntime');
+    const version = await probe(context, 'onnxruntime');
     return pass(`Node.js ${process.versions.node}, the native addon, ONNX Runtime ${version}`);
   } catch (error) {
     const message = messageOf(error);
@@ -48,19 +48,19 @@ export async function checkLibraries(subject: Subject): Promise<Outcome> {
   }
 }
 
-/** Only a warning, as the CPU back end needs none of it. A model that does need it fails its own check. */
-export async function checkGpuLibraries(subject: Subject): Promise<Outcome> {
+/** Only a warning, as the CPU backend needs none of it. A model that does need it fails its own check. */
+export async function checkGpuLibraries(context: CheckContext): Promise<Outcome> {
   const built = GPU_BACKENDS.filter((backend) => existsSync(gpuModulePath(backend)));
   if (built.length === 0) {
-    if (subject.platform.kind === 'none') return skip('no NVIDIA GPU');
+    if (context.platform.kind === 'none') return skip('no NVIDIA GPU');
     const install =
-      subject.platform.kind === 'jetson' ? 'run `sudo apt-get install nvidia-jetpack`' : 'install CUDA and TensorRT';
-    return warn('no GPU back end is built, so models run on the CPU', `${install}, then ${BUILD}`);
+      context.platform.kind === 'jetson' ? 'run `sudo apt-get install nvidia-jetpack`' : 'install CUDA and TensorRT';
+    return warn('no GPU backend is built, so models run on the CPU', `${install}, then ${BUILD}`);
   }
   const started: string[] = [];
   for (const backend of built) {
     try {
-      started.push(`${backend} starts on ${await probe(subject, 'gpu', gpuModulePath(backend))}`);
+      started.push(`${backend} starts on ${await probe(context, 'gpu', gpuModulePath(backend))}`);
     } catch (error) {
       const fix = `check NVIDIA's driver and this user's groups; after an upgrade of JetPack or CUDA, ${BUILD}`;
       return warn(`${backend} does not start: ${messageOf(error)}`, fix);
@@ -69,7 +69,7 @@ export async function checkGpuLibraries(subject: Subject): Promise<Outcome> {
   return pass(joinParts(...started));
 }
 
-/** The elements of each way to open the camera that does without NVIDIA's, if it can. */
+/** The elements of each pipeline that can open the camera, without NVIDIA's elements where that is possible. */
 function elementsByRoute(camera: CameraSettings): string[][] {
   const source = parseSource(camera.source);
   if (source.kind === 'file' && isImageFile(source.path)) return [imageRepeater(camera).map(({ factory }) => factory)];
@@ -78,12 +78,12 @@ function elementsByRoute(camera: CameraSettings): string[][] {
   );
 }
 
-export async function checkElements(subject: Subject): Promise<Outcome> {
-  const needs = [[ALWAYS_NEEDED], ...Object.values(subject.settings.cameras).map(elementsByRoute)];
-  const wanted = new Set([...needs.flat(2), ...CODECS, ...(subject.platform.kind === 'jetson' ? NVIDIA_ELEMENTS : [])]);
+export async function checkElements(context: CheckContext): Promise<Outcome> {
+  const needs = [[ALWAYS_NEEDED], ...Object.values(context.settings.cameras).map(elementsByRoute)];
+  const wanted = new Set([...needs.flat(2), ...CODECS, ...(context.platform.kind === 'jetson' ? NVIDIA_ELEMENTS : [])]);
   let missing: string[];
   try {
-    missing = await probe(subject, 'missingElements', ...wanted);
+    missing = await probe(context, 'missingElements', ...wanted);
   } catch (error) {
     return failWith(messageOf(error), 'run `gst-inspect-1.0 --print-blacklist` to find the plug-in at fault');
   }
@@ -93,8 +93,8 @@ export async function checkElements(subject: Subject): Promise<Outcome> {
     missing.some((factory) => factory.startsWith('nv')) &&
       'run `sudo apt-get install nvidia-l4t-gstreamer` on a Jetson',
   );
-  const isWhole = (route: string[]): boolean => route.every((factory) => !missing.includes(factory));
-  return needs.every((routes) => routes.some(isWhole))
+  const isComplete = (route: string[]): boolean => route.every((factory) => !missing.includes(factory));
+  return needs.every((routes) => routes.some(isComplete))
     ? warn(`missing, so some video is decoded slowly or not at all: ${missing.join(', ')}`, fix)
     : fail(`missing: ${missing.join(', ')}`, fix);
 }

@@ -5,8 +5,8 @@ import { findUnknownClasses } from '../../config/class-names.js';
 import { modelLocation } from '../../models/catalogue.js';
 import { hashModel } from '../../models/model-file.js';
 import { fingerprintsOf } from '../../outputs/status-socket/protocol.js';
-import { failWith, NO_CONFIG, type Outcome, pass, type Subject, stateDirOf, warn } from './check.js';
-import { engineLackOf, lookForEngine } from './engine-check.js';
+import { type CheckContext, failWith, NO_CONFIG, type Outcome, pass, stateDirOf, warn } from './check.js';
+import { findEngine, missingEngineOutcome } from './engine-check.js';
 import { runTrial } from './trial.js';
 
 export const MODEL_TIMEOUT_MS = 120_000;
@@ -15,32 +15,33 @@ function describe({ name, family, input_size }: ModelInfo, device: string | null
   return `${name} (${joinParts(family, input_size)}) runs on ${device} through ${backend}`;
 }
 
-function passUnless(lack: Outcome | null | undefined, detail: string): Outcome {
-  return lack ? { ...lack, detail: `${detail}; ${lack.detail}` } : pass(detail);
+function passUnless(missing: Outcome | null | undefined, detail: string): Outcome {
+  return missing ? { ...missing, detail: `${detail}; ${missing.detail}` } : pass(detail);
 }
 
-/** A second copy would slow the daemon's, and may not fit beside it. */
-async function asDaemonRunsIt({ daemon, hasConfig, settings }: Subject, file: string): Promise<Outcome | null> {
+/** Uses the daemon's report if it runs this model. A second copy would slow the daemon, and may not fit in memory. */
+async function outcomeFromDaemon({ daemon, hasConfig, settings }: CheckContext, file: string): Promise<Outcome | null> {
   const health = daemon?.health;
   if (!health?.model || health.vision.pid === null) return null;
   if (hasConfig) {
     if (daemon?.fingerprints.model !== fingerprintsOf(settings).model) return null;
-    // The file may be closed to this user, but one that is gone or replaced matters at the next start.
+    // This user may be unable to read the file. A file that is gone or replaced is checked anew, as the next start will
+    // load it.
     const sha256 = await hashModel(file).catch(() => null);
-    const isClosed = sha256 === null && daemon.uid !== process.geteuid?.() && process.geteuid?.() !== 0;
-    if (sha256 !== health.model.sha256 && !isClosed) return null;
+    const isUnreadable = sha256 === null && daemon.uid !== process.geteuid?.() && process.geteuid?.() !== 0;
+    if (sha256 !== health.model.sha256 && !isUnreadable) return null;
   }
   return passUnless(
-    engineLackOf(health.engine),
-    `${describe(health.model, health.vision.runs_on, health.backend)}, says the daemon`,
+    missingEngineOutcome(health.engine),
+    `${describe(health.model, health.vision.runs_on, health.backend)}, according to the daemon`,
   );
 }
 
-export async function checkModel(subject: Subject): Promise<Outcome> {
-  const { settings, hasConfig } = subject;
-  const stateDir = stateDirOf(subject);
+export async function checkModel(context: CheckContext): Promise<Outcome> {
+  const { settings, hasConfig } = context;
+  const stateDir = stateDirOf(context);
   const { download, ...model } = modelLocation(settings.model.path, stateDir);
-  const running = await asDaemonRunsIt(subject, model.file);
+  const running = await outcomeFromDaemon(context, model.file);
   if (running || !hasConfig) return running ?? NO_CONFIG;
   if (download && !existsSync(model.file)) {
     return warn(
@@ -48,8 +49,8 @@ export async function checkModel(subject: Subject): Promise<Outcome> {
       `the daemon downloads it when it starts; with no internet, copy ${download.url} to ${model.file}`,
     );
   }
-  const { engine, lack, needsEngine } = await lookForEngine(subject, model);
-  if (lack && needsEngine) return lack;
+  const { engine, missing, needsEngine } = await findEngine(context, model);
+  if (missing && needsEngine) return missing;
   const { ready, failure } = await runTrial(
     { model, modelSettings: settings.model, engine, cameras: {}, stateDir },
     MODEL_TIMEOUT_MS,
@@ -58,7 +59,7 @@ export async function checkModel(subject: Subject): Promise<Outcome> {
   const [classFault] = findUnknownClasses(settings.cameras, settings.model.classes, ready.labels);
   if (classFault) return failWith(classFault, 'name a class that the model has');
   return passUnless(
-    lack,
+    missing,
     `${describe(ready.model, ready.device, ready.backend)}, ${ready.frameMs.toFixed(1)} ms a frame`,
   );
 }

@@ -4,19 +4,19 @@ import { loadAddon } from '../../vision/addon.js';
 
 // The entry point of a process that loads one native library for `doctor`, and may crash or hang in its place.
 
-const QUESTIONS = {
+const HANDLERS = {
   addon: () => Boolean(loadAddon()),
   onnxruntime: async () => (await import('onnxruntime-node')).env.versions.node ?? '',
   gpu: async ([module = '']: string[]) => (await loadAddon().identifyGpu(module)).name,
   missingElements: (factories: string[]) => factories.filter((factory) => !loadAddon().hasElement(factory)),
 };
 
-export type Questions = typeof QUESTIONS;
+export type Requests = typeof HANDLERS;
 
 const [question, ...args] = process.argv.slice(2);
 let reply: object;
 try {
-  reply = { answer: await QUESTIONS[question as keyof Questions](args) };
+  reply = { answer: await HANDLERS[question as keyof Requests](args) };
 } catch (error) {
   reply = { error: firstLine(error) };
 }

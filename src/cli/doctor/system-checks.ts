@@ -4,14 +4,14 @@ import { isPlausibleTime } from '../../common/envelope.js';
 import { runProgram } from '../../common/subprocess/programs.js';
 import { Sysfs } from '../../common/sysfs.js';
 import { parseSource } from '../../config/source.js';
-import { fail, NO_CONFIG, type Outcome, ownDaemon, pass, type Subject, skip, stateDirOf, warn } from './check.js';
+import { type CheckContext, fail, NO_CONFIG, type Outcome, ownDaemon, pass, skip, stateDirOf, warn } from './check.js';
 
-/** Beside the outbox: a model and its engine. */
+/** Room for a model and its engine, in addition to the outbox. */
 const SPARE_MB = 256;
 const FULL_MB = 8;
 const TIMEDATECTL_TIMEOUT_MS = 5000;
 
-export async function checkGroups({ settings, platform }: Subject): Promise<Outcome> {
+export async function checkGroups({ settings, platform }: CheckContext): Promise<Outcome> {
   const hasUsb = Object.values(settings.cameras).some(({ source }) => parseSource(source).kind === 'usb');
   const needed = platform.kind === 'jetson' ? ['video', 'render'] : hasUsb ? ['video'] : [];
   if (needed.length === 0) return skip('no device here needs one');
@@ -30,27 +30,27 @@ export async function checkGroups({ settings, platform }: Subject): Promise<Outc
   );
 }
 
-export async function checkDisk(subject: Subject): Promise<Outcome> {
-  const daemon = ownDaemon(subject);
-  if (!subject.hasConfig && !daemon) return NO_CONFIG;
-  const stateDir = stateDirOf(subject);
-  const isOthers = daemon !== null && daemon.uid !== process.geteuid?.();
+export async function checkDisk(context: CheckContext): Promise<Outcome> {
+  const daemon = ownDaemon(context);
+  if (!context.hasConfig && !daemon) return NO_CONFIG;
+  const stateDir = stateDirOf(context);
+  const isOtherUsers = daemon !== null && daemon.uid !== process.geteuid?.();
   let freeMb: number;
   try {
-    if (!isOthers) await access(await nearestFolder(stateDir), constants.W_OK);
+    if (!isOtherUsers) await access(await nearestFolder(stateDir), constants.W_OK);
     ({ freeMb } = await readDisk(stateDir));
   } catch (error) {
-    if (isOthers) return skip(`${stateDir} is closed to this user`);
+    if (isOtherUsers) return skip(`${stateDir} cannot be read by this user`);
     const { code } = error as NodeJS.ErrnoException;
     return fail(`${stateDir} cannot be written (${code})`, 'set state_dir to a folder that this user may write');
   }
-  const wantedMb = subject.settings.outbox.max_mb + SPARE_MB;
+  const wantedMb = context.settings.outbox.max_mb + SPARE_MB;
   const detail = `${freeMb} MB free for ${stateDir}`;
   if (freeMb >= wantedMb) return pass(detail);
   return (freeMb < FULL_MB ? fail : warn)(detail, `make ${wantedMb} MB free, or move state_dir to another disk`);
 }
 
-export async function checkTime({ env }: Pick<Subject, 'env'>, epochMs = Date.now()): Promise<Outcome> {
+export async function checkTime({ env }: Pick<CheckContext, 'env'>, epochMs = Date.now()): Promise<Outcome> {
   const now = new Date(epochMs).toISOString().replace(/\.\d+/, '');
   const fix = 'run `sudo timedatectl set-ntp true`, and let this device reach a time server';
   if (!isPlausibleTime(epochMs)) return fail(`the clock is not set: it says ${now}`, fix);

@@ -8,21 +8,21 @@ import { type CameraReport, HEARTBEAT_MS, type VisionReady, type VisionSetup } f
 
 export interface Trial {
   ready: VisionReady | null;
-  /** The first word of each camera that gave one. */
+  /** The first state other than `connecting` that each camera reported. */
   cameras: Map<string, CameraReport>;
   zeroCopy: Map<string, ZeroCopyReport>;
   /** Why it ended early. */
   failure: string | null;
 }
 
-/** Runs the daemon's own vision process until the model has loaded and each camera has said how it is. */
+/** Runs the vision process until the model has loaded and each camera has reported its state. */
 export async function runTrial(setup: Omit<VisionSetup, 'wake'>, timeoutMs: number): Promise<Trial> {
   const trial: Trial = { ready: null, cameras: new Map(), zeroCopy: new Map(), failure: null };
   let vision: VisionProcess | undefined;
   let timer: NodeJS.Timeout | undefined;
   const watch = setInterval(() => vision?.check(), HEARTBEAT_MS);
   trial.failure = await new Promise<string | null>((finish) => {
-    timer = setTimeout(finish, timeoutMs, `the vision process was still at it after ${timeoutMs / 1000} s`);
+    timer = setTimeout(finish, timeoutMs, `the vision process had not finished after ${timeoutMs / 1000} s`);
     const events: VisionEvents = new EventEmitter();
     const finishIfDone = (): void => {
       if (trial.ready && trial.cameras.size === Object.keys(setup.cameras).length) finish(null);
@@ -39,7 +39,7 @@ export async function runTrial(setup: Omit<VisionSetup, 'wake'>, timeoutMs: numb
     vision = new VisionProcess({
       // Choosing a wake-up takes long, and writes to the state folder.
       setup: { ...setup, wake: 'off' },
-      // What libraries print is not fit for a public post.
+      // The libraries' output is not safe to post in public.
       log: NO_LOG,
       events,
       onDown: ({ problem }) => finish(describeProblem(problem)),

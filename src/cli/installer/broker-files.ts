@@ -6,13 +6,15 @@ import { readAccess } from '../../config/broker-access.js';
 import { LOGIN_USERNAME } from '../../config/installer-login.js';
 import type { MqttSettings } from '../../config/settings.js';
 
-/** The last levels of the topics that need no login, besides `events`. Snapshots, commands and replies are not among them. */
+/** The last levels of the topics that need no login, besides `events`. Snapshots, commands and replies need one. */
 const PUBLIC_TOPICS = ['status', 'health', 'detections', 'counts', 'home_assistant'];
-/** The most levels before one of those. Every depth is listed, so that `mqtt.topic_prefix` can change. */
+/**
+ * The maximum number of topic levels before the last. Every depth is listed, so that `mqtt.topic_prefix` can change.
+ */
 const MAX_LEVELS = 12;
 
 export interface BrokerFiles {
-  /** The installed files, which need not exist. What they hold is kept. */
+  /** The paths of the installed files, which need not exist. Their entries are kept. */
   acl: string;
   passwords: string;
   loginPassword: string;
@@ -26,14 +28,14 @@ function linesOf(file: string): string[] {
 function publicRules(): string[] {
   const depths = Array.from({ length: MAX_LEVELS - 1 }, (_, index) => '+/'.repeat(index + 2));
   return [
-    "# Written by steadyframe's installer. Without a login, a client reads results but no pictures, and publishes nothing.",
+    "# Written by steadyframe's installer. Without a login, a client reads results but no snapshots, and publishes nothing.",
     ...PUBLIC_TOPICS.flatMap((topic) => depths.map((levels) => `topic read ${levels}${topic}`)),
-    '# After a restart, only patterns apply to a subscriber that is still away. Mosquitto warns that these have no %c.',
+    '# After a restart, only patterns apply to a subscriber that is still disconnected. Mosquitto warns that these have no %c.',
     ...depths.map((levels) => `pattern read ${levels}events`),
   ];
 }
 
-/** The form that every Mosquitto since 1.6 reads. `mosquitto_passwd` may not be installed yet. */
+/** The hash format that every Mosquitto since 1.6 reads. `mosquitto_passwd` may not be installed yet. */
 function passwordEntry([username, password]: [string, string]): string {
   const salt = randomBytes(12);
   const hash = createHash('sha512').update(password).update(salt).digest('base64');

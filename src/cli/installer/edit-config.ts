@@ -1,7 +1,7 @@
 import { type Document, isAlias, isMap, isScalar, isSeq, parseDocument } from 'yaml';
 
 export interface Edit {
-  /** Names of sections, and places in lists. */
+  /** The path to the value: section names and list indexes. */
   key: string[];
   /** What to replace: the key's value, or its own name. */
   part?: 'value' | 'key';
@@ -9,8 +9,8 @@ export interface Edit {
 }
 
 /** Follows aliases and merges, as the config's reader does. */
-function findNode(document: Document, given: unknown, key: string[], part: 'value' | 'key'): unknown {
-  const node = isAlias(given) ? given.resolve(document) : given;
+function findNode(document: Document, start: unknown, key: string[], part: 'value' | 'key'): unknown {
+  const node = isAlias(start) ? start.resolve(document) : start;
   const [name, ...rest] = key;
   if (name === undefined) return node;
   if (isSeq(node)) return findNode(document, node.items[Number(name)], rest, part);
@@ -21,7 +21,7 @@ function findNode(document: Document, given: unknown, key: string[], part: 'valu
   return (isSeq(merged) ? merged.items : [merged]).map((map) => findNode(document, map, key, part)).find(Boolean);
 }
 
-/** Replaces single words of a valid config and leaves every other byte, so comments stay and JSON stays JSON. */
+/** Replaces single scalars in a valid config and leaves every other byte, so comments stay and JSON stays JSON. */
 export function editConfig(config: string, edits: Edit[]): string {
   const document = parseDocument(config, { schema: 'failsafe' });
   const spans = new Map<number, { end: number; text: string }>();

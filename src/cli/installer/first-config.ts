@@ -14,7 +14,7 @@ function entriesOf(folder: string): string[] {
   return existsSync(folder) ? readdirSync(folder).sort((a, b) => a.localeCompare(b, 'en', { numeric: true })) : [];
 }
 
-/** CSI and USB cameras, the latter by a link that outlasts a reboot where there is one. */
+/** Finds CSI and USB cameras. A USB camera is named by its /dev/v4l/by-id link, if any, which survives a reboot. */
 export async function findCameras(root: string): Promise<FoundCamera[]> {
   const [devices, links] = [join(root, 'sys/class/video4linux'), join(root, 'dev/v4l/by-id')];
   const cameras: FoundCamera[] = [];

@@ -15,7 +15,9 @@ import { findCameras, firstConfig } from './first-config.js';
 import { formerDefaults } from './former-defaults.js';
 import { subscriptionFor } from './subscription.js';
 
-// The steps of install.sh that need the product's own code. Each prints its results as words that end in NUL.
+// The steps of install.sh that need the product's own code. Each prints its results as NUL-terminated strings. The
+// installers of other releases call these too (see STEPS_SCRIPT in scripts/install/package.sh), so a step keeps its
+// name, its arguments and the order of its results.
 
 const { env } = process;
 const redactor = new Redactor();
@@ -36,7 +38,7 @@ const STEPS: Record<string, (...args: string[]) => Promise<string[]>> = {
     throw new UserError(
       'failed',
       `users other than root can write ${unguarded}`,
-      `give it to root, and run chmod go-w on it`,
+      'make root its owner, and run chmod go-w on it',
     );
   },
 
@@ -73,7 +75,7 @@ const STEPS: Record<string, (...args: string[]) => Promise<string[]>> = {
   async 'check-config'(file = '') {
     const settings = checkConfig(file, env);
     const { mqtt } = settings;
-    // The line to try reads only what needs no login.
+    // The suggested mosquitto_sub command reads only topics that need no login.
     const isInstallers = mqtt.password_file === installerPasswordFile(file);
     const { localPort, topics, command } = subscriptionFor(
       isInstallers ? { ...settings, mqtt: { ...mqtt, username: null, password_file: null } } : settings,
@@ -83,7 +85,7 @@ const STEPS: Record<string, (...args: string[]) => Promise<string[]>> = {
 
   async 'broker-files'(folder = '', port = '', config = '', acl = '', passwords = '', loginPassword = '') {
     const settings = checkConfig(config, env);
-    // The login for another broker is not this one's to know.
+    // The login for another broker must not be written into this broker's files.
     const { mqtt } = subscriptionFor(settings).localPort === port ? settings : defaultSettings({ env });
     draftBrokerFiles(folder, port, { acl, passwords, loginPassword }, mqtt);
     return [];

@@ -3,15 +3,15 @@ import type { Settings } from '../../config/settings.js';
 
 const LOOPBACK_HOSTS = ['localhost', '127.0.0.1', '[::1]'];
 
-function shellWord(word: string): string {
+function shellQuote(word: string): string {
   return /^[\w./:@-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
 }
 
 export interface Subscription {
-  /** Set where a plain Mosquitto on this machine would do as the broker. */
+  /** The broker's port, if a plain Mosquitto on this machine can serve as the broker. */
   localPort: string | null;
   topics: string;
-  /** For the user to type. It holds no password. */
+  /** A mosquitto_sub command for the user to try. It contains no password. */
   command: string;
 }
 
@@ -33,7 +33,7 @@ export function subscriptionFor({ mqtt, device_id }: Settings): Subscription {
     '--key': mqtt.key_file,
     '-t': `${topics}/#`,
   };
-  const words = Object.entries(options).flatMap(([flag, value]) => (value ? [flag, shellWord(value)] : []));
+  const words = Object.entries(options).flatMap(([flag, value]) => (value ? [flag, shellQuote(value)] : []));
   return {
     localPort: protocol === 'mqtt:' && LOOPBACK_HOSTS.includes(hostname.toLowerCase()) ? port : null,
     topics,

@@ -9,18 +9,18 @@ import { describeTensors } from '../../models/tensors.js';
 import { loadAddon } from '../../vision/addon.js';
 import { type Inspection, inspectModel } from '../../vision/detector/inspection.js';
 
-const MOST_VALUE_LENGTH = 100;
+const MAX_VALUE_LENGTH = 100;
 
 function notesOf({ plan, metadata }: Inspection): string[] {
-  const plugIn = metadata.get('graph.plugin');
-  const needsEngine = `it uses TensorRT's ${plugIn}, so it runs only as an engine and was not tried`;
-  return [...(plan?.warnings ?? []), ...(plugIn ? [needsEngine] : [])];
+  const plugin = metadata.get('graph.plugin');
+  const needsEngine = `it uses TensorRT's ${plugin}, so it runs only as an engine and was not tried`;
+  return [...(plan?.warnings ?? []), ...(plugin ? [needsEngine] : [])];
 }
 
-function asText(file: string, found: Inspection): string {
-  const { sha256, inputs, outputs, metadata, plan, ranOn } = found;
+function asText(file: string, inspection: Inspection): string {
+  const { sha256, inputs, outputs, metadata, plan, ranOn } = inspection;
   const shorten = (text: string): string =>
-    text.length > MOST_VALUE_LENGTH ? `${text.slice(0, MOST_VALUE_LENGTH)}...` : text;
+    text.length > MAX_VALUE_LENGTH ? `${text.slice(0, MAX_VALUE_LENGTH)}...` : text;
   const rows: Row[] = [
     ['File', file],
     ['SHA-256', sha256],
@@ -29,12 +29,12 @@ function asText(file: string, found: Inspection): string {
     ...[...metadata].map(([key, value], index): Row => [index === 0 ? 'Metadata' : '', shorten(`${key}: ${value}`)]),
     ...(plan ? explainDetector(plan, outputs) : []),
     ['Ran on', ranOn],
-    ...notesOf(found).map((note): Row => ['Note', note]),
+    ...notesOf(inspection).map((note): Row => ['Note', note]),
   ];
   return labelledLines(rows).map(printable).join('\n');
 }
 
-function readingOf({ format, spec: { input, output }, inputSize, labels }: DetectorSetup): object {
+function planAsJson({ format, spec: { input, output }, inputSize, labels }: DetectorSetup): object {
   return {
     family: format.family.name,
     known_by: format.evidence,
@@ -55,8 +55,8 @@ function readingOf({ format, spec: { input, output }, inputSize, labels }: Detec
   };
 }
 
-function inspectionAsJson(file: string, found: Inspection): string {
-  const { sha256, inputs, outputs, metadata, plan, ranOn, problem } = found;
+function inspectionAsJson(file: string, inspection: Inspection): string {
+  const { sha256, inputs, outputs, metadata, plan, ranOn, problem } = inspection;
   return JSON.stringify({
     schema: 1,
     file,
@@ -64,9 +64,9 @@ function inspectionAsJson(file: string, found: Inspection): string {
     inputs,
     outputs,
     metadata: Object.fromEntries(metadata),
-    reading: plan && readingOf(plan),
+    reading: plan && planAsJson(plan),
     ran_on: ranOn,
-    notes: notesOf(found),
+    notes: notesOf(inspection),
     problem: problem?.message ?? null,
     candidates: problem instanceof UnsupportedModel ? problem.candidates : [],
   });
@@ -77,17 +77,17 @@ export interface InspectionReport {
   problem: Problem | null;
 }
 
-export async function reportOnModel(about: {
+export async function reportOnModel(params: {
   file: string;
   settings: ModelSettings;
   json: boolean;
 }): Promise<InspectionReport> {
-  const { file, settings, json } = about;
-  const found = await inspectModel(loadAddon(), file, settings);
-  const { inputs, problem } = found;
+  const { file, settings, json } = params;
+  const inspection = await inspectModel(loadAddon(), file, settings);
+  const { inputs, problem } = inspection;
   return {
-    // Of a file that is no model, the problem is all that there is to say.
-    output: json ? inspectionAsJson(file, found) : inputs.length > 0 ? asText(file, found) : null,
+    // For a file that is not a model, only the problem is printed.
+    output: json ? inspectionAsJson(file, inspection) : inputs.length > 0 ? asText(file, inspection) : null,
     problem: problem && problemOf(problem),
   };
 }

@@ -1,10 +1,10 @@
 import { serveRequest } from '../../common/subprocess/worker-server.js';
 import { reportOnModel } from './report.js';
 
-// The entry point of the process in which `model inspect` loads a model on the GPU, which may crash or hang it.
+// The worker process in which `model inspect` loads a model on the GPU, because that may crash or hang.
 
-const QUESTIONS = { inspect: reportOnModel };
+const HANDLERS = { inspect: reportOnModel };
 
-export type Questions = typeof QUESTIONS;
+export type Requests = typeof HANDLERS;
 
-serveRequest(QUESTIONS);
+serveRequest(HANDLERS);

@@ -14,14 +14,14 @@ import { messageOf } from '../../common/errors.js';
 import { findProgram } from '../../common/subprocess/programs.js';
 import { Sysfs } from '../../common/sysfs.js';
 import { fail, NOT_A_JETSON, type Outcome, pass, skip, warn } from '../doctor/check.js';
-import { REPORT_IT, type StepContext } from './step.js';
+import { REPORT_BUG, type StepContext } from './step.js';
 
-const FOREIGN_LOCK =
+const LOCKED_BY_OTHER =
   'something else locked the clocks, so their unlocked state is unknown; reboot to include this step';
 const RESTORE_BY_HAND = 'run `sudo steadyframe clocks restore`, or reboot';
-/** The fan follows the heat, whatever was written to it. */
+/** The fan speed follows the temperature, whatever was written to it. */
 const FAN_SETTING = /pwm|fan/i;
-const MOST_NAMED = 3;
+const MAX_CHANGES_SHOWN = 3;
 
 function changesBetween(before: Snapshot, after: Snapshot): string[] {
   const now = new Map(after.settings.map(({ path, value }) => [path, value]));
@@ -33,14 +33,14 @@ function changesBetween(before: Snapshot, after: Snapshot): string[] {
   ];
 }
 
-/** The clocks through one self-test. Without the right to change them, they are measured as they are. */
+/** Controls the clocks during one self-test. Without permission to change them, they are measured as they are. */
 export class Clocks {
   private readonly sysfs: Sysfs;
   private readonly records: RecordFolder;
   private readonly locker: JetsonLocker;
-  /** Why they cannot be changed. */
-  private readonly obstacle: string | null = null;
-  private loan: TemporaryLock | null = null;
+  /** Why the clocks cannot be changed, or null if they can. */
+  private readonly readOnlyReason: string | null = null;
+  private temporaryLock: TemporaryLock | null = null;
 
   constructor(
     root: string,
@@ -50,61 +50,65 @@ export class Clocks {
     this.sysfs = new Sysfs(root);
     this.records = new RecordFolder(join(root, RUN_FOLDER));
     this.locker = new JetsonLocker(this.sysfs, this.records, env, false);
-    if (platform.kind !== 'jetson') this.obstacle = NOT_A_JETSON.detail;
-    else if (process.geteuid?.() !== 0) this.obstacle = 'changing clocks needs root; run this with sudo';
-    else if (!findProgram('jetson_clocks', env)) this.obstacle = 'jetson_clocks is not on PATH';
+    if (platform.kind !== 'jetson') this.readOnlyReason = NOT_A_JETSON.detail;
+    else if (process.geteuid?.() !== 0) this.readOnlyReason = 'changing clocks needs root; run this with sudo';
+    else if (!findProgram('jetson_clocks', env)) this.readOnlyReason = 'jetson_clocks is not on PATH';
   }
 
-  /** Refuses beside another command that has the clocks, and keeps such commands out meanwhile. */
-  withClaim<T>(work: () => Promise<T>): Promise<T> {
-    return this.obstacle ? work() : withLockFile(this.records, 'selftest', work);
+  /** Holds the clocks' lock file during `work`. Throws if another command holds it. */
+  withExclusiveAccess<T>(work: () => Promise<T>): Promise<T> {
+    return this.readOnlyReason ? work() : withLockFile(this.records, 'selftest', work);
   }
 
-  /** Null when they are in that state, or else why not. Only the `lock` step locks them. */
-  async reach(phase: ClocksPhase): Promise<string | null> {
-    if (phase === 'locked') return (await this.areLocked()) ? null : (this.obstacle ?? 'the clocks are not locked');
-    if (!this.obstacle && !this.loan && (await this.locker.hasEarlierState())) await (await this.borrow()).unlock();
-    return (await this.areLocked()) ? (this.obstacle ?? FOREIGN_LOCK) : null;
+  /**
+   * Returns null if the clocks are in that state, or else the reason why not. It may unlock them, but never locks them.
+   */
+  async ensure(phase: ClocksPhase): Promise<string | null> {
+    if (phase === 'locked')
+      return (await this.areLocked()) ? null : (this.readOnlyReason ?? 'the clocks are not locked');
+    if (!this.readOnlyReason && !this.temporaryLock && (await this.locker.hasEarlierState()))
+      await (await this.takeTemporaryLock()).unlock();
+    return (await this.areLocked()) ? (this.readOnlyReason ?? LOCKED_BY_OTHER) : null;
   }
 
-  /** What makes figures doubtful that were just taken under a lock. */
+  /** Reasons to distrust a measurement that was just taken with locked clocks. */
   async doubts(): Promise<string[]> {
     return lockProblems(await this.locker.inspect());
   }
 
-  /** A lock proves something only on clocks that were free. */
+  /** The test of locking is meaningful only if the clocks were unlocked before. */
   async lock({ note }: StepContext): Promise<Outcome> {
-    const reason = this.obstacle ?? (await this.reach('unlocked'));
+    const reason = this.readOnlyReason ?? (await this.ensure('unlocked'));
     if (reason) return skip(reason);
     refuseIfThrottled(await this.locker.inspect());
-    await this.borrow();
+    await this.takeTemporaryLock();
     const after = await this.locker.lock();
     const shown = await new JetsonClocks(this.env, this.records.path).run('--show').catch(messageOf);
     note({ jetson_clocks_show: shown.trim().split('\n') });
     refuseUnlessLocked(after, this.locker);
     const detail = describeCeilings(after);
-    return after.emc?.pinned ? pass(detail) : warn(`${detail}; the memory clock's lock cannot be read`, REPORT_IT);
+    return after.emc?.pinned ? pass(detail) : warn(`${detail}; the memory clock's lock cannot be read`, REPORT_BUG);
   }
 
   async restore({ note }: StepContext): Promise<Outcome> {
-    if (!this.loan) return skip(this.obstacle ?? 'the clocks were not changed');
-    const { original } = this.loan;
+    if (!this.temporaryLock) return skip(this.readOnlyReason ?? 'the clocks were not changed');
+    const { original } = this.temporaryLock;
     note({ found: original.settings.map(({ path, value }) => `${path}:${value}`) });
     const compare = async (): Promise<void> => {
       const changes = changesBetween(original, await this.locker.snapshots.take());
       note({ changes });
       if (changes.length > 0)
-        throw new Error(`${changes.length} not as found: ${changes.slice(0, MOST_NAMED).join('; ')}`);
+        throw new Error(`${changes.length} not as found: ${changes.slice(0, MAX_CHANGES_SHOWN).join('; ')}`);
     };
-    return this.loan.restore(compare).then(
+    return this.temporaryLock.restore(compare).then(
       () => pass('the power mode and every setting that jetson_clocks stores are as found'),
       (error) => fail(messageOf(error), RESTORE_BY_HAND),
     );
   }
 
-  private async borrow(): Promise<TemporaryLock> {
-    this.loan ??= await TemporaryLock.take(this.locker);
-    return this.loan;
+  private async takeTemporaryLock(): Promise<TemporaryLock> {
+    this.temporaryLock ??= await TemporaryLock.take(this.locker);
+    return this.temporaryLock;
   }
 
   private async areLocked(): Promise<boolean> {

@@ -1,10 +1,8 @@
 import type { Command } from 'commander';
 import { EXIT_FAILURE, UserError } from '../../common/errors.js';
 import { withStopSignal } from '../../common/stop-signals.js';
-import { loadSettings } from '../../config/load.js';
-import { type ModelFlags, modelOverrides, openContext, withGapFlags, withModelFlags } from '../context.js';
-import { asText, type Report } from './report.js';
-import { ReportFile } from './report-file.js';
+import { loadModelSettings, type ModelFlags, openContext, withGapFlags, withModelFlags } from '../context.js';
+import { asText, type Report, ReportFile } from './report.js';
 import { runSelftest } from './selftest.js';
 import type { GapPlan } from './step.js';
 
@@ -16,9 +14,9 @@ interface SelftestFlags extends ModelFlags, GapPlan {
 async function selftest(flags: SelftestFlags): Promise<void> {
   const { env } = process;
   if (![undefined, 'auto', 'tensorrt'].includes(flags.backend)) {
-    throw new UserError('bad_usage', 'the self-test is of the tensorrt back end', 'leave --backend out');
+    throw new UserError('bad_usage', 'the self-test covers only the tensorrt backend', 'leave --backend out');
   }
-  const settings = loadSettings({ file: flags.config, env, needsCameras: false, overrides: modelOverrides(flags) });
+  const settings = loadModelSettings(flags);
   const { log } = openContext(settings);
   const file = new ReportFile(flags.report);
   const plan = { gapsMs: flags.gapsMs, seconds: flags.seconds };
@@ -30,7 +28,8 @@ async function selftest(flags: SelftestFlags): Promise<void> {
     ],
   );
   if (file.isSaved) log.info(`the report is in ${file.path}, and is safe to attach to a bug`);
-  // Not before now, as a reader that has gone ends this process. A step that is overdue may still be holding it.
+  // Printed last, because a closed pipe ends this process. The exit is explicit, as a step that timed out may keep it
+  // alive.
   process.stdout.write(`${flags.json ? JSON.stringify(report) : asText(report)}\n`, () => {
     if (signal) process.kill(process.pid, signal);
     process.exit(report.verdict === 'passed' && file.isSaved ? 0 : EXIT_FAILURE);

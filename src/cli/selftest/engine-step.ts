@@ -15,17 +15,17 @@ import type { StepContext } from './step.js';
 
 const USE_YOLOX = 'run this with --model yolox-nano';
 
-/** Builds afresh in the scratch folder, so that the service's engines neither answer for it nor change. */
+/** Builds a new engine in the temporary folder, so that the service's cache is neither used nor changed. */
 export async function buildEngine({ run, log, signal, note }: StepContext): Promise<Outcome> {
-  const { settings, env, scratch, platform } = run;
-  if (!isBuilt('tensorrt')) return skip('the tensorrt back end is not built; `steadyframe doctor` has the fix');
+  const { settings, env, tempFolder, platform } = run;
+  if (!isBuilt('tensorrt')) return skip('the tensorrt backend is not built; `steadyframe doctor` has the fix');
   const { download, ...kept } = modelLocation(settings.model.path, cacheLocationFor(settings, env).stateDir);
   if (!wantsEngine(kept, { ...settings.model, backend: 'tensorrt' })) {
     return skip(`engines are built from .onnx files, and the model is not one; ${USE_YOLOX}`);
   }
   let model = kept;
   try {
-    if (download && !existsSync(kept.file)) model = await locateModel(settings.model.path, scratch, log, signal);
+    if (download && !existsSync(kept.file)) model = await locateModel(settings.model.path, tempFolder, log, signal);
   } catch (error) {
     log.warn(messageOf(error));
     signal.throwIfAborted();
@@ -47,7 +47,7 @@ export async function buildEngine({ run, log, signal, note }: StepContext): Prom
     return skip(messageOf(error));
   }
 
-  const cache = new EngineCache({ stateDir: scratch, owner: null });
+  const cache = new EngineCache({ stateDir: tempFolder, owner: null });
   const builder = new EngineBuilder({ request: order, cache, root: settings.platform.root, log, signal });
   const { file, precision, buildS, bytes, notes } = await builder.findOrBuild({ retry: () => true });
   run.engine = { order, file, trtexec };
@@ -56,5 +56,5 @@ export async function buildEngine({ run, log, signal, note }: StepContext): Prom
     `${model.name} in ${describePrecision(precision)}, by TensorRT ${gpu.libraryVersion} on ${gpu.name}, ` +
     `in ${describeDuration(buildS)}`;
   if (notes.length === 0) return pass(`${detail}; it agrees with the ONNX file`);
-  return warn(`${detail}; ${notes.join('; ')}`, `to tell the model's faults from the board's, ${USE_YOLOX}`);
+  return warn(`${detail}; ${notes.join('; ')}`, `to find out whether the model or the board is at fault, ${USE_YOLOX}`);
 }

@@ -6,12 +6,12 @@ import { messageOf, UserError } from '../../common/errors.js';
 import type { Log } from '../../common/log/log.js';
 import { LOAD_LIMITS } from '../../common/subprocess/hang-detector.js';
 import type { Settings } from '../../config/settings.js';
-import { refuseBesideDaemon } from '../running-daemon.js';
+import { requireNoDaemon } from '../running-daemon.js';
 import { Clocks } from './clocks.js';
 import { buildEngine } from './engine-step.js';
 import { gapSteps } from './gap-steps.js';
-import { notRun, perform } from './perform.js';
 import { type Report, reporter } from './report.js';
+import { runStep, skippedStep } from './run-step.js';
 import type { GapPlan, Run, Step } from './step.js';
 import { readSysfs, readTegrastats } from './telemetry-steps.js';
 import { compareZeroCopy } from './zero-copy-step.js';
@@ -22,12 +22,15 @@ export interface SelftestOptions {
   plan: GapPlan;
   log: Log;
   stop: AbortSignal;
-  /** Called before the first step and after each, so that a board which goes down leaves word of how far it came. */
+  /** Called before the first step and after each, so that the report shows how far the run got if the board crashes. */
   onReport(report: Report): void;
 }
 
 const MINUTE_MS = 60_000;
-/** Longer than the time-outs of all the programs that it runs, so that a restore never overtakes a lock. */
+/**
+ * Longer than the timeouts of all the programs that the step runs, so that a restore never starts while locking goes
+ * on.
+ */
 const CLOCKS_DEADLINE_MS = 5 * MINUTE_MS;
 
 /** The GPU is used first, as on L4T 35 its clock can be missing from sysfs until then. */
@@ -49,12 +52,12 @@ export function stepsFor(plan: GapPlan): Step[] {
   ];
 }
 
-function makeScratch(): Promise<string> {
+function makeTempFolder(): Promise<string> {
   return mkdtemp(join(tmpdir(), 'steadyframe-selftest-')).catch((error) => {
     throw new UserError(
       'failed',
       `no folder can be made in ${tmpdir()} (${messageOf(error)})`,
-      `set TMPDIR to another`,
+      'set TMPDIR to another',
     );
   });
 }
@@ -62,19 +65,28 @@ function makeScratch(): Promise<string> {
 /** Throws only before the first step. */
 export async function runSelftest(options: SelftestOptions, steps = stepsFor(options.plan)): Promise<Report> {
   const { settings, env, plan, log, stop, onReport } = options;
-  await refuseBesideDaemon('the self-test', settings, env);
+  await requireNoDaemon('the self-test', settings, env);
   const platform = await detectPlatform(settings.platform.root, env);
   const clocks = new Clocks(settings.platform.root, platform, env);
   const reportOf = reporter(settings, platform);
-  const results = steps.map((step) => notRun(step, 'the run ended before this step did'));
+  const results = steps.map((step) => skippedStep(step, 'the run ended before this step did'));
 
-  return clocks.withClaim(async () => {
-    const run: Run = { settings, env, platform, plan, scratch: await makeScratch(), clocks, engine: null, bench: null };
+  return clocks.withExclusiveAccess(async () => {
+    const run: Run = {
+      settings,
+      env,
+      platform,
+      plan,
+      tempFolder: await makeTempFolder(),
+      clocks,
+      engine: null,
+      bench: null,
+    };
     try {
       onReport(reportOf(results));
       for (const [index, step] of steps.entries()) {
         if (!stop.aborted) log.info(`step ${index + 1} of ${steps.length}: ${step.name}`);
-        results[index] = await perform(step, run, log, stop);
+        results[index] = await runStep(step, run, log, stop);
         try {
           onReport(reportOf(results));
         } catch (error) {
@@ -84,7 +96,7 @@ export async function runSelftest(options: SelftestOptions, steps = stepsFor(opt
       }
       return reportOf(results);
     } finally {
-      await rm(run.scratch, { recursive: true, force: true });
+      await rm(run.tempFolder, { recursive: true, force: true });
     }
   });
 }

@@ -25,11 +25,11 @@ export interface Run {
   platform: Platform;
   plan: GapPlan;
   /** A folder that is removed at the end. */
-  scratch: string;
+  tempFolder: string;
   clocks: Clocks;
   /** Set by the step that builds it. */
   engine: BuiltEngine | null;
-  /** The last benchmark, until trtexec has been set beside it. */
+  /** The last benchmark, which the next trtexec step is compared with. */
   bench: BenchReport | null;
 }
 
@@ -39,7 +39,7 @@ export interface StepContext {
   log: Log;
   /** Aborts at the deadline, and on Ctrl-C. */
   signal: AbortSignal;
-  /** Adds to the report what was read or measured. It stays there if the step then throws. */
+  /** Adds readings to the step's evidence. They are kept even if the step then throws. */
   note(evidence: Record<string, unknown>): void;
 }
 
@@ -51,5 +51,5 @@ export interface Step {
   run(context: StepContext): Promise<Outcome>;
 }
 
-export const REPORT_IT = 'attach the report to a bug';
+export const REPORT_BUG = 'attach the report to a bug';
 export const NO_ENGINE = 'there is no engine';

@@ -11,7 +11,7 @@ import { Sysfs } from '../../common/sysfs.js';
 import { joinParts } from '../../common/text.js';
 import type { Board, Zone } from '../../common/types/board.js';
 import { fail, NOT_A_JETSON, type Outcome, pass, skip, warn } from '../doctor/check.js';
-import { REPORT_IT, type StepContext } from './step.js';
+import { REPORT_BUG, type StepContext } from './step.js';
 
 const LINES = 5;
 const INTERVAL_MS = 100;
@@ -20,16 +20,19 @@ const SILENCE_MS = 20_000;
 const TOLERANCE_C = 10;
 
 const isRoot = (): boolean => process.geteuid?.() === 0;
-const lacking = (readings: Record<string, unknown>): string[] =>
+const missingNames = (readings: Record<string, unknown>): string[] =>
   Object.keys(readings).filter((name) => !readings[name]);
 
-/** Lock, diagnosis and thermal guard depend on what is `needed`. Without the `wanted`, some causes go unnamed. */
-function judge(source: string, needed: string[], wanted: string[], detail: string): Outcome {
-  if (needed.length > 0) return fail(`${source} gives no ${[...needed, ...wanted].join(', no ')}`, REPORT_IT);
-  return wanted.length > 0 ? warn(`${detail}; no ${wanted.join(', no ')}`, REPORT_IT) : pass(detail);
+/**
+ * The clock lock, the diagnosis and the thermal guard depend on the `needed` readings. Without the `wanted` ones, some
+ * causes cannot be diagnosed.
+ */
+function outcomeOf(source: string, needed: string[], wanted: string[], detail: string): Outcome {
+  if (needed.length > 0) return fail(`${source} gives no ${[...needed, ...wanted].join(', no ')}`, REPORT_BUG);
+  return wanted.length > 0 ? warn(`${detail}; no ${wanted.join(', no ')}`, REPORT_BUG) : pass(detail);
 }
 
-/** What the board calls its devices, from which a path that was not found can be mended. */
+/** The board's sysfs device names, which help to correct a path that was not found. */
 async function deviceNames(sysfs: Sysfs): Promise<Record<string, string[]>> {
   const names = async (folder: string, file: string): Promise<string[]> =>
     (await sysfs.named(`sys/class/${folder}`, /./, file)).map(({ path, name }) => `${path} ${name}`.trim());
@@ -59,24 +62,24 @@ export async function readSysfs({ run: { settings, platform, env }, note }: Step
 
   const queried = parseCurrentMode(query.output)?.name;
   if (queried && queried !== clocks.powerMode) {
-    return fail(`the power mode reads as ${clocks.powerMode}, but nvpmodel says ${queried}`, REPORT_IT);
+    return fail(`the power mode reads as ${clocks.powerMode}, but nvpmodel says ${queried}`, REPORT_BUG);
   }
   const { cpu, gpu, emc } = clocks;
   const { tightest } = thermal;
-  const needed = lacking({
+  const needed = missingNames({
     'CPU clock': cpu.minMhz !== null && cpu.maxMhz,
     'GPU clock': gpu.minMhz !== null && gpu.maxMhz,
     'power mode': clocks.powerMode,
     'temperature with a throttle point': tightest,
   });
-  const wanted = lacking({
+  const wanted = missingNames({
     'memory clock': emc.mhz || !isRoot(),
     'GPU load': gpuLoadPct !== null || platform.family === 'Thor',
     'rail-gating flag': clocks.gpuRailGating !== null,
     'cooling devices': thermal.throttled !== null,
     'power rails': Object.keys(rails).length,
     'over-current counters': overCurrent,
-    'answer from nvpmodel': queried,
+    'output from nvpmodel': queried,
   });
   const detail = joinParts(
     `power mode ${clocks.powerMode}`,
@@ -84,10 +87,10 @@ export async function readSysfs({ run: { settings, platform, env }, note }: Step
     `GPU ${gpu.minMhz} to ${gpu.maxMhz} MHz`,
     `${tightest?.name} at ${tightest?.tempC.toFixed(1)} of ${tightest?.throttleC} °C`,
   );
-  return judge('sysfs', needed, wanted, detail);
+  return outcomeOf('sysfs', needed, wanted, detail);
 }
 
-/** Through the daemon's own way of running it, in which a release that holds its output back would show. */
+/** Runs tegrastats as the daemon does, so that a version that buffers its output is detected. */
 async function printedLines({ run: { env }, signal, note }: StepContext): Promise<string[]> {
   const lines: string[] = [];
   note({ lines });
@@ -113,7 +116,7 @@ async function printedLines({ run: { env }, signal, note }: StepContext): Promis
   }
 }
 
-function disagreements({ cpus, temps_c }: Board, coresOn: number, zones: Zone[]): string[] {
+function differencesFromSysfs({ cpus, temps_c }: Board, coresOn: number, zones: Zone[]): string[] {
   const printedOn = cpus.filter(Boolean).length;
   return [
     ...(printedOn === 0 || printedOn === coresOn ? [] : [`${printedOn} cores are on, against ${coresOn}`]),
@@ -130,7 +133,7 @@ export async function readTegrastats(context: StepContext): Promise<Outcome> {
   const boards = (await printedLines(context)).flatMap((line) => parseTegrastatsLine(line)?.board ?? []);
   const board = boards.at(-1);
   if (!board || boards.length < LINES) {
-    return fail(`${LINES - boards.length} of ${LINES} lines hold no reading that is understood`, REPORT_IT);
+    return fail(`${LINES - boards.length} of ${LINES} lines hold no reading that is understood`, REPORT_BUG);
   }
   context.note({ board });
 
@@ -139,12 +142,12 @@ export async function readTegrastats(context: StepContext): Promise<Outcome> {
     readFrequencies(sysfs),
     findThermalLayout(sysfs).then((layout) => readThermal(sysfs, layout)),
   ]);
-  const differences = disagreements(board, cores.filter(Boolean).length, zones);
-  if (differences.length > 0) return fail(`it disagrees with sysfs: ${differences.join('; ')}`, REPORT_IT);
+  const differences = differencesFromSysfs(board, cores.filter(Boolean).length, zones);
+  if (differences.length > 0) return fail(`it disagrees with sysfs: ${differences.join('; ')}`, REPORT_BUG);
 
   const [sensors, rails] = [board.temps_c, board.rails_mw].map((named) => Object.keys(named).length);
-  const needed = lacking({ memory: board.ram_total_mb, cores: board.cpus.length, temperature: sensors });
-  const wanted = isRoot() ? lacking({ 'GPU clock': boards.some(({ gpu_mhz }) => gpu_mhz !== null), rails }) : [];
+  const needed = missingNames({ memory: board.ram_total_mb, cores: board.cpus.length, temperature: sensors });
+  const wanted = isRoot() ? missingNames({ 'GPU clock': boards.some(({ gpu_mhz }) => gpu_mhz !== null), rails }) : [];
   const detail = `${LINES} lines, with ${board.cpus.length} cores, ${sensors} temperatures and ${rails} rails`;
-  return judge('tegrastats', needed, wanted, detail);
+  return outcomeOf('tegrastats', needed, wanted, detail);
 }

@@ -5,7 +5,7 @@ import { describeExit } from '../../common/subprocess/programs.js';
 import type { WorkerOptions } from '../../common/subprocess/worker-client.js';
 import { type BuildOptions, versionOf } from '../../engines/build-options.js';
 import { parseErrorLine } from '../../engines/trtexec.js';
-import type { Spread } from '../bench/report.js';
+import type { LatencyStats } from '../bench/report.js';
 
 export interface TimingJob {
   recipe: BuildOptions;
@@ -16,40 +16,40 @@ export interface TimingJob {
 
 export interface TrtexecTimes {
   /** The network alone. */
-  compute: Spread;
-  /** With the copies of its tensors. */
-  latency: Spread;
+  compute: LatencyStats;
+  /** Including the host-to-device and device-to-host transfers. */
+  latency: LatencyStats;
 }
 
-const FEWEST_RUNS = 8;
-const FIRST_WITHOUT_COPIES = 11;
-const MOST_LINES = 100;
+const MIN_RUNS = 8;
+const FIRST_MAJOR_WITHOUT_TRANSFERS = 11;
+const MAX_LINES = 100;
 
-/** trtexec at its best: as a graph, with a spinning wait, and one run at a time, as frames come. */
+/** trtexec's fastest settings for one run at a time: a CUDA graph and a spin wait. */
 function timingFlags({ recipe, engine, gapMs, seconds }: TimingJob): string[] {
   return [
     `--loadEngine=${engine}`,
     `--idleTime=${gapMs}`,
     `--duration=${seconds}`,
-    `--iterations=${FEWEST_RUNS}`,
+    `--iterations=${MIN_RUNS}`,
     // Otherwise a run is still under way when the sleep begins, and so the gap is shorter than asked.
     '--exposeDMA',
-    ...(versionOf(recipe.gpu).major < FIRST_WITHOUT_COPIES
+    ...(versionOf(recipe.gpu).major < FIRST_MAJOR_WITHOUT_TRANSFERS
       ? ['--useCudaGraph', '--useSpinWait']
       : ['--includeDataTransfers']),
     ...(recipe.shapes ? [`--shapes=${recipe.shapes}`] : []),
   ];
 }
 
-/** From its performance summary. Null unless every figure is there. */
+/** Parses trtexec's performance summary. Returns null unless every figure is there. */
 export function parseTimes(output: string): TrtexecTimes | null {
   const frames = Number(/Timing trace has (\d+) queries/.exec(output)?.[1]);
-  const spreadOf = (title: string): Spread => {
+  const latencyStats = (title: string): LatencyStats => {
     const line = new RegExp(`\\[I\\] ${title}: (min = .*)`).exec(output)?.[1] ?? '';
     const figure = (name: string): number => Number(new RegExp(`${name} = (\\S+) ms`).exec(line)?.[1]);
     return { frames, p50_ms: figure('median'), p99_ms: figure('percentile\\(99%\\)'), max_ms: figure('max') };
   };
-  const times = { compute: spreadOf('GPU Compute Time'), latency: spreadOf('Latency') };
+  const times = { compute: latencyStats('GPU Compute Time'), latency: latencyStats('Latency') };
   const figures = Object.values(times).flatMap(Object.values);
   return figures.every((figure) => Number.isFinite(figure) && figure > 0) ? times : null;
 }
@@ -67,15 +67,18 @@ export async function timeWithTrtexec(
     limits,
     signal,
     onLine(line) {
-      // There is one of these for every ten runs.
+      // trtexec prints such a line for every ten runs.
       if (line.includes('Average on ')) return;
       log.debug(line);
-      if ((parseErrorLine(line) || /Timing trace has|: min = /.test(line)) && kept.length < MOST_LINES) kept.push(line);
+      if ((parseErrorLine(line) || /Timing trace has|: min = /.test(line)) && kept.length < MAX_LINES) kept.push(line);
     },
   });
   const times = ending.status === 0 ? parseTimes(kept.join('\n')) : null;
   if (times) return times;
   const exit = ending.status === 0 ? 'printed no timing that can be read' : describeExit(ending.status, ending.signal);
-  const said = kept.map(parseErrorLine).find(Boolean);
-  throw new UserError('failed', `trtexec ${ending.hung ? 'hung, and was killed' : exit}${said ? ` (${said})` : ''}`);
+  const details = kept.map(parseErrorLine).find(Boolean);
+  throw new UserError(
+    'failed',
+    `trtexec ${ending.hung ? 'hung, and was killed' : exit}${details ? ` (${details})` : ''}`,
+  );
 }

@@ -6,14 +6,14 @@ import type { ModelSettings } from '../../models/settings.js';
 import { loadAddon } from '../../vision/addon.js';
 import { type Detector, openDetector } from '../../vision/detector/detector.js';
 import { type BenchPlan, runBench } from '../bench/bench.js';
-import { clocksUnder } from '../bench/measure.js';
-import { scenePictures } from '../bench/pictures.js';
+import { sceneImages } from '../bench/images.js';
+import { clockReader } from '../bench/measure.js';
 import type { BuiltEngine, GapPlan } from './step.js';
-import { playBothWays } from './zero-copy-frames.js';
+import { playCopiedAndZeroCopy } from './zero-copy-frames.js';
 
-// The entry point of the process in which a step uses the GPU. What it prints goes into the step's log.
+// The worker process in which a step uses the GPU. Its output goes into the step's log.
 
-const say = (line: string): void => console.log(line);
+const print = (line: string): void => console.log(line);
 
 function open({ order, file }: BuiltEngine, changes: Partial<ModelSettings> = {}): Promise<Detector> {
   return openDetector({
@@ -21,7 +21,7 @@ function open({ order, file }: BuiltEngine, changes: Partial<ModelSettings> = {}
     model: order.model,
     settings: { ...order.settings, ...changes, backend: 'tensorrt' },
     engine: { file, reason: 'its engine is under test' },
-    log: { error: say, warn: say, info: say, debug: say },
+    log: { error: print, warn: print, info: print, debug: print },
     anyNetwork: true,
     onFailure(message) {
       throw new UserError('failed', message);
@@ -29,7 +29,7 @@ function open({ order, file }: BuiltEngine, changes: Partial<ModelSettings> = {}
   });
 }
 
-const QUESTIONS = {
+const HANDLERS = {
   async bench({
     root,
     gapsMs,
@@ -39,8 +39,8 @@ const QUESTIONS = {
   }: BuiltEngine & GapPlan & Pick<BenchPlan, 'wake'> & { root: string }) {
     const detector = await open(engine);
     return runBench(
-      { detector, onProgress: say, readClocks: clocksUnder(root) },
-      { pictures: scenePictures(detector), pictureSource: 'test scene', gapsMs, seconds, wake, busyGap: false },
+      { detector, onProgress: print, readClocks: clockReader(root) },
+      { images: sceneImages(detector), imageSource: 'test scene', gapsMs, seconds, wake, busyGap: false },
     );
   },
 
@@ -48,10 +48,10 @@ const QUESTIONS = {
   async zeroCopy(engine: BuiltEngine) {
     if (!loadAddon().hasElement('nvvidconv')) return null;
     const detector = await open(engine, { classes: 'all', min_score: MIN_SCORE });
-    return playBothWays(detector, checkImageFile(engine.order.settings));
+    return playCopiedAndZeroCopy(detector, checkImageFile(engine.order.settings));
   },
 };
 
-export type Questions = typeof QUESTIONS;
+export type Requests = typeof HANDLERS;
 
-serveRequest(QUESTIONS);
+serveRequest(HANDLERS);

@@ -9,30 +9,30 @@ import type { Detector } from '../../vision/detector/detector.js';
 import { toDetections } from '../../vision/detector/results.js';
 import { gpuModulePath } from '../../vision/networks/gpu-modules.js';
 
-// Plays frames through nvvidconv into the frame loop. All of this belongs in a process that can be killed.
+// Plays frames through nvvidconv into the frame loop. This runs in the worker process, because it may hang.
 
 export interface Frames {
-  /** Of each frame. */
+  /** The boxes of each frame. */
   boxes: Box[][];
   p50_ms: number;
 }
 
-export interface FramesBothWays {
+export interface CopiedAndZeroCopy {
   copied: Frames;
   zeroCopy: Frames;
 }
 
-/** Three times round nvvidconv's pool. */
+/** Three times the size of nvvidconv's buffer pool. */
 const FRAMES = 12;
 const TIMEOUT_MS = 30_000;
 const FRAME_CAPS = capsFilter('video/x-raw,format=I420,width=1280,height=720');
-const PACE = capsFilter('video/x-raw,framerate=30/1');
+const FRAME_RATE_CAPS = capsFilter('video/x-raw,framerate=30/1');
 
 /** The frames go into NVMM first, where a decoder or a CSI camera leaves them. */
-function likeACamera(source: Partial<PipelineSpec>): Candidate {
+function cameraLikeRoute(source: Partial<PipelineSpec>): Candidate {
   const elements = [
     ...(source.elements ?? []),
-    PACE,
+    FRAME_RATE_CAPS,
     ...[element('nvvidconv'), capsFilter('video/x-raw(memory:NVMM),format=NV12')],
     ...[element('nvvidconv'), capsFilter('video/x-raw,format=RGBA')],
   ];
@@ -71,12 +71,12 @@ async function play({ addon, loop, listeners, labels }: Detector, route: Candida
   };
 }
 
-export async function playBothWays(detector: Detector, picture: string): Promise<FramesBothWays> {
+export async function playCopiedAndZeroCopy(detector: Detector, picture: string): Promise<CopiedAndZeroCopy> {
   const still = [element('videoconvert'), element('videoscale'), FRAME_CAPS, element('imagefreeze')];
   const [route] = await candidatesForFile(picture, false, still);
-  const photo = likeACamera({ ...route?.pipeline });
+  const photo = cameraLikeRoute({ ...route?.pipeline });
   const copied = await play(detector, photo, false);
   // The capture compares surfaces with their copies byte for byte. A stale one shows only where frames differ.
-  await play(detector, likeACamera({ elements: [element('videotestsrc', { pattern: 'ball' }), FRAME_CAPS] }), true);
+  await play(detector, cameraLikeRoute({ elements: [element('videotestsrc', { pattern: 'ball' }), FRAME_CAPS] }), true);
   return { copied, zeroCopy: await play(detector, photo, true) };
 }

@@ -13,7 +13,7 @@ interface StatusFlags extends ConfigFlags {
 
 async function status({ config, json }: StatusFlags): Promise<void> {
   const { env } = process;
-  // The service's config is closed to most users, and its socket is found without it.
+  // Most users cannot read the service's config, and the daemon's socket can be found without it.
   const { settings, fault } = loadSettingsOrDefaults({ file: config, env, needsCameras: false });
   const folders = searchedFolders(settings, env);
   const wanted = config !== undefined && !fault ? settings.device_id : null;
@@ -23,11 +23,10 @@ async function status({ config, json }: StatusFlags): Promise<void> {
     throw new UserError(
       'failed',
       `no daemon${wanted === null ? '' : ` for ${wanted}`} is running (looked in ${folders.join(' and ')})`,
-      `start it with ` +
-        '`sudo systemctl start steadyframe`, or, for one started by hand, ask as its user and with its --config',
+      'start it with `sudo systemctl start steadyframe`, or, if it was started by hand, run this as its user and with its --config',
     );
   }
-  if (fault && config !== undefined) console.error(`steadyframe: ${config} is not usable, so it was passed over`);
+  if (fault && config !== undefined) console.error(`steadyframe: ${config} is not usable, so it was ignored`);
   const { device, pid, uptime_ms, health } = daemon;
   if (json) console.log(JSON.stringify({ schema: 1, device, pid, uptime_ms, state: 'starting', ...health }));
   else console.log(statusSummary(daemon).map(printable).join('\n'));
@@ -35,7 +34,7 @@ async function status({ config, json }: StatusFlags): Promise<void> {
 
 export function addStatusCommand(program: Command): void {
   withConfigFlag(program.command('status'))
-    .description('show the running daemon at a glance')
+    .description('show a summary of the running daemon')
     .option('--json', 'print the health payload')
     .action(status);
 }

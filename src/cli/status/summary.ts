@@ -7,43 +7,44 @@ import { describeProgress } from '../../engines/progress.js';
 import type { DaemonStatus } from '../../outputs/status-socket/protocol.js';
 import { figuresOf } from '../tegrastats/figures.js';
 
-function figure(name: string, value: number | null, unit: string, digits = 0): string | null {
+function formatValue(name: string, value: number | null, unit: string, digits = 0): string | null {
   return value === null ? null : `${name} ${value.toFixed(digits)}${unit}`.trim();
 }
 
-const ZERO_COPY_WORDS: Record<string, string> = { on: 'zero-copy', failed: 'copies, as zero-copy failed' };
+const ZERO_COPY_LABELS: Record<string, string> = { on: 'zero-copy', failed: 'copies, as zero-copy failed' };
 
 function camera({ state, mode, fps, frames, skipped, dropped, reconnects, decoder, zero_copy }: CameraHealth): string {
   const isStreaming = state === 'streaming';
   const counts = Object.entries({ frames, skipped, dropped, reconnects }).map(
     ([name, count]) => count > 0 && `${name} ${count}`,
   );
-  const pace = mode === 'trigger' ? 'waits for triggers' : figure('', fps, ' fps', 1);
+  const rate = mode === 'trigger' ? 'waits for triggers' : formatValue('', fps, ' fps', 1);
   return joinParts(
     state,
-    isStreaming && pace,
+    isStreaming && rate,
     ...counts,
     isStreaming && decoder,
-    ZERO_COPY_WORDS[zero_copy?.state ?? 'off'],
+    ZERO_COPY_LABELS[zero_copy?.state ?? 'off'],
   );
 }
 
 function latency({ latency_ms: { p50, p95, p99, baseline }, baseline_provisional, window_s }: Health): string {
   if (p50 === null) return `no result in the last ${window_s} s`;
-  const figures = Object.entries({ p50, p95, p99 }).map(([name, ms]) => figure(name, ms, ' ms', 1));
-  const best = figure(baseline_provisional ? 'provisional baseline' : 'baseline', baseline, ' ms', 1);
-  return `${joinParts(...figures)} over ${window_s} s${best ? `; ${best}` : ''}`;
+  const figures = Object.entries({ p50, p95, p99 }).map(([name, ms]) => formatValue(name, ms, ' ms', 1));
+  const baselineText = formatValue(baseline_provisional ? 'provisional baseline' : 'baseline', baseline, ' ms', 1);
+  return `${joinParts(...figures)} over ${window_s} s${baselineText ? `; ${baselineText}` : ''}`;
 }
 
 function board({ board }: Health): string {
   const { cpuLoadPct, cpuMhz, gpuLoadPct, gpuMhz, hottestC } = figuresOf(board);
   const processor = (name: string, loadPct: number | null, mhz: number | null): string | false =>
-    (loadPct ?? mhz) !== null && [name, figure('', loadPct, '%'), figure('at', mhz, ' MHz')].filter(Boolean).join(' ');
+    (loadPct ?? mhz) !== null &&
+    [name, formatValue('', loadPct, '%'), formatValue('at', mhz, ' MHz')].filter(Boolean).join(' ');
   return joinParts(
     processor('CPU', cpuLoadPct, cpuMhz),
     processor('GPU', gpuLoadPct, gpuMhz),
-    board.ram_total_mb !== null && figure('RAM', board.ram_used_mb, ` of ${board.ram_total_mb} MB`),
-    figure('', hottestC, ' °C', 1),
+    board.ram_total_mb !== null && formatValue('RAM', board.ram_used_mb, ` of ${board.ram_total_mb} MB`),
+    formatValue('', hottestC, ' °C', 1),
   );
 }
 
@@ -95,13 +96,13 @@ function rowsOf(health: Health): Row[] {
 }
 
 export function statusSummary({ device, pid, uptime_ms, health }: DaemonStatus): string[] {
-  const life = joinParts(
+  const details = joinParts(
     health && `steadyframe ${health.version}`,
     `pid ${pid}`,
     `up ${describeDuration(uptime_ms / 1000)}`,
   );
   return [
-    `${device} is ${health?.state ?? 'starting'} (${life})`,
+    `${device} is ${health?.state ?? 'starting'} (${details})`,
     ...labelledLines(health ? rowsOf(health) : [['Model', 'being fetched']]),
   ];
 }

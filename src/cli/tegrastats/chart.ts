@@ -3,14 +3,14 @@ import type { Figures } from './figures.js';
 import type { LogSummary } from './summary.js';
 import type { Span } from './timeline.js';
 
-/** Samples come at a steady pace, which may be faster than their timestamps can tell. */
+/** Samples are evenly spaced, and may come faster than the one-second resolution of their timestamps. */
 function timeAxis({ elapsedS, samples }: LogSummary): { xTitle: string; xOf(span: Span): number } {
   if (elapsedS === 0) return { xTitle: 'sample', xOf: ({ index }) => index };
   const [xTitle, unitS] = elapsedS > 7200 ? ['hours', 3600] : elapsedS > 300 ? ['minutes', 60] : ['seconds', 1];
   return { xTitle, xOf: ({ index }) => (index / (samples - 1)) * (elapsedS / unitS) };
 }
 
-/** Where a point stands for many samples, heat and memory show their peak, and the rest their mean. */
+/** Where a point covers many samples, temperature and memory show their maximum, and the others their mean. */
 export function chartOf(summary: LogSummary, title: string): string {
   const { timeline, module } = summary;
   const { xTitle, xOf } = timeAxis(summary);

@@ -23,7 +23,7 @@ function writeChart(summary: LogSummary, file: string, svg: string): void {
     if (isSameFile(file, svg)) throw new Error('it is the log');
     writeFileSync(svg, chartOf(summary, file === '-' ? 'tegrastats' : basename(file)));
   } catch (error) {
-    throw new UserError('failed', `--svg: ${svg} cannot be written (${messageOf(error)})`, `choose another file`);
+    throw new UserError('failed', `--svg: ${svg} cannot be written (${messageOf(error)})`, 'choose another file');
   }
 }
 
@@ -40,7 +40,7 @@ async function summarise(file: string, { json, svg }: TegrastatsFlags): Promise<
   const unreadable = `${unreadableLines} unreadable ${unreadableLines === 1 ? 'line' : 'lines'}`;
   if (summary.samples === 0) {
     const content = unreadableLines > 0 ? `has ${unreadable} and no tegrastats output` : 'is empty';
-    throw new UserError('failed', `${file} ${content}`, `record a log with \`sudo tegrastats --logfile FILE\``);
+    throw new UserError('failed', `${file} ${content}`, 'record a log with `sudo tegrastats --logfile FILE`');
   }
   if (unreadableLines > 0) console.error(`steadyframe: skipped ${unreadable}, starting at line ${firstUnreadableLine}`);
   if (!json) console.log(describeSummary(summary));

@@ -1,13 +1,13 @@
 import { isChipSensor } from '../../board/jetson/sensors.js';
 import type { Board } from '../../common/types/board.js';
 
-/** One number for each thing that a sample shows. */
+/** A sample reduced to one number for each quantity. */
 export interface Figures {
   cpuLoadPct: number | null;
-  /** The middle core's, since a single core now and then reads far too low. */
+  /** The median over the cores, because a single core sometimes reads far too low. */
   cpuMhz: number | null;
   gpuLoadPct: number | null;
-  /** 0 while gated. */
+  /** 0 while the GPU is rail-gated. */
   gpuMhz: number | null;
   emcMhz: number | null;
   ramUsedMb: number | null;

@@ -1,12 +1,12 @@
 import { createReadStream } from 'node:fs';
 import { parseTegrastatsLine, type Sample } from '../../board/jetson/tegrastats-line.js';
-import { messageOf, UserError } from '../../common/errors.js';
+import { codeOf, messageOf, UserError } from '../../common/errors.js';
 import { LineSplitter } from '../../common/subprocess/line-splitter.js';
 
-const READ_PROBLEMS: Record<string, string> = {
-  ENOENT: 'there is no such file; check the path',
-  EACCES: 'this user may not read it',
-  EISDIR: 'is a folder; name the log itself',
+const READ_ERRORS: Record<string, [cause: string, fix?: string]> = {
+  ENOENT: ['there is no such file', 'check the path'],
+  EACCES: ['this user may not read it'],
+  EISDIR: ['is a folder', 'name the log itself'],
 };
 
 /** A saved log, or stdin for `-`, read a piece at a time. */
@@ -24,8 +24,8 @@ export class LogFile {
     try {
       for await (const text of input.setEncoding('utf8')) yield this.samplesIn(lines.add(text));
     } catch (error) {
-      const problem = READ_PROBLEMS[(error as NodeJS.ErrnoException).code ?? ''];
-      throw new UserError('failed', `${this.file}: ${problem ?? `cannot be read: ${messageOf(error)}`}`);
+      const [cause, fix] = READ_ERRORS[codeOf(error)] ?? [`cannot be read: ${messageOf(error)}`];
+      throw new UserError('failed', `${this.file}: ${cause}`, fix);
     }
     yield this.samplesIn(lines.add('\n'));
   }

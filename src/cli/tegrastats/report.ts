@@ -57,7 +57,7 @@ function heat({ hottestC, throttleC, module }: LogSummary): string[] {
   return ['Heat', `  at most ${hottestC.highest.toFixed(1)} °C; ${limit}`];
 }
 
-/** Plain text, fit for a forum post. */
+/** Plain text, suitable for a forum post. */
 export function describeSummary(summary: LogSummary): string {
   const troubles = likelyTrouble(summary).flatMap(({ cause, evidence, remedy }) => [
     `  ${cause}: ${evidence}`,

@@ -1,6 +1,5 @@
 import type { Sample } from '../../board/jetson/tegrastats-line.js';
 import type { Board, ClockName } from '../../common/types/board.js';
-import { ClockUsage } from './clock-usage.js';
 import { figuresOf } from './figures.js';
 import { Range } from './range.js';
 import { Timeline } from './timeline.js';
@@ -10,8 +9,8 @@ export const BUSY_PCT = 90;
 export const FULL_RAM_PCT = 90;
 
 /** A longer step between two timestamps, or one backwards, is a break in the log or a date being set. */
-const LONGEST_STEP_S = 600;
-/** Garbled lines can make up names without end. */
+const MAX_STEP_S = 600;
+/** Garbled lines could otherwise add sensor and rail names without limit. */
 const MAX_NAMES = 64;
 
 export interface Module {
@@ -20,7 +19,7 @@ export interface Module {
 }
 
 /** A log does not name its board, but each family has a sensor that those after it in this list lack. */
-const MODULES: [sensor: RegExp, module: Module][] = [
+const MODULE_BY_SENSOR: [sensor: RegExp, module: Module][] = [
   [/^soc\d{3}$/, { family: 'Thor', throttleC: 109 }],
   [/^soc\d$/, { family: 'Orin', throttleC: 99 }],
   [/^aux$/, { family: 'Xavier', throttleC: 90 }],
@@ -31,7 +30,7 @@ const MODULES: [sensor: RegExp, module: Module][] = [
 const LOWEST_THROTTLE_C = 90;
 
 function moduleOf({ temps_c }: Board): Module | null {
-  return MODULES.find(([sensor]) => Object.keys(temps_c).some((name) => sensor.test(name)))?.[1] ?? null;
+  return MODULE_BY_SENSOR.find(([sensor]) => Object.keys(temps_c).some((name) => sensor.test(name)))?.[1] ?? null;
 }
 
 function addByName(ranges: Map<string, Range>, values: Record<string, number>): void {
@@ -41,7 +40,7 @@ function addByName(ranges: Map<string, Range>, values: Record<string, number>): 
   }
 }
 
-/** What a log adds up to. Its size does not depend on the log's. */
+/** The statistics of a log. Memory use does not depend on the log's length. */
 export class LogSummary {
   samples = 0;
   /** Zero without timestamps. */
@@ -61,7 +60,7 @@ export class LogSummary {
   readonly hottestC = new Range();
   readonly tempsC = new Map<string, Range>();
   readonly railsMw = new Map<string, Range>();
-  /** Samples in which each was so. */
+  /** The number of samples in each condition. */
   readonly counts = { hot: 0, cpuBusy: 0, gpuBusy: 0, ramFull: 0 };
   readonly timeline = new Timeline();
   private lastTimeMs: number | null = null;
@@ -99,7 +98,36 @@ export class LogSummary {
   private advanceTo(timeMs: number | null): void {
     if (timeMs === null) return;
     const stepS = (timeMs - (this.lastTimeMs ?? timeMs)) / 1000;
-    if (stepS > 0 && stepS <= LONGEST_STEP_S) this.elapsedS += stepS;
+    if (stepS > 0 && stepS <= MAX_STEP_S) this.elapsedS += stepS;
     this.lastTimeMs = timeMs;
+  }
+}
+
+/** Well clear of the jitter in tegrastats' readings. */
+const LOW_SHARE_OF_MAX = 0.8;
+
+/** A histogram of one clock's frequency. Which frequencies count as low is known only after the whole log is read. */
+export class ClockUsage {
+  readonly range = new Range();
+  private readonly samplesAt = { cool: new Map<number, number>(), hot: new Map<number, number>() };
+
+  /** No module's locked clock is at or below `idleMhz`, so a log that never exceeds it is low throughout. */
+  constructor(private readonly idleMhz: number) {}
+
+  get lowBelowMhz(): number {
+    return Math.max(this.idleMhz + 1, Math.round(this.range.highest * LOW_SHARE_OF_MAX));
+  }
+
+  add(mhz: number | null, isHot: boolean): void {
+    if (mhz === null) return;
+    this.range.add(mhz);
+    const counts = this.samplesAt[isHot ? 'hot' : 'cool'];
+    counts.set(mhz, (counts.get(mhz) ?? 0) + 1);
+  }
+
+  /** The share of this clock's samples that were low while the board was cool, or hot. */
+  lowShare(when: 'cool' | 'hot'): number {
+    const low = [...this.samplesAt[when]].filter(([mhz]) => mhz < this.lowBelowMhz);
+    return low.reduce((sum, [, samples]) => sum + samples, 0) / (this.range.count || 1);
   }
 }

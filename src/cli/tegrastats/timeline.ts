@@ -4,7 +4,7 @@ import { Range } from './range.js';
 export const MAX_SPANS = 512;
 
 export interface Span {
-  /** Of its first sample. */
+  /** The index of its first sample. */
   index: number;
   ranges: Partial<Record<keyof Figures, Range>>;
 }
@@ -14,7 +14,7 @@ function rangeIn(span: Span, name: string): Range {
   return span.ranges[name as keyof Figures] as Range;
 }
 
-/** A log of any length as a few hundred spans. When they run out, neighbours are joined. */
+/** Downsamples a log of any length to at most MAX_SPANS spans, by merging neighbours when the limit is reached. */
 export class Timeline {
   spans: Span[] = [];
   private samples = 0;

@@ -1,8 +1,8 @@
 import { CLOCK_NAMES } from '../../common/types/board.js';
 import { BUSY_PCT, FULL_RAM_PCT, type LogSummary, NEAR_THROTTLE_C } from './summary.js';
 
-/** Less than this is a passing moment. */
-const NOTABLE_SHARE = 0.05;
+/** A condition that lasts for a smaller share of the log is not reported. */
+const MIN_REPORTED_SHARE = 0.05;
 const SUSTAINED_SHARE = 0.25;
 
 export interface Trouble {
@@ -16,13 +16,13 @@ export function percent(share: number): string {
   return share > 0 && share < 0.005 ? 'under 1%' : `${Math.round(100 * share)}%`;
 }
 
-function lowClocks({ clocks }: LogSummary, when: 'cool' | 'hot', leastShare: number): string {
-  const low = CLOCK_NAMES.filter((name) => clocks[name].lowShare(when) > leastShare);
+function lowClocks({ clocks }: LogSummary, when: 'cool' | 'hot', minShare: number): string {
+  const low = CLOCK_NAMES.filter((name) => clocks[name].lowShare(when) > minShare);
   return low.map((name) => `${name.toUpperCase()} ${percent(clocks[name].lowShare(when))}`).join(', ');
 }
 
 function unlocked(summary: LogSummary): Trouble | null {
-  const low = lowClocks(summary, 'cool', NOTABLE_SHARE);
+  const low = lowClocks(summary, 'cool', MIN_REPORTED_SHARE);
   if (!low) return null;
   return {
     cause: 'clocks_unlocked',
@@ -46,7 +46,7 @@ function heat(summary: LogSummary): Trouble | null {
 }
 
 function saturation({ counts, samples }: LogSummary): Trouble[] {
-  const kinds: [count: number, leastShare: number, cause: string, state: string, remedy: string][] = [
+  const kinds: [count: number, minShare: number, cause: string, state: string, remedy: string][] = [
     [
       counts.cpuBusy,
       SUSTAINED_SHARE,
@@ -63,14 +63,14 @@ function saturation({ counts, samples }: LogSummary): Trouble[] {
     ],
     [
       counts.ramFull,
-      NOTABLE_SHARE,
+      MIN_REPORTED_SHARE,
       'memory_pressure',
       `Memory was at least ${FULL_RAM_PCT}% full`,
       'Stop other programs, such as the desktop, or use a smaller model.',
     ],
   ];
-  return kinds.flatMap(([count, leastShare, cause, state, remedy]) =>
-    count / samples > leastShare
+  return kinds.flatMap(([count, minShare, cause, state, remedy]) =>
+    count / samples > minShare
       ? { cause, evidence: `${state} for ${percent(count / samples)} of the time.`, remedy }
       : [],
   );
@@ -81,11 +81,11 @@ function reducedMode({ coresOff }: LogSummary): Trouble | null {
   return {
     cause: 'power_mode',
     evidence: `The power mode keeps ${coresOff.highest} of the CPU cores off.`,
-    remedy: 'If that is not meant, `steadyframe clocks show` lists the modes.',
+    remedy: 'If that is not intended, `steadyframe clocks show` lists the modes.',
   };
 }
 
-/** Only likely: a log has no latency in it, and no field for throttling or over-current. */
+/** These are only likely causes, because a log has no latency, throttling or over-current field. */
 export function likelyTrouble(summary: LogSummary): Trouble[] {
   return [heat(summary), unlocked(summary), ...saturation(summary), reducedMode(summary)].filter(
     (trouble) => trouble !== null,

@@ -9,10 +9,10 @@ import { readAccess } from '../../config/broker-access.js';
 import { defaultSettings, loadSettingsOrDefaults } from '../../config/load.js';
 import type { Settings } from '../../config/settings.js';
 import { type ConfigFlags, numberBetween, openContext, withConfigFlag } from '../context.js';
-import { FleetFeed } from './feed.js';
 import { Fleet } from './fleet.js';
 import { Screen } from './screen.js';
-import { draw, type Picture, UNLIMITED } from './table.js';
+import { FleetSubscriber } from './subscriber.js';
+import { draw, type FleetView, UNLIMITED } from './table.js';
 
 const TERMINAL_INTERVAL_S = 1;
 const PIPE_INTERVAL_S = 5;
@@ -33,14 +33,14 @@ function settingsFor(url: string | undefined, flags: WatchFlags): Settings {
   const { config, topicPrefix, username, passwordFile, caFile, certFile, keyFile } = flags;
   const files = { password_file: passwordFile, ca_file: caFile, cert_file: certFile, key_file: keyFile };
   const overrides = { mqtt: { url, username, topic_prefix: topicPrefix, ...files } };
-  // This device's password must not go to whichever broker is named.
+  // This device's password must not be sent to another broker that is named on the command line.
   if (url !== undefined && config === undefined) return defaultSettings({ env, overrides });
 
   const { settings, fault } = loadSettingsOrDefaults({ file: config, env, overrides, needsCameras: false });
   if (fault && config !== undefined) throw fault;
   if (fault) {
-    // The service's config is closed to most users, and its broker is often the default one.
-    console.error(`steadyframe: the config was passed over: ${fault.message}`);
+    // Most users cannot read the service's config, and its broker is often the default one.
+    console.error(`steadyframe: the config was ignored: ${fault.message}`);
     return defaultSettings({ env, overrides });
   }
   if (url !== undefined && splitCredentials(url).username !== null) {
@@ -50,22 +50,22 @@ function settingsFor(url: string | undefined, flags: WatchFlags): Settings {
   return settings;
 }
 
-function textOf(picture: Picture): string {
-  return draw(picture, UNLIMITED).lines.join('\n');
+function textOf(view: FleetView): string {
+  return draw(view, UNLIMITED).lines.join('\n');
 }
 
-/** Until a signal, or the key that quits. */
-function showLive(feed: FleetFeed, picture: () => Picture, intervalS: number | undefined): Promise<void> {
+/** Shows the table until a stop signal or the quit key. */
+function showLive(subscriber: FleetSubscriber, view: () => FleetView, intervalS: number | undefined): Promise<void> {
   const { stdout, env } = process;
   return withStopSignal(async (signal) => {
-    const screen = stdout.isTTY && env.TERM !== 'dumb' ? new Screen(picture, () => process.emit('SIGINT')) : null;
+    const screen = stdout.isTTY && env.TERM !== 'dumb' ? new Screen(view, () => process.emit('SIGINT')) : null;
     const show = (): void => {
       if (screen) screen.show();
-      else if (!stdout.writableNeedDrain) stdout.write(`${textOf(picture())}\n\n`);
+      else if (!stdout.writableNeedDrain) stdout.write(`${textOf(view())}\n\n`);
     };
     const timer = setInterval(show, 1000 * (intervalS ?? (screen ? TERMINAL_INTERVAL_S : PIPE_INTERVAL_S)));
     screen?.start();
-    feed.once('settled', show);
+    subscriber.once('settled', show);
     await once(signal, 'abort');
     clearInterval(timer);
     screen?.stop();
@@ -73,31 +73,33 @@ function showLive(feed: FleetFeed, picture: () => Picture, intervalS: number | u
 }
 
 async function watch(url: string | undefined, flags: WatchFlags): Promise<void> {
-  // Takes a password in the URL out of the process list.
+  // Hides a password in the URL from the process list.
   process.title = 'steadyframe watch';
   const { settings, redactor } = openContext(settingsFor(url, flags));
   const access = readAccess(settings.mqtt);
   const broker = redactor.redact(access.url);
   const prefix = settings.mqtt.topic_prefix;
   const fleet = new Fleet();
-  const feed = new FleetFeed(access, prefix).on('message', (message) => fleet.receive(message, monotonicMs()));
-  const picture = (): Picture => ({
+  const subscriber = new FleetSubscriber(access, prefix).on('message', (message) =>
+    fleet.receive(message, monotonicMs()),
+  );
+  const view = (): FleetView => ({
     title: `${broker} at ${new Date().toTimeString().slice(0, 8)}`,
-    trouble: feed.trouble && redactor.redact(feed.trouble),
+    error: subscriber.error && redactor.redact(subscriber.error),
     prefix,
-    devices: fleet.view(monotonicMs(), feed.trouble === null),
+    devices: fleet.view(monotonicMs(), subscriber.error === null),
     ignored: fleet.ignored,
   });
 
-  feed.start();
+  subscriber.start();
   try {
-    if (!flags.once) return await showLive(feed, picture, flags.interval);
-    await once(feed, 'settled');
-    const seen = picture();
-    if (seen.trouble !== null) throw new UserError('failed', printable(`${broker}: ${seen.trouble}`));
+    if (!flags.once) return await showLive(subscriber, view, flags.interval);
+    await once(subscriber, 'settled');
+    const seen = view();
+    if (seen.error !== null) throw new UserError('failed', printable(`${broker}: ${seen.error}`));
     console.log(textOf(seen));
   } finally {
-    feed.stop();
+    subscriber.stop();
   }
 }
 

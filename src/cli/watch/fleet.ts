@@ -1,12 +1,12 @@
 import { topicNameProblem } from '../../config/topic-names.js';
 import type { IncomingMessage } from '../../outputs/mqtt/session.js';
-import { type Digest, digestOf } from './digest.js';
+import { type HealthSummary, summariseHealth } from './health-summary.js';
 
 export const MAX_DEVICES = 10_000;
 const MISSED_REPORTS = 3;
 const GRACE_S = 5;
-/** For a release that does not tell its interval. */
-const USUAL_INTERVAL_S = 5;
+/** For a release whose health has no `interval_s`. */
+const DEFAULT_INTERVAL_S = 5;
 
 /** In the order of the table: what needs attention comes first. */
 export const DEVICE_STATES = [
@@ -25,15 +25,15 @@ export type DeviceState = (typeof DEVICE_STATES)[number];
 export interface DeviceView {
   id: string;
   state: DeviceState;
-  /** Only while it describes the present. */
-  health: Digest | null;
-  /** Of its last health message. */
+  /** Null unless the device is online and its health is recent. */
+  health: HealthSummary | null;
+  /** The age of its last health message. */
   ageS: number | null;
 }
 
 interface Device {
   status: 'online' | 'offline' | null;
-  report: { digest: Digest | null; atMs: number } | null;
+  report: { summary: HealthSummary | null; atMs: number } | null;
 }
 
 function viewOf(id: string, { status, report }: Device, nowMs: number, connected: boolean): DeviceView {
@@ -42,9 +42,9 @@ function viewOf(id: string, { status, report }: Device, nowMs: number, connected
   if (!connected) return without('unknown');
   if (status === 'offline') return without('offline');
   if (ageS === null) return without('online');
-  const health = report?.digest;
+  const health = report?.summary;
   if (!health) return without('unreadable');
-  const isStale = ageS > MISSED_REPORTS * (health.intervalS ?? USUAL_INTERVAL_S) + GRACE_S;
+  const isStale = ageS > MISSED_REPORTS * (health.intervalS ?? DEFAULT_INTERVAL_S) + GRACE_S;
   return isStale ? without('stale') : { id, state: health.state, health, ageS };
 }
 
@@ -87,9 +87,9 @@ export class Fleet {
 
   private readReport(payload: Buffer, retained: boolean, nowMs: number): Device['report'] {
     if (payload.length === 0) return null;
-    const digest = digestOf(payload);
-    // The sender's clock may be wrong, so it is asked only about a message that the broker had stored.
-    const storedForMs = retained && digest?.epochMs ? Math.max(0, this.wallClockMs() - digest.epochMs) : 0;
-    return { digest, atMs: nowMs - storedForMs };
+    const summary = summariseHealth(payload);
+    // The sender's clock may be wrong, so its timestamp is used only for a retained message.
+    const retainedForMs = retained && summary?.epochMs ? Math.max(0, this.wallClockMs() - summary.epochMs) : 0;
+    return { summary, atMs: nowMs - retainedForMs };
   }
 }

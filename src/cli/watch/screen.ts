@@ -1,11 +1,11 @@
 import { emitKeypressEvents, type Key } from 'node:readline';
-import { draw, type Picture } from './table.js';
+import { draw, type FleetView } from './table.js';
 
 // The alternate screen, no cursor, and no wrapping, in case the terminal finds a character wider than we do.
 const ENTER = '\x1b[?1049h\x1b[?25l\x1b[?7l';
 const LEAVE = '\x1b[?7h\x1b[?25h\x1b[?1049l';
 const FALLBACK_SIZE = { columns: 80, rows: 24 };
-const LINES_ROUND_THE_DEVICES = 4;
+const HEADER_AND_FOOTER_LINES = 4;
 
 /** The table in a terminal: redrawn in place, fitted to the window, and scrolled by the keys. */
 export class Screen {
@@ -13,7 +13,7 @@ export class Screen {
   private readonly leave = (): void => void process.stdout.write(LEAVE);
 
   constructor(
-    private readonly picture: () => Picture,
+    private readonly view: () => FleetView,
     private readonly onQuit: () => void,
   ) {}
 
@@ -38,7 +38,7 @@ export class Screen {
   show(): void {
     const { stdout } = process;
     const { columns, rows } = this.size();
-    const { lines, skipped } = draw(this.picture(), {
+    const { lines, skipped } = draw(this.view(), {
       columns,
       rows,
       skipped: this.skipped,
@@ -49,14 +49,14 @@ export class Screen {
     stdout.write(`\x1b[H${lines.map((line) => `\x1b[2K${line}`).join('\n')}${below}`);
   }
 
-  /** A serial console tells no size. */
+  /** A serial console reports no size. */
   private size(): typeof FALLBACK_SIZE {
     const { columns, rows } = process.stdout;
     return columns > 0 && rows > 0 ? { columns, rows } : FALLBACK_SIZE;
   }
 
   private onKey({ name = '', ctrl }: Key): void {
-    const page = Math.max(1, this.size().rows - LINES_ROUND_THE_DEVICES);
+    const page = Math.max(1, this.size().rows - HEADER_AND_FOOTER_LINES);
     const steps: Record<string, number> = {
       up: -1,
       down: 1,

@@ -1,18 +1,20 @@
+import truncate from 'cli-truncate';
+import stringWidth from 'string-width';
+import wrapAnsi from 'wrap-ansi';
 import { joinParts, printable } from '../../common/text.js';
 import { describeDuration } from '../../common/time.js';
 import { DEVICE_STATES, type DeviceState, type DeviceView, MAX_DEVICES } from './fleet.js';
-import { clip, widthOf } from './text-width.js';
 
 const GAP = '  ';
 const UNKNOWN = '-';
-const LEAST_FOR_FINDINGS = 16;
-const LEAST_FOR_DEVICE = 12;
-const MOST_LINES_OF_TROUBLE = 3;
+const MIN_FINDINGS_WIDTH = 16;
+const MIN_DEVICE_WIDTH = 12;
+const MAX_ERROR_LINES = 3;
 
-export interface Picture {
+export interface FleetView {
   /** Which broker, and when. */
   title: string;
-  trouble: string | null;
+  error: string | null;
   prefix: string;
   devices: DeviceView[];
   ignored: number;
@@ -31,20 +33,20 @@ export const UNLIMITED: Viewport = { columns: Infinity, rows: Infinity, skipped:
 interface Column {
   heading: string;
   cell(device: DeviceView): string | null | undefined;
-  isFigure?: true;
+  isNumeric?: true;
 }
 
 const COLUMNS: Column[] = [
   { heading: 'DEVICE', cell: ({ id }) => id },
   { heading: 'STATE', cell: ({ state }) => state },
-  { heading: 'CAMERAS', isFigure: true, cell: ({ health }) => health && `${health.streaming}/${health.cameras}` },
-  { heading: 'FPS', isFigure: true, cell: ({ health }) => health?.fps?.toFixed(1) },
-  { heading: 'P50 MS', isFigure: true, cell: ({ health }) => health?.p50Ms?.toFixed(1) },
-  { heading: 'P99 MS', isFigure: true, cell: ({ health }) => health?.p99Ms?.toFixed(1) },
-  { heading: 'BASELINE', isFigure: true, cell: ({ health }) => health?.baselineMs?.toFixed(1) },
-  { heading: 'AGE', isFigure: true, cell: ({ ageS }) => (ageS === null ? null : describeDuration(ageS)) },
+  { heading: 'CAMERAS', isNumeric: true, cell: ({ health }) => health && `${health.streaming}/${health.cameras}` },
+  { heading: 'FPS', isNumeric: true, cell: ({ health }) => health?.fps?.toFixed(1) },
+  { heading: 'P50 MS', isNumeric: true, cell: ({ health }) => health?.p50Ms?.toFixed(1) },
+  { heading: 'P99 MS', isNumeric: true, cell: ({ health }) => health?.p99Ms?.toFixed(1) },
+  { heading: 'BASELINE', isNumeric: true, cell: ({ health }) => health?.baselineMs?.toFixed(1) },
+  { heading: 'AGE', isNumeric: true, cell: ({ ageS }) => (ageS === null ? null : describeDuration(ageS)) },
 ];
-const FIRST_TO_GO = ['BASELINE', 'CAMERAS', 'P99 MS', 'AGE'];
+const DROP_ORDER = ['BASELINE', 'CAMERAS', 'P99 MS', 'AGE'];
 
 const [BOLD, RED, GREEN, YELLOW] = [1, 31, 32, 33];
 const COLOURS: Partial<Record<DeviceState, number>> = {
@@ -62,14 +64,14 @@ function findingsOf({ health }: DeviceView): string {
   return joinParts(...health.findings, more > 0 && `${more} more`);
 }
 
-function summaryOf({ devices, prefix, ignored, trouble }: Picture): string {
+function summaryOf({ devices, prefix, ignored, error }: FleetView): string {
   const counts = DEVICE_STATES.map((wanted) => {
     const { length } = devices.filter(({ state }) => state === wanted);
     return length > 0 && `${length} ${wanted}`;
   });
   const found =
     devices.length === 0
-      ? trouble === null && `no device under ${prefix}/; if they use another prefix, give --topic-prefix`
+      ? error === null && `no device under ${prefix}/; if they use another prefix, give --topic-prefix`
       : `${devices.length} ${devices.length === 1 ? 'device' : 'devices'}: ${joinParts(...counts)}`;
   return [
     found,
@@ -80,51 +82,48 @@ function summaryOf({ devices, prefix, ignored, trouble }: Picture): string {
     .join('; ');
 }
 
-/** A trouble ends in its fix, which clipping would cut off. */
+/** An error ends with its fix, so it is wrapped rather than truncated. */
 function wrap(text: string, columns: number): string[] {
-  const lines: string[] = [];
-  for (const word of text.split(' ')) {
-    const last = lines.at(-1);
-    const joins =
-      last !== undefined && (widthOf(`${last} ${word}`) <= columns || lines.length >= MOST_LINES_OF_TROUBLE);
-    lines.push(joins ? `${lines.pop()} ${word}` : word);
-  }
-  return lines;
+  const lines = wrapAnsi(printable(text), columns).split('\n');
+  return [...lines.slice(0, MAX_ERROR_LINES - 1), lines.slice(MAX_ERROR_LINES - 1).join(' ')];
 }
 
-/** The heading, then a line for each device. In a narrow window the lesser columns go, and then long names shrink. */
+/**
+ * The heading, then a line for each device. In a narrow window, columns are dropped first and then long names are
+ * truncated.
+ */
 function tableOf(devices: DeviceView[], columns: number): string[] {
   let shown = COLUMNS.map((column) => {
     const cells = [column.heading, ...devices.map((device) => printable(column.cell(device) ?? UNKNOWN))];
-    return { ...column, cells, width: Math.max(...cells.map(widthOf)) };
+    return { ...column, cells, width: Math.max(...cells.map((cell) => stringWidth(cell))) };
   });
-  const excess = (): number => shown.reduce((sum, { width }) => sum + width + GAP.length, LEAST_FOR_FINDINGS) - columns;
-  for (const heading of FIRST_TO_GO) if (excess() > 0) shown = shown.filter((column) => column.heading !== heading);
+  const excess = (): number => shown.reduce((sum, { width }) => sum + width + GAP.length, MIN_FINDINGS_WIDTH) - columns;
+  for (const heading of DROP_ORDER) if (excess() > 0) shown = shown.filter((column) => column.heading !== heading);
   const [names] = shown;
-  if (names && excess() > 0) names.width = Math.max(Math.min(names.width, LEAST_FOR_DEVICE), names.width - excess());
+  if (names && excess() > 0) names.width = Math.max(Math.min(names.width, MIN_DEVICE_WIDTH), names.width - excess());
 
   return ['FINDINGS', ...devices.map(findingsOf)].map((findings, row) => {
-    const cells = shown.map(({ cells, width, isFigure }) => {
-      const text = clip(cells[row] ?? '', width);
-      const padding = ' '.repeat(width - widthOf(text));
-      return isFigure ? padding + text : text + padding;
+    const cells = shown.map(({ cells, width, isNumeric }) => {
+      const text = truncate(cells[row] ?? '', width);
+      const padding = ' '.repeat(width - stringWidth(text));
+      return isNumeric ? padding + text : text + padding;
     });
     return [...cells, findings].join(GAP).trimEnd();
   });
 }
 
-/** The lines to show, safe to print and within the viewport. Also gives how far it really is scrolled. */
-export function draw(picture: Picture, viewport: Viewport): { lines: string[]; skipped: number } {
+/** Returns the lines to show, safe to print and within the viewport, and the scroll position after clamping. */
+export function draw(view: FleetView, viewport: Viewport): { lines: string[]; skipped: number } {
   const { columns, rows, colour } = viewport;
-  const { title, trouble, devices } = picture;
+  const { title, error, devices } = view;
   const line = (text: string, style?: number): string => {
-    const fitted = clip(printable(text), columns);
+    const fitted = truncate(printable(text), columns);
     return colour && style ? `\x1b[${style}m${fitted}\x1b[0m` : fitted;
   };
   const top = [
     line(title),
-    ...(trouble === null ? [] : wrap(trouble, columns).map((text) => line(text, RED))),
-    line(summaryOf(picture)),
+    ...(error === null ? [] : wrap(error, columns).map((text) => line(text, RED))),
+    line(summaryOf(view)),
   ].filter(Boolean);
 
   const fitsWhole = top.length + 1 + devices.length <= rows;

@@ -1,11 +1,11 @@
 import t from 'tap';
-import { asChart, asText } from '../../../dist/cli/bench/present.js';
-import { spreadOf } from '../../../dist/cli/bench/report.js';
+import { asChart, asText } from '../../../dist/cli/bench/format.js';
+import { latencyStats } from '../../../dist/cli/bench/report.js';
 import { verdict } from '../../../dist/cli/bench/verdict.js';
 
 const cell = (gap_ms, ms, gpu_mhz = 1000) => ({
   gap_ms,
-  ...spreadOf([ms]),
+  ...latencyStats([ms]),
   stages_ms: null,
   clocks: { gpu_mhz, cpu_mhz: null, emc_mhz: null },
 });
@@ -17,7 +17,7 @@ function reportWith(woken, changes = {}) {
     device: 'GPU',
     pictures: null,
     wake: 'tiny',
-    floor: spreadOf([1]),
+    floor: latencyStats([1]),
     rows: [
       { remedy: 'pageable', title: 'pageable', gaps: [cell(0, 4), cell(33, 5)] },
       { remedy: 'graph', title: '+ graph', gaps: [cell(0, 1.2), cell(33, 2)] },
@@ -31,7 +31,7 @@ const words = (...args) => verdict(reportWith(...args)).join('\n');
 
 t.test('percentiles are by nearest rank', async (t) => {
   const times = Array.from({ length: 200 }, (_, index) => 200 - index);
-  t.same(spreadOf(times), { frames: 200, p50_ms: 100, p99_ms: 198, max_ms: 200 });
+  t.same(latencyStats(times), { frames: 200, p50_ms: 100, p99_ms: 198, max_ms: 200 });
 });
 
 t.test('the verdict says whether latency is flat, and what each remedy saves', async (t) => {

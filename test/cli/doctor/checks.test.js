@@ -32,7 +32,7 @@ function settingsWith(changes) {
   return settings;
 }
 
-async function subjectOn(board, changes = {}) {
+async function contextOn(board, changes = {}) {
   const env = { PATH: board.bin };
   const settings = {
     ...settingsWith({ ...changes, platform: { root: board.root } }),
@@ -54,27 +54,27 @@ t.test('board and release', async (t) => {
     t.equal(checkRelease({ platform: { kind: 'jetson', l4t } }).result, result, l4t);
   t.equal(checkRelease({ platform: { kind: 'jetson', l4t: null } }).result, 'skip');
   const board = simulatedBoard(t, 'thor');
-  t.match(await checkBoard(await subjectOn(board)), { result: 'pass', detail: /AGX Thor$/ });
+  t.match(await checkBoard(await contextOn(board)), { result: 'pass', detail: /AGX Thor$/ });
   board.removeTool('tegrastats');
-  t.match(await checkBoard(await subjectOn(board)), { result: 'warn', detail: /without tegrastats$/ });
+  t.match(await checkBoard(await contextOn(board)), { result: 'warn', detail: /without tegrastats$/ });
 });
 
 t.test('clocks, power mode and heat', async (t) => {
   const board = simulatedBoard(t);
-  const withClocks = (clocks) => subjectOn(board, { clocks });
-  const subject = await withClocks({ power_mode: '7w' });
+  const withClocks = (clocks) => contextOn(board, { clocks });
+  const context = await withClocks({ power_mode: '7w' });
   t.equal((await checkClocks(await withClocks({ lock: false }))).result, 'skip');
   board.set({ refusedWrites: ['devfreq'] });
   await t.rejects(clockCommands(board).lock());
-  t.match(await checkClocks(subject), {
+  t.match(await checkClocks(context), {
     result: 'fail',
     detail: /did not take: the GPU clock/,
     fix: /^check that \/sys/,
   });
   board.set({ refusedWrites: undefined });
   await clockCommands(board, { power_mode: '7W' }).lock();
-  t.match(await checkClocks(subject), { result: 'pass', detail: 'locked: CPU 1344 MHz, GPU 918 MHz, EMC 3199 MHz' });
-  t.match(await checkPowerMode(subject), { result: 'warn', fix: /needs a reboot.*sudo nvpmodel -m 3/ });
+  t.match(await checkClocks(context), { result: 'pass', detail: 'locked: CPU 1344 MHz, GPU 918 MHz, EMC 3199 MHz' });
+  t.match(await checkPowerMode(context), { result: 'warn', fix: /needs a reboot.*sudo nvpmodel -m 3/ });
   t.match(await checkPowerMode(await withClocks({ power_mode: 'turbo' })), { result: 'fail', fix: /MAXN_SUPER/ });
   for (const [inject, result] of [
     [() => board.heat(80), 'pass'],
@@ -82,14 +82,14 @@ t.test('clocks, power mode and heat', async (t) => {
     [() => board.throttle(), 'fail'],
   ]) {
     inject();
-    t.equal((await checkHeat(subject)).result, result);
+    t.equal((await checkHeat(context)).result, result);
   }
 });
 
 t.test('a discrete GPU', async (t) => {
   const board = simulatedBoard(t, 'discrete');
-  const optedIn = await subjectOn(board, { clocks: { lock_discrete_gpu: true } });
-  t.equal((await checkClocks(await subjectOn(board))).result, 'skip');
+  const optedIn = await contextOn(board, { clocks: { lock_discrete_gpu: true } });
+  t.equal((await checkClocks(await contextOn(board))).result, 'skip');
   t.equal((await checkClocks(optedIn)).result, 'fail');
   await clockCommands(board).lock();
   t.equal((await checkClocks(optedIn)).result, 'pass');
@@ -101,18 +101,18 @@ t.test('a discrete GPU', async (t) => {
 
 t.test('disk, time, and a model that is yet to be downloaded', async (t) => {
   const board = simulatedBoard(t, 'none');
-  const subject = await subjectOn(board, { outbox: { max_mb: 2 ** 40 } });
-  t.match(await checkDisk(subject), { result: 'warn', fix: /MB free/ });
-  t.match(await checkModel(subject), { result: 'warn', detail: /yolox-nano has not been downloaded/ });
-  t.match(await checkTime(subject, 13_000), { result: 'fail', detail: /not set: it says 1970/ });
+  const context = await contextOn(board, { outbox: { max_mb: 2 ** 40 } });
+  t.match(await checkDisk(context), { result: 'warn', fix: /MB free/ });
+  t.match(await checkModel(context), { result: 'warn', detail: /yolox-nano has not been downloaded/ });
+  t.match(await checkTime(context, 13_000), { result: 'fail', detail: /not set: it says 1970/ });
   board.set({ timeUnsynchronised: true });
-  t.match(await checkTime(subject), { result: 'warn', fix: /set-ntp/ });
+  t.match(await checkTime(context), { result: 'warn', fix: /set-ntp/ });
 });
 
 t.test('the broker', async (t) => {
   const board = simulatedBoard(t, 'none');
   const ca = makeCa(board.folder, 'ca');
-  const check = async (mqtt) => checkBroker(await subjectOn(board, { mqtt }));
+  const check = async (mqtt) => checkBroker(await contextOn(board, { mqtt }));
   const secure = await startMosquitto(t, { tls: { caFile: ca.caFile, ...ca.issue('private.example') } });
   t.strictSame(await check({ url: secure.url, ca_file: ca.caFile }), {
     result: 'fail',
@@ -146,7 +146,7 @@ t.test('a trial that keeps working and never ends is ended', async (t) => {
   const gpu = standInBackend(t, { hangs: true });
   Object.assign(process.env, gpu.env);
   const setup = { model: { name: 'stuck', file: gpu.model }, modelSettings: settingsWith({}).model, cameras: {} };
-  t.hasStrict(await runTrial(setup, 1500), { ready: null, failure: 'the vision process was still at it after 1.5 s' });
+  t.hasStrict(await runTrial(setup, 1500), { ready: null, failure: 'the vision process had not finished after 1.5 s' });
 });
 
 t.test('a message is parted at its fix, never inside brackets', async (t) => {

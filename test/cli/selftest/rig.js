@@ -46,15 +46,15 @@ export function startSelftest(t, env, ...args) {
   return Object.assign(running, { file, tmp, report: () => JSON.parse(readFileSync(file, 'utf8')) });
 }
 
-/** Some steps, in this process. Each is a step's name, a whole step, or a function that meddles at that point. */
+/** Some steps, in this process. Each is a step's name, a whole step, or a function that injects a fault at that point. */
 export async function runSteps(board, wanted, options = {}) {
   const real = byName({ steps: stepsFor(PLAN) });
-  const meddling = (meddle) => ({
-    name: 'meddling',
+  const injecting = (inject) => ({
+    name: 'injection',
     deadlineMs: 60_000,
-    run: async (context) => (await meddle(context)) ?? { result: 'pass', detail: '', fix: null },
+    run: async (context) => (await inject(context)) ?? { result: 'pass', detail: '', fix: null },
   });
-  const steps = wanted.map((step) => (typeof step === 'function' ? meddling(step) : (real[step] ?? step)));
+  const steps = wanted.map((step) => (typeof step === 'function' ? injecting(step) : (real[step] ?? step)));
   const settings = defaultSettings({ env: { ...envOf(board), STEADYFRAME_STATE_DIR: board.folder } });
   const stop = new AbortController().signal;
   return byName(

@@ -76,7 +76,7 @@ t.test('an earlier lock of ours is lifted and put back', { ...needsRoot }, async
   await clockCommands(board, { max_fan: true }).lock();
   const locked = board.state();
   const lookUnlocked = async ({ run }) =>
-    void t.strictSame([await run.clocks.reach('unlocked'), board.isLocked()], [null, false]);
+    void t.strictSame([await run.clocks.ensure('unlocked'), board.isLocked()], [null, false]);
   t.match(await runSteps(board, [lookUnlocked, 'lock', 'restore']), {
     lock: { result: 'pass' },
     restore: { result: 'pass' },

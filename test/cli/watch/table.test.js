@@ -1,9 +1,9 @@
 import fc from 'fast-check';
+import stringWidth from 'string-width';
 import t from 'tap';
-import { digestOf, MAX_HEALTH_BYTES } from '../../../dist/cli/watch/digest.js';
 import { Fleet, MAX_DEVICES } from '../../../dist/cli/watch/fleet.js';
+import { MAX_HEALTH_BYTES, summariseHealth } from '../../../dist/cli/watch/health-summary.js';
 import { draw, UNLIMITED } from '../../../dist/cli/watch/table.js';
-import { clip, widthOf } from '../../../dist/cli/watch/text-width.js';
 import { healthOf } from './health.js';
 
 const NOW = Date.UTC(2026, 5, 1);
@@ -19,9 +19,9 @@ function fleetOf(messages) {
 const statesOf = (fleet, nowMs = 0, connected = true) =>
   fleet.view(nowMs, connected).map(({ id, state }) => `${id} ${state}`);
 
-function linesOf(fleet, viewport, trouble = null) {
-  const picture = { title: 'broker', trouble, prefix: 'p', devices: fleet.view(0, true), ignored: fleet.ignored };
-  return draw(picture, { ...UNLIMITED, ...viewport }).lines;
+function linesOf(fleet, viewport, error = null) {
+  const view = { title: 'broker', error, prefix: 'p', devices: fleet.view(0, true), ignored: fleet.ignored };
+  return draw(view, { ...UNLIMITED, ...viewport }).lines;
 }
 
 t.test('the table has trouble first, and no figures for a device that is not there', async (t) => {
@@ -93,18 +93,26 @@ t.test('past the limit new devices are counted, and the known ones still follow'
 });
 
 t.test('huge and deep payloads leave little behind', async (t) => {
-  const digest = (text) => digestOf(Buffer.from(text));
-  t.equal(digest(JSON.stringify(healthOf({ padding: 'x'.repeat(MAX_HEALTH_BYTES) }))), null);
-  t.equal(digest(`{"state":"ok","findings":${'['.repeat(100_000)}${']'.repeat(100_000)}}`).findings[0], '?');
+  const summary = (text) => summariseHealth(Buffer.from(text));
+  t.equal(summary(JSON.stringify(healthOf({ padding: 'x'.repeat(MAX_HEALTH_BYTES) }))), null);
+  t.equal(summary(`{"state":"ok","findings":${'['.repeat(100_000)}${']'.repeat(100_000)}}`).findings[0], '?');
   const findings = Array(100).fill({ cause: 'x'.repeat(1000), camera: 'y'.repeat(1000) });
-  const long = digest(JSON.stringify(healthOf({ findings })));
+  const long = summary(JSON.stringify(healthOf({ findings })));
   t.ok(JSON.stringify(long).length < 1500);
   t.match(linesOf(fleetOf([['a/health', healthOf({ findings })]]))[3], /, 92 more$/);
 });
 
 t.test('wide and combining characters take the cells that a terminal gives them', async (t) => {
-  t.strictSame(['dock', '倉庫', 'e\u0301', '🚚'].map(widthOf), [4, 4, 1, 2]);
-  t.equal(clip('倉庫の門', 6), '倉庫…');
+  const view = (id) => ({
+    title: id,
+    error: null,
+    prefix: 'p',
+    devices: [{ id, state: 'ok', health: null, ageS: null }],
+  });
+  const padding = (id) => /^\S+( +)/.exec(draw(view(id), UNLIMITED).lines[3])[1].length;
+  const cells = (id) => 'DEVICE  '.length - padding(id);
+  t.strictSame(['dock', '倉庫', 'e\u0301', '🚚'].map(cells), [4, 4, 1, 2]);
+  t.equal(draw(view('倉庫の門'), { ...UNLIMITED, columns: 6 }).lines[0], '倉庫…');
 });
 
 t.test('whatever is sent, the lines fit the window and drive no terminal', async (t) => {
@@ -133,9 +141,10 @@ t.test('whatever is sent, the lines fit the window and drive no terminal', async
     rows: fc.integer({ min: 1, max: 12 }),
     skipped: fc.integer(),
   });
-  const fits = fc.property(messages, viewport, fc.option(text), (sent, size, trouble) => {
-    const lines = linesOf(fleetOf(sent), size, trouble);
-    const isSound = (line) => widthOf(line) <= size.columns && !/[\p{Cc}\p{Bidi_Control}]|NaN|undefined/u.test(line);
+  const fits = fc.property(messages, viewport, fc.option(text), (sent, size, error) => {
+    const lines = linesOf(fleetOf(sent), size, error);
+    const isSound = (line) =>
+      stringWidth(line) <= size.columns && !/[\p{Cc}\p{Bidi_Control}]|NaN|undefined/u.test(line);
     return lines.length <= size.rows && lines.every(isSound);
   });
   t.doesNotThrow(() => fc.assert(fits, { seed: 7, numRuns: 300 }));

@@ -8,38 +8,41 @@ import type { BrokerAccess } from '../../config/broker-access.js';
 import { Connector, clientIdOptions } from '../../outputs/mqtt/connector.js';
 import { explainFailure, explainLoss } from '../../outputs/mqtt/errors.js';
 import type { IncomingMessage } from '../../outputs/mqtt/session.js';
-import { MAX_HEALTH_BYTES } from './digest.js';
+import { MAX_HEALTH_BYTES } from './health-summary.js';
 
 const CONNECT_TIMEOUT_MS = 8000;
 const KEEPALIVE_S = 10;
 const FIRST_DELAY_MS = 250;
-const LONGEST_DELAY_MS = 5000;
+const MAX_DELAY_MS = 5000;
 const QUIET_MS = 200;
 const NO_SUCH_FILTER = 'steadyframe-watch/none';
 
-interface FeedEvents {
+interface SubscriberEvents {
   /** Its topic is relative to the prefix. */
   message: [IncomingMessage];
-  /** What the broker had stored has arrived, or else there is a `trouble`. */
+  /** The retained messages have arrived, or `error` is set. */
   settled: [];
 }
 
-/** Every device's status and health. It has an id of its own and no will, publishes nothing, and never gives up. */
-export class FleetFeed extends EventEmitter<FeedEvents> {
-  /** Why nothing arrives, or null. */
-  trouble: string | null = 'connecting';
-  private readonly backoff = new Backoff(FIRST_DELAY_MS, LONGEST_DELAY_MS);
-  private readonly dialler: Connector;
+/**
+ * Subscribes to every device's status and health. It has its own client id and no will, publishes nothing, and
+ * reconnects for ever.
+ */
+export class FleetSubscriber extends EventEmitter<SubscriberEvents> {
+  /** Why no messages arrive, or null. */
+  error: string | null = 'connecting';
+  private readonly backoff = new Backoff(FIRST_DELAY_MS, MAX_DELAY_MS);
+  private readonly connector: Connector;
   private client: MqttClient | null = null;
   private retryTimer: NodeJS.Timeout | undefined;
-  private stored = 0;
+  private retainedCount = 0;
 
   constructor(
     access: BrokerAccess,
     private readonly prefix: string,
   ) {
     super();
-    this.dialler = new Connector(access, 'auto');
+    this.connector = new Connector(access, 'auto');
   }
 
   start(): void {
@@ -54,31 +57,31 @@ export class FleetFeed extends EventEmitter<FeedEvents> {
   }
 
   private dial(): void {
-    const { dialler } = this;
+    const { connector } = this;
     const session = {
       properties: { maximumPacketSize: MAX_HEALTH_BYTES },
-      // A device's id has a hyphen after `steadyframe`, so this can take none of them over.
+      // A device's client id has a hyphen after `steadyframe`, so this id cannot take over a device's session.
       ...clientIdOptions(`steadyframewatch${randomBytes(4).toString('hex').slice(1)}`),
       keepalive: KEEPALIVE_S,
       connectTimeout: CONNECT_TIMEOUT_MS,
     };
     let opened = false;
-    const client = dialler.connect(session, {
+    const client = connector.connect(session, {
       onOpen: () => {
         opened = true;
-        this.trouble = 'reading what the broker has stored';
+        this.error = 'reading the retained messages';
         void this.subscribe(client);
       },
       onClose: (error) => {
         if (client !== this.client) return;
         if (opened) this.retry(`lost the connection (${explainLoss(error)})`);
-        else if (dialler.shouldRetryAtOnce(error)) this.dial();
-        else this.retry(`cannot connect: ${describeProblem(explainFailure(error, dialler.access))}`);
+        else if (connector.shouldRetryAtOnce(error)) this.dial();
+        else this.retry(`cannot connect: ${describeProblem(explainFailure(error, connector.access))}`);
       },
     });
     this.client = client;
     client.on('message', (topic, payload, { retain }) => {
-      if (retain) this.stored++;
+      if (retain) this.retainedCount++;
       this.emit('message', { topic: topic.slice(this.prefix.length + 1), payload, retained: retain });
     });
   }
@@ -90,7 +93,7 @@ export class FleetFeed extends EventEmitter<FeedEvents> {
   private async subscribe(client: MqttClient): Promise<void> {
     for (const filter of ['status', 'health'].map((leaf) => `${this.prefix}/+/${leaf}`)) {
       const granted = await client.subscribeAsync(filter, { qos: 0 }).catch(() => null);
-      if (granted) await this.storedMessages(client);
+      if (granted) await this.waitForRetained(client);
       if (client !== this.client || !client.connected) return;
       if (!granted) return this.settle(`it refused a subscription to ${filter}; allow that in its access list`);
     }
@@ -98,27 +101,30 @@ export class FleetFeed extends EventEmitter<FeedEvents> {
     this.settle(null);
   }
 
-  /** MQTT marks no end to them. Most brokers answer the next request after them, and the rest fall quiet. */
-  private async storedMessages(client: MqttClient): Promise<void> {
-    let answered = false;
+  /**
+   * MQTT does not mark the end of the retained messages. Most brokers acknowledge the next request after them; for the
+   * others, this waits until no more arrive.
+   */
+  private async waitForRetained(client: MqttClient): Promise<void> {
+    let acknowledged = false;
     while (client.connected && !client.disconnecting) {
-      const before = this.stored;
-      // It asks again, as a broker that drops messages drops answers too.
+      const before = this.retainedCount;
+      // The request is repeated, because a broker that drops messages also drops acknowledgements.
       client.unsubscribe(NO_SUCH_FILTER, () => {
-        answered = true;
+        acknowledged = true;
       });
       await sleep(QUIET_MS, undefined, { ref: false });
-      if (answered && this.stored === before) return;
+      if (acknowledged && this.retainedCount === before) return;
     }
   }
 
-  private settle(trouble: string | null): void {
-    this.trouble = trouble;
+  private settle(error: string | null): void {
+    this.error = error;
     this.emit('settled');
   }
 
-  private retry(trouble: string): void {
+  private retry(error: string): void {
     this.retryTimer = setTimeout(() => this.start(), this.backoff.nextDelayMs());
-    this.settle(trouble);
+    this.settle(error);
   }
 }

@@ -5,7 +5,7 @@ import { round } from '../../common/statistics.js';
 import { KILL_GRACE_MS } from '../../common/subprocess/hang-detector.js';
 import { describeDuration, monotonicMs } from '../../common/time.js';
 import { type Check, fail, failWith, type Outcome, skip } from '../doctor/check.js';
-import { REPORT_IT, type Run, type Step } from './step.js';
+import { REPORT_BUG, type Run, type Step } from './step.js';
 
 export interface StepReport extends Check {
   seconds: number;
@@ -13,52 +13,55 @@ export interface StepReport extends Check {
   log: string[];
 }
 
-const MOST_LOG_LINES = 200;
+const MAX_LOG_LINES = 200;
 /** Time for a step to kill its process, or to learn that it cannot. */
-const WIND_UP_MS = KILL_GRACE_MS + 1000;
+const CLEANUP_MS = KILL_GRACE_MS + 1000;
 const LOOK_FOR_HANG = 'look in `sudo dmesg` for a driver or a disk that hangs';
 
-export function notRun({ name }: Step, reason: string): StepReport {
+export function skippedStep({ name }: Step, reason: string): StepReport {
   return { name, ...skip(reason), seconds: 0, evidence: {}, log: [] };
 }
 
-function keeping(lines: string[], log: Log): Log {
+function recordingLog(lines: string[], log: Log): Log {
   const entries = LOG_LEVELS.map((level) => [
     level,
     (line: string) => {
-      if (lines.push(line) > MOST_LOG_LINES) lines.shift();
+      if (lines.push(line) > MAX_LOG_LINES) lines.shift();
       log[level](line);
     },
   ]);
   return Object.fromEntries(entries);
 }
 
-/** Neither a step that throws nor one that hangs costs the others. After `stop` it still has until its deadline. */
-export async function perform(step: Step, run: Run, log: Log, stop: AbortSignal): Promise<StepReport> {
+/**
+ * A step that throws or hangs fails, and the other steps still run. After `stop`, a running step has until its
+ * deadline.
+ */
+export async function runStep(step: Step, run: Run, log: Log, stop: AbortSignal): Promise<StepReport> {
   const stopped = (): string => `the run was stopped by ${stop.reason}`;
-  if (stop.aborted && !step.always) return notRun(step, stopped());
+  if (stop.aborted && !step.always) return skippedStep(step, stopped());
 
-  const report = notRun(step, '');
+  const report = skippedStep(step, '');
   const startMs = monotonicMs();
   const [deadline, done] = [new AbortController(), new AbortController()];
-  const late = fail(`it did not finish in ${describeDuration(step.deadlineMs / 1000)}`, LOOK_FOR_HANG);
-  const overdue = async (): Promise<Outcome> => {
+  const timedOut = fail(`it did not finish in ${describeDuration(step.deadlineMs / 1000)}`, LOOK_FOR_HANG);
+  const timeOut = async (): Promise<Outcome> => {
     await sleep(step.deadlineMs, undefined, { signal: done.signal });
     deadline.abort();
-    return sleep(WIND_UP_MS, late, { signal: done.signal });
+    return sleep(CLEANUP_MS, timedOut, { signal: done.signal });
   };
   const work = step
     .run({
       run,
-      log: keeping(report.log, log),
+      log: recordingLog(report.log, log),
       signal: step.always ? deadline.signal : AbortSignal.any([deadline.signal, stop]),
       note: (evidence) => Object.assign(report.evidence, evidence),
     })
     .catch((error) => {
-      if (deadline.signal.aborted) return late;
-      return stop.aborted && !step.always ? skip(stopped()) : failWith(messageOf(error), REPORT_IT);
+      if (deadline.signal.aborted) return timedOut;
+      return stop.aborted && !step.always ? skip(stopped()) : failWith(messageOf(error), REPORT_BUG);
     });
-  const outcome = await Promise.race([work, overdue()]);
+  const outcome = await Promise.race([work, timeOut()]);
   done.abort();
   return { ...report, ...outcome, seconds: round((monotonicMs() - startMs) / 1000, 1) };
 }

@@ -4,40 +4,40 @@ import { capsFilter, element } from '../../vision/capture/pipelines.js';
 import type { Detector } from '../../vision/detector/detector.js';
 
 export const BENCH_SIZE = { width: 1920, height: 1080 };
-/** More than the cache of any but a server's processor holds. */
-const ROTATION = 32;
-const MOST_PICTURES = 64;
+/** Enough 1080p images to exceed the cache of any processor but a server's. */
+const ROTATION_SIZE = 32;
+const MAX_FILES = 64;
 
-/** Frames from pictures or videos, stretched to 1080p, each in ordinary memory of its own. */
-export async function loadPictures(
+/** Decodes images or videos to 1080p frames, each in its own pageable buffer. */
+export async function loadImages(
   detector: Detector,
   files: string[],
   format: RawImage['format'],
-  rotation = ROTATION,
+  rotation = ROTATION_SIZE,
 ): Promise<RawImage[]> {
   const colour = format === 'NV12' ? ',colorimetry=bt601' : '';
   const convert = [
     element('videoscale', { 'add-borders': false }),
-    // Through RGB, because converting from one YUV to another keeps a JPEG's full range whatever is asked.
+    // It goes through RGB, because a YUV to YUV conversion keeps a JPEG's full range whatever the caps say.
     element('videoconvert'),
     capsFilter(`video/x-raw,format=RGBA,width=${BENCH_SIZE.width},height=${BENCH_SIZE.height}`),
     element('videoconvert'),
     capsFilter(`video/x-raw,format=${format}${colour}`),
   ];
-  const pictures: RawImage[] = [];
-  for (const file of files.slice(0, MOST_PICTURES)) {
-    let wanted = Math.ceil(ROTATION / files.length);
+  const images: RawImage[] = [];
+  for (const file of files.slice(0, MAX_FILES)) {
+    let wanted = Math.ceil(ROTATION_SIZE / files.length);
     for await (const { picture } of framesOfFile(detector, file, convert)) {
-      pictures.push(picture());
+      images.push(picture());
       if (--wanted === 0) break;
     }
   }
-  for (const original of pictures) {
-    if (pictures.length < rotation) pictures.push({ ...original, data: Buffer.from(original.data) });
+  for (const original of images) {
+    if (images.length < rotation) images.push({ ...original, data: Buffer.from(original.data) });
   }
-  return pictures;
+  return images;
 }
 
-export function scenePictures({ addon }: Detector): RawImage[] {
-  return Array.from({ length: ROTATION }, (_, index) => addon.testSceneImage(BENCH_SIZE, index / 4));
+export function sceneImages({ addon }: Detector): RawImage[] {
+  return Array.from({ length: ROTATION_SIZE }, (_, index) => addon.testSceneImage(BENCH_SIZE, index / 4));
 }

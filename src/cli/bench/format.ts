@@ -1,24 +1,26 @@
 import { printable } from '../../common/text.js';
 import { lineChart, type Panel } from '../line-chart.js';
-import type { BenchReport, Cell, Spread } from './report.js';
+import type { BenchReport, GapResult, LatencyStats } from './report.js';
 import { verdict } from './verdict.js';
 
 export const gapName = (gapMs: number): string => (gapMs === 0 ? 'back to back' : `${gapMs} ms gap`);
 
 export function heading({ model, device, backend, pictures }: BenchReport): string {
-  const fed = pictures
+  const input = pictures
     ? `${pictures.height}p ${pictures.format} frames (${pictures.source}) to boxes`
     : 'the network with its copies alone';
-  return printable(`${model.name} on ${device}, ${backend}: ${fed}`);
+  return printable(`${model.name} on ${device}, ${backend}: ${input}`);
 }
 
-function figures({ p50_ms, p99_ms, max_ms, frames }: Spread): string[] {
+function figures({ p50_ms, p99_ms, max_ms, frames }: LatencyStats): string[] {
   return [...[p50_ms, p99_ms, max_ms].map((value) => value.toFixed(2)), String(frames)];
 }
 
-function details({ stages_ms: stages, clocks }: Cell): string[] {
-  const times = [stages?.queue, stages?.pre, stages?.infer, stages?.post].map((value) => value?.toFixed(2) ?? '-');
-  return [...times, ...[clocks.gpu_mhz, clocks.cpu_mhz, clocks.emc_mhz].map((mhz) => String(mhz ?? '-'))];
+function details({ stages_ms: stages, clocks }: GapResult): string[] {
+  const formatRatio = [stages?.queue, stages?.pre, stages?.infer, stages?.post].map(
+    (value) => value?.toFixed(2) ?? '-',
+  );
+  return [...formatRatio, ...[clocks.gpu_mhz, clocks.cpu_mhz, clocks.emc_mhz].map((mhz) => String(mhz ?? '-'))];
 }
 
 export function asText(report: BenchReport): string {
