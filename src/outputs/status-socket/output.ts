@@ -1,4 +1,4 @@
-import type { ReloadOutcome } from '../../config/reload-outcome.js';
+import type { ReloadOutcome } from '../../config/changes.js';
 import type { Output, OutputContext } from '../output.js';
 import { servedFolder } from './address.js';
 import { daemonStatus } from './protocol.js';
