@@ -45,7 +45,7 @@ Usage: sudo ./install.sh [--config FILE]    Install or upgrade the service
   demo [ARGS]          Build, then run "steadyframe demo ARGS"
   test                 Build, then run lint, type check and tests
   package              Build, then gather a release in build/package
-  bundle [--model M]   Pack that and a model (default: $DEFAULT_MODEL) for like boards without internet
+  bundle [--model M]   Pack that and a model (default: $DEFAULT_MODEL) for identical boards without internet
   --help               Show this text
 
 A build first installs what is missing: system packages with apt (through
@@ -77,15 +77,15 @@ build() {
   prefer_downloaded_node
   install_npm_packages
   say "building with Node.js $(node --version)"
-  run_npm run -s build || fail "the build failed; the first error above says why"
+  run_npm run -s build || fail "the build failed; the first error above shows why"
 } </dev/null >&2
 
 package() {
-  NODE_MUST_TRAVEL=true build "${BUILD_PACKAGES[@]}"
+  NEEDS_PORTABLE_NODE=true build "${BUILD_PACKAGES[@]}"
   make_package
 }
 
-# Gives the value of the one option that a command takes. only_option NAME DEFAULT ARGS...
+# Prints the value of a command's only option. only_option NAME DEFAULT ARGS...
 only_option() {
   local name=$1 value=$2
   shift 2

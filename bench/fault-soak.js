@@ -3,8 +3,8 @@ import { median } from '../dist/common/statistics.js';
 import { faultSoak } from '../test/daemon/fault-soak.js';
 import { runScript } from './script.js';
 
-const MOST_RECOVERY_S = 10;
-const MOST_GROWTH_MB = 5;
+const MAX_RECOVERY_S = 10;
+const MAX_GROWTH_MB = 5;
 
 const [minutes = 60, seed = 1] = process.argv.slice(2).map(Number);
 const lengthS = 60 * minutes;
@@ -23,7 +23,7 @@ function slopeOf(samples, field) {
   return (3600 * mean((one) => (one.seconds - meanS) * one[field])) / mean(({ seconds }) => (seconds - meanS) ** 2);
 }
 
-/** Of the process of that kind that lived longest, after its own warm-up. Says whether it stayed flat. */
+/** Of the process of that kind that lived longest, after its own warm-up. Returns whether it stayed flat. */
 function reportGrowth(rounds, kind) {
   const samples = rounds.map((round) => ({ seconds: round.seconds, ...round[kind] }));
   const lives = samples.map(({ pid }) => samples.filter((sample) => sample.pid === pid));
@@ -42,7 +42,7 @@ function reportGrowth(rounds, kind) {
       `(${slopeOf(warm, 'mb').toFixed(1)} MB an hour); ${range('descriptors')} descriptors ` +
       `(${slopeOf(warm, 'descriptors').toFixed(1)} an hour)`,
   );
-  return growthMb < MOST_GROWTH_MB;
+  return growthMb < MAX_GROWTH_MB;
 }
 
 function reportRecovery(rounds) {
@@ -52,7 +52,7 @@ function reportRecovery(rounds) {
       `${fault}: ${times.length} times, back in ${median(times).toFixed(1)} s, at worst ${Math.max(...times).toFixed(1)} s`,
     );
   }
-  return rounds.every(({ recoveryS }) => recoveryS <= MOST_RECOVERY_S);
+  return rounds.every(({ recoveryS }) => recoveryS <= MAX_RECOVERY_S);
 }
 
 function onRound({ seconds, faults, recoveryS, daemon, vision }) {

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Checks the CUDA path on a real GPU, through the torch back end. Run ./install.sh build first.
+# Checks the CUDA path on a real GPU, through the torch backend. Run ./install.sh build first.
 # It needs PyTorch for CUDA, mosquitto and mosquitto_sub. docs/hardware.md says what DATA holds.
 set -euo pipefail
 if (($# != 2)); then

@@ -2,7 +2,7 @@
 //
 //   MALLOC_ARENA_MAX=2 node bench/reconnects.js [ROUNDS] [--json]
 //
-// This process stands where the vision process does, with its camera code and malloc setting, and with next to no
+// This process takes the place of the vision process, with its camera code and malloc setting, and with almost no
 // back-off. In each round a real RTSP server starts, gives a detection and is killed. Meanwhile the connection is
 // refused, and a second camera keeps trying a wrong password.
 import { readdirSync } from 'node:fs';

@@ -9,7 +9,7 @@ const FPS = 30;
 const RUNS = 5;
 const BOXES_IN_A_RUN = 200_000;
 
-/** People who cover a quarter of the picture, and turn at its edges. Of their boxes 5% are missed and 10% are weak. */
+/** People who cover a quarter of the frame, and turn at its edges. Of their boxes 5% are missed and 10% are weak. */
 function crowd(count) {
   const random = randomFrom(count);
   const width = Math.sqrt((WIDTH * HEIGHT) / 4 / count / 2.5);

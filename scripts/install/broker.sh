@@ -30,7 +30,7 @@ has_own_setup() {
   grep -rqsE --include='*.conf' --exclude="${BROKER_CONFIG##*/}" "^\s*($keys)\s" "$BROKER_FOLDER"
 }
 
-# The port of the installer's broker. Nothing if there is none, or if somebody has made it their own.
+# Prints the port of the installer's broker, or nothing if there is none or the user has reconfigured it.
 installer_broker_port() {
   [[ -e $BROKER_CONFIG ]] && ! has_own_setup || return 0
   local known=("$BROKER_HEADER" "${BROKER_SETTINGS[@]}" "${BROKER_ACCESS[@]}") rest
@@ -38,7 +38,7 @@ installer_broker_port() {
   if [[ $rest =~ ^listener\ ([0-9]+)\ 127\.0\.0\.1$ ]]; then echo "${BASH_REMATCH[1]}"; fi
 }
 
-# write_broker_config PORT [LINE...]. It fails if the file already says this, so that no restart is needed.
+# write_broker_config PORT [LINE...]. Returns 1 if the file is unchanged, in which case no restart is needed.
 write_broker_config() {
   local lines=("$BROKER_HEADER" "listener $1 127.0.0.1" "${BROKER_SETTINGS[@]}" "${@:2}") text
   text=$(printf '%s\n' "${lines[@]}")
@@ -58,12 +58,12 @@ write_secured_broker() {
   mkdir -p "${BROKER_CONFIG%/*}"
   put_file 644 "$WORK/broker/acl" "$BROKER_ACL"
   put_file 644 "$WORK/broker/passwd" "$BROKER_PASSWORDS"
-  guard_broker_passwords
+  restrict_broker_passwords
   write_broker_config "$2" "${BROKER_ACCESS[@]}" || true
 }
 
 # Mosquitto has to read the hashes, and its group comes only with its package.
-guard_broker_passwords() {
+restrict_broker_passwords() {
   if chgrp mosquitto "$BROKER_PASSWORDS" 2>/dev/null; then chmod 640 "$BROKER_PASSWORDS"; fi
 }
 
@@ -71,18 +71,18 @@ broker_is_secured() {
   grep -qsxF "${BROKER_ACCESS[1]}" "$BROKER_CONFIG"
 }
 
-# provide_broker RELEASE PORT CONFIG. The daemon runs without a broker, so the install goes on if there is none to have.
+# provide_broker RELEASE PORT CONFIG. The daemon runs without a broker, so failing to provide one is only a warning.
 provide_broker() {
   local release=$1 port=$2 own_port
   own_port=$(installer_broker_port)
   if [[ $own_port == "$port" ]]; then
-    # An uninstall has left it. One that is in use is update_broker's.
+    # After an uninstall it is set up again. While the service is installed, update_broker maintains it.
     [[ ! -d $CURRENT ]] || return 0
   elif is_listening "$port"; then
     return
   elif has_own_setup || [[ -e $BROKER_CONFIG && -z $own_port ]] ||
     { [[ ! -e $BROKER_CONFIG ]] && systemctl --quiet is-active mosquitto.service; }; then
-    say "warning: nothing listens on port $port; Mosquitto is set up otherwise here, and was left alone"
+    say "warning: nothing listens on port $port; Mosquitto has another configuration here, and was left alone"
     return
   fi
 
@@ -94,10 +94,10 @@ provide_broker() {
     ! systemctl --quiet enable mosquitto.service || ! systemctl restart mosquitto.service; then
     say "warning: there is no broker; install Mosquitto, or set mqtt.url in $CONFIG"
   fi
-  guard_broker_passwords
+  restrict_broker_passwords
 }
 
-# Brings the settings of the installer's broker up to date, and leaves who may use it as it is.
+# Updates the settings of the installer's broker, without changing who may use it.
 update_broker() {
   local port access=()
   port=$(installer_broker_port)
@@ -128,7 +128,7 @@ secure_broker() {
   port=$(installer_broker_port)
   [[ -n $port ]] ||
     fail "Mosquitto is not set up by this installer alone, so it was left as it is; docs/security.md has the rules to add"
-  knows_broker_login "$CURRENT" || fail "the installed release cannot log in; upgrade first with: sudo $0"
+  supports_broker_login "$CURRENT" || fail "the installed release cannot log in; upgrade first with: sudo $0"
   write_secured_broker "$CURRENT" "$port" "$CONFIG"
   # The daemon gets its login first, so that the broker never refuses what it publishes.
   if systemctl --quiet is-active steadyframe.service; then
@@ -139,8 +139,8 @@ secure_broker() {
   say "other programs that publish there log in as $ACCOUNT, with the password in $BROKER_LOGIN/password"
 }
 
-# Whether a release's daemon finds the login without being told.
-knows_broker_login() {
+# Whether a release's daemon finds the broker's login without any setting in the config.
+supports_broker_login() {
   grep -qs BROKER_LOGIN "$1/scripts/install/broker.sh"
 }
 

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Decides what the service's config will be, and installs the files that it needs.
 
-readonly ANSWER_S=120
+readonly PROMPT_TIMEOUT_S=120
 
 # Sets DRAFT to the new config, or to nothing if the installed one stays, and COPIES to pairs of from and to.
 draft_config() {
@@ -22,7 +22,7 @@ draft_config() {
 }
 
 refuse_config() {
-  say "error: $1 will not do, so the service was left as it was"
+  say "error: $1 is not usable, so the service was left as it was"
   exit 78
 }
 
@@ -51,7 +51,7 @@ choose_camera() {
   if ((count > 0)) && [[ -t 0 && -t 2 ]]; then
     answer=''
     until [[ $answer =~ ^(0|[1-9][0-9]?)$ ]] && ((answer <= count)); do
-      read -r -t "$ANSWER_S" -p "Which one, or 0 for a test scene? [1] " answer || answer=0
+      read -r -t "$PROMPT_TIMEOUT_S" -p "Which one, or 0 for a test scene? [1] " answer || answer=0
       answer=${answer:-1}
     done
   fi

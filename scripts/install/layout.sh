@@ -2,10 +2,10 @@
 # Where the service lives. The units name these places too.
 
 readonly SYSTEM=
-readonly HOME_OF_RELEASES=$SYSTEM/opt/steadyframe
-readonly RELEASES=$HOME_OF_RELEASES/releases
-readonly CURRENT=$HOME_OF_RELEASES/current
-readonly PREVIOUS=$HOME_OF_RELEASES/previous
+readonly INSTALL_ROOT=$SYSTEM/opt/steadyframe
+readonly RELEASES=$INSTALL_ROOT/releases
+readonly CURRENT=$INSTALL_ROOT/current
+readonly PREVIOUS=$INSTALL_ROOT/previous
 readonly COMMAND_LINK=$SYSTEM/usr/local/bin/steadyframe
 readonly CONFIG_FOLDER=$SYSTEM/etc/steadyframe
 readonly CONFIG=$CONFIG_FOLDER/config.yaml

@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2034 # read by node.sh
-# The Node.js release that is downloaded where the system's will not do. The digests are those of its .tar.gz
+# The Node.js release that is downloaded where the system's is not suitable. The digests are those of its .tar.gz
 # archives; with them pinned here, a mirror need not be trusted.
 
 readonly NODE_VERSION=22.22.0

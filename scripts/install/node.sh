@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Chooses a Node.js, and downloads one where the system's will not do.
+# Chooses a Node.js, and downloads one where the system's is not suitable.
 
 readonly DOWNLOADED_NODE=$ROOT/.tools/node
 
@@ -20,7 +20,7 @@ compiler_suits_node() {
     c++ -std=c++20 -fsyntax-only -x c++ /dev/null 2>/dev/null
 }
 
-# A distribution's node is a stub around libraries that its next update replaces, so a copy of it is worth nothing.
+# A distribution's node is a stub that links to libraries which its next update replaces, so it cannot be copied.
 node_stands_alone() {
   local libraries
   libraries=$(ldd "$(node -p process.execPath)" 2>/dev/null) || true
@@ -32,7 +32,7 @@ node_download_needed() {
     [[ $("$DOWNLOADED_NODE/bin/node" --version 2>/dev/null) != "v$NODE_VERSION" ]]
   else
     ! { node_is_recent && compiler_suits_node && command -v npm >/dev/null &&
-      { ! ${NODE_MUST_TRAVEL:-false} || node_stands_alone; }; }
+      { ! ${NEEDS_PORTABLE_NODE:-false} || node_stands_alone; }; }
   fi
 }
 

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Keeps node_modules in step with the lock file.
 
-# Inside node_modules, so that it goes whenever the packages do.
+# Inside node_modules, so that it is deleted with the packages.
 readonly NPM_STAMP=$ROOT/node_modules/.steadyframe-installed
 
 # The caller's own folder never changes, because the demo's arguments are relative to it.

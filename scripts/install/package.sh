@@ -1,9 +1,11 @@
 # shellcheck shell=bash disable=SC2034 # DEFAULT_MODEL is for other parts of install.sh
-# Gathers a built checkout into a release, which is a folder that runs by itself, and packs that as a bundle.
+# Gathers a built checkout into a release, which is a self-contained folder, and packs a release as a bundle.
 
 readonly PACKAGE=$ROOT/build/package
 readonly MANIFEST=release.txt
 readonly DEFAULT_MODEL=yolox-nano
+# In a rollback, one release's installer runs another release's steps, so this path is the same in every release.
+readonly STEPS_SCRIPT=dist/service/setup/steps.js
 
 is_release() {
   [[ -f $ROOT/$MANIFEST ]]
@@ -17,7 +19,7 @@ download_proxy() {
   echo "${https_proxy:-${HTTPS_PROXY:-${all_proxy:-${ALL_PROXY:-${http_proxy:-${HTTP_PROXY-}}}}}}"
 }
 
-# run_step RELEASE STEP ARGS... runs a step of src/cli/installer/steps.ts, and leaves what it gives in RESULTS.
+# run_step RELEASE STEP ARGS... runs a step of src/cli/installer/steps.ts, and puts its results in RESULTS.
 run_step() {
   local status
   mapfile -d '' RESULTS < <(
@@ -25,7 +27,7 @@ run_step() {
     env -i PATH="$PATH" HOME="${STEP_HOME:-${HOME-}}" XDG_STATE_HOME="${XDG_STATE_HOME-}" \
       STEADYFRAME_PLATFORM__ROOT="${BOARD:-/}" \
       STEADYFRAME_HTTPS_PROXY="$(download_proxy)" STEADYFRAME_NO_PROXY="${no_proxy:-${NO_PROXY-}}" \
-      "$1/node/bin/node" "$1/dist/cli/installer/steps.js" "${@:2}" </dev/null || status=$?
+      "$1/node/bin/node" "$1/$STEPS_SCRIPT" "${@:2}" </dev/null || status=$?
     printf '%s\0' "$status"
   )
   status=${RESULTS[-1]}
@@ -33,7 +35,7 @@ run_step() {
   return "$status"
 }
 
-# The two that are left out only build the addon. The late ones are package.json's lateDependencies.
+# cmake-js and node-addon-api are needed only to build the addon. `late` is package.json's lateDependencies.
 runtime_npm_packages() {
   local direct=':root > .prod:not(#cmake-js, #node-addon-api)' late=':root > :is(#better-sqlite3, #onnxruntime-node)'
   run_npm query "$direct, $direct *, $late, $late *" |
@@ -56,6 +58,8 @@ make_package() {
     --exclude="$onnxruntime"/*/{darwin,win32,"linux/$other_processor"} \
     --exclude=node_modules/better-sqlite3/{deps,src,build/deps,build/Release/{.deps,test_extension.node}} \
     --files-from - | tar -x -C "$PACKAGE" --no-same-owner || fail "cannot gather the release in $PACKAGE"
+  mkdir -p "$PACKAGE/${STEPS_SCRIPT%/*}"
+  echo "import '../../cli/installer/steps.js';" >"$PACKAGE/$STEPS_SCRIPT"
   local node
   node=$(node -p process.execPath)
   cp "$node" "$PACKAGE/node/bin/node"
@@ -67,7 +71,7 @@ make_package() {
 make_bundle() {
   local model=$1
   run_step "$PACKAGE" model "$model" ||
-    fail "the bundle needs its model; mend that, or name another with --model (test-scene needs no download)"
+    fail "the bundle needs its model; fix that, or name another with --model (test-scene needs no download)"
   if [[ $model != test-scene ]]; then
     mkdir "$PACKAGE/models"
     cp -- "${RESULTS[0]}" "$PACKAGE/models/"
@@ -83,16 +87,16 @@ make_bundle() {
   tar -czf "$ROOT/build/$name.part" -C "$PACKAGE" --owner=0 --group=0 --mode=a+rX,go-w --transform "s/^\./$name/" . ||
     fail "cannot write the bundle into $ROOT/build; is the disk full?"
   mv "$ROOT/build/$name.part" "$ROOT/build/$name.tar.gz"
-  say "on a like board ($(machine_kind)), run: tar -xzf $name.tar.gz && sudo $name/install.sh"
+  say "on an identical board ($(machine_kind)), run: tar -xzf $name.tar.gz && sudo $name/install.sh"
   echo "$ROOT/build/$name.tar.gz"
 }
 
-# A bundle installs without apt, so what it lacks can only be named.
+# A bundle installs without apt, so missing packages can only be reported.
 check_bundle_fits() {
   local built_for package needed=() wanted=() libraries
   built_for=$(manifest_value "$ROOT" machine)
   [[ $built_for == "$(machine_kind)" ]] ||
-    fail "this bundle is for ($built_for), but this machine is ($(machine_kind)); make one on a like board with ./install.sh bundle"
+    fail "this bundle is for ($built_for), but this machine is ($(machine_kind)); make one on a board like this one with ./install.sh bundle"
 
   if command -v dpkg-query >/dev/null; then
     for package in $(missing_packages "${BUILD_PACKAGES[@]}"); do

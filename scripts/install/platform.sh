@@ -12,7 +12,7 @@ board_l4t() {
   if [[ -r $file && $(<"$file") =~ R([0-9]+)\ \(release\) ]]; then echo "${BASH_REMATCH[1]}"; fi
 }
 
-# Machines for which this is the same can share a build.
+# Machines with the same result can share a build.
 machine_kind() (
   local ID=linux VERSION_ID='' soc l4t
   # shellcheck source=/dev/null
@@ -25,7 +25,7 @@ check_platform() {
   [[ $(uname -s) == Linux ]] || fail "steadyframe runs on Linux only, and this is $(uname -s)"
   local soc l4t
   soc=$(board_soc) l4t=$(board_l4t)
-  # The release file can be absent, but these two chips have had nothing later.
+  # The release file can be absent, but these two chips never got a later JetPack.
   if [[ $soc == tegra210 || $soc == tegra186 ]]; then
     fail "this Jetson (Nano, TX1 or TX2) stops at JetPack 4, which is too old for Node.js 20; steadyframe needs a Xavier, Orin or Thor with JetPack 5.1 or later"
   elif ((${l4t:-35} < 34)); then

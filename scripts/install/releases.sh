@@ -1,12 +1,12 @@
 # shellcheck shell=bash disable=SC2153 # the capitals are from layout.sh
-# Puts releases under /opt, switches between them, and judges the one that was switched to.
+# Installs releases under /opt, switches between them, and verifies that the new one works.
 
-# Marks a release that has been seen to work, and so is worth going back to.
-readonly PROVEN=.proven
-# In polls, a second apart. The daemon itself gives a model 300 s to load.
-readonly STEADY_POLLS=5 FAILING_POLLS=10 FETCHING_POLLS=60 MOST_POLLS=330
+# Marks a release that has been seen to work, and so can be rolled back to.
+readonly VERIFIED_MARK=.proven
+# Polls are a second apart. The daemon itself allows a model 300 s to load.
+readonly STEADY_POLLS=5 FAILING_POLLS=10 FETCHING_POLLS=60 MAX_POLLS=330
 
-# Replaces a file in one step. put_file MODE FROM TO [GROUP]
+# Replaces a file atomically. put_file MODE FROM TO [GROUP]
 put_file() {
   install -m 600 -- "$2" "$3.new"
   chgrp "${4:-root}" "$3.new"
@@ -15,8 +15,8 @@ put_file() {
   mv -T "$3.new" "$3"
 }
 
-# Points a link in one step, or removes it if there is no target.
-point() {
+# Sets a symlink atomically, or removes it if the target is empty. set_link LINK TARGET
+set_link() {
   if [[ -z $2 ]]; then rm -f "$1"; else ln -sfn "$2" "$1.new" && mv -T "$1.new" "$1"; fi
 }
 
@@ -24,9 +24,9 @@ target_of() {
   if [[ -d $1 ]]; then readlink "$1"; fi
 }
 
-# Root will run this copy, so it is root's alone and holds no link that leads back to somebody's files.
+# Root will run this copy, so only root may write it, and it contains no symlink to a user's files.
 stage_release() {
-  install -d -m 755 -o "$EUID" "$HOME_OF_RELEASES" "$RELEASES"
+  install -d -m 755 -o "$EUID" "$INSTALL_ROOT" "$RELEASES"
   STAGED=$(mktemp -d "$RELEASES/$(manifest_value "$1" version)-XXXXXX")
   cp -R --dereference "$1"/* "$STAGED" || fail "cannot copy the release to $RELEASES; is the disk full?"
   chmod -R u+w,a+rX,go-w,ug-s "$STAGED"
@@ -43,14 +43,14 @@ remove_unused_releases() {
 # activate RELEASE [CONFIG]
 activate() {
   local unit
-  point "$CURRENT" "$1"
+  set_link "$CURRENT" "$1"
   if [[ -n ${2-} ]]; then put_file 640 "$2" "$CONFIG" "$ACCOUNT"; fi
   for unit in "${UNITS[@]}"; do put_file 644 "$1/systemd/$unit" "$UNIT_FOLDER/$unit"; done
   mkdir -p "${COMMAND_LINK%/*}"
-  point "$COMMAND_LINK" "$CURRENT/steadyframe"
+  set_link "$COMMAND_LINK" "$CURRENT/steadyframe"
   systemctl daemon-reload
   systemctl --quiet enable steadyframe.service
-  sync "$HOME_OF_RELEASES" "$UNIT_FOLDER" "$CONFIG_FOLDER"
+  sync "$INSTALL_ROOT" "$UNIT_FOLDER" "$CONFIG_FOLDER"
   systemctl stop "${UNITS[@]}"
 }
 
@@ -59,13 +59,14 @@ daemon_property() {
 }
 
 # systemd's "ready" only means that the daemon supervises. A release works once its vision process keeps running with
-# the model loaded. A camera, a broker or a download that is away says nothing about the release. Sets STATUS.
-starts_and_works() {
+# the model loaded. An unreachable camera, broker or download is not the release's fault. Sets STATUS. The first word
+# of the status is matched, and is the same in every release.
+start_and_verify() {
   STATUS='it did not start'
   systemctl start steadyframe.service || return 1
   local pid poll steady=0 failing=0
   pid=$(daemon_property MainPID)
-  for ((poll = 0; poll < MOST_POLLS; poll++)); do
+  for ((poll = 0; poll < MAX_POLLS; poll++)); do
     STATUS=$(daemon_property StatusText)
     if [[ $pid == 0 || $(daemon_property MainPID) != "$pid" ]]; then
       [[ $STATUS == Stopped* ]] || STATUS='it ended soon after it started'
@@ -84,7 +85,7 @@ starts_and_works() {
   return 1
 }
 
-# switch_to RELEASE [CONFIG]. From the switch until the verdict, any way out of the installer leads to undo_switch.
+# switch_to RELEASE [CONFIG]. Until the release is verified, any exit from the installer runs undo_switch.
 switch_to() {
   local release=$1 config=${2-}
   EARLIER_PREVIOUS=$(target_of "$PREVIOUS")
@@ -95,20 +96,20 @@ switch_to() {
   fi
   # After a power cut in the middle of an upgrade, the current release is not the last good one.
   FALLBACK=$EARLIER_PREVIOUS
-  if [[ -e $CURRENT/$PROVEN ]]; then FALLBACK=$(target_of "$CURRENT"); fi
-  point "$PREVIOUS" "$FALLBACK"
+  if [[ -e $CURRENT/$VERIFIED_MARK ]]; then FALLBACK=$(target_of "$CURRENT"); fi
+  set_link "$PREVIOUS" "$FALLBACK"
 
   say "starting release ${release##*/}"
   activate "$release" "$config"
-  if ! starts_and_works; then
+  if ! start_and_verify; then
     journalctl --no-pager --output cat --lines 15 --unit steadyframe.service >&2 || true
     [[ -n $FALLBACK ]] ||
-      fail "the service is installed, but does not work ($STATUS); mend that, then: sudo systemctl restart steadyframe"
+      fail "the service is installed, but does not work ($STATUS); fix that, then: sudo systemctl restart steadyframe"
     fail "release ${release##*/} did not become ready ($STATUS)"
   fi
   FALLBACK=''
   rm -f "$STATE_FOLDER/steadyframe.db.previous"
-  touch "$release/$PROVEN"
+  touch "$release/$VERIFIED_MARK"
   say "$STATUS"
 }
 
@@ -125,7 +126,7 @@ undo_switch() {
   activate "$FALLBACK" "$EARLIER_CONFIG"
   undo_migration
   [[ $EARLIER_PREVIOUS != "$FALLBACK" ]] || EARLIER_PREVIOUS=''
-  point "$PREVIOUS" "$EARLIER_PREVIOUS"
+  set_link "$PREVIOUS" "$EARLIER_PREVIOUS"
   if systemctl start steadyframe.service; then
     say "rolled back to release ${FALLBACK##*/}${EARLIER_CONFIG:+ and its config}, which is running"
   else

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What the installer says to its user.
+# The installer's messages.
 
 say() {
   printf '%s: %s\n' "${SPEAKER:-install.sh}" "$1" >&2

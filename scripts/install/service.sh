@@ -21,14 +21,14 @@ require_systemd() {
 begin_changes() {
   umask 022
   exec 9>"$SYSTEM/run/steadyframe-install.lock"
-  flock --nonblock 9 || fail "another install.sh is at work; wait for it to end"
+  flock --nonblock 9 || fail "another install.sh is running; wait for it to finish"
   WORK=$(mktemp -d)
   trap end_changes EXIT
   trap 'exit 130' INT TERM HUP PIPE
 }
 
 end_changes() {
-  # The terminal may be gone, and the way back must not be left halfway.
+  # The terminal may be gone, and the rollback must not be interrupted.
   set +e
   trap '' INT TERM HUP PIPE
   undo_switch
@@ -39,7 +39,7 @@ end_changes() {
 # Root installs the system's packages, and whoever called sudo builds, so that the checkout stays theirs.
 package_as_caller() {
   local packages=("${BUILD_PACKAGES[@]}")
-  if NODE_MUST_TRAVEL=true node_download_needed; then packages+=("${DOWNLOAD_PACKAGES[@]}"); fi
+  if NEEDS_PORTABLE_NODE=true node_download_needed; then packages+=("${DOWNLOAD_PACKAGES[@]}"); fi
   install_system_packages "${packages[@]}" </dev/null >&2
   install_trtexec </dev/null >&2
   if [[ ${SUDO_USER:-root} != root ]] && runuser -u "$SUDO_USER" -- test -w "$ROOT"; then
@@ -85,15 +85,15 @@ install_service() {
   make_account
   install_named_files
   save_proxy
-  guard_config
+  restrict_config
   run_step "$STAGED" refuse-unguarded "$STAGED" "$CONFIG" ||
     fail "they could then run anything as root, so the service was left as it was"
   seed_models "$STAGED"
   run_step "$STAGED" check-config "${DRAFT:-$CONFIG}" || refuse_config "${given_config:-$CONFIG}"
   local local_port=${RESULTS[0]} topics=${RESULTS[1]} subscribe=${RESULTS[2]} outdated=("${RESULTS[@]:3}") step
   local was_open=false
-  if [[ -d $CURRENT ]] && ! knows_broker_login "$CURRENT"; then was_open=true; fi
-  # On an upgrade with the same config, a broker that is away is somebody's own and will be back.
+  if [[ -d $CURRENT ]] && ! supports_broker_login "$CURRENT"; then was_open=true; fi
+  # On an upgrade with the same config, an unreachable broker is assumed to be the user's own.
   if [[ -n $local_port && (-n $DRAFT || ! -d $CURRENT) ]]; then
     provide_broker "$STAGED" "$local_port" "${DRAFT:-$CONFIG}"
   fi
@@ -104,7 +104,7 @@ install_service() {
   show_detections "$local_port" "$topics"
   if [[ -n $local_port ]]; then report_broker_access "$local_port"; fi
   if $was_open; then
-    say "upgrade step: without a token, the live page and its pictures are now only for administrators. To admit another user:"
+    say "upgrade step: without a token, the live page and its images are now only for administrators. To admit another user:"
     say "  sudo usermod -aG $ACCOUNT USER"
   fi
   for step in "${outdated[@]}"; do
@@ -124,8 +124,8 @@ save_proxy() {
   say "the service will download models through your proxy; $CONFIG_FOLDER/proxy.env holds its address"
 }
 
-# A config that was put there by hand: root obeys it, and it may hold passwords.
-guard_config() {
+# Restricts a config that was put there by hand, because root runs its hooks and it may hold passwords.
+restrict_config() {
   [[ -f $CONFIG && ! -L $CONFIG ]] || return 0
   chown "root:$ACCOUNT" "$CONFIG"
   chmod 640 "$CONFIG"
@@ -137,13 +137,13 @@ roll_back() {
   begin_changes
   [[ -d $PREVIOUS ]] || fail "there is no earlier release to go back to"
   run_step "$PREVIOUS" check-config "$CONFIG" || refuse_config "$CONFIG"
-  if [[ -n ${RESULTS[0]} && ${RESULTS[2]} != *' -u '* ]] && broker_is_secured && ! knows_broker_login "$PREVIOUS"; then
+  if [[ -n ${RESULTS[0]} && ${RESULTS[2]} != *' -u '* ]] && broker_is_secured && ! supports_broker_login "$PREVIOUS"; then
     fail "that release does not find the broker's login; first set mqtt.username to $ACCOUNT and mqtt.password_file to $BROKER_LOGIN/password"
   fi
   switch_to "$(target_of "$PREVIOUS")"
 }
 
-# A transient unit with the daemon's own settings, drop-ins included, but for those that govern its life.
+# Runs doctor in a transient unit with the service's settings and drop-ins, except those for starting and stopping.
 # shellcheck disable=SC2120 # install.sh passes the arguments
 run_doctor() {
   local properties
@@ -171,7 +171,7 @@ uninstall_service() {
   systemctl daemon-reload
   systemctl reset-failed "${UNITS[@]}" 2>/dev/null || true
   if [[ $(readlink "$COMMAND_LINK") == "$CURRENT/steadyframe" ]]; then rm "$COMMAND_LINK"; fi
-  rm -rf "$HOME_OF_RELEASES" "$SYSTEM/var/cache/steadyframe"
+  rm -rf "$INSTALL_ROOT" "$SYSTEM/var/cache/steadyframe"
   if [[ -z $purge ]]; then
     say "uninstalled; $CONFIG_FOLDER and $STATE_FOLDER were kept, and --purge removes them"
     return

@@ -15,7 +15,7 @@ readonly TEST_PACKAGES=(
   python3-paho-mqtt
   # The installer's own tests download from a local server.
   curl
-  # It writes the less common kinds of picture file.
+  # It writes the less common image formats.
   imagemagick
   # It writes recordings in many containers, independently of GStreamer.
   ffmpeg
@@ -48,7 +48,7 @@ install_system_packages() {
 
   say "installing system packages: ${missing[*]}"
   # One dead third-party source fails the update, while the lists that matter are fine.
-  run_apt update || say "apt-get update failed; going on with the package lists that there are"
+  run_apt update || say "apt-get update failed; continuing with the package lists that there are"
   local installed=true
   # --no-remove: a conflict must never cost a Jetson its NVIDIA packages.
   run_apt install --yes --no-install-recommends --no-remove "${missing[@]}" || installed=false
@@ -58,7 +58,7 @@ install_system_packages() {
     [[ -n $(missing_packages "$server") ]] || switch_off_service "$server"
   done
   $installed ||
-    fail "apt failed (on Ubuntu it needs the universe repository); mend that, or run: sudo apt-get install ${missing[*]}"
+    fail "apt failed (on Ubuntu it needs the universe repository); fix that, or run: sudo apt-get install ${missing[*]}"
 }
 
 # trtexec builds engines. It takes the version of the TensorRT that is there, so that apt upgrades nothing for it.
@@ -75,7 +75,7 @@ install_trtexec() {
 
 missing_packages() {
   local states package
-  # It fails when it has never heard of a package, which only means that the package is missing.
+  # dpkg-query fails for an unknown package, which only means that the package is missing.
   states=$(dpkg-query --show --showformat='${Package} ${db:Status-Status}\n' "$@" 2>/dev/null) || true
   for package; do
     [[ $'\n'$states$'\n' == *$'\n'"$package installed"$'\n'* ]] || echo "$package"
@@ -87,7 +87,7 @@ run_apt() {
   as_root env DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1 apt-get -q -o DPkg::Lock::Timeout=300 "$@"
 }
 
-# The package starts its server and enables it at boot. The tests need only its programs, so nobody asked for that.
+# The package starts its server and enables it at boot, but the tests need only its programs.
 switch_off_service() {
   say "switching off the $1 service that its package started"
   as_root systemctl disable --now "$1" 2>/dev/null && return
@@ -96,10 +96,10 @@ switch_off_service() {
 }
 
 check_other_system() {
-  say "this system has no apt, so its packages are yours to install. By their Debian names, these are needed:"
+  say "this system has no apt, so you must install the packages yourself. By their Debian names, these are needed:"
   printf '  %s\n' "$@" >&2
   require_build_tools "install the packages above and run this again"
-  say "the compiler and GStreamer are there; going on"
+  say "the compiler and GStreamer are there; continuing"
 }
 
 # require_build_tools REMEDY

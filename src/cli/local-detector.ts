@@ -14,11 +14,11 @@ export interface LocalDetector extends Context {
 }
 
 /** Runs the model in this process. That suits interactive commands, where the user can interrupt a hang. */
-export async function withLocalDetector(
+export async function withLocalDetector<T>(
   flags: ModelFlags,
   { anyNetwork }: { anyNetwork: boolean },
-  use: (local: LocalDetector) => Promise<void>,
-): Promise<void> {
+  use: (local: LocalDetector) => Promise<T>,
+): Promise<T> {
   const settings = loadModelSettings(flags);
   const context = openContext(settings);
   const { log } = context;
@@ -42,7 +42,7 @@ export async function withLocalDetector(
   });
   const detector = await openDetector({ ...options, engine });
   try {
-    await use({ ...context, detector, print });
+    return await use({ ...context, detector, print });
   } finally {
     detector.loop.stop();
   }

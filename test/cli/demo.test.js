@@ -71,7 +71,7 @@ t.test('it ends at Ctrl-C', async (t) => {
   t.equal((await demo.ended).status, 0);
 });
 
-t.test('a source that gives nothing is a failure', async (t) => {
+t.test('a source without frames is a failure', async (t) => {
   t.match(await runCli(t, ['demo', '/no/such.mp4'], env), { status: 1, stderr: /no such file/ });
   const source = `rtsp://admin:hunter2!@127.0.0.1:${await freePort()}/stream`;
   const { status, stdout, stderr } = await runCli(

@@ -98,7 +98,7 @@ t.test('all eight EXIF orientations', async (t) => {
   }
 });
 
-t.test('every kind of picture is one frame', async (t) => {
+t.test('every image format is one frame', async (t) => {
   const jpeg = readFileSync(photo);
   const encoders = {
     'rgba.png': 'video/x-raw,format=RGBA ! pngenc',
@@ -161,7 +161,7 @@ t.test('a video may be rotated, or change its size in mid-stream', async (t) => 
   );
 });
 
-t.test('each bad file gets one line, and costs no other file its results', async (t) => {
+t.test('each bad file gets one line, and the other files still get their results', async (t) => {
   const cut = (file) =>
     save(`cut.${file.split('.').at(-1)}`, readFileSync(file).subarray(0, readFileSync(file).length / 2));
   mkdirSync(path('folder.jpg'));
@@ -201,7 +201,7 @@ t.test('--draw', async (t) => {
   copyFileSync(photo, input);
   const sideways = save('sideways.jpg', ...withOrientation(readFileSync(photo), 6, 'MM'));
   const clip = await encodeClip(t, { seconds: 0.2 });
-  // As markup, the first would paint the whole picture blue.
+  // As markup, the first would paint the whole image blue.
   const labels = ['</text><rect width="999" height="999" fill="blue"/><text>', 'a & b', '"\''];
   const labelFile = save('labels.txt', Buffer.from(labels.join('\n')));
   const payloads = await findShapes('--labels', labelFile, '--draw', out, input, photo, sideways, clip);

@@ -35,7 +35,7 @@ function withPlugIn() {
 
 t.jobs = 2;
 
-t.test('it says what it found and how that is read', async (t) => {
+t.test('it shows the tensors and how they are decoded', async (t) => {
   const model = detr(FEEDS.detr, 80).encode({ note: 'two\nlines \x1b[2J' });
   const { status, stdout } = await inspect(t, saveModel(t, model));
   t.equal(status, 0);
@@ -58,7 +58,7 @@ t.test('it says what it found and how that is read', async (t) => {
   });
 });
 
-t.test('a model in doubt shows its tensors and the candidates, and a flag settles it', async (t) => {
+t.test('an ambiguous model shows its tensors and the candidates, and a flag settles it', async (t) => {
   const model = new KnownBoxes(FEEDS.yolo).table('output0', [1, ROWS.queries, 6], () => []).encode();
   t.match(await inspectAsJson(t, model), {
     status: 1,

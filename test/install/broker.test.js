@@ -97,7 +97,7 @@ const mayCommand = (client) =>
     () => false,
   );
 
-t.test('on a new install anyone reads results, and only the login gives pictures and commands', async (t) => {
+t.test('on a new install anyone reads results, and only the login allows snapshots and commands', async (t) => {
   const site = await makeSite(t);
   const { status, stdout, stderr } = await site.installSite();
   t.match({ status, stderr }, { status: 0, stderr: `XDG_CONFIG_HOME=${join(site.system, LOGIN)} mosquitto_rr` });
@@ -146,7 +146,7 @@ t.test('on a new install anyone reads results, and only the login gives pictures
   });
 });
 
-t.test('a subscriber that is away misses nothing, even across a restart of the broker', async (t) => {
+t.test('a disconnected subscriber misses nothing, even across a restart of the broker', async (t) => {
   const EVENTS = 3000;
   const site = await makeSite(t);
   await site.installSite();

@@ -2,7 +2,7 @@ import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, readlinkSync,
 import { dirname, join } from 'node:path';
 import { makeCheckout, REPOSITORY, writeProgram } from './checkout.js';
 
-const noted = (name) => `echo "${name} $*" >>"$MACHINE/calls"`;
+const recorded = (name) => `echo "${name} $*" >>"$MACHINE/calls"`;
 
 // The daemon's status line is whatever the current release has in its file `behaviour`.
 const SYSTEMCTL = `
@@ -15,29 +15,29 @@ const SYSTEMCTL = `
     *StatusText*)
       cat "$current/behaviour"
       if [[ -n \${INTERRUPT-} ]]; then kill "-$INTERRUPT" "$(<"$MACHINE/pid")"; fi ;;
-    *) ${noted('systemctl')}; [[ $* != 'start steadyframe.service' || -s $current/behaviour ]] ;;
+    *) ${recorded('systemctl')}; [[ $* != 'start steadyframe.service' || -s $current/behaviour ]] ;;
   esac`;
 
 const STAND_INS = {
   ...Object.fromEntries(
     ['groupadd', 'groupdel', 'useradd', 'usermod', 'userdel', 'chown', 'chgrp', 'systemd-run'].map((name) => [
       name,
-      noted(name),
+      recorded(name),
     ]),
   ),
   systemctl: SYSTEMCTL,
   journalctl: 'echo "the journal"',
   getent: 'exit 2',
-  runuser: `${noted('runuser')}; exec "\${@:4}"`,
+  runuser: `${recorded('runuser')}; exec "\${@:4}"`,
   ldd: 'echo "$LDD"',
   sleep: 'true',
   sync: 'true',
 };
 
-// The installer's steps are the real ones. Anything else is only noted.
+// The installer's steps are the real ones, at the path that release 0.1.0 has. Any other call is only recorded.
 const releaseNode = (machine) => `
   case $1 in
-    */steps.js)
+    */dist/service/setup/steps.js)
       [[ $2 != load-addons || ! -e \${1%/dist/*}/broken-addon ]] || exit 1
       exec '${process.execPath}' '${REPOSITORY}dist/cli/installer/steps.js' "\${@:2}" ;;
     *) echo "steadyframe \${*:2}" >>'${machine}/calls' ;;
@@ -80,7 +80,7 @@ export async function makeBundle(t, options) {
       unit: read('etc/systemd/system/steadyframe.service'),
     }),
 
-    /** Gives the arguments that install it. Its broker is not local, so the installer probes no port. */
+    /** Returns the arguments that install it. Its broker is not local, so the installer probes no port. */
     config(more = '', name = 'my site/site.yaml') {
       writeIn(machine, {
         [name]: `cameras: { gate: { source: test:// } }\nmqtt: { url: 'mqtt://broker.invalid' }\n${more}`,

@@ -6,7 +6,7 @@ import { makeCheckout, PINNED_VERSION } from './checkout.js';
 const GCC_9 = '[[ $* != *-std=c++20* ]]';
 const archivePath = (architecture) => `/v${PINNED_VERSION}/node-v${PINNED_VERSION}-linux-${architecture}.tar.gz`;
 
-t.test("the system's Node.js is used when it will do, and one is downloaded when not", async (t) => {
+t.test("the system's Node.js is used when it is suitable, and one is downloaded when not", async (t) => {
   const cases = [
     [{ node: '20.17.0' }, false],
     [{ node: '22.9.0' }, false],
@@ -54,7 +54,7 @@ t.test('a wrong checksum is refused, and nothing is kept or run', async (t) => {
   t.strictSame(readdirSync(join(root, '.tools')), []);
 });
 
-t.test("a failed download names the ways out, and not the mirror's password", async (t) => {
+t.test("a failed download names the alternatives, and not the mirror's password", async (t) => {
   const { install, mirror, has } = await makeCheckout(t, { node: null });
   const { status, stderr } = await install(['build'], { NODEJS_ORG_MIRROR: `http://me:hunter2@${mirror.host}` });
   t.equal(status, 1);

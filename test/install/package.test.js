@@ -5,7 +5,7 @@ import t from 'tap';
 import { scratchFolder } from '../support/cli.js';
 import { REPOSITORY } from './checkout.js';
 
-// `install.sh package` would also build, under the feet of the other tests.
+// `install.sh package` would also rebuild the files that the other tests are using.
 const GATHER = `set -euo pipefail; ROOT=$PWD
   for part in report npm-packages layout platform package; do source "scripts/install/$part.sh"; done
   make_package`;
@@ -31,7 +31,11 @@ t.test('the gathered release is pruned, and runs away from the checkout', async 
     execFileSync(join(release, program), args, { env: { HOME: home }, encoding: 'utf8', stdio: 'pipe' });
   t.match(run('steadyframe', 'demo', '--seconds', '2'), '/cameras/demo/detections');
   t.match(run('steadyframe', 'detect', '--model', 'test-scene', join(release, 'assets/check-photo.jpg')), 'frame 0');
-  t.equal(run('node/bin/node', join(release, 'dist/cli/installer/steps.js'), 'load-addons'), '');
+  t.equal(
+    run('node/bin/node', join(release, 'dist/service/setup/steps.js'), 'load-addons'),
+    '',
+    'where 0.1.0 runs them',
+  );
   const printHint = `import('${release}/dist/common/package.js').then(({ BUILD_COMMAND }) => console.log(BUILD_COMMAND))`;
   t.equal(run('node/bin/node', '--eval', printHint), 'sudo ./install.sh in a source checkout\n', 'it cannot build');
   const sqlite = `new (require('${release}/node_modules/better-sqlite3'))(':memory:').prepare('select 7').pluck().get()`;

@@ -52,7 +52,7 @@ t.test('an upgrade keeps the config and one earlier release, and rollback goes b
   t.strictSame(state(), { ...third, current: second.current, previous: third.current });
 });
 
-t.test('a release is judged by its vision process, and a failure leaves everything as it was', async (t) => {
+t.test('a release is verified by its vision process, and a failure leaves everything as it was', async (t) => {
   const { install, config, root, state } = await installedBundle(t);
   await install();
   const before = state();
@@ -141,7 +141,7 @@ t.test('uninstall restores the board and keeps config and data; --purge removes 
   t.strictSame(paths.filter(installed), []);
 });
 
-t.test('a machine that will not do is told why, and nothing is installed', async (t) => {
+t.test('a machine that is not supported is told why, and nothing is installed', async (t) => {
   const { install, config, system, installed } = await makeBundle(t);
   const refused = async (env, stderr) => t.match(await install(config(), env), { status: 1, stderr });
   await refused({ USER_ID: '1000' }, /needs root; run: sudo .*install.sh --config 'my site\/site.yaml'/);

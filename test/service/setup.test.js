@@ -84,7 +84,7 @@ t.test('what could not work under the units is refused, with the fix', async (t)
     await t.rejects(adopt(CAMERA + config), { message, exitCode: 78 });
 });
 
-t.test('the line to try fits the broker, is safe in a shell, and holds no password', async (t) => {
+t.test('the suggested command fits the broker, is safe in a shell, and holds no password', async (t) => {
   const of = (mqtt) => {
     const settings = defaultSettings({ env: {} });
     return subscriptionFor({ device_id: 'dock', mqtt: { ...settings.mqtt, ...mqtt } });

@@ -54,7 +54,7 @@ function callsIn(name) {
   return members.flatMap(callsIn);
 }
 
-t.test('systemd-analyze verify has nothing to say', async (t) => {
+t.test('systemd-analyze verify reports nothing', async (t) => {
   const verify = (edit) => {
     const folder = scratchFolder(t);
     const files = NAMES.map((name) => join(folder, name));
@@ -64,7 +64,7 @@ t.test('systemd-analyze verify has nothing to say', async (t) => {
         edit(TEXTS[index]).replaceAll(/(?<==-?)\/opt\/steadyframe\/current\/steadyframe/g, '/bin/true'),
       );
     const { status, stderr } = analyze('verify', ...files);
-    // It also remarks on this machine's own units.
+    // It also warns about this machine's own units.
     return { status, remarks: stderr.split('\n').filter((line) => line.includes('steadyframe')) };
   };
   t.strictSame(verify(String), { status: 0, remarks: [] });

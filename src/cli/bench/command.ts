@@ -3,6 +3,8 @@ import { dirname } from 'node:path';
 import { type Command, Option } from 'commander';
 import { refuseUnlessComparable, withClocksCompared } from '../../board/clocks/compare.js';
 import { messageOf, UserError } from '../../common/errors.js';
+import { NO_LOG } from '../../common/log/log.js';
+import { WorkerDied, workerClient } from '../../common/subprocess/worker-client.js';
 import { WAKE_MODES } from '../../common/types/model.js';
 import { MAX_CAMERAS } from '../../config/settings.js';
 import { loadModelSettings, numberBetween, openContext, withGapFlags, withModelFlags } from '../context.js';
@@ -10,8 +12,10 @@ import { withLocalDetector } from '../local-detector.js';
 import { requireNoDaemon } from '../running-daemon.js';
 import { compareRuns, comparisonAsChart, comparisonAsText } from './clock-comparison.js';
 import { asChart, asText } from './format.js';
-import { type BenchFlags, measure, measureInWorker } from './session.js';
+import type { BenchReport } from './report.js';
+import { type BenchFlags, measure } from './session.js';
 import { verdict } from './verdict.js';
+import type { Requests } from './worker.js';
 
 /** Called before the run, so that minutes of measuring are not lost to a typing error. */
 function checkFlags({ svg, format, pictures }: BenchFlags): void {
@@ -26,6 +30,15 @@ function checkFlags({ svg, format, pictures }: BenchFlags): void {
   } catch (error) {
     throw new UserError('bad_usage', `--svg: ${svg} cannot be written (${messageOf(error)})`, 'choose another folder');
   }
+}
+
+/** A crash in a driver must not keep this process from restoring the clocks. The user can interrupt a hang. */
+function measureInWorker(flags: BenchFlags, signal: AbortSignal): Promise<BenchReport> {
+  const request = workerClient<Requests>('cli/bench/worker.js', { stallMs: Infinity, deadlineMs: Infinity });
+  return request('measure', flags, { log: { ...NO_LOG, debug: console.error }, signal }).catch((error) => {
+    if (!(error instanceof WorkerDied)) throw error;
+    throw new UserError('failed', `the measuring process ${error.outcome}`, 'try `steadyframe doctor`');
+  });
 }
 
 async function compareClocks(flags: BenchFlags): Promise<void> {

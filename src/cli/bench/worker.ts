@@ -1,21 +1,13 @@
-import { problemOf } from '../../common/errors.js';
-import { loadAddon } from '../../vision/addon.js';
+import { serveRequest } from '../../common/subprocess/worker-server.js';
 import { withLocalDetector } from '../local-detector.js';
-import { type BenchFlags, measure, type PhaseOutcome } from './session.js';
+import { type BenchFlags, measure } from './session.js';
 
-// The entry point of the process that measures one half of `bench --compare-clocks`.
+// The worker process that measures one half of `bench --compare-clocks`.
 
-function tell(outcome: PhaseOutcome): void {
-  process.send?.(outcome);
-}
+const HANDLERS = {
+  measure: (flags: BenchFlags) => withLocalDetector(flags, { anyNetwork: true }, (local) => measure(local, flags)),
+};
 
-process.once('message', async (flags: BenchFlags) => {
-  try {
-    loadAddon().dieWithParent();
-    await withLocalDetector(flags, { anyNetwork: true }, async (local) =>
-      tell({ report: await measure(local, flags) }),
-    );
-  } catch (error) {
-    tell({ error: problemOf(error) });
-  }
-});
+export type Requests = typeof HANDLERS;
+
+serveRequest(HANDLERS);

@@ -8,7 +8,7 @@ import { fingerprintsOf } from '../../outputs/status-socket/protocol.js';
 import { usesNvmm, type ZeroCopyReport } from '../../vision/capture/zero-copy.js';
 import { isBuilt } from '../../vision/networks/gpu-modules.js';
 import { type Check, type CheckContext, fail, failWith, NO_CONFIG, type Outcome, pass, skip, warn } from './check.js';
-import { runTrial } from './trial.js';
+import { NO_REPORT, runTrial } from './trial.js';
 
 /** Well above the sum of a camera's own timeouts for all its pipelines. */
 export const CAMERAS_TIMEOUT_MS = 90_000;
@@ -62,7 +62,10 @@ async function open(cameras: Record<string, CameraSettings>, stateDir: string): 
     const report = trial.cameras.get(name);
     const zeroCopy = trial.zeroCopy.get(name) ?? null;
     if (!report) {
-      return failWith(trial.failure ?? '', usesNvmm(zeroCopy) ? `${STOP_ZERO_COPY}, and run this again` : TRY_DEMO);
+      return failWith(
+        trial.failure ?? NO_REPORT,
+        usesNvmm(zeroCopy) ? `${STOP_ZERO_COPY}, and run this again` : TRY_DEMO,
+      );
     }
     if (report.state === 'streaming') {
       return withZeroCopy(joinParts(`gives ${report.width}x${report.height} frames`, report.decoder), zeroCopy, true);

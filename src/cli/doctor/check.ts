@@ -1,5 +1,5 @@
 import type { Platform } from '../../board/platform.js';
-import { causeAndFix } from '../../common/errors.js';
+import type { Problem } from '../../common/errors.js';
 import type { Settings } from '../../config/settings.js';
 import type { DaemonStatus } from '../../outputs/status-socket/protocol.js';
 
@@ -38,8 +38,8 @@ export const fail = (detail: string, fix: string): Outcome => ({ result: 'fail',
 export const NO_CONFIG = skip('the config is not usable');
 export const NOT_A_JETSON = skip('not a Jetson');
 
-export function failWith(message: string, otherwise: string): Outcome {
-  return fail(...causeAndFix(message, otherwise));
+export function failWith({ cause, fix }: Pick<Problem, 'cause' | 'fix'>, defaultFix: string): Outcome {
+  return fail(cause, fix ?? defaultFix);
 }
 
 /** The running daemon, if it is the device that the config describes. */

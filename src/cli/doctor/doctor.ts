@@ -1,5 +1,5 @@
 import { detectPlatform } from '../../board/platform.js';
-import { messageOf, UserError } from '../../common/errors.js';
+import { causeAndFix, problemOf } from '../../common/errors.js';
 import { joinParts } from '../../common/text.js';
 import { describeDuration } from '../../common/time.js';
 import type { SettingsOrDefaults } from '../../config/load.js';
@@ -53,8 +53,7 @@ export async function runStep({ name, run, timeoutMs = TIMEOUT_MS }: Step, conte
     const outcome = await Promise.race([run(context), timedOut]);
     return Array.isArray(outcome) ? outcome : [{ name, ...outcome }];
   } catch (error) {
-    const fix = "report this, with doctor's output";
-    return [{ name, ...(error instanceof UserError ? failWith(error.message, fix) : fail(messageOf(error), fix)) }];
+    return [{ name, ...failWith(problemOf(error), "report this, with doctor's output") }];
   } finally {
     clearTimeout(timer);
   }
@@ -64,7 +63,7 @@ function configOutcomes({ settings, fault }: SettingsOrDefaults, file: string): 
   if (!fault) return [pass(`${file} is valid; cameras: ${Object.keys(settings.cameras).length}`)];
   // Values are left out, because a misplaced one may be a password.
   const faults = fault.message.replace(/, not ".*"/g, '').split('\n');
-  const shown = faults.slice(0, MAX_CONFIG_FAULTS).map((line) => failWith(line, 'correct it'));
+  const shown = faults.slice(0, MAX_CONFIG_FAULTS).map((line) => fail(...causeAndFix(line, 'correct it')));
   const more = fail('there are more faults', '`steadyframe config check` lists them all');
   return faults.length > shown.length ? [...shown, more] : shown;
 }

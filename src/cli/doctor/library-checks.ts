@@ -1,7 +1,9 @@
 import { existsSync } from 'node:fs';
-import { messageOf } from '../../common/errors.js';
-import { BUILD_COMMAND, packagePath } from '../../common/package.js';
-import { runProgram } from '../../common/subprocess/programs.js';
+import { firstLine, problemOf } from '../../common/errors.js';
+import { NO_LOG } from '../../common/log/log.js';
+import { BUILD_COMMAND } from '../../common/package.js';
+import { outputTail } from '../../common/subprocess/programs.js';
+import { WorkerDied, workerClient } from '../../common/subprocess/worker-client.js';
 import { joinParts } from '../../common/text.js';
 import type { CameraSettings } from '../../config/settings.js';
 import { parseSource } from '../../config/source.js';
@@ -9,7 +11,7 @@ import { candidatesFor, imageRepeater } from '../../vision/capture/pipelines.js'
 import { isImageFile } from '../../vision/images/image-file.js';
 import { gpuModulePath } from '../../vision/networks/gpu-modules.js';
 import { type CheckContext, fail, failWith, type Outcome, pass, skip, warn } from './check.js';
-import type { Requests } from './probe.js';
+import type { Requests } from './worker.js';
 
 /** Without a writable registry cache, GStreamer first loads every plugin, which is slow. */
 export const PROBE_TIMEOUT_MS = 60_000;
@@ -21,30 +23,34 @@ const ALWAYS_NEEDED = ['appsrc', 'appsink', 'videoconvert', 'decodebin'];
 const CODECS = ['rtph264depay', 'rtph265depay', 'h264parse', 'h265parse', 'avdec_h264', 'avdec_h265', 'qtdemux'];
 const NVIDIA_ELEMENTS = ['nvv4l2decoder', 'nvvidconv'];
 
-async function probe<Question extends keyof Requests>(
-  { env }: CheckContext,
-  question: Question,
+/** Runs a request in the worker. If that crashes, the error quotes its last output. */
+async function probe<Name extends keyof Requests>(
+  name: Name,
   ...args: string[]
-): Promise<Awaited<ReturnType<Requests[Question]>>> {
-  const command = [process.execPath, packagePath('dist/cli/doctor/probe.js'), question, ...args];
-  const { output, failure } = await runProgram(command, { ...env, DISPLAY: undefined }, PROBE_TIMEOUT_MS);
-  const reply = /^probe: (.*)$/m.exec(output)?.[1];
-  if (reply === undefined) throw new Error(`the process that loaded it ${failure}`);
-  const { answer, error } = JSON.parse(reply);
-  if (error !== undefined) throw new Error(error);
-  return answer;
+): Promise<Awaited<ReturnType<Requests[Name]>>> {
+  const request = workerClient<Requests>('cli/doctor/worker.js', { stallMs: Infinity, deadlineMs: PROBE_TIMEOUT_MS });
+  let output = '';
+  const debug = (line: string): void => {
+    output = outputTail(`${output}\n${line}`);
+  };
+  return request(name, args, { log: { ...NO_LOG, debug } }).catch((error) => {
+    if (!(error instanceof WorkerDied)) throw error;
+    throw new Error(`the process that loaded it ${error.outcome}${output && `: ${output}`}`);
+  });
 }
 
-export async function checkLibraries(context: CheckContext): Promise<Outcome> {
+export async function checkLibraries(): Promise<Outcome> {
   let library = 'the native addon';
   try {
-    await probe(context, 'addon');
+    await probe('addon');
     library = 'ONNX Runtime';
-    const version = await probe(context, 'onnxruntime');
+    const version = await probe('onnxruntime');
     return pass(`Node.js ${process.versions.node}, the native addon, ONNX Runtime ${version}`);
   } catch (error) {
-    const message = messageOf(error);
-    return message.startsWith(library) ? failWith(message, BUILD) : fail(`${library} does not load: ${message}`, BUILD);
+    const problem = problemOf(error);
+    return problem.code === 'internal'
+      ? fail(`${library} does not load: ${firstLine(error)}`, BUILD)
+      : failWith(problem, BUILD);
   }
 }
 
@@ -60,10 +66,10 @@ export async function checkGpuLibraries(context: CheckContext): Promise<Outcome>
   const started: string[] = [];
   for (const backend of built) {
     try {
-      started.push(`${backend} starts on ${await probe(context, 'gpu', gpuModulePath(backend))}`);
+      started.push(`${backend} starts on ${await probe('gpu', gpuModulePath(backend))}`);
     } catch (error) {
       const fix = `check NVIDIA's driver and this user's groups; after an upgrade of JetPack or CUDA, ${BUILD}`;
-      return warn(`${backend} does not start: ${messageOf(error)}`, fix);
+      return warn(`${backend} does not start: ${firstLine(error)}`, fix);
     }
   }
   return pass(joinParts(...started));
@@ -83,9 +89,9 @@ export async function checkElements(context: CheckContext): Promise<Outcome> {
   const wanted = new Set([...needs.flat(2), ...CODECS, ...(context.platform.kind === 'jetson' ? NVIDIA_ELEMENTS : [])]);
   let missing: string[];
   try {
-    missing = await probe(context, 'missingElements', ...wanted);
+    missing = await probe('missingElements', ...wanted);
   } catch (error) {
-    return failWith(messageOf(error), 'run `gst-inspect-1.0 --print-blacklist` to find the plug-in at fault');
+    return failWith(problemOf(error), 'run `gst-inspect-1.0 --print-blacklist` to find the plug-in at fault');
   }
   if (missing.length === 0) return pass(`all ${wanted.size} elements are installed`);
   const fix = joinParts(

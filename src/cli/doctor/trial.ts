@@ -1,5 +1,5 @@
 import { EventEmitter } from 'node:events';
-import { describeProblem } from '../../common/errors.js';
+import type { Problem } from '../../common/errors.js';
 import { NO_LOG } from '../../common/log/log.js';
 import type { ZeroCopyReport } from '../../vision/capture/zero-copy.js';
 import { VisionProcess } from '../../vision/client/vision-process.js';
@@ -12,8 +12,10 @@ export interface Trial {
   cameras: Map<string, CameraReport>;
   zeroCopy: Map<string, ZeroCopyReport>;
   /** Why it ended early. */
-  failure: string | null;
+  failure: Problem | null;
 }
+
+export const NO_REPORT: Problem = { code: 'internal', cause: 'the vision process reported nothing', fix: null };
 
 /** Runs the vision process until the model has loaded and each camera has reported its state. */
 export async function runTrial(setup: Omit<VisionSetup, 'wake'>, timeoutMs: number): Promise<Trial> {
@@ -21,8 +23,9 @@ export async function runTrial(setup: Omit<VisionSetup, 'wake'>, timeoutMs: numb
   let vision: VisionProcess | undefined;
   let timer: NodeJS.Timeout | undefined;
   const watch = setInterval(() => vision?.check(), HEARTBEAT_MS);
-  trial.failure = await new Promise<string | null>((finish) => {
-    timer = setTimeout(finish, timeoutMs, `the vision process had not finished after ${timeoutMs / 1000} s`);
+  trial.failure = await new Promise<Problem | null>((finish) => {
+    const cause = `the vision process had not finished after ${timeoutMs / 1000} s`;
+    timer = setTimeout(() => finish({ code: 'vision_failed', cause, fix: null }), timeoutMs);
     const events: VisionEvents = new EventEmitter();
     const finishIfDone = (): void => {
       if (trial.ready && trial.cameras.size === Object.keys(setup.cameras).length) finish(null);
@@ -42,7 +45,7 @@ export async function runTrial(setup: Omit<VisionSetup, 'wake'>, timeoutMs: numb
       // The libraries' output is not safe to post in public.
       log: NO_LOG,
       events,
-      onDown: ({ problem }) => finish(describeProblem(problem)),
+      onDown: ({ problem }) => finish(problem),
     });
   });
   clearTimeout(timer);

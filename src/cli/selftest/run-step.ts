@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { messageOf } from '../../common/errors.js';
+import { problemOf } from '../../common/errors.js';
 import { LOG_LEVELS, type Log } from '../../common/log/log.js';
 import { round } from '../../common/statistics.js';
 import { KILL_GRACE_MS } from '../../common/subprocess/hang-detector.js';
@@ -59,7 +59,7 @@ export async function runStep(step: Step, run: Run, log: Log, stop: AbortSignal)
     })
     .catch((error) => {
       if (deadline.signal.aborted) return timedOut;
-      return stop.aborted && !step.always ? skip(stopped()) : failWith(messageOf(error), REPORT_BUG);
+      return stop.aborted && !step.always ? skip(stopped()) : failWith(problemOf(error), REPORT_BUG);
     });
   const outcome = await Promise.race([work, timeOut()]);
   done.abort();

@@ -38,7 +38,7 @@ t.test('a detector is timed on the frames that it is given, and finds their obje
   t.equal(report.rows[0].gaps[0].boxes_per_frame, 3);
 });
 
-t.test('a network that is no detector is timed alone', async (t) => {
+t.test('a network that is not a detector is timed alone', async (t) => {
   const graph = new OnnxGraph();
   graph.output('features', graph.op('Relu', [graph.input('sound', [1, 80, 100])]), [1, 80, 100]);
   const model = join(scratchFolder(t), 'sound.onnx');

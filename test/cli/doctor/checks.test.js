@@ -146,12 +146,15 @@ t.test('a trial that keeps working and never ends is ended', async (t) => {
   const gpu = standInBackend(t, { hangs: true });
   Object.assign(process.env, gpu.env);
   const setup = { model: { name: 'stuck', file: gpu.model }, modelSettings: settingsWith({}).model, cameras: {} };
-  t.hasStrict(await runTrial(setup, 1500), { ready: null, failure: 'the vision process had not finished after 1.5 s' });
+  t.hasStrict(await runTrial(setup, 1500), {
+    ready: null,
+    failure: { cause: 'the vision process had not finished after 1.5 s' },
+  });
 });
 
-t.test('a message is parted at its fix, never inside brackets', async (t) => {
-  t.hasStrict(failWith('no (a; b); do this (soon)', 'else'), { detail: 'no (a; b)', fix: 'do this (soon)' });
-  t.hasStrict(failWith('no (a; b)', 'else'), { detail: 'no (a; b)', fix: 'else' });
+t.test("a problem's own fix is preferred to the check's", async (t) => {
+  t.hasStrict(failWith({ cause: 'no (a; b)', fix: 'do this' }, 'else'), { detail: 'no (a; b)', fix: 'do this' });
+  t.hasStrict(failWith({ cause: 'no a; no b', fix: null }, 'else'), { detail: 'no a; no b', fix: 'else' });
 });
 
 t.test('what is private is taken out, and the rest stays', async (t) => {

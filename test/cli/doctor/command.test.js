@@ -30,7 +30,7 @@ t.test('on a plain machine what cannot apply is skipped, and nothing is written'
   t.notOk(readdirSync(device.board.folder).includes('state'));
 });
 
-t.test('each failure has its fix, and the output gives nobody away', async (t) => {
+t.test('each failure has its fix, and the output has no private data', async (t) => {
   const broker = await startMosquitto(t, { users: { alice: 'right-horse' } });
   const camera = await startRtspServer(t, { user: 'bertha', password: 'right-zebra', seconds: 1 });
   const device = await deviceWith(t, {
@@ -60,7 +60,7 @@ t.test('each failure has its fix, and the output gives nobody away', async (t) =
   t.notMatch(stdout, /alice|bertha|carla|horse|zebra|SN98765|654321/);
 });
 
-t.test('beside a daemon', async (t) => {
+t.test('while a daemon runs', async (t) => {
   const broker = await startMosquitto(t, { users: { alice: 'right-horse' } });
   const subscriber = await broker.subscribe('#');
   const mqtt = { url: broker.url, username: 'alice', password: 'right-horse' };
@@ -74,7 +74,7 @@ t.test('beside a daemon', async (t) => {
     return now?.cameras?.yard.state === 'streaming' && now.mqtt.connected;
   });
   const doctorLogins = () => broker.log.filter((line) => /New client connected.*-doctor-/.test(line)).length;
-  const fromDaemon = { result: 'pass', detail: /says the daemon$/ };
+  const fromDaemon = { result: 'pass', detail: /according to the daemon$/ };
 
   await t.test('model, camera and broker are taken from it', async (t) => {
     const { status, checks } = await doctor(device);
@@ -118,7 +118,7 @@ t.test('beside a daemon', async (t) => {
   });
 });
 
-t.test('a model that hangs or crashes costs its own check alone', async (t) => {
+t.test('a model that hangs or crashes fails only its own check', async (t) => {
   const gpu = standInBackend(t, { hangs: true });
   const [hung, crashed] = await Promise.all(
     // Stopped, it uses no CPU time, as in a driver that does not return.

@@ -16,7 +16,7 @@ const needsStandIns = () => ({ ...needsRoot, ...needsNoNvidia });
 
 t.jobs = 2;
 
-t.test('a sound board passes every step, and is left as it was found', needsStandIns(), async (t) => {
+t.test('a healthy board passes every step, and is left as it was found', needsStandIns(), async (t) => {
   const { board, tensorRt, nvidia, env } = await wholeJetson(t);
   const before = board.state();
   const running = startSelftest(t, env);
@@ -130,7 +130,7 @@ t.test('an engine that cannot be built fails, and what needs it is skipped', nee
   t.match(byName(running.report())['bench unlocked'], { result: 'skip', detail: 'there is no engine' });
 });
 
-t.test('a run in which nothing can run is no pass', async (t) => {
+t.test('a run in which nothing can run does not pass', async (t) => {
   const running = startSelftest(t, { ...envOf(simulatedBoard(t, 'none')), STEADYFRAME_MODULE_DIR: scratchFolder(t) });
   const { status, stdout } = await running.ended;
   t.equal(status, 1);

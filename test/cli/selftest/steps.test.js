@@ -118,17 +118,21 @@ t.test('neither a deadline nor a report that cannot be saved keeps the clocks lo
   t.strictSame(board.state(), before);
 });
 
-t.test('it refuses beside `clocks hold`, and a service that is about to restart', { ...needsRoot }, async (t) => {
-  const board = simulatedBoard(t);
-  const hold = startHold(t, board);
-  await hold.log.saw(/locked CPU/);
-  await t.rejects(runSteps(board, ['lock']), /clocks hold` is running/);
-  await hold.stop();
-  board.set({ restartingUnits: ['steadyframe.service'] });
-  await t.rejects(runSteps(board, ['lock']), /steadyframe.service is running/);
-});
+t.test(
+  'it refuses to run during `clocks hold`, or with a service that is about to restart',
+  { ...needsRoot },
+  async (t) => {
+    const board = simulatedBoard(t);
+    const hold = startHold(t, board);
+    await hold.log.saw(/locked CPU/);
+    await t.rejects(runSteps(board, ['lock']), /clocks hold` is running/);
+    await hold.stop();
+    board.set({ restartingUnits: ['steadyframe.service'] });
+    await t.rejects(runSteps(board, ['lock']), /steadyframe.service is running/);
+  },
+);
 
-t.test("trtexec's flags suit each version, and silence is no timing", async (t) => {
+t.test("trtexec's flags suit each version, and a run without a timing is an error", async (t) => {
   const time = async (gpu, timing) => {
     const { order, file, trtexec } = await engineFor(t, gpu, { timing });
     const job = { recipe: order.recipe, engine: file, gapMs: 33, seconds: 1 };
@@ -142,7 +146,7 @@ t.test("trtexec's flags suit each version, and silence is no timing", async (t) 
   t.equal(parseTimes(`Timing trace has 8 queries\n[I] Latency: ${figures}\n[I] GPU Compute Time: ${figures}`), null);
 });
 
-t.test('figures and boxes are judged', async (t) => {
+t.test('timings and boxes are compared', async (t) => {
   const beside = (infer, p50_ms) =>
     compareWithTrtexec([{ ours: { gap_ms: 33, stages_ms: { infer } }, theirs: { compute: { p50_ms } } }]).result;
   t.strictSame([beside(4.9, 4), beside(5.1, 4), beside(0.4, 0.2)], ['pass', 'warn', 'pass']);

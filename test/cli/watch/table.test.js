@@ -24,7 +24,7 @@ function linesOf(fleet, viewport, error = null) {
   return draw(view, { ...UNLIMITED, ...viewport }).lines;
 }
 
-t.test('the table has trouble first, and no figures for a device that is not there', async (t) => {
+t.test('the table has problems first, and no figures for a device that is not there', async (t) => {
   const findings = [{ cause: 'thermal_throttle' }, { cause: 'camera_lost', camera: 'yard' }];
   const cameras = {
     gate: { state: 'streaming', fps: 15 },
@@ -69,7 +69,7 @@ t.test('a device is stale by its own interval, and by its clock only for a store
   t.equal(statesOf(fleet, 1_000_000).at(-1), 'slow ok');
 });
 
-t.test('a device goes when both of its topics are cleared, and strangers never come', async (t) => {
+t.test('a device goes when both of its topics are cleared, and invalid ids are ignored', async (t) => {
   const messages = [
     ['a/status', 'online'],
     ['a/health', healthOf()],

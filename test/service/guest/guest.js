@@ -44,13 +44,13 @@ export class Guest extends EventEmitter {
     await this.run('systemctl is-system-running --wait || true');
   }
 
-  /** Runs a bash script as root, and gives its status and output. */
+  /** Runs a bash script as root, and returns its status and output. */
   attempt(script) {
     this.#qemu.stdin.write(`${Buffer.from(script).toString('base64')}\n`);
     return this.#answer();
   }
 
-  /** As `attempt`, but it has to succeed, and gives the output. */
+  /** As `attempt`, but it has to succeed, and returns the output. */
   async run(script) {
     const { status, output } = await this.attempt(script);
     if (status !== 0) throw new Error(`status ${status} from: ${script}\n${output}`);

@@ -7,7 +7,7 @@ const EVENTS = 10_000;
 const PATIENCE_MS = 900_000;
 
 /**
- * The guest stores events and sends them to the host's broker, which is away for a while so that a backlog is being
+ * The guest stores events and sends them to the host's broker, which is unreachable for a while so that a backlog is being
  * replayed when the power goes. The service, where it is installed, has to come back too.
  */
 export async function cutPowerUnderEvents(guest, { t, broker }) {
