@@ -2,7 +2,7 @@ import { readOverview } from '../../board/clocks/overview.js';
 import { queryGpu } from '../../board/discrete/nvidia-smi.js';
 import { modeNamed } from '../../board/jetson/nvpmodel.js';
 import { describeBoard } from '../../board/platform.js';
-import { causeAndFix, causeAndFix } from '../../common/errors.js';
+import { causeAndFix } from '../../common/errors.js';
 import { findProgram } from '../../common/subprocess/programs.js';
 import { joinParts } from '../../common/text.js';
 import { CLOCK_NAMES } from '../../common/types/board.js';
