@@ -3,17 +3,17 @@ import { isIPv4, type Socket } from 'node:net';
 import { runProgram } from './subprocess/programs.js';
 import { monotonicMs } from './time.js';
 
-/** The service's group, and those that make an administrator. */
+/** The service's group and the administrator groups. */
 const TRUSTED_GROUPS = ['steadyframe', 'sudo', 'admin', 'wheel'];
 const GROUP_CACHE_MS = 2000;
-/** The kernel gives its table in pieces, and can skip a row when sockets close between two of them. */
+/** The kernel returns its socket table in chunks, and can skip a row when sockets close between two chunks. */
 const MAX_TABLE_READS = 3;
 
 type Endpoints = Pick<Socket, 'localAddress' | 'localPort' | 'remoteAddress' | 'remotePort'>;
 
 const hex = (value: number, digits: number): string => value.toString(16).toUpperCase().padStart(digits, '0');
 
-/** An address and port as /proc/net/`table` spells them on a little-endian machine. Null if it cannot hold them. */
+/** An address and port in the little-endian format of /proc/net/`table`. Null if that table cannot list them. */
 function endpointIn(table: string, address = '', port = 0): string | null {
   if (address === '::1') return table === 'tcp6' ? `${'01000000'.padStart(32, '0')}:${hex(port, 4)}` : null;
   if (!isIPv4(address)) return null;
@@ -42,7 +42,7 @@ export async function peerUid({
   return null;
 }
 
-/** Tells which local connections may see pictures: those of root, this process's user and the trusted groups. */
+/** Decides which local connections may see camera images: those of root, this process's user and the trusted groups. */
 export class LocalUsers {
   private readonly owners = new WeakMap<Endpoints, Promise<number | null>>();
   private readonly memberships = new Map<number, Promise<boolean>>();

@@ -1,4 +1,4 @@
-/** Allows `perSecond` things a second, and up to one second's worth at once. */
+/** A rate limit of `perSecond` tokens per second, with a burst of up to one second's worth. */
 export class TokenBucket {
   private tokens: number;
   private refilledMs = Number.NEGATIVE_INFINITY;

@@ -2,14 +2,14 @@ import { VERSION } from '../../common/package.js';
 import type { Settings } from '../../config/settings.js';
 import { type Entity, entitiesOf } from './entities.js';
 
-/** Well under the 1000 messages that Mosquitto queues for a client, as all come at once to whoever subscribes. */
+/** Well under the 1000 messages that Mosquitto queues for a client, because a new subscriber gets all of them at once. */
 export const MAX_ENTITIES = 500;
 const STREAM_AS_AVAILABILITY = "{{ 'online' if value == 'streaming' else 'offline' }}";
 
-export interface Announcements {
+interface DiscoveryPayloads {
   /** Each discovery payload, by its topic. */
   payloads: Map<string, string>;
-  /** The entities past the limit. */
+  /** How many entities exceed the limit. */
   leftOut: number;
 }
 
@@ -21,7 +21,7 @@ function topicOf({ platform, key }: Entity, { home_assistant, device_id }: Setti
   return discoveryTopic(home_assistant.discovery_prefix, platform, device_id, idOf(key));
 }
 
-function payloadOf({ key, name, config, needsStream }: Entity, settings: Settings): string {
+function payloadOf({ key, name, config, streamStatusTopic }: Entity, settings: Settings): string {
   const node = nodeIdOf(settings.device_id);
   return JSON.stringify({
     name,
@@ -29,7 +29,7 @@ function payloadOf({ key, name, config, needsStream }: Entity, settings: Setting
     ...config,
     availability: [
       { topic: `${rootOf(settings)}/status` },
-      ...(needsStream ? [{ topic: needsStream, value_template: STREAM_AS_AVAILABILITY }] : []),
+      ...(streamStatusTopic ? [{ topic: streamStatusTopic, value_template: STREAM_AS_AVAILABILITY }] : []),
     ],
     availability_mode: 'all',
     device: { identifiers: [node], name: settings.device_id, model: 'steadyframe', sw_version: VERSION },
@@ -37,7 +37,7 @@ function payloadOf({ key, name, config, needsStream }: Entity, settings: Setting
   });
 }
 
-export function announcementsOf(settings: Settings): Announcements {
+export function discoveryPayloads(settings: Settings): DiscoveryPayloads {
   const payloads = new Map<string, string>();
   let leftOut = 0;
   for (const entity of entitiesOf(rootOf(settings), settings)) {
@@ -53,7 +53,7 @@ function escapeBytes(character: string): string {
 
 /**
  * Discovery topics take only letters, digits, `-` and `_`. Here `_` starts either an escaped byte or the `__` between
- * names, so no two lists of names give the same id.
+ * names, so no two lists of names produce the same id.
  */
 export function idOf(names: string[]): string {
   return names.map((name) => name.replace(/[^A-Za-z0-9-]/gu, escapeBytes)).join('__');
@@ -63,7 +63,7 @@ export function nodeIdOf(deviceId: string): string {
   return `steadyframe-${idOf([deviceId])}`;
 }
 
-/** With `+` for the platform and the entity, it is a filter for all that a device has announced. */
+/** With `+` for the platform and the entity, it is a filter for all of a device's discovery topics. */
 export function discoveryTopic(prefix: string, platform: string, deviceId: string, entityId: string): string {
   return `${prefix}/${platform}/${nodeIdOf(deviceId)}/${entityId}/config`;
 }

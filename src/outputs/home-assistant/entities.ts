@@ -1,6 +1,6 @@
 import { CAMERA_STATES } from '../../common/types/cameras.js';
 import type { CameraSettings, Settings } from '../../config/settings.js';
-import { attributesTemplate, literal, onIf, type Place, placeOf, stateTemplate } from './templates.js';
+import { attributesTemplate, type JsonPath, jsonPath, literal, onIf, stateTemplate } from './templates.js';
 
 /** With more classes than this, their counts are attributes only. */
 export const MAX_LABEL_SENSORS = 8;
@@ -10,13 +10,13 @@ type Classes = Settings['model']['classes'];
 
 export interface Entity {
   platform: 'sensor' | 'binary_sensor' | 'image' | 'button' | 'switch';
-  /** Unique in the device, and the same for as long as the config has these names. */
+  /** Unique in the device, and stable for as long as the names in the config do not change. */
   key: string[];
   name: string;
-  /** Its own keys of the discovery payload. */
+  /** The keys of the discovery payload that are specific to this entity. */
   config: Record<string, unknown>;
-  /** The status topic of a camera without whose stream it is unavailable. */
-  needsStream?: string;
+  /** If set, the entity is available only while this camera status topic is `streaming`. */
+  streamStatusTopic?: string;
 }
 
 /** A camera, a zone or a line's direction. */
@@ -25,30 +25,30 @@ interface Subject {
   name: string;
 }
 
-function part({ key, name }: Subject, keys: string[], words: string): Subject {
-  return { key: [...key, ...keys], name: `${name} ${words}`.trim() };
+function child({ key, name }: Subject, keys: string[], suffix: string): Subject {
+  return { key: [...key, ...keys], name: `${name} ${suffix}`.trim() };
 }
 
-/** A total with each label's share as an attribute, and a sensor for each of a few named classes. */
+/** A sensor for the total, with each label's count as an attribute, and one for each class if there are only a few. */
 function counters(
   subject: Subject,
-  place: Place,
+  path: JsonPath,
   classes: Classes,
   config: { state_topic: string } & Entity['config'],
 ): Entity[] {
   const labels = classes === 'all' ? [] : [...new Set(classes)];
   const total = {
-    value_template: stateTemplate(place, (counts) => `${counts}.values() | sum`),
+    value_template: stateTemplate(path, (counts) => `${counts}.values() | sum`),
     json_attributes_topic: config.state_topic,
-    json_attributes_template: attributesTemplate(place, (counts) => `{'by_label': ${counts}}`),
+    json_attributes_template: attributesTemplate(path, (counts) => `{'by_label': ${counts}}`),
   };
   const ofLabel = (label: string): Entity => ({
     platform: 'sensor',
-    ...part(subject, ['label', label], label),
-    config: { ...config, value_template: stateTemplate(place, (counts) => `${counts}.get(${literal(label)}, 0)`) },
+    ...child(subject, ['label', label], label),
+    config: { ...config, value_template: stateTemplate(path, (counts) => `${counts}.get(${literal(label)}, 0)`) },
   });
   return [
-    { platform: 'sensor', ...part(subject, ['count'], 'count'), config: { ...config, ...total } },
+    { platform: 'sensor', ...child(subject, ['count'], 'count'), config: { ...config, ...total } },
     ...(labels.length > 1 && labels.length <= MAX_LABEL_SENSORS ? labels.map(ofLabel) : []),
   ];
 }
@@ -58,26 +58,26 @@ function button(subject: Subject, topic: string, request: object, config: Entity
   return { platform: 'button', ...subject, config: { ...command, ...config } };
 }
 
-function entitiesOfCamera(root: string, camera: string, settings: CameraSettings, kept: Classes): Entity[] {
-  const whole = { key: ['camera', camera], name: camera };
+function entitiesOfCamera(root: string, camera: string, settings: CameraSettings, modelClasses: Classes): Entity[] {
+  const base = { key: ['camera', camera], name: camera };
   const [state_topic, status] = [`${root}/cameras/${camera}/counts`, `${root}/cameras/${camera}/status`];
-  const narrowed = (classes: Classes): Classes => (classes === 'all' ? kept : classes);
-  const whileStreaming = (entity: Entity): Entity => ({ ...entity, needsStream: status });
+  const narrowed = (classes: Classes): Classes => (classes === 'all' ? modelClasses : classes);
+  const whileStreaming = (entity: Entity): Entity => ({ ...entity, streamStatusTopic: status });
 
-  const occupancy = (subject: Subject, place: Place, classes: Classes): Entity[] => {
-    const value_template = stateTemplate(place, (counts) => onIf(`${counts}.values() | sum > 0`));
+  const occupancy = (subject: Subject, path: JsonPath, classes: Classes): Entity[] => {
+    const value_template = stateTemplate(path, (counts) => onIf(`${counts}.values() | sum > 0`));
     const config = { state_topic, value_template, device_class: 'occupancy' };
     return [
-      { platform: 'binary_sensor', ...part(subject, ['occupancy'], 'occupancy'), config } as const,
-      ...counters(subject, place, classes, { state_topic, state_class: 'measurement', icon: 'mdi:counter' }),
+      { platform: 'binary_sensor', ...child(subject, ['occupancy'], 'occupancy'), config } as const,
+      ...counters(subject, path, classes, { state_topic, state_class: 'measurement', icon: 'mdi:counter' }),
     ].map(whileStreaming);
   };
   const totals = (line: string, classes: Classes): Entity[] => {
-    const subject = part(whole, ['line', line], line);
-    const reset = part(subject, ['reset'], 'reset');
+    const subject = child(base, ['line', line], line);
+    const reset = child(subject, ['reset'], 'reset');
     return [
       ...['in', 'out'].flatMap((direction) =>
-        counters(part(subject, [direction], direction), placeOf('lines', line, direction), classes, {
+        counters(child(subject, [direction], direction), jsonPath('lines', line, direction), classes, {
           state_topic,
           state_class: 'total_increasing',
           icon: direction === 'in' ? 'mdi:location-enter' : 'mdi:location-exit',
@@ -91,15 +91,15 @@ function entitiesOfCamera(root: string, camera: string, settings: CameraSettings
       ),
     ];
   };
-  const order = (command: string, words: string, fields: object, icon: string): Entity =>
+  const commandButton = (command: string, suffix: string, fields: object, icon: string): Entity =>
     whileStreaming(
-      button(part(whole, ['command', command], words), `${root}/commands/${command}`, { camera, ...fields }, { icon }),
+      button(child(base, ['command', command], suffix), `${root}/commands/${command}`, { camera, ...fields }, { icon }),
     );
 
   return [
     {
       platform: 'sensor',
-      ...part(whole, ['status'], 'status'),
+      ...child(base, ['status'], 'status'),
       config: {
         state_topic: status,
         value_template: '{{ value or None }}',
@@ -111,14 +111,14 @@ function entitiesOfCamera(root: string, camera: string, settings: CameraSettings
     },
     {
       platform: 'image',
-      ...part(whole, ['snapshot'], 'snapshot'),
+      ...child(base, ['snapshot'], 'snapshot'),
       config: { image_topic: `${root}/cameras/${camera}/snapshot`, content_type: 'image/jpeg' },
     },
-    order('snapshot', 'take snapshot', { annotated: true }, 'mdi:camera'),
-    ...(settings.mode === 'trigger' ? [order('trigger', 'trigger', {}, 'mdi:play')] : []),
-    ...occupancy(whole, placeOf('objects'), kept),
+    commandButton('snapshot', 'take snapshot', { annotated: true }, 'mdi:camera'),
+    ...(settings.mode === 'trigger' ? [commandButton('trigger', 'trigger', {}, 'mdi:play')] : []),
+    ...occupancy(base, jsonPath('objects'), modelClasses),
     ...Object.entries(settings.zones).flatMap(([zone, { classes }]) =>
-      occupancy(part(whole, ['zone', zone], zone), placeOf('zones', zone), narrowed(classes)),
+      occupancy(child(base, ['zone', zone], zone), jsonPath('zones', zone), narrowed(classes)),
     ),
     ...Object.entries(settings.lines).flatMap(([line, { classes }]) => totals(line, narrowed(classes))),
   ];
@@ -133,7 +133,7 @@ function entitiesOfDevice(root: string): Entity[] {
     name: `Latency ${percentile}`,
     config: {
       ...measured,
-      value_template: stateTemplate(placeOf('latency_ms', percentile)),
+      value_template: stateTemplate(jsonPath('latency_ms', percentile)),
       device_class: 'duration',
       unit_of_measurement: 'ms',
     },
@@ -145,12 +145,12 @@ function entitiesOfDevice(root: string): Entity[] {
       name: 'Problem',
       config: {
         state_topic,
-        value_template: stateTemplate(placeOf('state'), (state) =>
+        value_template: stateTemplate(jsonPath('state'), (state) =>
           onIf(`${state} == 'failing' or value_json.findings`),
         ),
         // Evidence is left out: its figures change with each message, and Home Assistant records every change.
         json_attributes_topic: state_topic,
-        json_attributes_template: attributesTemplate(placeOf('findings'), (findings) => {
+        json_attributes_template: attributesTemplate(jsonPath('findings'), (findings) => {
           const each = (field: string): string => `${findings} | map(attribute='${field}') | unique | list`;
           return `{'causes': ${each('cause')}, 'remedies': ${each('remedy')}}`;
         }),
@@ -167,7 +167,7 @@ function entitiesOfDevice(root: string): Entity[] {
       config: {
         ...measured,
         value_template: stateTemplate(
-          placeOf('board', 'temps_c'),
+          jsonPath('board', 'temps_c'),
           (temps) => `${temps}.values() | max | default(None)`,
         ),
         device_class: 'temperature',
@@ -180,7 +180,7 @@ function entitiesOfDevice(root: string): Entity[] {
       name: 'Pause',
       config: {
         state_topic,
-        value_template: stateTemplate(placeOf('paused'), onIf),
+        value_template: stateTemplate(jsonPath('paused'), onIf),
         state_on: 'ON',
         state_off: 'OFF',
         command_topic: `${root}/commands/set_paused`,
@@ -192,11 +192,11 @@ function entitiesOfDevice(root: string): Entity[] {
   ];
 }
 
-/** The device's own come first. `root` is what its topics start with. */
+/** The device's own entities come first. `root` is the prefix of its topics. */
 export function* entitiesOf(root: string, { cameras, model, mqtt }: Settings): Generator<Entity> {
-  const works = ({ config }: Entity): boolean => mqtt.commands || config.command_topic === undefined;
-  yield* entitiesOfDevice(root).filter(works);
+  const isUsable = ({ config }: Entity): boolean => mqtt.commands || config.command_topic === undefined;
+  yield* entitiesOfDevice(root).filter(isUsable);
   for (const [camera, settings] of Object.entries(cameras)) {
-    yield* entitiesOfCamera(root, camera, settings, model.classes).filter(works);
+    yield* entitiesOfCamera(root, camera, settings, model.classes).filter(isUsable);
   }
 }

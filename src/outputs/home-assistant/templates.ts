@@ -1,17 +1,17 @@
-/** A Jinja string that holds just this text. */
+/** Escapes text as a Jinja string literal. */
 export function literal(text: string): string {
   const escaped = (character: string): string => `\\U${character.codePointAt(0)?.toString(16).padStart(8, '0')}`;
   return `'${text.replace(/[^\w -]/gu, escaped)}'`;
 }
 
-/** A value in a JSON payload, which is unknown when a step of its path is missing or null. */
-export interface Place {
+/** Jinja expressions for a value in a JSON payload. It is unknown when a step of its path is missing or null. */
+export interface JsonPath {
   value: string;
   isKnown: string;
 }
 
-/** It uses `get`, since after `.` or `[]` Jinja takes a missing `items` or `copy` for the dictionary's method. */
-export function placeOf(...path: string[]): Place {
+/** It uses `get`, because with `.` or `[]`, a missing key such as `items` resolves to the dictionary's method. */
+export function jsonPath(...path: string[]): JsonPath {
   const steps = path.map((name) => `.get(${literal(name)})`);
   return {
     value: `value_json${steps.join('')}`,
@@ -19,13 +19,13 @@ export function placeOf(...path: string[]): Place {
   };
 }
 
-/** Home Assistant shows `None` as unknown. A cleared topic is not JSON, and gives that too. */
-export function stateTemplate({ value, isKnown }: Place, show = (known: string): string => known): string {
+/** Home Assistant shows `None` as unknown. A cleared topic is not JSON, so it is unknown too. */
+export function stateTemplate({ value, isKnown }: JsonPath, show = (known: string): string => known): string {
   return `{{ (${show(value)}) if ${isKnown} else None }}`;
 }
 
-/** `show` gives a dictionary. */
-export function attributesTemplate({ value, isKnown }: Place, show: (known: string) => string): string {
+/** `show` must return an expression for a dictionary. */
+export function attributesTemplate({ value, isKnown }: JsonPath, show: (known: string) => string): string {
   return `{{ (${show(value)} if ${isKnown} else {}) | tojson }}`;
 }
 

@@ -2,7 +2,7 @@ import { createHmac, timingSafeEqual } from 'node:crypto';
 import type { IncomingMessage } from 'node:http';
 import { LocalUsers } from '../../common/local-users.js';
 import { isLoopback } from '../../config/key-formats.js';
-import { Refusal } from './response.js';
+import { HttpError } from './response.js';
 
 export const SESSION_DAYS = 30;
 const SESSION_S = SESSION_DAYS * 86_400;
@@ -19,7 +19,7 @@ function cookie(request: Request, value: string, maxAgeS: number): string {
   return `${cookieName(request)}=${value}; Max-Age=${maxAgeS}; Path=/; HttpOnly; SameSite=Lax`;
 }
 
-/** Decides who is served. Without a token, that depends on the local user who connects. */
+/** Decides who has access. If no token is configured, that depends on the local user who connects. */
 export class Auth {
   private readonly localUsers = new LocalUsers();
 
@@ -32,44 +32,44 @@ export class Auth {
     return this.token !== null;
   }
 
-  /** A foreign site can point its own name at 127.0.0.1, but cannot choose the Host header, and has no token. */
+  /** A foreign site can point its own name at 127.0.0.1 (DNS rebinding), but it cannot choose the Host header. */
   checkOrigin({ headers }: Request): void {
     const [, ipv6, name] = /^(?:\[([^\]]+)\]|([^:]+?)\.?)(?::\d+)?$/.exec(headers.host ?? '') ?? [];
     if (!this.needsToken && !isLoopback(ipv6 ?? name ?? '')) {
-      throw new Refusal(403, 'the Host header is not a loopback name; use 127.0.0.1, or set http.token_file');
+      throw new HttpError(403, 'the Host header is not a loopback name; use 127.0.0.1, or set http.token_file');
     }
     const isForeign = ['cross-site', 'same-site'].includes(String(headers['sec-fetch-site']));
     if (isForeign && headers['sec-fetch-dest'] !== 'document') {
-      throw new Refusal(403, 'another site may link here, but not embed or fetch; fetch from your server instead');
+      throw new HttpError(403, 'another site may link here, but not embed or fetch; fetch from your server instead');
     }
   }
 
-  /** For the page and pictures, where there is no token to ask for. */
+  /** Protects the page and snapshots when no token is configured. */
   async checkLocalUser({ headers, socket }: IncomingMessage): Promise<void> {
     if (this.needsToken) return;
     if (PROXY_HEADERS.some((name) => name in headers)) {
-      throw new Refusal(403, 'this request came through a proxy, which hides who sent it; set http.token_file');
+      throw new HttpError(403, 'this request came through a proxy, which hides who sent it; set http.token_file');
     }
     if (await this.localUsers.isTrusted(socket)) return;
-    throw new Refusal(
+    throw new HttpError(
       403,
-      "the page and pictures are only for administrators, the daemon's own user and the group steadyframe; " +
+      "the page and snapshots are only for administrators, the daemon's own user and the group steadyframe; " +
         'to admit another user, run `sudo usermod -aG steadyframe USER`, or set http.token_file',
     );
   }
 
-  admits(request: Request): boolean {
+  isAuthorised(request: Request): boolean {
     return !this.needsToken || this.hasToken(request) || this.hasSession(request);
   }
 
   hasToken({ headers }: Request): boolean {
-    const [, given] = /^Bearer +(\S+)$/i.exec(headers.authorization ?? '') ?? [];
-    return given !== undefined && this.token !== null && this.isSame(given, this.token);
+    const [, received] = /^Bearer +(\S+)$/i.exec(headers.authorization ?? '') ?? [];
+    return received !== undefined && this.token !== null && this.matches(received, this.token);
   }
 
-  /** The cookie is signed with the token and does not hold it. It outlives a restart, but not a new token. */
+  /** The cookie is signed with the token and does not contain it. It stays valid until the token changes. */
   openSession(request: Request): string {
-    return cookie(request, this.session(Math.round(this.wallClockMs() / 1000) + SESSION_S), SESSION_S);
+    return cookie(request, this.sessionValue(Math.round(this.wallClockMs() / 1000) + SESSION_S), SESSION_S);
   }
 
   closeSession(request: Request): string {
@@ -78,17 +78,17 @@ export class Auth {
 
   private hasSession(request: Request): boolean {
     const pattern = new RegExp(`(?:^|; *)${cookieName(request)}=((\\d+)\\.[\\w-]+)`);
-    const [, given = '', ends] = pattern.exec(request.headers.cookie ?? '') ?? [];
-    return Number(ends) * 1000 > this.wallClockMs() && this.isSame(given, this.session(Number(ends)));
+    const [, received = '', expires] = pattern.exec(request.headers.cookie ?? '') ?? [];
+    return Number(expires) * 1000 > this.wallClockMs() && this.matches(received, this.sessionValue(Number(expires)));
   }
 
-  private session(endsS: number): string {
-    return `${endsS}.${this.sign(`session until ${endsS}`).toString('base64url')}`;
+  private sessionValue(expiresS: number): string {
+    return `${expiresS}.${this.sign(`session until ${expiresS}`).toString('base64url')}`;
   }
 
-  /** Digests have one length, so the time taken tells nothing of the secret's length or contents. */
-  private isSame(given: string, secret: string): boolean {
-    return timingSafeEqual(this.sign(given), this.sign(secret));
+  /** Compares digests, which have a fixed length, so the timing reveals nothing about the secret. */
+  private matches(received: string, secret: string): boolean {
+    return timingSafeEqual(this.sign(received), this.sign(secret));
   }
 
   private sign(message: string): Buffer {

@@ -5,29 +5,29 @@ import type { AddressInfo, Socket } from 'node:net';
 import { monotonicMs } from '../../common/time.js';
 import { TokenBucket } from '../../common/token-bucket.js';
 import type { Traffic } from '../../common/types/health.js';
-import { type Reply, send, text } from './response.js';
+import { type HttpResponse, send, text } from './response.js';
 
-// From Node.js 22 on, an import of it also loads the WebSocket client, which takes some 10 MB.
+// From Node.js 22 on, importing node:http also loads the WebSocket client, which takes some 10 MB.
 const { createServer } = createRequire(import.meta.url)('node:http') as typeof import('node:http');
 
 export const MAX_CONNECTIONS = 64;
 export const MAX_CONNECTIONS_PER_ADDRESS = 32;
-/** Connections past those limits that are kept until their request shows whether it is a monitor's. */
+/** This many more connections are accepted, in case they are for a monitoring path. */
 export const MAX_OVERFLOW = 64;
 export const MAX_REQUESTS_PER_S = 200;
 export const MAX_HEADER_BYTES = 16 * 1024;
 export const DEADLINE_MS = 20_000;
 
-/** These are answered at once and hold nothing, so viewers must not be able to crowd them out. */
+/** Viewers must not be able to lock monitoring out. These requests are cheap, and are answered at once. */
 const MONITORING = /^\/(?:healthz|health|metrics)(?:\?|$)/;
 
-export interface ListenerOptions {
+interface ListenerOptions {
   host: string;
   port: number;
-  /** Is counted up. */
+  /** The listener updates these counters. */
   traffic: Traffic;
   /** Never rejects. */
-  answer(request: IncomingMessage): Promise<Reply>;
+  handle(request: IncomingMessage): Promise<HttpResponse>;
   deadlineMs?: number;
 }
 
@@ -39,14 +39,14 @@ interface Client {
 
 interface Connection {
   client: Client;
-  /** It came past the limits, and gets one answer. */
+  /** It exceeded the connection limits, so it gets only one response. */
   isOverflow: boolean;
   deadline: NodeJS.Timeout;
-  /** The request whose answer is being made. */
+  /** The request that is being handled. */
   pending: IncomingMessage | null;
 }
 
-function refusalFor({ client, isOverflow }: Connection, { url = '' }: IncomingMessage): Reply | null {
+function limitResponse({ client, isOverflow }: Connection, { url = '' }: IncomingMessage): HttpResponse | null {
   const isMonitoring = MONITORING.test(url);
   if (isOverflow && !isMonitoring) {
     const limits = `${MAX_CONNECTIONS} connections, or ${MAX_CONNECTIONS_PER_ADDRESS} from one address`;
@@ -57,8 +57,8 @@ function refusalFor({ client, isOverflow }: Connection, { url = '' }: IncomingMe
 }
 
 /**
- * A socket within its limits. Nothing is pushed and nothing is queued: a connection holds one answer at most, and only
- * until its deadline. So a viewer that stalls just gets nothing more.
+ * An HTTP server with limits on connections, request rate and time. A connection holds at most one response, and only
+ * until its deadline, so a stalled viewer cannot use up memory.
  */
 export class Listener {
   private readonly server = createServer({ maxHeaderSize: MAX_HEADER_BYTES });
@@ -72,7 +72,7 @@ export class Listener {
     this.server.on('request', (request, response) => void this.onRequest(request, response));
   }
 
-  /** Gives the port. */
+  /** Returns the port. */
   async open(): Promise<number> {
     const { host, port, traffic } = this.options;
     await once(this.server.listen(port, host), 'listening');
@@ -93,9 +93,9 @@ export class Listener {
       client.sockets >= MAX_CONNECTIONS_PER_ADDRESS || this.sockets.size - this.overflow.size >= MAX_CONNECTIONS;
     if (isOverflow) this.addOverflow(socket);
     else client.sockets++;
-    // Node.js's own timeouts do not cover an answer that is not read.
+    // Node.js's own timeouts do not cover a response that is never read.
     const deadline = setTimeout(() => {
-      // The wait for a slow camera's frame is not held against the client.
+      // The wait for a slow camera's frame does not count towards the client's deadline.
       if (connection.pending?.complete) deadline.refresh();
       else this.cutOff(socket);
     }, deadlineMs);
@@ -111,11 +111,11 @@ export class Listener {
     });
   }
 
-  /** The oldest makes room, so that silent connections cannot keep a monitor out. */
+  /** The oldest is dropped when the set is full, so that idle connections cannot lock monitoring out. */
   private addOverflow(socket: Socket): void {
     const [oldest] = this.overflow;
     if (oldest && this.overflow.size >= MAX_OVERFLOW) {
-      // One that has had its answer is counted already.
+      // A connection that has had a response was counted then.
       if (oldest.bytesWritten === 0) this.options.traffic.turned_away++;
       this.overflow.delete(oldest);
       this.sockets.delete(oldest);
@@ -124,7 +124,7 @@ export class Listener {
     this.overflow.add(socket);
   }
 
-  /** An address is remembered while there is room, so that connecting anew does not renew its rate. */
+  /** An idle address is remembered for as long as possible, so that reconnecting does not reset its rate limit. */
   private clientAt(address: string): Client {
     const known = this.clients.get(address);
     if (known) return known;
@@ -141,25 +141,25 @@ export class Listener {
   }
 
   private async onRequest(request: IncomingMessage, response: ServerResponse): Promise<void> {
-    const { traffic, answer } = this.options;
+    const { traffic, handle } = this.options;
     const { socket } = request;
-    const known = this.sockets.get(socket);
+    const connection = this.sockets.get(socket);
     // A response has no socket while an earlier one is still being written.
-    if (!known || !response.socket) return this.cutOff(socket);
-    known.deadline.refresh();
-    if (known.isOverflow) response.setHeader('connection', 'close');
-    const refusal = refusalFor(known, request);
+    if (!connection || !response.socket) return this.cutOff(socket);
+    connection.deadline.refresh();
+    if (connection.isOverflow) response.setHeader('connection', 'close');
+    const refusal = limitResponse(connection, request);
     if (refusal) {
       traffic.turned_away++;
       return send(response, { ...refusal, headers: { 'retry-after': '1' } });
     }
     traffic.requests++;
-    known.pending = request;
-    const reply = await answer(request);
-    known.pending = null;
+    connection.pending = request;
+    const result = await handle(request);
+    connection.pending = null;
     if (socket.destroyed) return;
-    known.deadline.refresh();
-    send(response, reply);
+    connection.deadline.refresh();
+    send(response, result);
   }
 
   /** A reset also frees what the kernel holds for the connection. */

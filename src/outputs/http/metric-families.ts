@@ -3,11 +3,11 @@ import type { CountByLabel, CountsBody } from '../../common/types/detections.js'
 import { type CameraHealth, HEALTH_STATES, type Health, type LatencyHealth } from '../../common/types/health.js';
 
 type Labels = Record<string, string>;
-/** Null and undefined are unknown, and give no series. */
+/** Null and undefined mean unknown, and produce no series. */
 type Value = number | boolean | null | undefined;
 type Series = [value: Value, labels?: Labels];
 
-interface Facts {
+interface MetricsInput {
   device: string;
   health: Health;
   counts: CountsBody[];
@@ -15,17 +15,17 @@ interface Facts {
   labelsOf(camera: string, line: string): string[];
 }
 
-export interface Family {
-  /** One that ends in `_total` is a counter, and any other a gauge. */
+interface Family {
+  /** A name that ends in `_total` is a counter. Any other is a gauge. */
   name: string;
   help: string;
-  series(facts: Facts): Series[];
+  series(input: MetricsInput): Series[];
 }
 
-/** Prometheus wants base units. Rounding takes away what binary fractions add. */
-const times = (factor: number) => (value: number | null | undefined) =>
+/** Prometheus expects base units. The rounding removes floating-point noise. */
+const scaleBy = (factor: number) => (value: number | null | undefined) =>
   typeof value === 'number' ? Number((value * factor).toPrecision(12)) : null;
-const [milli, percent, mega, mebi] = [times(1e-3), times(1e-2), times(1e6), times(2 ** 20)];
+const [milli, percent, mega, mebi] = [scaleBy(1e-3), scaleBy(1e-2), scaleBy(1e6), scaleBy(2 ** 20)];
 
 function family(name: string, help: string, series: Family['series']): Family {
   return { name, help, series };
@@ -66,43 +66,47 @@ function byLabel(count: CountByLabel, labels: Labels): Series[] {
   return Object.entries(count).map(([label, objects]) => [objects, { ...labels, label }]);
 }
 
-/** Zero is known too, and a label that has none is not listed. So each place also gets its sum, with no label. */
+/** A label with no objects is not listed, so this sum over all labels is the series that can show 0. */
 function sumOf(count: CountByLabel | null, labels: Labels): Series[] {
   return [[count && Object.values(count).reduce((sum, objects) => sum + objects, 0), labels]];
 }
 
-type Counted = (count: CountByLabel, labels: Labels) => Series[];
-const inView = (counted: Counted) => (facts: Facts) =>
-  facts.counts.flatMap(({ camera, objects }) => (objects ? counted(objects, { camera }) : []));
-const inZones = (counted: Counted) => (facts: Facts) =>
-  facts.counts.flatMap(({ camera, zones }) =>
-    Object.entries(zones ?? {}).flatMap(([zone, count]) => counted(count, { camera, zone })),
+type ToSeries = (count: CountByLabel, labels: Labels) => Series[];
+const inView = (toSeries: ToSeries) => (input: MetricsInput) =>
+  input.counts.flatMap(({ camera, objects }) => (objects ? toSeries(objects, { camera }) : []));
+const inZones = (toSeries: ToSeries) => (input: MetricsInput) =>
+  input.counts.flatMap(({ camera, zones }) =>
+    Object.entries(zones ?? {}).flatMap(([zone, count]) => toSeries(count, { camera, zone })),
   );
-const overLines = (counted: Counted) => (facts: Facts) =>
-  facts.counts.flatMap(({ camera, lines }) =>
+const overLines = (toSeries: ToSeries) => (input: MetricsInput) =>
+  input.counts.flatMap(({ camera, lines }) =>
     Object.entries(lines ?? {}).flatMap(([line, total]) =>
-      Object.entries(total).flatMap(([direction, count]) => counted(count, { camera, line, direction })),
+      Object.entries(total).flatMap(([direction, count]) => toSeries(count, { camera, line, direction })),
     ),
   );
 
 /** A counter has to be scraped at 0, or `increase()` misses its first step. */
-function crossingsByLabel(facts: Facts): Series[] {
+function crossingsByLabel(input: MetricsInput): Series[] {
   return overLines((count, labels) => {
-    const zeros = facts.labelsOf(labels.camera ?? '', labels.line ?? '').map((label) => [label, 0]);
+    const zeros = input.labelsOf(labels.camera ?? '', labels.line ?? '').map((label) => [label, 0]);
     return byLabel({ ...Object.fromEntries(zeros), ...count }, labels);
-  })(facts);
+  })(input);
 }
 
 export const FAMILIES: Family[] = [
-  family('info', 'Always 1; the labels say what runs.', ({ device, health: { version, backend, model, clocks } }) => [
-    [1, { device, version, backend: backend ?? '', model: model?.name ?? '', power_mode: clocks.power_mode ?? '' }],
-  ]),
-  single('uptime_seconds', 'Since the daemon started.', () => Math.round(process.uptime())),
-  family('state', '1 for the state of health, 0 for the others.', ({ health }) =>
+  family(
+    'info',
+    'Always 1; the labels describe what is running.',
+    ({ device, health: { version, backend, model, clocks } }) => [
+      [1, { device, version, backend: backend ?? '', model: model?.name ?? '', power_mode: clocks.power_mode ?? '' }],
+    ],
+  ),
+  single('uptime_seconds', 'Time since the daemon started.', () => Math.round(process.uptime())),
+  family('state', '1 for the current health state, 0 for the others.', ({ health }) =>
     HEALTH_STATES.map((state) => [health.state === state, { state }]),
   ),
-  single('findings', 'How many findings stand.', ({ findings }) => findings.length),
-  family('finding', '1 for each finding that stands.', ({ health }) =>
+  single('findings', 'The number of active findings.', ({ findings }) => findings.length),
+  family('finding', '1 for each active finding.', ({ health }) =>
     health.findings.map(({ cause, camera }) => [1, { cause, camera: camera ?? '' }]),
   ),
 
@@ -113,11 +117,11 @@ export const FAMILIES: Family[] = [
       ),
     ),
   ),
-  labelled('latency_baseline_seconds', 'What is normal on this device, by stage.', 'stage', (health) =>
+  labelled('latency_baseline_seconds', 'The normal latency on this device, by stage.', 'stage', (health) =>
     mapValues(stagesOf(health), ({ baseline }) => milli(baseline)),
   ),
   single('wake_ups_total', 'Timed wake-ups of the device.', ({ wake }) => wake?.wake_ups),
-  single('thermal_guard_rate_ratio', 'The share of its frames that the thermal guard leaves a camera.', (health) =>
+  single('thermal_guard_rate_ratio', 'The share of its frame rate that the thermal guard allows a camera.', (health) =>
     percent(health.thermal_guard.rate_pct),
   ),
 
@@ -128,16 +132,16 @@ export const FAMILIES: Family[] = [
   ),
   perCamera('camera_fps', 'Inferred frames a second.', ({ fps }) => fps),
   perCamera('camera_frames_total', 'Frames that arrived.', ({ frames }) => frames),
-  perCamera('camera_skipped_frames_total', 'Frames left out on purpose.', ({ skipped }) => skipped),
+  perCamera('camera_skipped_frames_total', 'Frames skipped on purpose.', ({ skipped }) => skipped),
   perCamera('camera_dropped_frames_total', 'Frames that the detector was too slow for.', ({ dropped }) => dropped),
-  perCamera('camera_reconnects_total', 'Times that the stream came back.', ({ reconnects }) => reconnects),
+  perCamera('camera_reconnects_total', 'Times that the stream reconnected.', ({ reconnects }) => reconnects),
 
-  family('objects', 'In view now.', inView(sumOf)),
-  family('objects_by_label', 'In view now, by label.', inView(byLabel)),
-  family('zone_objects', 'In the zone now.', inZones(sumOf)),
-  family('zone_objects_by_label', 'In the zone now, by label.', inZones(byLabel)),
-  family('line_crossings_total', 'Kept across restarts.', overLines(sumOf)),
-  family('line_crossings_by_label_total', 'Kept across restarts, by label.', crossingsByLabel),
+  family('objects', 'Objects in view.', inView(sumOf)),
+  family('objects_by_label', 'Objects in view, by label.', inView(byLabel)),
+  family('zone_objects', 'Objects in the zone.', inZones(sumOf)),
+  family('zone_objects_by_label', 'Objects in the zone, by label.', inZones(byLabel)),
+  family('line_crossings_total', 'Line crossings, kept across restarts.', overLines(sumOf)),
+  family('line_crossings_by_label_total', 'Line crossings, kept across restarts, by label.', crossingsByLabel),
 
   single('clocks_locked', "Whether a Jetson's clocks are locked.", ({ clocks }) => clocks.locked),
   single('gpu_clock_hertz', "The GPU's clock.", ({ board }) => mega(board.gpu_mhz)),
@@ -149,13 +153,16 @@ export const FAMILIES: Family[] = [
   labelled('power_watts', "Each of the board's rails.", 'rail', ({ board }) => mapValues(board.rails_mw, milli)),
   single('ram_used_bytes', "The board's memory in use.", ({ board }) => mebi(board.ram_used_mb)),
   single('ram_size_bytes', "All the board's memory.", ({ board }) => mebi(board.ram_total_mb)),
-  labelled('resident_memory_bytes', 'Of the daemon and of the vision process.', 'process', ({ memory_mb }) =>
-    mapValues(memory_mb, mebi),
+  labelled(
+    'resident_memory_bytes',
+    'Resident memory of the daemon and the vision process.',
+    'process',
+    ({ memory_mb }) => mapValues(memory_mb, mebi),
   ),
 
-  single('mqtt_connected', 'Whether the broker is there.', ({ mqtt }) => mqtt.connected),
+  single('mqtt_connected', 'Whether the broker is connected.', ({ mqtt }) => mqtt.connected),
   single('outbox_waiting_events', 'Events that wait for the broker.', ({ outbox }) => outbox.waiting),
-  single('outbox_unsaved_events', 'Those of them that are not on the disk.', ({ outbox }) => outbox.in_memory),
+  single('outbox_unsaved_events', 'Waiting events that are not yet on the disk.', ({ outbox }) => outbox.in_memory),
   labelled('dropped_total', 'What each queue has dropped.', 'queue', ({ vision, mqtt, outbox, snapshots }) => ({
     results: vision.dropped_results,
     events: outbox.dropped,
@@ -166,19 +173,24 @@ export const FAMILIES: Family[] = [
   })),
   labelled('commands_total', 'Commands over MQTT, each under one outcome.', 'outcome', ({ commands }) => {
     const { in_progress, unanswered: _, ...outcomes } = commands;
-    // In health, the accepted include those that failed and those that may yet fail.
+    // In health, `accepted` includes the commands that failed and those in progress.
     return { ...outcomes, accepted: commands.accepted - commands.failed - in_progress };
   }),
   single('commands_unanswered_total', 'Refused commands that got no reply.', ({ commands }) => commands.unanswered),
-  labelled('snapshots_total', 'JPEGs made, and requests that got none.', 'outcome', ({ snapshots }) => ({
-    encoded: snapshots.encoded,
-    failed: snapshots.failed,
-    refused_busy: snapshots.refused_busy,
-  })),
+  labelled(
+    'snapshots_total',
+    'JPEGs encoded, and requests that failed or were refused.',
+    'outcome',
+    ({ snapshots }) => ({
+      encoded: snapshots.encoded,
+      failed: snapshots.failed,
+      refused_busy: snapshots.refused_busy,
+    }),
+  ),
   single('vision_restarts_total', 'Times that the vision process was replaced.', ({ vision }) => vision.restarts),
   single('config_reloads_total', 'Reloads that were applied.', ({ config }) => config.reloads),
-  single('http_connections', 'Open now.', ({ http }) => http?.connections),
-  labelled('http_requests_total', 'Served, or turned away at a limit.', 'outcome', ({ http }) => ({
+  single('http_connections', 'Open HTTP connections.', ({ http }) => http?.connections),
+  labelled('http_requests_total', 'Requests served, or refused at a limit.', 'outcome', ({ http }) => ({
     served: http?.requests,
     turned_away: http?.turned_away,
   })),

@@ -1,15 +1,15 @@
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
 import type { OutputContext } from '../output.js';
 import { FAMILIES } from './metric-families.js';
-import type { Reply } from './response.js';
+import type { HttpResponse } from './response.js';
 
 export const PREFIX = 'steadyframe_';
 export const LATENCY_HISTOGRAM = 'frame_latency_seconds';
 const BUCKETS_MS = [0.5, 1, 1.5, 2, 3, 5, 7.5, 10, 15, 20, 30, 50, 75, 100, 150, 250, 500, 1000, 2500];
 
-/** Made anew from health at each scrape, so that what is unknown or has been removed is simply not there. */
+/** The registry is rebuilt from health at each scrape, so that unknown and removed values have no series. */
 export class Metrics {
-  /** The one thing that is kept between scrapes. It starts at the first. */
+  /** The only metric that is kept between scrapes. It starts at the first scrape. */
   private readonly latency = new Histogram({
     name: PREFIX + LATENCY_HISTOGRAM,
     help: "From a frame's arrival to its boxes, since the first scrape.",
@@ -17,16 +17,16 @@ export class Metrics {
     buckets: BUCKETS_MS.map((ms) => ms / 1000),
     registers: [],
   });
-  private timed = new Set<string>();
+  private histogramCameras = new Set<string>();
 
   constructor(private readonly context: OutputContext) {}
 
   onLatency(camera: string, ms: number): void {
-    this.timed.add(camera);
+    this.histogramCameras.add(camera);
     this.latency.observe({ camera }, ms / 1000);
   }
 
-  async scrape(): Promise<Reply> {
+  async scrape(): Promise<HttpResponse> {
     const health = this.context.health();
     const counts = Object.keys(health.cameras).flatMap((camera) => this.context.counts(camera) ?? []);
     const labelsOf = (camera: string, line: string): string[] => this.labelsOf(camera, line);
@@ -51,10 +51,10 @@ export class Metrics {
     return lists.find((list) => Array.isArray(list))?.filter(Boolean) ?? [];
   }
 
-  /** A camera's histogram starts at 0, so that `increase()` counts its first frames, as those of a trigger. */
+  /** A camera's histogram starts at 0, so that `increase()` counts its first frames, such as a single trigger. */
   private setCameras(cameras: string[]): void {
-    for (const camera of cameras) if (!this.timed.has(camera)) this.latency.zero({ camera });
-    for (const camera of this.timed) if (!cameras.includes(camera)) this.latency.remove({ camera });
-    this.timed = new Set(cameras);
+    for (const camera of cameras) if (!this.histogramCameras.has(camera)) this.latency.zero({ camera });
+    for (const camera of this.histogramCameras) if (!cameras.includes(camera)) this.latency.remove({ camera });
+    this.histogramCameras = new Set(cameras);
   }
 }

@@ -1,31 +1,35 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf, UserError } from '../../common/errors.js';
-import type { DetectionsBody } from '../../common/types/detections.js';
 import type { Health, HttpHealth } from '../../common/types/health.js';
 import type { Reconfiguration } from '../../config/changes.js';
 import { readToken } from '../../config/http-token.js';
 import { splitListenAddress } from '../../config/key-formats.js';
-import type { OutputContext } from '../output.js';
+import type { Output, OutputContext } from '../output.js';
 import { History } from './history.js';
 import type { Listener } from './listener.js';
 import type { Metrics } from './metrics.js';
-import type { Site } from './routes.js';
+import type { RouteServices } from './routes.js';
 
-export const RETRY_MS = 5000;
+const RETRY_MS = 5000;
 
-const TROUBLES: Record<string, string> = {
-  EADDRINUSE: 'another program has the port; give http.listen another, or set it to off',
-  EACCES: 'a port below 1024 needs privileges; give http.listen a higher one',
+const LISTEN_ERRORS: Record<string, string> = {
+  EADDRINUSE: 'another program has the port; set http.listen to another port, or to off',
+  EACCES: 'a port below 1024 needs privileges; set http.listen to a higher port',
   EADDRNOTAVAIL: 'this machine does not have that address; check http.listen, or use 0.0.0.0',
 };
+
+interface HttpOutputOptions {
+  /** Listens on any free port if the configured one is in use. */
+  anyPort?: boolean;
+}
 
 function urlOf(host: string, port: number): string {
   const reachable = { '0.0.0.0': '127.0.0.1', '::': '::1' }[host] ?? host;
   return `http://${reachable.includes(':') ? `[${reachable}]` : reachable}:${port}/`;
 }
 
-/** The daemon's HTTP side. It is never fatal: when it cannot listen it says why, and keeps trying. */
-export class HttpOutput {
+/** Serves the live page, snapshots, health and metrics. If it cannot listen, it logs why and keeps trying. */
+export class HttpOutput implements Output {
   private readonly state: HttpHealth = {
     port: null,
     error: null,
@@ -41,25 +45,27 @@ export class HttpOutput {
   private loadingMetrics: Promise<Metrics> | null = null;
   private metrics: Metrics | null = null;
 
-  /** With `anyPort` it takes any free port when its own is taken. */
   constructor(
     private readonly context: OutputContext,
-    private readonly anyPort = false,
+    private readonly options: HttpOutputOptions,
   ) {
     context.bus
-      .on('result', ({ body }) => this.onResult(body))
+      .on('result', ({ body }) => {
+        this.history?.onLatency(body.latency_ms.total);
+        this.metrics?.onLatency(body.camera, body.latency_ms.total);
+      })
       .on('event', (event, atMs) => this.history?.onEvent(event, atMs))
       .on('boardReading', (reading) => this.history?.onReading(reading));
   }
 
-  /** Also starts again, with the settings and the token as they are now. */
+  /** If it is already running, it restarts with the current settings and token. */
   start(): void {
     this.stop();
     const isOff = this.context.settings().http.listen === 'off';
     this.history = isOff ? null : (this.history ?? new History());
     if (!this.history) return;
     this.serving = new AbortController();
-    void this.keepTrying(this.history, this.serving.signal);
+    void this.listenWithRetries(this.history, this.serving.signal);
   }
 
   reconfigure({ changes }: Reconfiguration): void {
@@ -77,12 +83,7 @@ export class HttpOutput {
     return { http: this.history && { ...this.state } };
   }
 
-  private onResult({ camera, latency_ms }: DetectionsBody): void {
-    this.history?.onLatency(latency_ms.total);
-    this.metrics?.onLatency(camera, latency_ms.total);
-  }
-
-  private async keepTrying(history: History, stop: AbortSignal): Promise<void> {
+  private async listenWithRetries(history: History, stop: AbortSignal): Promise<void> {
     while (!stop.aborted) {
       try {
         return await this.listen(history, stop);
@@ -94,44 +95,47 @@ export class HttpOutput {
   }
 
   private async listen(history: History, stop: AbortSignal): Promise<void> {
-    const { context, anyPort } = this;
-    const { log, redactor } = context;
+    const { context } = this;
     const { http } = context.settings();
     const token = readToken(http);
-    redactor.add([token ?? '']);
+    context.redactor.add([token ?? '']);
     const [{ Listener }, { Auth }] = await Promise.all([import('./listener.js'), import('./auth.js')]);
-    const site: Site = { context, log, redactor, history, gate: new Auth(token), metrics: () => this.loadMetrics() };
+    const services: RouteServices = { context, history, auth: new Auth(token), metrics: () => this.loadMetrics() };
     const { host, port } = splitListenAddress(http.listen);
-    const open = async (wanted: number): Promise<void> => {
+    const open = async (requestedPort: number): Promise<void> => {
       const listener = new Listener({
         host,
-        port: wanted,
+        port: requestedPort,
         traffic: this.state,
-        answer: async (request) => (await import('./routes.js')).answer(site, request),
+        handle: async (request) => (await import('./routes.js')).handleRequest(services, request),
       });
-      const given = await listener.open();
+      const boundPort = await listener.open();
       if (stop.aborted) return listener.close();
       this.listener = listener;
-      Object.assign(this.state, { port: given, error: null });
-      log.info(`the live page is at ${urlOf(host, given)}`);
+      Object.assign(this.state, { port: boundPort, error: null });
+      context.log.info(`the live page is at ${urlOf(host, boundPort)}`);
     };
-    await open(port).catch((error) => (anyPort && error.code === 'EADDRINUSE' ? open(0) : Promise.reject(error)));
+    await open(port).catch((error) =>
+      this.options.anyPort && error.code === 'EADDRINUSE' ? open(0) : Promise.reject(error),
+    );
   }
 
   private report(error: unknown): void {
     const { code = 'an error' } = error as NodeJS.ErrnoException;
-    const isToken = error instanceof UserError;
-    const trouble = isToken ? 'http.token_file cannot be used' : (TROUBLES[code] ?? `${code}; check http.listen`);
-    if (trouble === this.state.error) return;
-    this.state.error = trouble;
+    const isTokenError = error instanceof UserError;
+    const reason = isTokenError
+      ? 'http.token_file cannot be used'
+      : (LISTEN_ERRORS[code] ?? `${code}; check http.listen`);
+    if (reason === this.state.error) return;
+    this.state.error = reason;
     const { listen } = this.context.settings().http;
     this.context.log.warn(
-      `HTTP cannot listen on ${listen} (${isToken ? messageOf(error) : trouble}); ` +
+      `HTTP cannot listen on ${listen} (${isTokenError ? messageOf(error) : reason}); ` +
         `detection goes on, and it is tried again every ${RETRY_MS / 1000} s`,
     );
   }
 
-  /** A daemon that is never scraped does not carry the library. */
+  /** A daemon that is never scraped does not load prom-client. */
   private loadMetrics(): Promise<Metrics> {
     this.loadingMetrics ??= import('./metrics.js').then(({ Metrics }) => {
       this.metrics = new Metrics(this.context);

@@ -3,7 +3,7 @@ import { readFile } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import { extname, join } from 'node:path';
 import { packagePath } from '../../common/package.js';
-import { Refusal, type Reply } from './response.js';
+import { HttpError, type HttpResponse } from './response.js';
 
 const FOLDER = packagePath('assets/web');
 const TYPES: Record<string, string> = {
@@ -15,7 +15,7 @@ const TYPES: Record<string, string> = {
 
 let files: Map<string, string> | undefined;
 
-/** A request's path is only ever a key of this map, and never becomes a path on the disk. */
+/** A request's path is only used as a key of this map, and never as a file path. */
 function listFiles(): Map<string, string> {
   const { resolve } = createRequire(import.meta.url);
   return new Map([
@@ -25,9 +25,9 @@ function listFiles(): Map<string, string> {
   ]);
 }
 
-export async function pageFile(name: string): Promise<Reply> {
+export async function pageFile(name: string): Promise<HttpResponse> {
   files ??= listFiles();
   const [path, type] = [files.get(name), TYPES[extname(name)]];
-  if (!path || !type) throw new Refusal(404, 'the page has no such file; load it again');
+  if (!path || !type) throw new HttpError(404, 'the page has no such file; reload the page');
   return { type, body: [await readFile(path)] };
 }

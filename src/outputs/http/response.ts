@@ -1,15 +1,15 @@
 import type { OutgoingHttpHeaders, ServerResponse } from 'node:http';
 
-export interface Reply {
+export interface HttpResponse {
   status?: number;
   type: string;
-  /** Parts are written one after the other, so that a picture is never copied. */
+  /** Parts are written one after the other, so that a JPEG is never copied. */
   body: string | Uint8Array | (string | Uint8Array)[];
   headers?: OutgoingHttpHeaders;
 }
 
 /** A request that cannot be served. The message names the cause and the fix. */
-export class Refusal extends Error {
+export class HttpError extends Error {
   constructor(
     readonly status: number,
     message: string,
@@ -19,29 +19,29 @@ export class Refusal extends Error {
   }
 }
 
-const ALWAYS: OutgoingHttpHeaders = {
+const COMMON_HEADERS: OutgoingHttpHeaders = {
   'content-security-policy':
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; base-uri 'none'; " +
     "form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'",
-  // Without this, any site that a local user visits could embed a camera's picture.
+  // Without this, any site that a local user visits could embed a camera's snapshot.
   'cross-origin-resource-policy': 'same-origin',
   'x-content-type-options': 'nosniff',
   'referrer-policy': 'no-referrer',
   'cache-control': 'no-store',
 };
 
-export function text(line: string, status = 200): Reply {
+export function text(line: string, status = 200): HttpResponse {
   return { status, type: 'text/plain; charset=utf-8', body: `${line}\n` };
 }
 
-export function json(value: object): Reply {
+export function json(value: object): HttpResponse {
   return { type: 'application/json', body: `${JSON.stringify(value)}\n` };
 }
 
-export function send(response: ServerResponse, { status = 200, type, body, headers }: Reply): void {
+export function send(response: ServerResponse, { status = 200, type, body, headers }: HttpResponse): void {
   const parts = Array.isArray(body) ? body : [body];
   const length = parts.reduce((sum, part) => sum + Buffer.byteLength(part), 0);
-  response.writeHead(status, { ...ALWAYS, ...headers, 'content-type': type, 'content-length': length });
+  response.writeHead(status, { ...COMMON_HEADERS, ...headers, 'content-type': type, 'content-length': length });
   for (const part of parts) response.write(part);
   response.end();
 }

@@ -6,43 +6,30 @@ import { linePoints, zonePoints } from '../../config/point-formats.js';
 import { MAX_ZONES_OR_LINES, SCHEMA } from '../../config/schema.js';
 import { type CameraSettings, SHAPE_KINDS, type ShapeKind } from '../../config/settings.js';
 import { topicNameProblem } from '../../config/topic-names.js';
-import { Refusal } from './response.js';
-
-export interface DrawnShape {
-  kind: ShapeKind;
-  name: string;
-  points: unknown;
-  /** Its name in the config, whose other keys it keeps. */
-  was?: string;
-}
-
-export interface Verdict {
-  /** For each shape, why the config would refuse it. */
-  problems: (string | null)[];
-  /** The camera's zones, lines and masks, indented to go under its name. Null while there is a problem. */
-  yaml: string | null;
-}
+import type { DrawnShape, ShapeValidation } from './page-api.js';
+import { HttpError } from './response.js';
 
 const DEFAULTS = new Map(
   allFields(SCHEMA).flatMap(({ path, field }) => (field.kind === 'key' ? [[path.join('.'), field.default]] : [])),
 );
 
+/** The points are validated later, by `entryOf`. */
 function readShapes(drawn: unknown): DrawnShape[] {
   const isShape = (shape: Partial<DrawnShape> | null): boolean =>
     SHAPE_KINDS.some((kind) => kind === shape?.kind) && typeof shape?.name === 'string' && Array.isArray(shape.points);
   if (Array.isArray(drawn) && drawn.length <= 2 * SHAPE_KINDS.length * MAX_ZONES_OR_LINES && drawn.every(isShape))
     return drawn;
-  throw new Refusal(400, 'the body is no list of shapes; give each its kind, name and points');
+  throw new HttpError(400, 'the body is not a list of shapes; give each its kind, name and points');
 }
 
-/** A shape that is drawn anew under a name from the config keeps that entry's keys, unless a renamed one has them. */
+/** A shape that is redrawn under a name from the config keeps that entry's keys, unless a renamed shape has them. */
 function settingsOf({ kind, name, was }: DrawnShape, shapes: DrawnShape[], camera: CameraSettings): object {
   const configured = new Map<string | undefined, object>(Object.entries(camera[kind]));
-  const isClaimed = shapes.some((other) => other.kind === kind && other.was === name);
-  return configured.get(was) ?? (isClaimed ? undefined : configured.get(name)) ?? {};
+  const isRenamed = shapes.some((other) => other.kind === kind && other.was === name);
+  return configured.get(was) ?? (isRenamed ? undefined : configured.get(name)) ?? {};
 }
 
-/** Goes by the config's own rules, so that the two cannot disagree. */
+/** Uses the config's own validation, so that the editor and the config cannot disagree. */
 function entryOf(shape: DrawnShape, shapes: DrawnShape[], camera: CameraSettings): object {
   const { kind, name, points } = shape;
   const siblings = shapes.slice(0, shapes.indexOf(shape)).filter((other) => other.kind === kind);
@@ -68,7 +55,7 @@ function toYaml(sections: Map<ShapeKind, Map<string, object>>): string {
   return document.toString({ flowCollectionPadding: false, lineWidth: 0 }).replace(/(?<=^|\n)(?=[^\n])/g, '    ');
 }
 
-export function judgeShapes(drawn: unknown, camera: CameraSettings): Verdict {
+export function validateShapes(drawn: unknown, camera: CameraSettings): ShapeValidation {
   const shapes = readShapes(drawn);
   const sections = new Map(SHAPE_KINDS.map((kind) => [kind, new Map<string, object>()]));
   const problems = shapes.map((shape) => {
@@ -79,7 +66,7 @@ export function judgeShapes(drawn: unknown, camera: CameraSettings): Verdict {
       return messageOf(error);
     }
   });
-  // A section that has lost its last shape stays, empty, to replace the one in the file.
+  // A section whose last shape was removed is kept as an empty map, to replace the one in the file.
   for (const [kind, { size }] of sections) if (size + Object.keys(camera[kind]).length === 0) sections.delete(kind);
   if (problems.some(Boolean)) return { problems, yaml: null };
   return { problems, yaml: sections.size > 0 ? toYaml(sections) : '' };

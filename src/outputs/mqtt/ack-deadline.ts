@@ -5,10 +5,10 @@ const PING_AFTER_S = 5;
 const DEADLINE_AFTER_PING_S = 10;
 
 interface Pending {
-  /** How many pings had been sent before it. */
+  /** How many pings had been sent before this packet. */
   pingsBefore: number;
   sentAtS: number;
-  /** When the broker was first known to have read it. */
+  /** When a ping response first showed that the broker had read this packet. */
   readAtS?: number;
 }
 

@@ -1,17 +1,17 @@
 import type { BrokerAccess } from '../../config/broker-access.js';
 
-// AWS IoT Core discards what is over its quotas without a word, and keeps the connection.
+// AWS IoT Core silently discards messages that exceed its quotas, and keeps the connection open.
 
 const ENDPOINT = /\.iot(?:-fips)?\.[a-z0-9-]+\.(?:amazonaws\.com(?:\.cn)?|api\.aws)\.?$/i;
 
 export const AWS_MAX_PAYLOAD_BYTES = 128_000;
-/** Of all cameras together. It fits in the share for QoS 0, with room for snapshots. */
+/** For all cameras together. This fits in the QoS 0 share of the quota, and leaves some for snapshots. */
 export const AWS_MAX_DETECTIONS_HZ = 50;
 
-/** The quotas are per second. The rest is a margin for messages that the network delivers closer together. */
+/** The quotas are per second. The extra 200 ms allow for messages that the network delivers closer together. */
 const WINDOW_MS = 1200;
 const QUOTA = { messages: 100, bytes: 512_000 };
-/** The most of the quota that one QoS may use, so that neither crowds out the other. */
+/** The share of the quota that one QoS level may use, so that it cannot starve the other. */
 const MAX_SHARE = 0.7;
 
 export function isAwsIot(url: string): boolean {
@@ -32,20 +32,20 @@ export interface Publish {
   retain: boolean;
 }
 
-/** Keeps publishes to AWS IoT's rates: messages and bytes a second, and one retained message a second on a topic. */
+/** Enforces AWS IoT's limits: messages and bytes per second, and one retained message per second on each topic. */
 export class AwsRateLimiter {
   private readonly recent: (Publish & { atMs: number })[] = [];
 
-  /** Counts the message and gives 0 if it may be sent now. Otherwise gives the time after which to ask again. */
+  /** Counts the message and returns 0 if it may be sent now. Otherwise returns the milliseconds to wait. */
   take(publish: Publish, nowMs: number): number {
     const { recent } = this;
     while (recent[0] && nowMs - recent[0].atMs >= WINDOW_MS) recent.shift();
-    const fitsBeside = (others: Publish[], share: number): boolean =>
+    const fitsWith = (others: Publish[], share: number): boolean =>
       others.length < share * QUOTA.messages &&
       others.reduce((sum, { bytes }) => sum + bytes, publish.bytes) <= share * QUOTA.bytes;
     const sameQos = recent.filter(({ qos }) => qos === publish.qos);
     const repeatsTopic = publish.retain && recent.some(({ topic, retain }) => retain && topic === publish.topic);
-    if (repeatsTopic || !fitsBeside(recent, 1) || !fitsBeside(sameQos, MAX_SHARE)) {
+    if (repeatsTopic || !fitsWith(recent, 1) || !fitsWith(sameQos, MAX_SHARE)) {
       return (recent[0]?.atMs ?? nowMs) + WINDOW_MS - nowMs;
     }
     recent.push({ ...publish, atMs: nowMs });

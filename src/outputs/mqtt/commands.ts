@@ -13,12 +13,14 @@ export const MAX_COMMANDS_PER_S = 200;
 export const MAX_COMMANDS_IN_PROGRESS = 128;
 export const MAX_REFUSALS_PER_S = 20;
 export const MAX_UNKNOWN_NAMES = 64;
+export const MAX_COMMAND_BYTES = 4096;
 const MAX_NAME_LENGTH = 64;
-const TOPIC_START = 'commands/';
+const MAX_REQUEST_ID_LENGTH = 128;
+const TOPIC_PREFIX = 'commands/';
 const EMPTY_PAYLOAD =
-  'nothing was done, as on this connection an empty payload may be the clearing of a retained command; send {}';
+  'nothing was done, because on this connection an empty payload may only be clearing a retained command; send {}';
 
-export interface CommandsOptions {
+interface CommandsOptions {
   connection: MqttConnection;
   publisher: Publisher;
   settings: MqttSettings;
@@ -28,16 +30,17 @@ export interface CommandsOptions {
   nowMs?: () => number;
 }
 
-type Refusal = Extract<keyof CommandCounters, `refused_${string}`>;
+type RefusalCounter = Extract<keyof CommandCounters, `refused_${string}`>;
+type ParsedRequest = { id: RequestId; fields: Record<string, unknown> } | { id: null; error: string };
 
-/** Takes requests from `commands/<command>` and answers on `replies/<command>`. */
+/** Receives requests on `commands/<command>` and replies on `replies/<command>`. */
 export class Commands {
   private readonly commandRate = new TokenBucket(MAX_COMMANDS_PER_S);
   private readonly refusalRate = new TokenBucket(MAX_REFUSALS_PER_S);
   private readonly handlers: Map<string, CommandHandler>;
   private readonly nowMs: () => number;
   private readonly unknownNames = new Set<string>();
-  private obeying = false;
+  private enabled = false;
   private readonly counts: CommandCounters = {
     accepted: 0,
     failed: 0,
@@ -61,8 +64,8 @@ export class Commands {
   }
 
   reconfigure({ commands }: MqttSettings): void {
-    if (commands && !this.obeying) this.options.connection.subscribe(`${TOPIC_START}+`);
-    this.obeying = commands;
+    if (commands && !this.enabled) this.options.connection.subscribe(`${TOPIC_PREFIX}+`);
+    this.enabled = commands;
   }
 
   counters(): CommandCounters {
@@ -70,8 +73,8 @@ export class Commands {
   }
 
   private receive({ topic, payload, retained }: IncomingMessage): void {
-    if (!this.obeying || !topic.startsWith(TOPIC_START)) return;
-    const name = topic.slice(TOPIC_START.length);
+    if (!this.enabled || !topic.startsWith(TOPIC_PREFIX)) return;
+    const name = topic.slice(TOPIC_PREFIX.length);
     if (retained) {
       this.ignoreRetained();
       return;
@@ -79,7 +82,7 @@ export class Commands {
 
     const request = parseRequest(payload);
     const handler = this.handlers.get(name);
-    // The rate is checked last, so that a stream of rubbish uses up none of what real commands need.
+    // The rate is checked last, so that a flood of invalid requests cannot use up the limit for valid ones.
     if (!handler) {
       const known = [...this.handlers.keys()].join(', ') || 'none';
       this.refuse('refused_invalid', name, request.id, `unknown command "${name}"; the commands are: ${known}`);
@@ -111,13 +114,13 @@ export class Commands {
       publisher.reply(name, { ...outcome, ...(await handle()), ...outcome });
     } catch (error) {
       this.counts.failed++;
-      publisher.reply(name, { request_id: id, ok: false, error: this.explain(name, error) });
+      publisher.reply(name, { request_id: id, ok: false, error: this.errorText(name, error) });
     } finally {
       this.counts.in_progress--;
     }
   }
 
-  private explain(name: string, error: unknown): string {
+  private errorText(name: string, error: unknown): string {
     if (error instanceof UserError) return this.options.connection.redact(error.message);
     this.options.log.error(`the ${name} command failed: ${messageOf(error)}`);
     return "internal error; see the device's log";
@@ -128,17 +131,17 @@ export class Commands {
     this.options.log.warn('ignoring a retained MQTT command, which would run at every connect; publish without retain');
   }
 
-  private refuse(refusal: Refusal, name: string, id: RequestId, error: string): void {
-    this.counts[refusal]++;
-    if (this.refusalRate.take(this.nowMs()) && this.admitReplyTopic(name)) {
+  private refuse(counter: RefusalCounter, name: string, id: RequestId, error: string): void {
+    this.counts[counter]++;
+    if (this.refusalRate.take(this.nowMs()) && this.mayReplyOn(name)) {
       this.options.publisher.reply(name, { request_id: id, ok: false, error });
     } else {
       this.counts.unanswered++;
     }
   }
 
-  // Each reply topic keeps a sequence number for the whole run, so senders cannot be left to invent them freely.
-  private admitReplyTopic(name: string): boolean {
+  // Each reply topic keeps a sequence number for the whole run, so the number of topics must be limited.
+  private mayReplyOn(name: string): boolean {
     if (this.handlers.has(name) || this.unknownNames.has(name)) return true;
     if (name.length > MAX_NAME_LENGTH || this.unknownNames.size >= MAX_UNKNOWN_NAMES) return false;
     this.unknownNames.add(name);
@@ -146,12 +149,7 @@ export class Commands {
   }
 }
 
-export const MAX_COMMAND_BYTES = 4096;
-const MAX_REQUEST_ID_LENGTH = 128;
-
-export type ParsedRequest = { id: RequestId; fields: Record<string, unknown> } | { id: null; error: string };
-
-/** Reads a command's payload. An error never quotes it: it may hold anything, and replies go to other readers. */
+/** An error never quotes the payload, which may contain anything, because other clients can read the reply. */
 export function parseRequest(payload: Buffer): ParsedRequest {
   if (payload.length > MAX_COMMAND_BYTES) {
     return { id: null, error: `the payload has ${payload.length} bytes; the limit is ${MAX_COMMAND_BYTES}` };
@@ -173,7 +171,7 @@ export function parseRequest(payload: Buffer): ParsedRequest {
 
 function readId(id: unknown): RequestId {
   if (typeof id === 'string' && id.length <= MAX_REQUEST_ID_LENGTH) return id;
-  // Parsing has rounded a larger number, and echoing that would answer some other request.
+  // JSON.parse has rounded a larger number, so echoing it could match another request.
   if (typeof id === 'number' && Math.abs(id) <= Number.MAX_SAFE_INTEGER) return id;
   return null;
 }

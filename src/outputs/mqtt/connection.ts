@@ -8,14 +8,14 @@ import type { MqttSettings } from '../../config/settings.js';
 import { AWS_MAX_DETECTIONS_HZ, AwsRateLimiter, isAwsIot } from './aws-iot.js';
 import { Connector } from './connector.js';
 import { explainFailure, explainLoss } from './errors.js';
+import { ReconnectPolicy } from './reconnect.js';
 import { RetainedTopics } from './retained-topics.js';
-import { Retries } from './retries.js';
-import { type AcknowledgedMessage, type IncomingMessage, Link } from './session.js';
-import { type DuplicateSuspicion, Takeovers } from './takeovers.js';
+import { type AcknowledgedMessage, type IncomingMessage, Session } from './session.js';
+import { TakeoverDetector } from './takeovers.js';
 
 const STOP_DEADLINE_MS = 1500;
 
-export interface ConnectionOptions {
+interface ConnectionOptions {
   settings: MqttSettings;
   deviceId: string;
   log: Log;
@@ -25,78 +25,78 @@ export interface ConnectionOptions {
 interface ConnectionEvents {
   connect: [];
   disconnect: [];
-  /** A send that was refused may now succeed. */
-  room: [];
+  /** A send that returned false may now succeed. */
+  drain: [];
   message: [IncomingMessage];
-  /** From beyond this device's topics, with its whole topic. */
-  outside: [IncomingMessage];
+  /** A message from outside this device's topics. Its topic is absolute. */
+  externalMessage: [IncomingMessage];
 }
 
 /**
- * This device's presence on the broker: it connects, keeps `status` true, and reconnects for ever.
- * It queues nothing. A send is taken or refused at once, and the sender decides what is worth keeping.
- * Topics, in and out, are relative to `<topic_prefix>/<device_id>/`, unless a method says otherwise.
+ * This device's connection to the broker. It keeps the `status` topic up to date, and reconnects for ever.
+ * It queues nothing: a send succeeds or returns false at once, and the caller decides what is worth keeping.
+ * Topics are relative to `<topic_prefix>/<device_id>/`, unless a method says otherwise.
  */
 export class MqttConnection extends EventEmitter<ConnectionEvents> {
   private readonly filters = new Set<string>();
-  private outsideFilters = new Set<string>();
-  private link: Link | null = null;
+  private externalFilters = new Set<string>();
+  private session: Session | null = null;
   private retryTimer: NodeJS.Timeout | undefined;
   private running = false;
-  private stops = 0;
-  private takeovers = new Takeovers();
+  private stopCount = 0;
+  private takeovers = new TakeoverDetector();
   private isAwsIot = false;
-  /** Outlives each link, as the rate for a retained topic is counted across connections. */
+  /** Shared by all sessions, because AWS IoT counts a retained topic's rate across connections. */
   private readonly awsRates = new AwsRateLimiter();
-  /** What the present link has to say on `status`, by whole topic. */
-  private readonly presence: RetainedTopics = new RetainedTopics({
-    sendAcknowledged: (message) => this.sendAnywhere(message),
+  /** The `status` messages of the current session, by absolute topic. */
+  private readonly statusTopics: RetainedTopics = new RetainedTopics({
+    sendAcknowledged: (message) => this.sendAbsolute(message),
   });
-  /** The broker and the root under which `online` was last said, until `offline` has been. */
-  private saidOnline: { url: string; root: string } | null = null;
+  /** Where `online` was last published. Null once `offline` has been delivered. */
+  private lastOnline: { url: string; root: string } | null = null;
 
   constructor(private options: ConnectionOptions) {
     super();
   }
 
   get connected(): boolean {
-    return this.link?.open ?? false;
+    return this.session?.open ?? false;
   }
 
   /** True while a stop waits for the last acknowledgements. */
   get stopping(): boolean {
-    return !this.running && this.link !== null;
+    return !this.running && this.session !== null;
   }
 
   /** Whether `retained` is true for every message that was published with retain, and not only for stored ones. */
   get reportsRetain(): boolean {
-    return this.link?.reportsRetain ?? false;
+    return this.session?.reportsRetain ?? false;
   }
 
-  /** What the broker takes from all cameras together. */
+  /** The broker's limit for all cameras together. */
   get maxDetectionsHz(): number {
     return this.isAwsIot ? AWS_MAX_DETECTIONS_HZ : Number.POSITIVE_INFINITY;
   }
 
   /** Infinite when the broker's limit is not known. */
   maxPayloadBytes(topic: string): number {
-    return this.link?.maxPayloadBytes(this.root + topic) ?? Number.POSITIVE_INFINITY;
+    return this.session?.maxPayloadBytes(this.root + topic) ?? Number.POSITIVE_INFINITY;
   }
 
-  /** For the `duplicate_device_id` finding. */
-  get duplicateSuspicion(): DuplicateSuspicion | null {
-    return this.takeovers.suspicion(monotonicMs());
+  /** The number of takeovers in a row, if it suggests that another device has the same id. Otherwise null. */
+  get suspectedTakeovers(): number | null {
+    return this.takeovers.suspected(monotonicMs());
   }
 
   /** Does not wait for the broker. Throws when the settings name a file that cannot be used. */
   start(): void {
     if (this.running) return;
-    this.begin(readAccess(this.options.settings));
+    this.open(readAccess(this.options.settings));
   }
 
   /**
-   * Says `offline` and connects anew, with other settings or with files that have changed. Subscriptions and listeners
-   * stay. When the settings name a file that cannot be used, it throws and the old connection goes on.
+   * Publishes `offline` and reconnects with new settings or changed files. Subscriptions and listeners are kept.
+   * If the settings name a file that cannot be used, it throws and the old connection stays open.
    */
   async replace(
     { settings, deviceId }: Pick<ConnectionOptions, 'settings' | 'deviceId'>,
@@ -104,54 +104,54 @@ export class MqttConnection extends EventEmitter<ConnectionEvents> {
   ): Promise<void> {
     const wasRunning = this.running;
     const stopped = this.stop();
-    const { stops } = this;
+    const { stopCount } = this;
     await stopped;
     this.options = { ...this.options, settings, deviceId };
-    if (wasRunning && stops === this.stops) this.begin(access);
+    if (wasRunning && stopCount === this.stopCount) this.open(access);
   }
 
   async stop(): Promise<void> {
-    this.stops++;
+    this.stopCount++;
     this.running = false;
     clearTimeout(this.retryTimer);
-    const { link } = this;
-    if (!link) return;
+    const { session } = this;
+    if (!session) return;
 
-    this.presence.forget();
-    const deadline = setTimeout(() => link.cut(), STOP_DEADLINE_MS);
-    const settled = (delivered: boolean): void => {
-      if (delivered) this.saidOnline = null;
+    this.statusTopics.forget();
+    const deadline = setTimeout(() => session.destroy(), STOP_DEADLINE_MS);
+    const onSettled = (delivered: boolean): void => {
+      if (delivered) this.lastOnline = null;
     };
-    link.end({ topic: `${this.root}status`, payload: 'offline', retain: true, settled });
-    await link.closed;
+    session.end({ topic: `${this.root}status`, payload: 'offline', retain: true, onSettled });
+    await session.closed;
     clearTimeout(deadline);
   }
 
-  /** QoS 0. False while the broker is away or is not reading. */
+  /** Publishes at QoS 0. Returns false while the broker is unreachable or is not reading. */
   send(topic: string, payload: string | Buffer): boolean {
-    return this.link?.send(this.root + topic, payload) ?? false;
+    return this.session?.send(this.root + topic, payload) ?? false;
   }
 
-  /** QoS 1. False while the broker is away or owes too many acknowledgements, or past its rates. */
+  /** Publishes at QoS 1. Returns false while disconnected, over a rate limit, or with too many messages in flight. */
   sendAcknowledged(message: AcknowledgedMessage): boolean {
-    return this.sendAnywhere({ ...message, topic: this.root + message.topic });
+    return this.sendAbsolute({ ...message, topic: this.root + message.topic });
   }
 
-  /** As sendAcknowledged, with a whole topic. */
-  sendAnywhere(message: AcknowledgedMessage): boolean {
-    return this.link?.sendAcknowledged(message) ?? false;
+  /** Like `sendAcknowledged`, but the topic is absolute. */
+  sendAbsolute(message: AcknowledgedMessage): boolean {
+    return this.session?.sendAcknowledged(message) ?? false;
   }
 
-  /** Holds across reconnections. What arrives is emitted as `message`. */
+  /** The subscription is renewed at each reconnect. Its messages are emitted as `message`. */
   subscribe(filter: string): void {
     this.filters.add(filter);
     if (this.connected) this.requestSubscription(this.root + filter, 1);
   }
 
-  /** Whole filters, in place of the last ones, which may go on delivering until the connection ends. */
-  subscribeOutside(filters: string[]): void {
-    const added = filters.filter((filter) => !this.outsideFilters.has(filter));
-    this.outsideFilters = new Set(filters);
+  /** Replaces the absolute filters. The old ones may still deliver messages until the next reconnect. */
+  subscribeExternal(filters: string[]): void {
+    const added = filters.filter((filter) => !this.externalFilters.has(filter));
+    this.externalFilters = new Set(filters);
     if (this.connected) for (const filter of added) this.requestSubscription(filter, 0);
   }
 
@@ -164,21 +164,21 @@ export class MqttConnection extends EventEmitter<ConnectionEvents> {
     return `${this.options.settings.topic_prefix}/${this.options.deviceId}/`;
   }
 
-  private begin(access: BrokerAccess): void {
+  private open(access: BrokerAccess): void {
     const { settings, log, redactor } = this.options;
     if (settings.password_file !== null && access.password) redactor.add([access.password]);
-    this.takeovers = new Takeovers();
+    this.takeovers = new TakeoverDetector();
     this.isAwsIot = isAwsIot(access.url);
-    this.dial(new Connector(access, settings.protocol), new Retries(access.url, log));
+    this.connect(new Connector(access, settings.protocol), new ReconnectPolicy(access.url, log));
     this.running = true;
   }
 
-  private dial(dialler: Connector, retries: Retries): void {
-    const { access } = dialler;
+  private connect(connector: Connector, reconnect: ReconnectPolicy): void {
+    const { access } = connector;
     const refusedTopics = new Set<string>();
     let openedMs: number | null = null;
-    this.link = new Link({
-      dialler,
+    this.session = new Session({
+      connector,
       awsRates: this.isAwsIot ? this.awsRates : null,
       clientId: `steadyframe-${this.options.deviceId}`,
       keepaliveS: this.options.settings.keepalive_s,
@@ -186,17 +186,17 @@ export class MqttConnection extends EventEmitter<ConnectionEvents> {
       onOpen: () => {
         openedMs = monotonicMs();
         this.takeovers.opened(openedMs);
-        retries.connected(this.options.settings.protocol === 'auto' && !this.link?.isVersion5);
-        this.announce(access.url);
+        reconnect.connected(this.options.settings.protocol === 'auto' && !this.session?.isVersion5);
+        this.onConnected(access.url);
       },
       onMessage: (message) => {
         if (!this.running) return;
-        if (!message.topic.startsWith(this.root)) this.emit('outside', message);
+        if (!message.topic.startsWith(this.root)) this.emit('externalMessage', message);
         else this.emit('message', { ...message, topic: message.topic.slice(this.root.length) });
       },
-      onRoom: () => {
-        this.presence.flush();
-        this.emit('room');
+      onDrain: () => {
+        this.statusTopics.flush();
+        this.emit('drain');
       },
       onRefused: (topic, { reason }) => {
         if (!refusedTopics.has(topic))
@@ -204,36 +204,36 @@ export class MqttConnection extends EventEmitter<ConnectionEvents> {
         refusedTopics.add(topic);
       },
       onClose: (error) => {
-        this.link = null;
-        this.presence.forget();
+        this.session = null;
+        this.statusTopics.forget();
         if (openedMs !== null) this.emit('disconnect');
         if (!this.running) return;
         this.takeovers.closed(error, monotonicMs());
-        if (openedMs === null && dialler.shouldRetryAtOnce(error)) return this.dial(dialler, retries);
+        if (openedMs === null && connector.shouldRetryAtOnce(error)) return this.connect(connector, reconnect);
         const delayMs =
           openedMs === null
-            ? retries.failed(describeProblem(explainFailure(error, access)))
-            : retries.lost(monotonicMs() - openedMs, explainLoss(error));
-        this.retryTimer = setTimeout(() => this.dial(dialler, retries), delayMs);
+            ? reconnect.failed(describeProblem(explainFailure(error, access)))
+            : reconnect.lost(monotonicMs() - openedMs, explainLoss(error));
+        this.retryTimer = setTimeout(() => this.connect(connector, reconnect), delayMs);
       },
     });
   }
 
-  private announce(url: string): void {
-    const { root, saidOnline, presence } = this;
-    // The name changed while the broker was away, and a broker that was killed has published no will.
-    if (saidOnline?.url === url && saidOnline.root !== root) presence.set(`${saidOnline.root}status`, 'offline');
-    this.saidOnline = { url, root };
-    // Subscriptions go first, so that whoever sees `online` can send a command and be heard.
+  private onConnected(url: string): void {
+    const { root, lastOnline, statusTopics } = this;
+    // The device was renamed while disconnected. If the broker was killed, it never published the old name's will.
+    if (lastOnline?.url === url && lastOnline.root !== root) statusTopics.set(`${lastOnline.root}status`, 'offline');
+    this.lastOnline = { url, root };
+    // Subscriptions go first, so that a command that is sent on seeing `online` is received.
     for (const filter of this.filters) this.requestSubscription(root + filter, 1);
-    for (const filter of this.outsideFilters) this.requestSubscription(filter, 0);
-    presence.set(`${root}status`, 'online');
+    for (const filter of this.externalFilters) this.requestSubscription(filter, 0);
+    statusTopics.set(`${root}status`, 'online');
     this.emit('connect');
   }
 
-  private requestSubscription(fullFilter: string, qos: 0 | 1): void {
-    this.link?.subscribe(fullFilter, qos, () =>
-      this.options.log.warn(`the MQTT broker refused a subscription to ${fullFilter}; allow it in its access list`),
+  private requestSubscription(absoluteFilter: string, qos: 0 | 1): void {
+    this.session?.subscribe(absoluteFilter, qos, () =>
+      this.options.log.warn(`the MQTT broker refused a subscription to ${absoluteFilter}; allow it in its access list`),
     );
   }
 }

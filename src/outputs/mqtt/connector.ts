@@ -6,21 +6,21 @@ import { enforceAckDeadline } from './ack-deadline.js';
 import { alpnProtocols } from './aws-iot.js';
 import { type ConnectError, isHangUp, isLoginRefusal, isVersionRefusal } from './errors.js';
 
-/** For a client beside the daemon. MQTT.js lets `?clientId=` in a URL win, and the two would drop each other. */
+/** For a client that runs beside the daemon. MQTT.js prefers a `?clientId=` in the URL, which is the daemon's id. */
 export function clientIdOptions(clientId: string): IClientOptions {
   return { clientId, query: {} };
 }
 
-/** Disconnects, so that no will is published. */
+/** Disconnects cleanly, so that the will is not published. */
 export function disconnect(client: MqttClient): void {
   client.end(() => {});
   // A broker need not close the socket in return.
   client.stream.once('finish', () => client.stream.destroy());
 }
 
-export interface DialListeners {
+interface ConnectListeners {
   onOpen(): void;
-  /** Gets the first error. */
+  /** `error` is the connection's first error. */
   onClose(error: ConnectError | null): void;
 }
 
@@ -31,11 +31,11 @@ export interface DialListeners {
 type Attempt = 'first' | 'probe' | 'second' | 'fallback';
 
 /**
- * Makes connections to one broker, each with a client of its own that any error ends. It chooses the MQTT version and
- * the password's spelling. When to dial is up to the caller.
+ * Opens connections to one broker. Each has its own MQTT.js client, and any error closes it. This class chooses the
+ * MQTT version, and whether a password from the URL is percent-decoded. The caller decides when to connect.
  */
 export class Connector {
-  private refusals = 0;
+  private loginRefusals = 0;
   private attempt: Attempt = 'first';
   private probeAccepted = false;
 
@@ -45,7 +45,7 @@ export class Connector {
   ) {}
 
   /** `options.properties` apply only under MQTT 5. */
-  connect({ properties, ...options }: IClientOptions, { onOpen, onClose }: DialListeners): MqttClient {
+  connect({ properties, ...options }: IClientOptions, { onOpen, onClose }: ConnectListeners): MqttClient {
     const { url, username, password, ca, cert, key } = this.access;
     const isVersion5 = this.protocol !== '3.1.1' && (this.attempt === 'first' || this.attempt === 'second');
     allowSlowLinks();
@@ -66,11 +66,11 @@ export class Connector {
       client.stream.destroy();
     };
     client.on('error', fail);
-    // The client keeps quiet about an error that has no code, such as a web server's refusal of a WebSocket.
+    // The client does not report an error that has no code, such as a web server's refusal of a WebSocket.
     client.stream.on('error', fail);
     client.on('disconnect', ({ reasonCode = 0 }) => {
       const reason = ReasonCodes[reasonCode as keyof typeof ReasonCodes] || `code ${reasonCode}`;
-      fail(new ErrorWithReasonCode(`the broker said: ${reason}`, reasonCode));
+      fail(new ErrorWithReasonCode(`the broker disconnected: ${reason}`, reasonCode));
     });
     enforceAckDeadline(client, fail);
     client.once('connect', () => {
@@ -84,9 +84,9 @@ export class Connector {
     return client;
   }
 
-  /** Call it when a connection closed before it opened. True if there is another version or spelling to dial at once. */
+  /** Call this after a failed attempt. Returns true if there is another MQTT version or form of the password to try. */
   shouldRetryAtOnce(error: ConnectError | null): boolean {
-    const next = this.nextAttempt(error) ?? (this.turnToOtherSpelling(error) ? this.attempt : null);
+    const next = this.nextAttempt(error) ?? (this.swapPassword(error) ? this.attempt : null);
     this.attempt = next ?? 'first';
     this.probeAccepted = false;
     return next !== null;
@@ -100,10 +100,10 @@ export class Connector {
     return this.attempt === 'first' ? 'probe' : 'fallback';
   }
 
-  private turnToOtherSpelling(error: ConnectError | null): boolean {
+  private swapPassword(error: ConnectError | null): boolean {
     const { password, rawPassword } = this.access;
     if (!isLoginRefusal(error) || rawPassword === undefined) return false;
     this.access = { ...this.access, password: rawPassword, rawPassword: password };
-    return ++this.refusals % 2 === 1;
+    return ++this.loginRefusals % 2 === 1;
   }
 }

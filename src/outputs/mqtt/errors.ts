@@ -29,7 +29,7 @@ export function isLoginRefusal(error: ConnectError | null): boolean {
   return LOGIN_REFUSALS.includes(error?.code);
 }
 
-/** The codes up to 5 exist only before MQTT 5. An older broker may misread the request, and so give any of them. */
+/** The codes up to 5 exist only before MQTT 5. An older broker may misread the request, and return any of them. */
 export function isVersionRefusal(error: ConnectError | null): boolean {
   return typeof error?.code === 'number' && (error.code <= CONNACK_NOT_AUTHORISED || error.code === BAD_VERSION);
 }
@@ -50,24 +50,25 @@ export function explainLoss(error: ConnectError | null): string {
 /** The wait before a message that the broker refused is sent again. */
 export const RETRY_REFUSED_MS = 2000;
 
-/** Why one message was not taken, which only MQTT 5 tells. */
+/** Why the broker refused a message. Only MQTT 5 reports this. */
 export interface Refusal {
   reason: string;
-  /** The message itself is at fault, so sending it again is of no use. */
-  final: boolean;
+  /** The message itself is at fault, so sending it again cannot succeed. */
+  permanent: boolean;
 }
 
 export const TOO_LARGE: Refusal = {
   reason: 'it is over the maximum packet size; raise that on the broker',
-  final: true,
+  permanent: true,
 };
 
-/** Null when a publish failed because the connection ended. */
+/** Returns null when the publish failed because the connection ended. */
 export function refusalOf({ code, message }: ConnectError): Refusal | null {
   if (code === PACKET_TOO_LARGE) return TOO_LARGE;
-  if (code === NOT_AUTHORISED) return { reason: "not authorised; allow it in the broker's access list", final: false };
+  if (code === NOT_AUTHORISED)
+    return { reason: "not authorised; allow it in the broker's access list", permanent: false };
   if (typeof code !== 'number' && !message.startsWith('Publish refused')) return null;
-  return { reason: `${message}; check the broker's log`, final: code === BAD_PAYLOAD };
+  return { reason: `${message}; check the broker's log`, permanent: code === BAD_PAYLOAD };
 }
 
 type ConnectProblem = Problem & { fix: string };
@@ -102,7 +103,7 @@ export function explainFailure(
   switch (error.code) {
     case CONNACK_BAD_VERSION:
     case BAD_VERSION:
-      return failure('it does not speak this version of MQTT', 'set mqtt.protocol to auto');
+      return failure('it does not support this version of MQTT', 'set mqtt.protocol to auto');
     case NO_RETAIN:
     case NO_SUCH_QOS:
       return failure(
@@ -140,7 +141,7 @@ export function explainFailure(
       return isPlausibleTime(epochMs)
         ? failure('its certificate is not valid yet', "check this device's clock")
         : failure(
-            `its certificate looks not yet valid because this device's clock says ${new Date(epochMs).getUTCFullYear()}`,
+            `its certificate is not valid yet, because this device's clock says ${new Date(epochMs).getUTCFullYear()}`,
             'set the clock',
           );
     case 'CERT_HAS_EXPIRED':
@@ -155,7 +156,7 @@ export function explainFailure(
         'check that mqtt.cert_file is in date and from a CA that it trusts',
       );
     case 'ERR_SSL_WRONG_VERSION_NUMBER':
-      return failure('it does not speak TLS on that port', 'correct the port in mqtt.url, or use mqtt://');
+      return failure('it does not use TLS on that port', 'correct the port in mqtt.url, or use mqtt://');
     default:
       if (error.message === 'connack timeout') return NO_ANSWER;
       // OpenSSL's messages start with a thread id and run over several lines.
@@ -167,5 +168,5 @@ export function explainFailure(
 }
 
 function certificateNames(error: Error & { cert?: { subjectaltname?: string; subject?: { CN?: string } } }): string {
-  return error.cert?.subjectaltname ?? error.cert?.subject?.CN ?? 'none given';
+  return error.cert?.subjectaltname ?? error.cert?.subject?.CN ?? 'none listed';
 }

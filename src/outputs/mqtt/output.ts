@@ -3,28 +3,27 @@ import type { FindingCandidate } from '../../common/types/findings.js';
 import type { Health, SnapshotCounters } from '../../common/types/health.js';
 import type { Reconfiguration } from '../../config/changes.js';
 import type { Store } from '../../store/store.js';
-import type { OutputContext } from '../output.js';
+import type { Output, OutputContext } from '../output.js';
 import { Commands } from './commands.js';
 import { MqttConnection } from './connection.js';
-import { CountFeeds } from './count-feeds.js';
+import { CountTopics } from './count-topics.js';
 import { EventSender } from './event-sender.js';
-import { duplicateId, refusedEvents } from './findings.js';
 import { Publisher } from './publisher.js';
 import { SnapshotTopics } from './snapshot-topics.js';
 
-export interface MqttOutputOptions {
+interface MqttOutputOptions {
   store: Store;
   commands: Record<string, CommandHandler>;
-  /** Health shows these together with this output's own counts of snapshots. */
+  /** Health shows these together with this output's own snapshot counters. */
   snapshotCounters(): SnapshotCounters;
 }
 
-/** Publishes what is on the bus, and takes commands from the broker. Events go by way of the store's outbox. */
-export class MqttOutput {
+/** Publishes what is on the bus, and receives commands from the broker. Events go through the store's outbox. */
+export class MqttOutput implements Output {
   readonly connection: MqttConnection;
   readonly publisher: Publisher;
   private readonly events: EventSender;
-  private readonly counts: CountFeeds;
+  private readonly counts: CountTopics;
   private readonly snapshots: SnapshotTopics;
   private readonly commands: Commands;
 
@@ -39,7 +38,7 @@ export class MqttOutput {
     this.connection = connection;
     this.publisher = publisher;
     this.events = new EventSender(connection, options.store.outbox);
-    this.counts = new CountFeeds({
+    this.counts = new CountTopics({
       countsOf: context.counts,
       publish: (counts) => publisher.counts(counts),
       maxHz: () => context.settings().mqtt.counts_max_hz,
@@ -54,12 +53,12 @@ export class MqttOutput {
       transport: this.snapshots,
     });
 
-    // Ahead of every other listener, since a subscriber is waiting for these boxes.
+    // This runs before all other listeners, to keep the latency to subscribers low.
     bus.prependListener('result', ({ body, arrivalMs }) => publisher.detections(body, arrivalMs));
     bus.on('counts', (camera, urgent) => this.counts.onChange(camera, urgent));
     bus.on('health', (health) => publisher.health(health));
     bus.on('event', (event) => this.snapshots.onEvent(event));
-    // Ahead of the tracker, whose events for a lost camera must find it no longer streaming.
+    // This runs before the tracker, so that the zone exits of a lost camera request no snapshot.
     bus.prependListener('cameraState', (camera, state) => this.snapshots.onCameraState(camera, state));
     bus.on('cameraState', (camera, state) =>
       state === 'removed' ? publisher.removeCamera(camera) : publisher.cameraStatus(camera, state),
@@ -95,9 +94,27 @@ export class MqttOutput {
   }
 
   findings(): FindingCandidate[] {
-    return [
-      ...duplicateId(this.connection.duplicateSuspicion, this.context.settings().device_id),
-      ...refusedEvents(this.events.refusal),
-    ];
+    const findings: FindingCandidate[] = [];
+    const takeovers = this.connection.suspectedTakeovers;
+    if (takeovers !== null) {
+      findings.push({
+        cause: 'duplicate_device_id',
+        camera: null,
+        values: { takeovers },
+        evidence: `The broker has accepted and then ended ${takeovers} connections in a row, as it does when two devices are both called ${this.context.settings().device_id}.`,
+        remedy:
+          "Give each device its own device_id; cloned cards have the same one. The broker's log has the other device's address.",
+      });
+    }
+    if (this.events.refusal) {
+      findings.push({
+        cause: 'events_refused',
+        camera: null,
+        values: {},
+        evidence: `The broker refuses events (${this.events.refusal.reason}), so they wait on this device.`,
+        remedy: "Allow this device's events topic in the broker's access list, and check the broker's quotas.",
+      });
+    }
+    return findings;
   }
 }

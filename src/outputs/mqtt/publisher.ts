@@ -6,28 +6,28 @@ import type { CountsBody, DetectionsBody } from '../../common/types/detections.j
 import type { PublisherCounters } from '../../common/types/health.js';
 import type { MqttSettings } from '../../config/settings.js';
 import type { MqttConnection } from './connection.js';
-import { ChangeFeed, type DetectionFeed, LiveFeed } from './detection-feeds.js';
+import { AllDetectionsTopic, ChangedDetectionsTopic, type DetectionTopic } from './detection-topics.js';
 import { ReplyQueue } from './reply-queue.js';
 import { RetainedTopics } from './retained-topics.js';
 import type { IncomingMessage } from './session.js';
 
-/** `status` is cleared last, because it is by `status` that a removed camera is found again. */
-const RETAINED_FOR_A_CAMERA = ['counts', 'status'];
-/** Far above any real device's. What a broker holds beyond it is cleared at a later connect. */
+/** `status` is cleared last, because a later run finds a removed camera by its `status`. */
+const RETAINED_CAMERA_TOPICS = ['counts', 'status'];
+/** Far more than a real device has. Any further stale topics are cleared at a later connect. */
 const MAX_RETAINED_TOPICS = 2048;
 
-export interface PublisherOptions {
+interface PublisherOptions {
   connection: MqttConnection;
   settings: MqttSettings;
   envelopes: Envelopes;
 }
 
-/** What the daemon publishes: each topic with its envelope and its rule for when the broker is away. */
+/** Publishes the JSON and state topics, each with its own rule for when the broker is unreachable. */
 export class Publisher {
   private readonly retained: RetainedTopics;
   private readonly replies: ReplyQueue;
-  private readonly feeds = new Map<string, DetectionFeed>();
-  private droppedByClosedFeeds = 0;
+  private readonly detectionTopics = new Map<string, DetectionTopic>();
+  private droppedByClosedTopics = 0;
 
   constructor(private options: PublisherOptions) {
     const { connection } = options;
@@ -36,40 +36,40 @@ export class Publisher {
 
     connection.on('connect', () => {
       this.retained.resendAll();
-      for (const feed of this.feeds.values()) feed.onConnect();
+      for (const topic of this.detectionTopics.values()) topic.onConnect?.();
     });
-    connection.on('room', () => {
+    connection.on('drain', () => {
       this.retained.flush();
       this.replies.flush();
-      for (const feed of this.feeds.values()) feed.onRoom();
+      for (const topic of this.detectionTopics.values()) topic.onDrain?.();
     });
     connection.on('disconnect', () => this.replies.flush());
-    // The broker knows best what it retains: this finds the cameras of earlier runs, whatever became of the disk.
+    // The broker's retained messages reveal the cameras of earlier runs, even if the store was lost.
     connection.on('message', (message) => this.clearIfRemoved(message));
     connection.subscribe('cameras/+/status');
   }
 
-  /** Applies new thinning settings, or a new device id. */
+  /** Applies new settings for detections, or a new device id. */
   reconfigure({ settings, deviceId }: { settings: MqttSettings; deviceId: string }): void {
     const { envelopes } = this.options;
     const before = [this.options.settings, envelopes.deviceId];
     this.options = { ...this.options, settings };
     envelopes.deviceId = deviceId;
-    // A new feed would repeat the last change, and lose one that it holds back.
+    // Recreating a topic would repeat its last change, and lose a held one.
     if (isDeepStrictEqual(before, [settings, deviceId])) return;
-    for (const camera of this.feeds.keys()) this.closeFeed(camera);
+    for (const camera of this.detectionTopics.keys()) this.closeDetections(camera);
   }
 
-  /** Clears the camera's retained topics, now or when the broker is back. */
+  /** Clears the camera's retained topics, now or after the next reconnect. */
   removeCamera(camera: string): void {
-    this.closeFeed(camera);
-    for (const leaf of RETAINED_FOR_A_CAMERA) this.retained.clear(`cameras/${camera}/${leaf}`);
+    this.closeDetections(camera);
+    for (const leaf of RETAINED_CAMERA_TOPICS) this.retained.clear(`cameras/${camera}/${leaf}`);
   }
 
   /** `arrivalMs` is when the frame arrived, on the monotonic clock. */
   detections(body: DetectionsBody, arrivalMs: number): void {
     if (this.options.settings.detections === 'off') return;
-    (this.feeds.get(body.camera) ?? this.openFeed(body.camera)).publish({ body, arrivalMs });
+    (this.detectionTopics.get(body.camera) ?? this.openDetections(body.camera)).publish({ body, arrivalMs });
   }
 
   cameraStatus(camera: string, state: CameraState): void {
@@ -78,11 +78,11 @@ export class Publisher {
 
   counts(body: CountsBody): void {
     const topic = `cameras/${body.camera}/counts`;
-    this.retained.set(topic, this.wrap(topic, body));
+    this.retained.set(topic, this.withEnvelope(topic, body));
   }
 
   health(body: object): void {
-    this.retained.set('health', this.wrap('health', body));
+    this.retained.set('health', this.withEnvelope('health', body));
   }
 
   resendStates(): void {
@@ -91,13 +91,16 @@ export class Publisher {
 
   reply(command: string, body: object): void {
     const topic = `replies/${command}`;
-    this.replies.add(topic, this.wrap(topic, body));
+    this.replies.add(topic, this.withEnvelope(topic, body));
   }
 
   counters(): PublisherCounters {
     return {
       connected: this.options.connection.connected,
-      dropped_detections: [...this.feeds.values()].reduce((sum, feed) => sum + feed.dropped, this.droppedByClosedFeeds),
+      dropped_detections: [...this.detectionTopics.values()].reduce(
+        (sum, topic) => sum + topic.dropped,
+        this.droppedByClosedTopics,
+      ),
       dropped_replies: this.replies.dropped,
       dropped_states: this.retained.dropped,
     };
@@ -109,31 +112,34 @@ export class Publisher {
     if (this.retained.size < MAX_RETAINED_TOPICS) this.removeCamera(camera);
   }
 
-  private closeFeed(camera: string): void {
-    const feed = this.feeds.get(camera);
-    feed?.close();
-    this.droppedByClosedFeeds += feed?.dropped ?? 0;
-    this.feeds.delete(camera);
+  private closeDetections(camera: string): void {
+    const topic = this.detectionTopics.get(camera);
+    topic?.close?.();
+    this.droppedByClosedTopics += topic?.dropped ?? 0;
+    this.detectionTopics.delete(camera);
   }
 
-  private openFeed(camera: string): DetectionFeed {
+  private openDetections(camera: string): DetectionTopic {
     const { connection, settings } = this.options;
-    const Feed = settings.detections === 'changes' ? ChangeFeed : LiveFeed;
-    const feed = new Feed({
+    const Topic = settings.detections === 'changes' ? ChangedDetectionsTopic : AllDetectionsTopic;
+    const topic = new Topic({
       connection,
       envelopes: this.options.envelopes,
       topic: `cameras/${camera}/detections`,
-      // An equal share for each camera: left to the connection, the one whose frames come last would lose them all.
+      // Each camera gets an equal share. Otherwise the one whose frames arrive last would lose them all.
       maxHz: () =>
-        Math.min(settings.detections_max_hz ?? Number.POSITIVE_INFINITY, connection.maxDetectionsHz / this.feeds.size),
+        Math.min(
+          settings.detections_max_hz ?? Number.POSITIVE_INFINITY,
+          connection.maxDetectionsHz / this.detectionTopics.size,
+        ),
     });
-    this.feeds.set(camera, feed);
-    return feed;
+    this.detectionTopics.set(camera, topic);
+    return topic;
   }
 
-  private wrap(topic: string, body: object): string {
+  private withEnvelope(topic: string, body: object): string {
     const envelope = this.options.envelopes.next(topic, monotonicMs());
-    // Twice: its fields come first, and the body cannot replace them.
+    // The envelope is spread twice, so that its fields come first and the body cannot overwrite them.
     return JSON.stringify({ ...envelope, ...body, ...envelope });
   }
 }

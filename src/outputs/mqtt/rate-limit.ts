@@ -8,8 +8,8 @@ export interface Frame {
   arrivalMs: number;
 }
 
-/** Lets through at most `maxHz` moments a second, which may be infinite. */
-class Pace {
+/** Allows at most `maxHz` messages per second, evenly spaced. The limit may be infinite. */
+export class RateLimiter {
   dueMs = Number.NEGATIVE_INFINITY;
 
   constructor(private readonly maxHz: () => number) {}
@@ -23,60 +23,48 @@ class Pace {
   }
 }
 
-/** Passes one camera's frames at no more than `maxHz`. */
-export class AllFrames {
-  private readonly pace: Pace;
-
-  constructor(maxHz: () => number) {
-    this.pace = new Pace(maxHz);
-  }
-
-  passes(frame: Frame): boolean {
-    return this.pace.take(frame.arrivalMs);
-  }
-}
-
 interface CountedFrame {
   frame: Frame;
-  census: string;
+  /** The sorted labels of its detections, as JSON. */
+  labels: string;
 }
 
 /**
  * Passes a frame when the number of objects of some label differs from the last one passed. A change that comes too
  * soon is held until `heldUntilMs`, even if the scene has changed back by then, so a brief visit still shows.
  */
-export class ChangedFrames {
-  private readonly pace: Pace;
-  private passedCensus: string | null = null;
+export class ChangeFilter {
+  private readonly rateLimit: RateLimiter;
+  private passedLabels: string | null = null;
   private newest: CountedFrame | null = null;
   private held: CountedFrame | null = null;
 
   constructor(maxHz: () => number) {
-    this.pace = new Pace(maxHz);
+    this.rateLimit = new RateLimiter(maxHz);
   }
 
-  /** When `release` next has a frame to give; null while none is held. */
+  /** When `release` will next return a frame. Null while none is held. */
   get heldUntilMs(): number | null {
-    return this.held ? this.pace.dueMs : null;
+    return this.held ? this.rateLimit.dueMs : null;
   }
 
-  /** Gives the frame to publish now, if any, which may be an earlier one. */
-  offer(frame: Frame): Frame | null {
-    this.newest = { frame, census: JSON.stringify(frame.body.detections.map(({ label }) => label).sort()) };
-    if (this.newest.census !== this.passedCensus) this.held = this.newest;
+  /** Returns the frame to publish now, if any, which may be an earlier one. */
+  push(frame: Frame): Frame | null {
+    this.newest = { frame, labels: JSON.stringify(frame.body.detections.map(({ label }) => label).sort()) };
+    if (this.newest.labels !== this.passedLabels) this.held = this.newest;
     return this.release(frame.arrivalMs);
   }
 
   release(nowMs: number): Frame | null {
-    if (!this.held || !this.pace.take(nowMs)) return null;
-    const { frame, census } = this.held;
-    this.passedCensus = census;
-    this.held = this.newest?.census === census ? null : this.newest;
+    if (!this.held || !this.rateLimit.take(nowMs)) return null;
+    const { frame, labels } = this.held;
+    this.passedLabels = labels;
+    this.held = this.newest?.labels === labels ? null : this.newest;
     return frame;
   }
 
   /** Makes the next frame count as a change. */
-  forget(): void {
-    this.passedCensus = null;
+  reset(): void {
+    this.passedLabels = null;
   }
 }

@@ -3,12 +3,12 @@ import { RETRY_REFUSED_MS, type Refusal } from './errors.js';
 
 type Sender = Pick<MqttConnection, 'sendAcknowledged'>;
 
-/** The latest payload of each retained topic. One is held per topic: a newer one replaces it, sent or not. */
+/** Keeps the latest payload of each retained topic. A newer payload replaces the old one, even if that is unsent. */
 export class RetainedTopics {
   /** Payloads that were replaced before they had ever been sent, or that are too large for the broker. */
   dropped = 0;
   private readonly latest = new Map<string, { payload: string; everSent: boolean }>();
-  private readonly due = new Set<string>();
+  private readonly pending = new Set<string>();
   private readonly refused = new Set<string>();
 
   constructor(private readonly sender: Sender) {}
@@ -16,21 +16,21 @@ export class RetainedTopics {
   set(topic: string, payload: string): void {
     if (this.latest.get(topic)?.everSent === false) this.dropped++;
     this.latest.set(topic, { payload, everSent: false });
-    this.due.add(topic);
+    this.pending.add(topic);
     this.flush();
   }
 
-  /** Removes the topic from the broker, now or when it is back. */
+  /** Removes the topic from the broker, now or after the next reconnect. */
   clear(topic: string): void {
     this.latest.set(topic, { payload: '', everSent: true });
-    this.due.add(topic);
+    this.pending.add(topic);
     this.flush();
   }
 
-  /** Sends nothing more of what it holds. The broker keeps what it has. */
+  /** Discards all payloads here. Those on the broker stay. */
   forget(): void {
     this.latest.clear();
-    this.due.clear();
+    this.pending.clear();
   }
 
   has(topic: string): boolean {
@@ -41,32 +41,32 @@ export class RetainedTopics {
     return this.latest.size;
   }
 
-  /** For a new connection: the broker may have lost them in a restart. */
+  /** Call this at each connect, because the broker may have lost them in a restart. */
   resendAll(): void {
-    for (const topic of this.latest.keys()) this.due.add(topic);
+    for (const topic of this.latest.keys()) this.pending.add(topic);
     this.flush();
   }
 
   flush(): void {
-    for (const topic of this.due) {
+    for (const topic of this.pending) {
       const entry = this.latest.get(topic);
       if (!entry) continue;
-      const settled = (delivered: boolean, refusal: Refusal | null): void => {
-        if (refusal?.final) this.dropped++;
+      const onSettled = (delivered: boolean, refusal: Refusal | null): void => {
+        if (refusal?.permanent) this.dropped++;
         else if (refusal) this.retryLater(topic);
         if (delivered && entry.payload === '' && this.latest.get(topic) === entry) this.latest.delete(topic);
       };
-      // A broker may limit the rate of each topic, so the next one may still go.
-      if (!this.sender.sendAcknowledged({ topic, payload: entry.payload, retain: true, settled })) continue;
+      // A broker may limit the rate of each topic, so the next topic is still tried.
+      if (!this.sender.sendAcknowledged({ topic, payload: entry.payload, retain: true, onSettled })) continue;
       entry.everSent = true;
-      this.due.delete(topic);
+      this.pending.delete(topic);
     }
   }
 
-  /** Otherwise the broker would go on showing the state before, until the next change. */
+  /** Without a retry, the broker would keep the old state until the next change. */
   private retryLater(topic: string): void {
     const retry = (): void => {
-      for (const each of this.refused) if (this.latest.has(each)) this.due.add(each);
+      for (const each of this.refused) if (this.latest.has(each)) this.pending.add(each);
       this.refused.clear();
       this.flush();
     };

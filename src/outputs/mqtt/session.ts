@@ -8,7 +8,7 @@ import { type ConnectError, type Refusal, refusalOf, TOO_LARGE } from './errors.
 
 export const MAX_BACKLOG_BYTES = 256 * 1024;
 export const MAX_UNACKNOWLEDGED = 32;
-/** Under MQTT 5 the broker keeps anything larger to itself. Under 3.1.1 there is no way to ask. */
+/** An MQTT 5 broker does not send us anything larger. MQTT 3.1.1 has no such setting. */
 export const MAX_INCOMING_BYTES = 64 * 1024;
 const CONNECT_TIMEOUT_MS = 10_000;
 /** The most that a PUBLISH packet without properties adds to its topic and payload. */
@@ -17,7 +17,7 @@ const PUBLISH_HEADER_BYTES = 10;
 export interface IncomingMessage {
   topic: string;
   payload: Buffer;
-  /** It was published with retain. Without `reportsRetain`, that is known only of what was stored before we subscribed. */
+  /** Published with retain. Without `reportsRetain`, it is set only on messages stored before we subscribed. */
   retained: boolean;
 }
 
@@ -25,12 +25,12 @@ export interface AcknowledgedMessage {
   topic: string;
   payload: string;
   retain: boolean;
-  /** Called once: true when the broker has it, false when it refused or the connection ended first. */
-  settled?: (delivered: boolean, refusal: Refusal | null) => void;
+  /** Called once: `delivered` is false if the broker refused the message or the connection ended first. */
+  onSettled?: (delivered: boolean, refusal: Refusal | null) => void;
 }
 
-export interface LinkOptions {
-  dialler: Connector;
+interface SessionOptions {
+  connector: Connector;
   /** Null unless the broker is AWS IoT. */
   awsRates: AwsRateLimiter | null;
   clientId: string;
@@ -38,28 +38,28 @@ export interface LinkOptions {
   will: { topic: string; payload: string };
   onOpen(): void;
   onMessage(message: IncomingMessage): void;
-  /** A send that was refused may now succeed. */
-  onRoom(): void;
+  /** A send that returned false may now succeed. */
+  onDrain(): void;
   onRefused(topic: string, refusal: Refusal): void;
   onClose(error: ConnectError | null): void;
 }
 
 /**
- * One connection to the broker, from dialling to its end. The MQTT client queues without limit and replays stale
- * messages when it reconnects, so each link has a client of its own and gives it only what the broker is taking.
+ * One MQTT session, from connect to close. MQTT.js queues without limit and replays stale messages when it
+ * reconnects, so each session has its own client, and passes it only as much as the broker is accepting.
  */
-export class Link {
+export class Session {
   private readonly client: MqttClient;
   private readonly unacknowledged = new Set<AcknowledgedMessage>();
-  private state: 'dialling' | 'open' | 'ending' = 'dialling';
-  private farewell: AcknowledgedMessage | null = null;
-  /** The part of the socket's backlog that is pictures. */
-  private pictureBytes = 0;
+  private state: 'connecting' | 'open' | 'ending' = 'connecting';
+  private lastMessage: AcknowledgedMessage | null = null;
+  /** The part of the socket's backlog that is JPEG snapshots. */
+  private snapshotBytes = 0;
   private rateTimer: NodeJS.Timeout | null = null;
   readonly closed: Promise<void>;
 
-  constructor(private readonly options: LinkOptions) {
-    const session: IClientOptions = {
+  constructor(private readonly options: SessionOptions) {
+    const clientOptions: IClientOptions = {
       clientId: options.clientId,
       keepalive: options.keepaliveS,
       will: { topic: options.will.topic, payload: Buffer.from(options.will.payload), qos: 1, retain: true },
@@ -68,7 +68,7 @@ export class Link {
       resubscribe: false,
       queueQoSZero: false,
     };
-    this.client = options.dialler.connect(session, {
+    this.client = options.connector.connect(clientOptions, {
       onOpen: () => this.onOpen(),
       onClose: (error) => this.onClose(error),
     });
@@ -84,7 +84,7 @@ export class Link {
     return this.client.options.protocolVersion === 5;
   }
 
-  /** Whether a message that is published with retain while we are subscribed arrives marked so. */
+  /** Whether a message that is published with retain while we are subscribed arrives with its retain flag. */
   get reportsRetain(): boolean {
     return this.isVersion5 && !this.options.awsRates;
   }
@@ -97,35 +97,35 @@ export class Link {
   }
 
   /**
-   * QoS 0. False when the message was not taken. Bytes are a picture, which alone can be over the limit on the backlog,
-   * so it counts only against other pictures, and costs no detections.
+   * Publishes at QoS 0, or returns false. A Buffer is a snapshot. One snapshot can exceed the backlog limit, so
+   * snapshots in the backlog block only other snapshots, and never cause detections to be dropped.
    */
   send(topic: string, payload: string | Buffer): boolean {
     const { stream, options } = this.client;
-    const isPicture = typeof payload !== 'string';
-    if (!this.open || stream.writableLength - (isPicture ? 0 : this.pictureBytes) >= MAX_BACKLOG_BYTES) return false;
+    const isSnapshot = typeof payload !== 'string';
+    if (!this.open || stream.writableLength - (isSnapshot ? 0 : this.snapshotBytes) >= MAX_BACKLOG_BYTES) return false;
     const bytes = Buffer.byteLength(payload);
     if (bytes > this.maxPayloadBytes(topic)) {
       this.options.onRefused(topic, TOO_LARGE);
       return false;
     }
-    if (!this.isWithinRates({ topic, bytes, qos: 0, retain: false })) return false;
-    // The client's own publish writes five pieces on the next tick, which makes a frame's boxes later.
+    if (!this.takeAwsQuota({ topic, bytes, qos: 0, retain: false })) return false;
+    // The client's own `publish` makes five writes on the next tick, which adds latency.
     const packet = generate({ cmd: 'publish', topic, payload, qos: 0, retain: false, dup: false }, options);
-    if (isPicture) this.writePicture(packet);
+    if (isSnapshot) this.writeSnapshot(packet);
     else stream.write(packet);
     return true;
   }
 
-  /** QoS 1. False when the message was not taken. */
+  /** Publishes at QoS 1, or returns false. */
   sendAcknowledged(message: AcknowledgedMessage): boolean {
-    // The client library leaves the broker's receive maximum to us.
+    // MQTT.js does not enforce the broker's receive maximum.
     const window = Math.min(MAX_UNACKNOWLEDGED, this.client.serverProperties?.receiveMaximum ?? MAX_UNACKNOWLEDGED);
     if (!this.open || this.unacknowledged.size >= window) return false;
     const { topic, payload, retain } = message;
     const bytes = Buffer.byteLength(payload);
     const fits = bytes <= this.maxPayloadBytes(topic);
-    if (fits && !this.isWithinRates({ topic, bytes, qos: 1, retain })) return false;
+    if (fits && !this.takeAwsQuota({ topic, bytes, qos: 1, retain })) return false;
     this.unacknowledged.add(message);
     if (!fits) {
       queueMicrotask(() => this.settle(message, TOO_LARGE));
@@ -133,76 +133,76 @@ export class Link {
     }
     this.client.publish(topic, payload, { qos: 1, retain }, (error) => {
       const refusal = error ? refusalOf(error) : null;
-      // Any other error ends the connection, and the close settles all that is left in one go.
+      // Any other error ends the connection, and `onClose` then settles all remaining messages.
       if (!error || refusal) this.settle(message, refusal);
     });
     return true;
   }
 
-  /** At QoS 0, `retained` always means stored, and no queue at the broker limits how many of those arrive. */
+  /** At QoS 0, only stored messages are marked as retained, and the broker's queue limit does not apply to them. */
   subscribe(filter: string, qos: 0 | 1, onRefused: () => void): void {
     this.client.subscribe(filter, { qos, rap: qos === 1 && this.reportsRetain }, (error) => {
       if (error && this.open) onRefused();
     });
   }
 
-  /** Lets what is waiting go out, sends `farewell` last, and disconnects so that the will is not published. */
-  end(farewell: AcknowledgedMessage): void {
-    this.farewell = farewell;
+  /** Waits for the messages in flight, sends `lastMessage`, and disconnects cleanly so that the will is not published. */
+  end(lastMessage: AcknowledgedMessage): void {
+    this.lastMessage = lastMessage;
     if (this.open) this.endWhenIdle();
-    else this.cut();
+    else this.destroy();
   }
 
   /** Drops the connection at once. The broker then publishes the will. */
-  cut(): void {
+  destroy(): void {
     this.client.stream.destroy();
   }
 
   private settle(message: AcknowledgedMessage, refusal: Refusal | null): void {
     if (!this.unacknowledged.delete(message)) return;
     if (refusal) this.options.onRefused(message.topic, refusal);
-    message.settled?.(!refusal, refusal);
-    this.onRoom();
+    message.onSettled?.(!refusal, refusal);
+    this.onDrain();
   }
 
-  private onRoom(): void {
-    this.options.onRoom();
+  private onDrain(): void {
+    this.options.onDrain();
     this.endWhenIdle();
   }
 
-  private isWithinRates(publish: Publish): boolean {
+  private takeAwsQuota(publish: Publish): boolean {
     const waitMs = this.options.awsRates?.take(publish, monotonicMs()) ?? 0;
     if (waitMs === 0) return true;
     this.rateTimer ??= setTimeout(() => {
       this.rateTimer = null;
-      this.onRoom();
+      this.onDrain();
     }, waitMs);
     return false;
   }
 
-  private writePicture(packet: Buffer): void {
-    this.pictureBytes += packet.length;
+  private writeSnapshot(packet: Buffer): void {
+    this.snapshotBytes += packet.length;
     this.client.stream.write(packet, () => {
-      this.pictureBytes -= packet.length;
+      this.snapshotBytes -= packet.length;
     });
   }
 
   private endWhenIdle(): void {
-    if (!this.farewell || !this.open || this.unacknowledged.size > 0) return;
-    const { farewell } = this;
-    const settled = (delivered: boolean, refusal: Refusal | null): void => {
-      farewell.settled?.(delivered, refusal);
+    if (!this.lastMessage || !this.open || this.unacknowledged.size > 0) return;
+    const { lastMessage } = this;
+    const onSettled = (delivered: boolean, refusal: Refusal | null): void => {
+      lastMessage.onSettled?.(delivered, refusal);
       if (delivered) this.client.end();
-      else this.cut();
+      else this.destroy();
     };
-    if (this.sendAcknowledged({ ...farewell, settled })) this.state = 'ending';
+    if (this.sendAcknowledged({ ...lastMessage, onSettled })) this.state = 'ending';
   }
 
   private onOpen(): void {
     const { stream } = this.client;
-    // Nagle's algorithm would hold a frame's boxes until the last ones were acknowledged.
+    // Nagle's algorithm would delay a frame's detections until the previous ones were acknowledged.
     if (stream instanceof Socket) stream.setNoDelay(true);
-    stream.on('drain', () => this.options.onRoom());
+    stream.on('drain', () => this.options.onDrain());
     this.state = 'open';
     this.options.onOpen();
   }
@@ -212,7 +212,7 @@ export class Link {
     clearTimeout(this.rateTimer ?? undefined);
     const lost = [...this.unacknowledged];
     this.unacknowledged.clear();
-    for (const message of lost) message.settled?.(false, null);
+    for (const message of lost) message.onSettled?.(false, null);
     this.options.onClose(error);
   }
 }

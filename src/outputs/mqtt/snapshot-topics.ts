@@ -9,13 +9,13 @@ import { MAX_FRAME_SIDE, MIN_SNAPSHOT_WIDTH } from '../../config/settings.js';
 import type { OutputContext } from '../output.js';
 import type { MqttConnection } from './connection.js';
 
-export interface SnapshotTopicsOptions extends Pick<OutputContext, 'settings' | 'snapshot' | 'log'> {
+interface SnapshotTopicsOptions extends Pick<OutputContext, 'settings' | 'snapshot' | 'log'> {
   connection: Pick<MqttConnection, 'connected' | 'send' | 'maxPayloadBytes'>;
 }
 
 /** Under MQTT 3.1.1 a broker hangs up on a message over its limit, and 1 MiB is a common one. */
 export const MAX_SNAPSHOT_BYTES = 1_000_000;
-/** A smaller picture of the same scene has more detail in each pixel. */
+/** A scaled-down JPEG takes more bytes per pixel, so it is scaled a little further. */
 const SHRINK_MARGIN = 0.8;
 
 function topicOf(camera: string): string {
@@ -25,7 +25,7 @@ function topicOf(camera: string): string {
 /** Publishes JPEGs on `cameras/NAME/snapshot`, for the `snapshot` command and for events. */
 export class SnapshotTopics implements CommandTransport {
   private readonly counts: SnapshotTopicCounters = { published: 0, dropped: 0, skipped_events: 0 };
-  /** Requests that share a picture share its message too. */
+  /** Requests that share a JPEG also share one message. */
   private readonly wasSent = new WeakMap<Buffer, boolean>();
   private readonly streaming = new Set<string>();
   private readonly lastForEventMs = new Map<string, number>();
@@ -39,7 +39,7 @@ export class SnapshotTopics implements CommandTransport {
   }
 
   onEvent(event: EventBody): void {
-    // Objects leave their zones when a camera is lost, or after a restart, and there is no image of that.
+    // Objects also leave their zones when a camera is lost or after a restart, and no frame shows that.
     if (!('track' in event) || 'entered_run' in event || !this.streaming.has(event.camera)) return;
     const { camera, type } = event;
     const settings = this.options.settings().cameras[camera];
@@ -61,15 +61,15 @@ export class SnapshotTopics implements CommandTransport {
 
   async sendSnapshot(
     camera: string,
-    { annotated, maxWidth: askedWidth = MAX_FRAME_SIDE }: SnapshotOptions,
+    { annotated, maxWidth: requestedWidth = MAX_FRAME_SIDE }: SnapshotOptions,
   ): Promise<Snapshot> {
     const { connection } = this.options;
     if (!connection.connected) {
       this.counts.dropped++;
-      throw new UserError('bad_request', 'the broker is away');
+      throw new UserError('failed', 'the broker is unreachable');
     }
     const limit = this.options.settings().mqtt.snapshot_max_width;
-    let maxWidth = limit === 'full' ? askedWidth : Math.min(askedWidth, limit);
+    let maxWidth = limit === 'full' ? requestedWidth : Math.min(requestedWidth, limit);
     const maxBytes = Math.min(MAX_SNAPSHOT_BYTES, connection.maxPayloadBytes(topicOf(camera)));
     for (;;) {
       const snapshot = await this.options.snapshot(camera, { annotated, maxWidth });
@@ -90,8 +90,8 @@ export class SnapshotTopics implements CommandTransport {
     }
     if (this.wasSent.get(jpeg)) return;
     throw new UserError(
-      'bad_request',
-      `the picture of ${jpeg.length} bytes was dropped, as the broker is slow or takes no message so large`,
+      'failed',
+      `the snapshot of ${jpeg.length} bytes was dropped, as the broker is slow or does not accept a message of that size`,
       'ask less often, or set a smaller "max_width"',
     );
   }

@@ -2,59 +2,59 @@ import { connect } from 'node:net';
 import { join } from 'node:path';
 import { messageOf, UserError } from '../../common/errors.js';
 import { type Address, addressIn, SOCKET_NAME } from './address.js';
-import type { Answers, DaemonStatus, Reply } from './protocol.js';
+import type { DaemonStatus, ResponseMessage, Responses } from './protocol.js';
 
-const ANSWER_DEADLINE_MS = 5000;
-const MAX_REPLY_LENGTH = 2 ** 20;
-/** No socket, one that a killed daemon left, or a folder that is another user's. */
-const NOBODY_THERE = ['ENOENT', 'ENOTDIR', 'ECONNREFUSED', 'EACCES'];
+const RESPONSE_TIMEOUT_MS = 5000;
+const MAX_RESPONSE_LENGTH = 2 ** 20;
+/** There is no socket, a killed daemon left it behind, or the folder belongs to another user. */
+const NO_DAEMON_ERRORS = ['ENOENT', 'ENOTDIR', 'ECONNREFUSED', 'EACCES'];
 
-async function exchange(path: string, request: string, deadlineMs: number): Promise<string> {
-  const socket = connect({ path, signal: AbortSignal.timeout(deadlineMs) }).setEncoding('utf8');
+async function exchange(path: string, request: string, timeoutMs: number): Promise<string> {
+  const socket = connect({ path, signal: AbortSignal.timeout(timeoutMs) }).setEncoding('utf8');
   socket.write(`${JSON.stringify({ request })}\n`);
-  let reply = '';
+  let response = '';
   for await (const text of socket) {
-    reply += text;
-    if (reply.length > MAX_REPLY_LENGTH) throw new Error('its answer has no end');
+    response += text;
+    if (response.length > MAX_RESPONSE_LENGTH) throw new Error('its response is too long');
   }
-  if (reply === '') throw new Error('it hung up');
-  return reply;
+  if (response === '') throw new Error('it hung up');
+  return response;
 }
 
-/** Null when no daemon listens in the folder. Throws when one does, but gives no answer. */
-export async function callDaemon<Request extends keyof Answers>(
+/** Returns null if no daemon listens in the folder. Throws if one does, but does not respond. */
+export async function callDaemon<Request extends keyof Responses>(
   folder: string,
   request: Request,
-  deadlineMs = ANSWER_DEADLINE_MS,
-): Promise<Answers[Request] | null> {
+  timeoutMs = RESPONSE_TIMEOUT_MS,
+): Promise<Responses[Request] | null> {
   let address: Address | undefined;
   try {
     address = addressIn(folder);
-    const reply: Reply<Answers[Request]> = JSON.parse(await exchange(address.path, request, deadlineMs));
-    if (reply.ok) return reply.answer;
-    throw new Error(reply.error);
+    const response: ResponseMessage<Responses[Request]> = JSON.parse(await exchange(address.path, request, timeoutMs));
+    if (response.ok) return response.answer;
+    throw new Error(response.error);
   } catch (error) {
     const { code = '' } = error as NodeJS.ErrnoException;
-    if (NOBODY_THERE.includes(code)) return null;
-    const reason = code === 'ABORT_ERR' ? `nothing came in ${deadlineMs / 1000} s` : messageOf(error);
+    if (NO_DAEMON_ERRORS.includes(code)) return null;
+    const reason = code === 'ABORT_ERR' ? `nothing came in ${timeoutMs / 1000} s` : messageOf(error);
     throw new UserError(
-      'bad_request',
+      'failed',
       `the daemon at ${join(folder, SOCKET_NAME)} does not answer (${reason})`,
-      `try again, and then restart it`,
+      'try again, and then restart it',
     );
   } finally {
     address?.release();
   }
 }
 
-/** The first daemon in these folders that is wanted. */
+/** Returns the status of the first daemon in these folders that matches. */
 export async function findDaemon(
   folders: string[],
-  isWanted: (status: DaemonStatus) => boolean = () => true,
+  matches: (status: DaemonStatus) => boolean = () => true,
 ): Promise<DaemonStatus | null> {
   for (const folder of folders) {
     const status = await callDaemon(folder, 'status');
-    if (status && isWanted(status)) return status;
+    if (status && matches(status)) return status;
   }
   return null;
 }

@@ -6,11 +6,11 @@ import type { ReloadOutcome } from '../../config/changes.js';
 import { maskSettings } from '../../config/secrets.js';
 import type { Settings } from '../../config/settings.js';
 
-// A client writes one line of JSON, `{"request": NAME}`, and reads one back. Any local user may ask for `status`,
-// so it changes nothing and holds none of the config's text. The other requests are served on the private socket alone.
+// A client writes one line of JSON, `{"request": NAME}`, and reads one back. Any local user may request `status`,
+// so it changes nothing and contains no text from the config. The other requests are served only on the private socket.
 
-/** Tell which settings a daemon runs with, without showing them. Secrets are left out, as a digest can be guessed at. */
-export interface Fingerprints {
+/** Digests that identify a daemon's settings without revealing them. They omit secrets, which could be brute-forced. */
+interface Fingerprints {
   model: string;
   mqtt: string;
   /** Of each camera's source. */
@@ -30,14 +30,14 @@ export interface DaemonStatus {
   camera_problems?: Record<string, CameraProblems>;
 }
 
-/** Each kind of request, and its answer. */
-export interface Answers {
+/** The response to each kind of request. */
+export interface Responses {
   status: DaemonStatus;
   config_file: string;
   reload: ReloadOutcome;
 }
 
-export type Reply<Answer> = { schema: 1 } & ({ ok: true; answer: Answer } | { ok: false; error: string });
+export type ResponseMessage<Body> = { schema: 1 } & ({ ok: true; answer: Body } | { ok: false; error: string });
 
 export function fingerprintsOf(settings: Settings): Fingerprints {
   const { model, mqtt } = maskSettings(settings);

@@ -4,19 +4,19 @@ import { lstat } from 'node:fs/promises';
 import { connect, createServer, type Socket } from 'node:net';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { messageOf } from '../../common/errors.js';
+import { codeOf, messageOf, UserError } from '../../common/errors.js';
 import type { Log } from '../../common/log/log.js';
 import { addressIn, privateFolderIn, SOCKET_NAME } from './address.js';
-import type { Answers, Reply } from './protocol.js';
+import type { ResponseMessage, Responses } from './protocol.js';
 
 export const MAX_CLIENTS = 16;
 export const MAX_REQUEST_LENGTH = 1024;
 const CLIENT_DEADLINE_MS = 3000;
 const RETRY_MS = 2000;
 
-export type Handlers = { [Request in keyof Answers]?: () => Answers[Request] | Promise<Answers[Request]> };
+type Handlers = { [Request in keyof Responses]?: () => Responses[Request] | Promise<Responses[Request]> };
 
-export interface StatusServerOptions {
+interface StatusServerOptions {
   folder: string;
   handlers: Handlers;
   log: Log;
@@ -29,18 +29,19 @@ export interface StatusServerOptions {
 async function clearStaleSocket(path: string): Promise<void> {
   const found = lstatSync(path, { throwIfNoEntry: false });
   if (!found) return;
-  if (!found.isSocket()) throw new Error('something else has that name; remove it');
+  if (!found.isSocket()) throw new UserError('failed', 'a file with that name is not a socket', 'remove it');
   const probe = connect(path);
-  const refusal = await once(probe, 'connect').then(
+  const errorCode = await once(probe, 'connect').then(
     () => null,
     ({ code }: NodeJS.ErrnoException) => code,
   );
   probe.destroy();
-  if (refusal !== 'ECONNREFUSED') throw new Error('another daemon has it; give each its own state_dir');
+  if (errorCode !== 'ECONNREFUSED')
+    throw new UserError('failed', 'another daemon has it', 'give each its own state_dir');
   rmSync(path);
 }
 
-async function answerTo(line: string, handlers: Handlers): Promise<Reply<unknown>> {
+async function handleRequest(line: string, handlers: Handlers): Promise<ResponseMessage<unknown>> {
   try {
     if (line.length > MAX_REQUEST_LENGTH) throw new Error(`a request has at most ${MAX_REQUEST_LENGTH} characters`);
     const request: unknown = JSON.parse(line)?.request;
@@ -53,24 +54,24 @@ async function answerTo(line: string, handlers: Handlers): Promise<Reply<unknown
 }
 
 function serveClient(client: Socket, handlers: Handlers): void {
-  let stage: 'asking' | 'waiting' | 'answered' = 'asking';
-  // The time that the daemon takes to answer is not held against the client.
-  const deadline = setTimeout(() => stage === 'waiting' || client.destroy(), CLIENT_DEADLINE_MS);
+  let stage: 'reading' | 'handling' | 'responded' = 'reading';
+  // The time that the daemon takes to respond does not count towards the client's deadline.
+  const deadline = setTimeout(() => stage === 'handling' || client.destroy(), CLIENT_DEADLINE_MS);
   let received = '';
   client.on('close', () => clearTimeout(deadline));
-  // It has hung up early.
+  // An error here only means that the client disconnected early.
   client.on('error', () => {});
   client.setEncoding('utf8').on('data', (text: string) => {
-    if (stage !== 'asking') return void client.destroy();
+    if (stage !== 'reading') return void client.destroy();
     received += text;
     const [line = '', rest] = received.split('\n', 2);
     if (rest === undefined && line.length <= MAX_REQUEST_LENGTH) return;
-    stage = 'waiting';
-    void answerTo(line, handlers).then((reply) => {
+    stage = 'handling';
+    void handleRequest(line, handlers).then((response) => {
       if (client.destroyed) return;
-      stage = 'answered';
+      stage = 'responded';
       deadline.refresh();
-      client.end(`${JSON.stringify(reply)}\n`);
+      client.end(`${JSON.stringify(response)}\n`);
     });
   });
 }
@@ -78,7 +79,7 @@ function serveClient(client: Socket, handlers: Handlers): void {
 function prepareFolder({ folder, isPrivate }: StatusServerOptions): string {
   mkdirSync(folder, { recursive: true });
   if (!isPrivate) return folder;
-  // A socket's own mode can be set only after it has begun to listen.
+  // The folder restricts access, because a socket's own mode can be set only once it is listening.
   const inner = privateFolderIn(folder);
   mkdirSync(inner, { recursive: true, mode: 0o700 });
   chmodSync(inner, 0o700);
@@ -100,28 +101,28 @@ async function listenUntil(stop: AbortSignal, options: StatusServerOptions): Pro
     await clearStaleSocket(path);
     await once(server.listen({ path, readableAll: !isPrivate, writableAll: !isPrivate }), 'listening');
     server.on('error', (error) => log.warn(`the status socket lost a client: ${error.message}`));
-    // The socket goes when its folder is removed, and is then made again.
+    // If its folder is removed, the socket disappears and has to be created again.
     const exists = (): Promise<boolean> => lstat(path).then(Boolean, () => false);
     while (!stop.aborted && (await exists())) await sleep(retryMs, undefined, { signal: stop }).catch(() => {});
   } finally {
     for (const client of clients) client.destroy();
-    // This removes the socket, through the address.
+    // Closing removes the socket file by its address, so the address is released afterwards.
     server.close(release);
   }
 }
 
-/** Answers on the folder's socket until `stop`. It never fails: without the socket it says why, and keeps trying. */
+/** Serves the folder's socket until `stop`. It never rejects: if it cannot listen, it logs why and keeps trying. */
 export async function serveStatus(stop: AbortSignal, options: StatusServerOptions): Promise<void> {
   const { folder, log, isPrivate, retryMs = RETRY_MS } = options;
   const [served, command] = isPrivate ? [privateFolderIn(folder), 'reload'] : [folder, 'status'];
-  let lastTrouble: string | null = null;
+  let lastReason: string | null = null;
   while (!stop.aborted) {
-    await listenUntil(stop, options).catch((error: NodeJS.ErrnoException) => {
-      const trouble = error.code ? `${error.code}; its folder must be writable` : error.message;
-      if (trouble === lastTrouble) return;
-      lastTrouble = trouble;
+    await listenUntil(stop, options).catch((error) => {
+      const reason = error instanceof UserError ? error.message : `${codeOf(error)}; its folder must be writable`;
+      if (reason === lastReason) return;
+      lastReason = reason;
       log.warn(
-        `the status socket ${join(served, SOCKET_NAME)} cannot be opened (${trouble}); ` +
+        `the status socket ${join(served, SOCKET_NAME)} cannot be opened (${reason}); ` +
           `detection goes on, but \`steadyframe ${command}\` will not find this daemon`,
       );
     });

@@ -4,7 +4,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { connectAsync } from 'mqtt';
 import t from 'tap';
 import { packagePath } from '../../../dist/common/package.js';
-import { MIN_REPEAT_GAP_MS } from '../../../dist/outputs/home-assistant/output.js';
+import { MIN_RESEND_INTERVAL_MS } from '../../../dist/outputs/home-assistant/output.js';
 import { retainedOn, SCENE, startReloadable } from '../../daemon/reload-rig.js';
 import { scratchFolder, startCli } from '../../support/cli.js';
 import { startMosquitto } from '../../support/mosquitto.js';
@@ -142,7 +142,7 @@ t.test('discovery through births, restarts and reloads', async (t) => {
     for (let birth = 0; birth < 500; birth++) client.publish('homeassistant/status', 'online');
     await client.endAsync();
     await until('an answer to the flood', () => sent(PROBLEM_TOPIC) >= before[0] + 2);
-    t.ok(sent(PROBLEM_TOPIC) - before[0] <= 1 + (performance.now() - startMs) / MIN_REPEAT_GAP_MS);
+    t.ok(sent(PROBLEM_TOPIC) - before[0] <= 1 + (performance.now() - startMs) / MIN_RESEND_INTERVAL_MS);
   });
 
   await t.test('a broker that forgot everything is told again', async (t) => {

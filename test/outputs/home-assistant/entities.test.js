@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import t from 'tap';
 import { defaultSettings } from '../../../dist/config/load.js';
-import { announcementsOf, idOf, MAX_ENTITIES } from '../../../dist/outputs/home-assistant/discovery.js';
+import { discoveryPayloads, idOf, MAX_ENTITIES } from '../../../dist/outputs/home-assistant/discovery.js';
 import { MAX_LABEL_SENSORS } from '../../../dist/outputs/home-assistant/entities.js';
 import { literal } from '../../../dist/outputs/home-assistant/templates.js';
 import { configsIn, dashboardOf, render } from './dashboard.js';
@@ -14,7 +14,7 @@ function announced(cameras, overrides) {
   for (const [name, camera] of Object.entries(cameras)) {
     settings.cameras[name] = { mode: 'continuous', zones: {}, lines: {}, ...camera };
   }
-  return announcementsOf(settings);
+  return discoveryPayloads(settings);
 }
 
 const topicsOf = (...args) => Object.fromEntries(announced(...args).payloads);

@@ -52,22 +52,22 @@ t.test('another site may link, but not embed', async (t) => {
   t.throws(from('same-site', 'empty'), { status: 403 });
 });
 
-t.test('only the whole token admits', async (t) => {
-  const admits = (authorization) => new Auth(TOKEN).admits(asking({ authorization }));
-  t.ok(admits(`Bearer ${TOKEN}`) && admits(`bearer  ${TOKEN}`));
+t.test('only the whole token is accepted', async (t) => {
+  const isAuthorised = (authorization) => new Auth(TOKEN).isAuthorised(asking({ authorization }));
+  t.ok(isAuthorised(`Bearer ${TOKEN}`) && isAuthorised(`bearer  ${TOKEN}`));
   const wrong = [undefined, '', 'Bearer ', TOKEN, `Bearer ${TOKEN}x`, `Bearer ${TOKEN.slice(0, -1)}`, `Basic ${TOKEN}`];
-  t.strictSame(wrong.filter(admits), []);
+  t.strictSame(wrong.filter(isAuthorised), []);
 });
 
 t.test('a session outlives a restart, but not its time or its token', async (t) => {
   const nowMs = Date.UTC(2026, 0, 1);
   const [cookie] = new Auth(TOKEN, () => nowMs).openSession(asking({})).split(';');
-  const admits = ({ token = TOKEN, days = 0, given = cookie, port }) =>
-    new Auth(token, () => nowMs + days * 86_400_000).admits(asking({ cookie: `theme=dark; ${given}` }, port));
+  const isAuthorised = ({ token = TOKEN, days = 0, given = cookie, port }) =>
+    new Auth(token, () => nowMs + days * 86_400_000).isAuthorised(asking({ cookie: `theme=dark; ${given}` }, port));
   t.notMatch(cookie, TOKEN);
-  t.ok(admits({ days: SESSION_DAYS - 1 }));
-  t.notOk(admits({ days: SESSION_DAYS + 1 }));
-  t.notOk(admits({ token: `${TOKEN}2` }));
-  t.notOk(admits({ given: cookie.replace('=1', '=2') }), 'its end cannot be moved');
-  t.notOk(admits({ port: 8711 }));
+  t.ok(isAuthorised({ days: SESSION_DAYS - 1 }));
+  t.notOk(isAuthorised({ days: SESSION_DAYS + 1 }));
+  t.notOk(isAuthorised({ token: `${TOKEN}2` }));
+  t.notOk(isAuthorised({ given: cookie.replace('=1', '=2') }), 'its end cannot be moved');
+  t.notOk(isAuthorised({ port: 8711 }));
 });

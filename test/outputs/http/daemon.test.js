@@ -180,7 +180,7 @@ t.test('a bad request is told what is wrong', async (t) => {
     ['/metric', 404, /there are \/, \/metrics/],
     ['/assets/..%2F..%2Fpackage.json', 404, /no such file/],
     ['/health', 405, /use GET/, post('')],
-    ['/page/shapes/gate', 400, /no list of shapes/, post('{')],
+    ['/page/shapes/gate', 400, /not a list of shapes/, post('{')],
     ['/page/shapes/gate', 413, /at most 131072 bytes/, { method: 'POST', headers: { 'content-length': 200_000 } }],
     ['/health', 403, /Host header/, { headers: { host: 'camera.example' } }],
   ]) {

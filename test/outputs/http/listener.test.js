@@ -17,13 +17,13 @@ const HELLO = { type: 'text/plain', body: 'hello' };
 /** More than the kernel buffers. */
 const HUGE = { type: 'image/jpeg', body: [Buffer.alloc(64 * 2 ** 20)] };
 
-async function listen(t, answer, deadlineMs = 300_000) {
+async function listen(t, handle, deadlineMs = 300_000) {
   const traffic = { connections: 0, requests: 0, turned_away: 0, cut_off: 0 };
   const listener = new Listener({
     host: '127.0.0.1',
     port: 0,
     traffic,
-    answer: async (request) => answer(request),
+    handle: async (request) => handle(request),
     deadlineMs,
   });
   t.teardown(() => listener.close());

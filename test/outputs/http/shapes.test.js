@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import t from 'tap';
 import { mergeReload, noteVersion } from '../../../assets/web/merge.js';
 import { MAX_ZONES_OR_LINES } from '../../../dist/config/schema.js';
-import { judgeShapes } from '../../../dist/outputs/http/shapes.js';
+import { validateShapes } from '../../../dist/outputs/http/shapes.js';
 import { configFiles } from '../../config/config-files.js';
 
 const HEAD = 'cameras:\n  gate:\n    source: test://\n';
@@ -38,7 +38,7 @@ t.test('a shape is refused just when the config would refuse it, and otherwise r
   const bare = cameraOf('');
   const tally = { taken: 0, refused: 0 };
   const agrees = ({ kind, name, points }) => {
-    const { yaml } = judgeShapes([{ kind, name, points }], bare);
+    const { yaml } = validateShapes([{ kind, name, points }], bare);
     tally[yaml ? 'taken' : 'refused']++;
     if (yaml) return JSON.stringify(cameraOf(yaml)[kind][name].points) === JSON.stringify(points);
     try {
@@ -58,7 +58,7 @@ t.test('a renamed shape keeps its other keys, and a removed one is gone', async 
   const camera = cameraOf(
     `    zones: { yard: { points: ${points}, classes: [person], dwell_s: 30 } }\n    masks: { tree: { points: ${points} } }\n`,
   );
-  const { yaml } = judgeShapes([{ kind: 'zones', name: 'porch', was: 'yard', points: TRIANGLE }], camera);
+  const { yaml } = validateShapes([{ kind: 'zones', name: 'porch', was: 'yard', points: TRIANGLE }], camera);
   t.equal(
     yaml,
     '    zones:\n      porch:\n        points: [[0, 0], [1, 0], [0.5, 1]]\n        classes: [person]\n        dwell_s: 30\n    masks: {}\n',
@@ -69,7 +69,7 @@ t.test('a renamed shape keeps its other keys, and a removed one is gone', async 
 t.test('a shape that is drawn anew under its old name keeps its keys, unless a renamed one has them', async (t) => {
   const camera = cameraOf(`    zones: { yard: { points: ${JSON.stringify(TRIANGLE)}, dwell_s: 30 } }\n`);
   const redrawn = { kind: 'zones', name: 'yard', points: TRIANGLE };
-  const zonesOf = (...shapes) => cameraOf(judgeShapes(shapes, camera).yaml).zones;
+  const zonesOf = (...shapes) => cameraOf(validateShapes(shapes, camera).yaml).zones;
   t.equal(zonesOf(redrawn).yard.dwell_s, 30);
   const { yard, porch } = zonesOf(redrawn, { ...redrawn, name: 'porch', was: 'yard' });
   t.strictSame([yard.dwell_s, porch.dwell_s], [null, 30]);
@@ -106,7 +106,7 @@ t.test('a reload is merged into the drawing, and neither loses a change', async 
 
 t.test('names must differ, and the number is limited', async (t) => {
   const zones = (names) =>
-    judgeShapes(
+    validateShapes(
       names.map((name) => ({ kind: 'zones', name, points: TRIANGLE })),
       cameraOf(''),
     );
@@ -114,6 +114,6 @@ t.test('names must differ, and the number is limited', async (t) => {
   const { problems } = zones(Array.from({ length: MAX_ZONES_OR_LINES + 1 }, (_, index) => `z${index}`));
   t.strictSame(problems.filter(Boolean), [`a camera has at most ${MAX_ZONES_OR_LINES} zones`]);
   for (const drawn of [null, {}, [null], [{ kind: 'source', name: 'a', points: [] }]]) {
-    t.throws(() => judgeShapes(drawn, cameraOf('')), { status: 400 });
+    t.throws(() => validateShapes(drawn, cameraOf('')), { status: 400 });
   }
 });

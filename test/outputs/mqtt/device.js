@@ -55,7 +55,9 @@ export async function connectDevice(t, settings, options) {
 
 /** The broker handles a client's packets in order, so this follows everything that was sent before. */
 function roundTrip({ connection }) {
-  return new Promise((settled) => connection.sendAcknowledged({ topic: 'sync', payload: '', retain: false, settled }));
+  return new Promise((onSettled) =>
+    connection.sendAcknowledged({ topic: 'sync', payload: '', retain: false, onSettled }),
+  );
 }
 
 export function frameOf(frame, labels = [], camera = 'gate') {

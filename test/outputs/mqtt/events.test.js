@@ -45,7 +45,7 @@ t.test("an earlier run's backlog is replayed in order, at the pace, with live da
   const device = await startEventDevice(t, { url: broker.url }, { stateDir });
   ids.push(...emit(device, 1));
   const events = () => messages.filter(({ topic }) => topic === EVENTS);
-  device.connection.on('room', () => device.publishFrame(1));
+  device.connection.on('drain', () => device.publishFrame(1));
   await until('the replay', () => events().length === ids.length);
 
   t.strictSame(

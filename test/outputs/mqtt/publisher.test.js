@@ -161,7 +161,7 @@ t.test('a broker that stops reading costs counted drops, not memory', async (t) 
 
   broker.signal('SIGCONT');
   t.equal((await received(subscriber, 1))[0].json.round, rounds - 1, 'the latest health follows');
-  await until('room', () => device.connection.send('probe', ''));
+  await until('drain', () => device.connection.send('probe', ''));
   publisher.detections(crowd, monotonicMs());
   t.equal(publisher.counters().dropped_detections, counters.dropped_detections, 'and detections flow again');
 });

@@ -23,13 +23,13 @@ class ScriptedSender {
   acknowledge() {
     for (const message of this.inFlight.splice(0, 1)) {
       this.delivered.push(message);
-      message.settled?.(true);
+      message.onSettled?.(true);
     }
   }
 
   cut() {
     this.connected = false;
-    for (const message of this.inFlight.splice(0)) message.settled?.(false);
+    for (const message of this.inFlight.splice(0)) message.onSettled?.(false);
   }
 }
 

@@ -1,18 +1,18 @@
 import assert from 'node:assert/strict';
 import fc from 'fast-check';
 import t from 'tap';
-import { AllFrames, ChangedFrames } from '../../../dist/outputs/mqtt/rate-limit.js';
+import { ChangeFilter, RateLimiter } from '../../../dist/outputs/mqtt/rate-limit.js';
 import { frameOf } from './device.js';
 
 const SEEDED = { seed: 1883, numRuns: 200 };
 const gapMs = fc.nat(150);
-const censusOf = ({ body }) =>
+const labelsOf = ({ body }) =>
   body.detections
     .map(({ label }) => label)
     .sort()
     .join();
 
-function assertPaced(timesMs, periodMs) {
+function assertSpaced(timesMs, periodMs) {
   for (const [index, atMs] of timesMs.entries()) {
     for (let earlier = 0; earlier < index; earlier++) {
       assert.ok(atMs - timesMs[earlier] >= (index - earlier) * periodMs - periodMs / 10);
@@ -22,23 +22,23 @@ function assertPaced(timesMs, periodMs) {
 
 t.test('no stretch of time holds more frames than the limit allows', async (t) => {
   const property = fc.property(fc.array(gapMs, { size: 'medium' }), (gapsMs) => {
-    const thinning = new AllFrames(() => 10);
+    const rateLimit = new RateLimiter(() => 10);
     const passedMs = [];
     let arrivalMs = 0;
     for (const gap of gapsMs) {
       arrivalMs += gap;
-      if (thinning.passes({ arrivalMs })) passedMs.push(arrivalMs);
+      if (rateLimit.take(arrivalMs)) passedMs.push(arrivalMs);
       else assert.ok(arrivalMs - passedMs.at(-1) < 100);
     }
-    assertPaced(passedMs, 100);
+    assertSpaced(passedMs, 100);
   });
   t.doesNotThrow(() => fc.assert(property, SEEDED));
 });
 
 t.test('a camera that runs at the limit loses nothing to jitter', async (t) => {
   const property = fc.property(fc.array(fc.integer({ min: -5, max: 5 }), { size: 'medium' }), (jittersMs) => {
-    const thinning = new AllFrames(() => 10);
-    return jittersMs.every((jitterMs, index) => thinning.passes({ arrivalMs: index * 100 + jitterMs }));
+    const rateLimit = new RateLimiter(() => 10);
+    return jittersMs.every((jitterMs, index) => rateLimit.take(index * 100 + jitterMs));
   });
   t.doesNotThrow(() => fc.assert(property, SEEDED));
 });
@@ -49,33 +49,33 @@ t.test('changes are paced, in order, never repeated, and end at the last scene',
     size: 'medium',
   });
   const property = fc.property(scenes, fc.constantFrom(null, 2, 10), (steps, maxHz) => {
-    const thinning = new ChangedFrames(() => maxHz ?? Infinity);
+    const filter = new ChangeFilter(() => maxHz ?? Infinity);
     const passed = [];
     const releaseUntil = (endMs) => {
-      for (let atMs = thinning.heldUntilMs; atMs !== null && atMs < endMs; atMs = thinning.heldUntilMs) {
-        passed.push({ atMs, ...thinning.release(atMs) });
+      for (let atMs = filter.heldUntilMs; atMs !== null && atMs < endMs; atMs = filter.heldUntilMs) {
+        passed.push({ atMs, ...filter.release(atMs) });
       }
     };
-    const offered = [];
+    const pushed = [];
     let arrivalMs = 0;
     for (const [index, [gap, labels]] of steps.entries()) {
       arrivalMs += gap;
       releaseUntil(arrivalMs);
-      offered.push({ body: frameOf(index, labels), arrivalMs });
-      const frame = thinning.offer(offered[index]);
+      pushed.push({ body: frameOf(index, labels), arrivalMs });
+      const frame = filter.push(pushed[index]);
       if (frame) passed.push({ atMs: arrivalMs, ...frame });
     }
     releaseUntil(Number.POSITIVE_INFINITY);
 
-    assert.equal(censusOf(passed.at(-1)), censusOf(offered.at(-1)));
+    assert.equal(labelsOf(passed.at(-1)), labelsOf(pushed.at(-1)));
     for (let index = 1; index < passed.length; index++) {
-      assert.notEqual(censusOf(passed[index]), censusOf(passed[index - 1]));
+      assert.notEqual(labelsOf(passed[index]), labelsOf(passed[index - 1]));
       assert.ok(passed[index].body.frame > passed[index - 1].body.frame);
     }
-    const changes = offered.map(censusOf).filter((census, index, all) => census !== all[index - 1]);
-    if (maxHz === null) assert.deepEqual(passed.map(censusOf), changes);
+    const changes = pushed.map(labelsOf).filter((labels, index, all) => labels !== all[index - 1]);
+    if (maxHz === null) assert.deepEqual(passed.map(labelsOf), changes);
     else
-      assertPaced(
+      assertSpaced(
         passed.map(({ atMs }) => atMs),
         1000 / maxHz,
       );

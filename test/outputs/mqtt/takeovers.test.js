@@ -1,8 +1,8 @@
 import t from 'tap';
-import { Takeovers, UNCONTESTED_MS } from '../../../dist/outputs/mqtt/takeovers.js';
+import { STABLE_CONNECTION_MS, TakeoverDetector } from '../../../dist/outputs/mqtt/takeovers.js';
 
 function afterConnections(...endings) {
-  const takeovers = new Takeovers();
+  const takeovers = new TakeoverDetector();
   for (const [index, ending] of endings.entries()) {
     if (ending !== 'never opened') takeovers.opened(index * 1000);
     takeovers.closed(ending === 'never opened' ? null : ending, index * 1000 + 500);
@@ -11,17 +11,17 @@ function afterConnections(...endings) {
 }
 
 t.test('three brief connections raise the suspicion, and one that lasts ends it', async (t) => {
-  t.equal(afterConnections(null, null).suspicion(3000), null);
+  t.equal(afterConnections(null, null).suspected(3000), null);
   const takeovers = afterConnections(null, { code: 'ECONNRESET' }, { code: 142 });
   takeovers.opened(3000);
-  t.strictSame(takeovers.suspicion(2999 + UNCONTESTED_MS), { sinceMs: 500, takeovers: 3 });
-  t.equal(takeovers.suspicion(3000 + UNCONTESTED_MS), null);
-  takeovers.closed(null, 4000 + UNCONTESTED_MS);
-  t.equal(takeovers.suspicion(4000 + UNCONTESTED_MS), null, 'and a later loss starts from nothing');
+  t.strictSame(takeovers.suspected(2999 + STABLE_CONNECTION_MS), 3);
+  t.equal(takeovers.suspected(3000 + STABLE_CONNECTION_MS), null);
+  takeovers.closed(null, 4000 + STABLE_CONNECTION_MS);
+  t.equal(takeovers.suspected(4000 + STABLE_CONNECTION_MS), null, 'and a later loss starts from nothing');
 });
 
 t.test('a broker that restarts, a poor link and a stated other reason raise none', async (t) => {
   for (const other of ['never opened', new Error('Keepalive timeout'), { code: 139 }]) {
-    t.equal(afterConnections(null, null, other, null, null).suspicion(5000), null);
+    t.equal(afterConnections(null, null, other, null, null).suspected(5000), null);
   }
 });

@@ -57,16 +57,6 @@ export async function lossTrial(t, { events, outages, kills, seed, protocol = '3
   return { ...checker.verdict(), dropped: checker.state.dropped };
 }
 
-/** Leaves `count` events in the writer's state folder, made while the broker was away. */
-export async function fillOutbox(t, broker, flags, count) {
-  await broker.stop();
-  const checker = new EventChecker();
-  const writer = startWriter(t, checker, { ...flags, count, 'per-s': 2000 });
-  await until('the backlog', () => checker.stored.size === count, PATIENCE_MS);
-  await writer.kill();
-  await broker.start();
-}
-
 /** Starts a broker, and lets `connect` put a device on it. The broker is then `away`, or `deaf`: up but not reading. */
 export async function withBadBroker(t, fault, connect) {
   const broker = await startMosquitto(t);

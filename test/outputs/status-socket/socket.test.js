@@ -65,7 +65,7 @@ t.test("a file of the user's by that name is never removed", async (t) => {
   const folder = scratchFolder(t);
   writeFileSync(socketIn(folder), 'mine');
   const server = serve(t, folder, 'later');
-  await server.log.saw(/something else has that name/);
+  await server.log.saw(/a file with that name is not a socket/);
   t.equal(readFileSync(socketIn(folder), 'utf8'), 'mine');
   rmSync(socketIn(folder));
   await server.answering();

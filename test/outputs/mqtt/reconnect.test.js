@@ -1,10 +1,10 @@
 import t from 'tap';
-import { Retries } from '../../../dist/outputs/mqtt/retries.js';
+import { ReconnectPolicy } from '../../../dist/outputs/mqtt/reconnect.js';
 
 function setUp(random = 1) {
   const lines = [];
   const keep = (line) => lines.push(line);
-  return { lines, retries: new Retries('mqtt://broker', { warn: keep, info: keep, debug() {} }, () => random) };
+  return { lines, retries: new ReconnectPolicy('mqtt://broker', { warn: keep, info: keep, debug() {} }, () => random) };
 }
 
 t.test('delays double up to a ceiling, with jitter, and start again after a connection', async (t) => {

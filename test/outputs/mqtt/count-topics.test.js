@@ -1,10 +1,10 @@
 import t from 'tap';
-import { CountFeeds } from '../../../dist/outputs/mqtt/count-feeds.js';
+import { CountTopics } from '../../../dist/outputs/mqtt/count-topics.js';
 import { until } from '../../support/wait.js';
 
 function feedsAt(maxHz) {
   const rig = { people: 0, published: [] };
-  const feeds = new CountFeeds({
+  const feeds = new CountTopics({
     countsOf: (camera) => ({ camera, objects: { person: rig.people } }),
     publish: ({ objects }) => rig.published.push(objects.person),
     maxHz: () => maxHz,

@@ -1,9 +1,9 @@
 import type { Envelopes } from '../../common/envelope.js';
 import { monotonicMs } from '../../common/time.js';
 import type { MqttConnection } from './connection.js';
-import { AllFrames, ChangedFrames, type Frame } from './rate-limit.js';
+import { ChangeFilter, type Frame, RateLimiter } from './rate-limit.js';
 
-export interface FeedOptions {
+interface DetectionTopicOptions {
   connection: MqttConnection;
   envelopes: Envelopes;
   topic: string;
@@ -11,63 +11,58 @@ export interface FeedOptions {
 }
 
 /** One camera's detections topic. */
-export interface DetectionFeed {
+export interface DetectionTopic {
   /** Messages that took a sequence number and were never sent. */
   readonly dropped: number;
   publish(frame: Frame): void;
-  onConnect(): void;
-  onRoom(): void;
+  onConnect?(): void;
+  onDrain?(): void;
   /** Nothing is sent after this. */
-  close(): void;
+  close?(): void;
 }
 
-function serialise({ envelopes, topic }: FeedOptions, { body, arrivalMs }: Frame): string {
+function serialise({ envelopes, topic }: DetectionTopicOptions, { body, arrivalMs }: Frame): string {
   return JSON.stringify(Object.assign(envelopes.next(topic, arrivalMs), body));
 }
 
-/** `mqtt.detections: all`. Nothing is kept, because the next frame says more than a late one. */
-export class LiveFeed implements DetectionFeed {
+/** `mqtt.detections: all`. Nothing is queued, because the next frame is more useful than a late one. */
+export class AllDetectionsTopic implements DetectionTopic {
   dropped = 0;
-  private readonly thinning: AllFrames;
+  private readonly rateLimit: RateLimiter;
 
-  constructor(private readonly options: FeedOptions) {
-    this.thinning = new AllFrames(options.maxHz);
+  constructor(private readonly options: DetectionTopicOptions) {
+    this.rateLimit = new RateLimiter(options.maxHz);
   }
 
   publish(frame: Frame): void {
     const { connection, topic } = this.options;
-    if (this.thinning.passes(frame) && !connection.send(topic, serialise(this.options, frame))) this.dropped++;
+    if (!this.rateLimit.take(frame.arrivalMs)) return;
+    if (!connection.send(topic, serialise(this.options, frame))) this.dropped++;
   }
-
-  onConnect(): void {}
-
-  onRoom(): void {}
-
-  close(): void {}
 }
 
 /** `mqtt.detections: changes`. The next change may be hours away, so the latest one waits for the broker. */
-export class ChangeFeed implements DetectionFeed {
+export class ChangedDetectionsTopic implements DetectionTopic {
   dropped = 0;
-  private readonly thinning: ChangedFrames;
+  private readonly changes: ChangeFilter;
   private unsent: string | null = null;
   private releaseTimer: NodeJS.Timeout | null = null;
 
-  constructor(private readonly options: FeedOptions) {
-    this.thinning = new ChangedFrames(options.maxHz);
+  constructor(private readonly options: DetectionTopicOptions) {
+    this.changes = new ChangeFilter(options.maxHz);
   }
 
   publish(frame: Frame): void {
-    this.pass(this.thinning.offer(frame));
+    this.send(this.changes.push(frame));
   }
 
   onConnect(): void {
-    // At QoS 0 the last change may have gone into a connection that was already dead.
-    if (this.unsent === null) this.thinning.forget();
-    this.onRoom();
+    // At QoS 0 the last change may have been written to a connection that was already dead.
+    if (this.unsent === null) this.changes.reset();
+    this.onDrain();
   }
 
-  onRoom(): void {
+  onDrain(): void {
     if (this.unsent !== null && this.options.connection.send(this.options.topic, this.unsent)) this.unsent = null;
   }
 
@@ -76,22 +71,22 @@ export class ChangeFeed implements DetectionFeed {
     if (this.unsent !== null) this.dropped++;
   }
 
-  private pass(frame: Frame | null): void {
+  private send(frame: Frame | null): void {
     if (frame) {
       if (this.unsent !== null) this.dropped++;
       this.unsent = serialise(this.options, frame);
-      this.onRoom();
+      this.onDrain();
     }
     this.scheduleRelease();
   }
 
-  // A held change cannot wait for the next frame: the camera may have sent its last.
+  // A held change needs a timer, because the camera may never send another frame.
   private scheduleRelease(): void {
-    const dueMs = this.thinning.heldUntilMs;
+    const dueMs = this.changes.heldUntilMs;
     if (dueMs === null || this.releaseTimer) return;
     const release = (): void => {
       this.releaseTimer = null;
-      this.pass(this.thinning.release(monotonicMs()));
+      this.send(this.changes.release(monotonicMs()));
     };
     this.releaseTimer = setTimeout(release, Math.max(1, dueMs - monotonicMs())).unref();
   }
