@@ -92,7 +92,7 @@ export function createDaemon(options: DaemonOptions): Daemon {
   };
   const commands = createCommands({ bus, vision, scenes: analytics.scenes, store, health, pauses });
   const mqtt = new MqttOutput(context, { store, commands, snapshotCounters: () => vision.snapshots.counters() });
-  const outputs: Output[] = [new HttpOutput(context, options.anyPort), mqtt, new HomeAssistantOutput(context, mqtt)];
+  const outputs: Output[] = [new HttpOutput(context, options), mqtt, new HomeAssistantOutput(context, mqtt)];
 
   const hintsFor = systemd ? explainHiddenFiles : () => [];
   const reloader = new Reloader({

@@ -78,8 +78,8 @@ t.test('the worst shapes that fit in a body get the reason', async (t) => {
   const room = MAX_BODY_BYTES - 100;
   const zone = (name, points) => `[{"kind":"zones","name":"${name}","points":${points}}]`;
   const cases = [
-    ['['.repeat(room), 400, /no list of shapes/],
-    [`[${'{},'.repeat(room / 3)}{}]`, 400, /no list of shapes/],
+    ['['.repeat(room), 400, /not a list of shapes/],
+    [`[${'{},'.repeat(room / 3)}{}]`, 400, /not a list of shapes/],
     [zone('a', '['.repeat(room / 2) + ']'.repeat(room / 2)), 200, /"the points must be/],
     [zone('a', `[${'[0,1],'.repeat(room / 6)}[1,1]]`), 200, /the limit of 256 points/],
     [zone('a'.repeat(room), '[]'), 200, /limit is 64 characters/],
