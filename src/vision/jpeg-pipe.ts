@@ -2,8 +2,8 @@ import type { Writable } from 'node:stream';
 import { makeRoomFor } from '../common/heap.js';
 import type { SnapshotResponse } from './protocol.js';
 
-// Snapshots go to the daemon by a pipe of their own. The IPC channel carries only JSON, and results would wait while a
-// JPEG was turned into text and back.
+// Snapshots reach the daemon through a separate pipe. The IPC channel carries only JSON, and results would wait while
+// a JPEG was encoded as text and decoded again.
 
 export const JPEG_PIPE_FD = 4;
 /** The lengths of the response's JSON and of its JPEG, which follow. */

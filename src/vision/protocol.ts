@@ -16,7 +16,7 @@ import type { EngineSource } from './detector/detector.js';
 // The messages between the daemon and the vision process. The protocol is private: both come from one release.
 
 export const HEARTBEAT_MS = 500;
-/** Where the tag of a thread that crashed is written. The tags are those of native/base/crash_report.h. */
+/** A crashing thread writes its tag here. The tags are those of native/base/crash_report.h. */
 export const CRASH_PIPE_FD = 5;
 export const CAMERA_TAGS = 60_000;
 export const FRAME_LOOP_TAG = CAMERA_TAGS;
@@ -24,7 +24,7 @@ export const FRAME_LOOP_TAG = CAMERA_TAGS;
 /** The part of the vision process in which it failed. */
 export type FailedPart = { camera: string } | 'frame_loop';
 
-/** What the thermal guard imposes. */
+/** The limits that the thermal guard sets. */
 export interface RateLimits {
   suspendWake: boolean;
   /** A camera that is not listed has only its `max_fps`. */
@@ -34,7 +34,7 @@ export interface RateLimits {
 export const NO_RATE_LIMITS: RateLimits = { suspendWake: false, minIntervalsMs: [] };
 
 export interface VisionCamera extends CameraSettings {
-  /** How far an earlier process has played it. A live source ignores this. */
+  /** How far an earlier process has played this recording. A live source ignores this. */
   position?: SavedPosition | undefined;
 }
 
@@ -45,7 +45,7 @@ export interface VisionSetup {
   cameras: Record<string, VisionCamera>;
   wake: Settings['latency']['wake'];
   stateDir: string;
-  /** Another process still has the cameras: load the model, say `loaded`, and wait for `take_over`. */
+  /** Another process still has the cameras: load the model, send `loaded`, and wait for `take_over`. */
   standBy?: boolean;
 }
 
@@ -56,13 +56,13 @@ export interface SnapshotRequest {
   maxWidth: number;
 }
 
-/** It comes by the JPEG pipe. If the frame was `inferred`, its result lists the request's id. */
+/** It comes through the JPEG pipe. If the frame was `inferred`, its result lists the request's id. */
 export type SnapshotResponse = { id: number } & ((Size & { inferred: boolean }) | { error: string });
 
 export type ToVision =
   | { type: 'start'; setup: VisionSetup }
   | { type: 'take_over' }
-  /** Every camera that should be open. Cameras that are open stay so, unless they are to be reopened. */
+  /** Every camera that should be open. Cameras that are open stay open, unless they are in `reopened`. */
   | { type: 'cameras'; cameras: VisionSetup['cameras']; reopened: string[] }
   /** Only `FILTER_KEYS` differ from the settings that it started with. */
   | { type: 'filter'; settings: ModelSettings }
@@ -91,7 +91,7 @@ export interface VisionReady {
 export type CameraReport =
   /** It has been opened, and its counters start at 0. */
   | { state: 'connecting' }
-  /** Add the number of frames that it has given since it was opened to `start.frames`, for its position. */
+  /** Its position is `start.frames` plus the number of frames that it has delivered since it was opened. */
   | { state: 'streaming'; width: number; height: number; decoder: string | null; start: SavedPosition }
   | { state: 'lost'; problem: Problem }
   | { state: 'ended' };
@@ -115,18 +115,18 @@ export type FromVision =
   | { type: 'zero_copy'; camera: string; status: ZeroCopyReport }
   | ({ type: 'result' } & FrameResult)
   | ({ type: 'heartbeat' } & Heartbeat)
-  /** The last message. A code other than `internal` blames the model or the settings. */
+  /** The last message. A code other than `internal` means that the model or the settings are at fault. */
   | { type: 'failed'; problem: Problem; part?: FailedPart | undefined };
 
 type ByType<Message extends { type: string }> = { [Type in Message['type']]: [Extract<Message, { type: Type }>] };
 
-/** What the daemon's parts hear of the vision process that is in charge: its messages, and its end. */
+/** The events of the current vision process: its messages, its failure and its replacement. */
 export type VisionEvents = EventEmitter<
   ByType<FromVision> & {
     snapshot: [response: SnapshotResponse, jpeg: Buffer];
     /** It has failed, and another will be started. */
     down: [problem: Problem, part: FailedPart | undefined];
-    /** A reload has put another process in its place. */
+    /** A reload has replaced it with another process. */
     replaced: [];
   }
 >;

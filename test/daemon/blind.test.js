@@ -56,7 +56,7 @@ const cameras = {
   frozen: await stillCamera('frozen', 0),
   still: await stillCamera('still', 0.02),
   blackPicture: { source: blackPicture('black.jpg'), fps: 1 },
-  picture: { source: packagePath('assets/check-photo.jpg'), fps: 1 },
+  image: { source: packagePath('assets/check-photo.jpg'), fps: 1 },
   test: { source: 'test://', width: 64, height: 48, fps: 1 },
 };
 const daemon = await startDaemon(t, await startMosquitto(t), { cameras });
@@ -81,7 +81,7 @@ t.test('a covered camera has a finding and unknown counts, until it sees again',
   await until('counts again', () => counts('covered').objects?.red_square === 1);
 });
 
-t.test('a frozen camera is blind, and a still scene, a picture and test:// are not', async (t) => {
+t.test('a frozen camera is blind, and a still scene, an image and test:// are not', async (t) => {
   const finding = await until('the finding', () => findingOf(daemon, 'frozen'), 120_000);
   t.ok(finding.values.frozen_s >= 65 && finding.values.frozen_s <= 90);
   await until('unknown counts', () => counts('frozen').zones === null);

@@ -66,7 +66,7 @@ t.test('a file is waited for', async (t) => {
   t.ok((await nextDetections(daemon, 'late', 1)).every(showsEarlyScene));
 });
 
-t.test('a picture repeats', async (t) => {
+t.test('an image repeats', async (t) => {
   for (const name of ['photo', 'drawing']) {
     await until('repeats', () => daemon.detections(name).length >= 3);
     t.ok(daemon.detections(name).every((payload) => showsScene(payload, 1)));
@@ -75,7 +75,7 @@ t.test('a picture repeats', async (t) => {
   t.same(cameraStates(daemon, 'slow'), ['connecting', 'streaming'], 'a gap that was asked for is no silence');
 });
 
-t.test('rotate_deg turns the picture clockwise', async (t) => {
+t.test('rotate_deg turns the image clockwise', async (t) => {
   for (const turn of TURNS) {
     const payload = await until('a frame', () => daemon.detections(`turned${turn}`)[0]);
     t.equal(payload.width, turn === 180 ? 320 : 240);

@@ -35,15 +35,15 @@ function captions(share) {
   );
 }
 
-t.test('a black, covered or blank picture is featureless', async (t) => {
-  const pictures = {
+t.test('a black, covered or blank image is featureless', async (t) => {
+  const images = {
     black: () => 0,
     dazzled: () => 219,
     'light through a cover': (x, y) => 20 + 120 * Math.exp(-5 * ((x / 480 - 0.4) ** 2 + (y / 272 - 0.5) ** 2)),
     'small captions': levelsOf(captions(0.04), 1),
     'large captions': levelsOf(captions(0.1), 1),
   };
-  for (const [name, levelAt] of Object.entries(pictures)) {
+  for (const [name, levelAt] of Object.entries(images)) {
     for (const [sigma, codec] of [
       [3, H264],
       [4, MJPEG],
@@ -129,7 +129,7 @@ t.test('none of the photos is blind when it is dim and noisy', { ...needsShared 
   const blind = [];
   for (const name of names) {
     const levelAt = levelsOf(await greyOf(sharedPath(`vision/images/${name}`)), 0.1);
-    // At this pace they stand for 70 s.
+    // At this pace they represent 70 s.
     const samples = await stream(t, levelAt, { sigma: 6, frames: 11 }, H264, 11);
     if (changesOf(samples, { stepS: 7 }).length > 0) blind.push(name);
   }

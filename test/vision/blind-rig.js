@@ -1,4 +1,4 @@
-// Streams pictures through a real encoder, decoder and frame loop, and gives the blind check's samples.
+// Streams images through a real encoder, decoder and frame loop, and returns the blind check's samples.
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { loadAddon } from '../../dist/vision/addon.js';
@@ -72,7 +72,7 @@ export function sensor(t, levelAt, { width = 480, height = 272, sigma = 0, frame
   return `multifilesrc loop=true location="${file}" ! ${parse}`;
 }
 
-/** Feeds a check the samples, this far apart. Gives the changes, each as [second, reason]. */
+/** Feeds a check the samples, this far apart. Returns the changes, each as [second, reason]. */
 export function changesOf(samples, { stepS = 1, live = true } = {}) {
   const changes = [];
   let second = 0;

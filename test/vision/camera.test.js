@@ -29,7 +29,7 @@ t.test('the loop stops expecting frames of a file that has ended', async (t) => 
   t.same(interruptions.args(), [[camera.id]]);
 });
 
-t.test('a very short file does not loop flat out', async (t) => {
+t.test('a very short file does not loop at full speed', async (t) => {
   const starts = [];
   startCamera(t, { source: oneFrame, loop: true }, () => starts.push(performance.now()));
   await until('six passes', () => starts.length >= 6);

@@ -26,7 +26,7 @@ t.test('any PPM or PGM gives its own samples', async (t) => {
   t.doesNotThrow(() => fc.assert(fc.property(magics, side, side, whites, blank, numbers, roundTrip), SEEDED));
 });
 
-t.test('a changed or cut file gives a whole picture or an Error', async (t) => {
+t.test('a changed or truncated file gives a complete image or an Error', async (t) => {
   const files = [
     ...['bmp:-', 'bmp2:-', '-colors 9 -compress rle bmp3:-', '-alpha on bmp:-'].map((how) => [decodeBmp, how]),
     ...['ppm:-', '-compress none pgm:-'].map((how) => [decodeNetpbm, how]),

@@ -1,4 +1,4 @@
-// Ordinary files of each picture format, mostly as ImageMagick writes them.
+// Ordinary files of each image format, mostly as ImageMagick writes them.
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import sharp from 'sharp';
@@ -185,13 +185,13 @@ t.test('a damaged file is refused', async (t) => {
   for (const name of [...whole, 'runs.bmp', '16-bit.ppm', 'text.ppm']) {
     const bytes = readFileSync(path(name));
     const cut = save(`cut-${name}`, bytes.subarray(0, 0.9 * bytes.length));
-    await t.rejects(readImageFile(cut), { message: /cannot be read as a picture \(.+\); check that/ }, name);
+    await t.rejects(readImageFile(cut), { message: /cannot be read as an image \(.+\); check that/ }, name);
   }
   for (const name of ['2x2.jpg', '16-bit.png', 'big-endian.tif']) {
     const bytes = readFileSync(path(name));
     const middle = bytes.length >> 1;
     const holed = save(`holed-${name}`, bytes.fill('ffd0', middle, middle + 64, 'hex'));
-    await t.rejects(readImageFile(holed), { message: /cannot be read as a picture/ }, name);
+    await t.rejects(readImageFile(holed), { message: /cannot be read as an image/ }, name);
   }
   const floats = converted(photo, 'float.tif', '-colorspace gray -depth 32 -define quantum:format=floating-point');
   await t.rejects(readImageFile(floats), { message: /save it with 8 or 16 bits$/ });
@@ -230,7 +230,7 @@ t.test('as cameras', async (t) => {
     cut: { source: path('cut-2x2.jpg') },
   };
   const daemon = await startDaemon(t, await startMosquitto(t), { cameras });
-  t.match(await cameraError(daemon, 'cut'), /cannot be read as a picture/);
+  t.match(await cameraError(daemon, 'cut'), /cannot be read as an image/);
   writeFileSync(cameras.cut.source, readFileSync(cameras.turned.source));
   for (const name of Object.keys(cameras)) t.ok(showsScene((await nextDetections(daemon, name, 2))[1], 1), name);
   t.same(cameraStates(daemon, 'turned'), ['connecting', 'streaming']);

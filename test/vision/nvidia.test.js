@@ -1,4 +1,4 @@
-// The hardware routes, against the stand-in elements of test/native/gstreamer.
+// The hardware pipelines, against the stand-in elements of test/native/gstreamer.
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
@@ -28,14 +28,14 @@ async function streams(t, daemon, camera, logged) {
 
 t.jobs = 3;
 
-t.test('a decoder that stalls is given up after the time-out', { ...needsNoNvidia }, async (t) => {
+t.test('a decoder that stalls is abandoned after the time-out', { ...needsNoNvidia }, async (t) => {
   const { url } = await startRtspServer(t, { file: clip });
   const daemon = await startJetson(t, { rtsp: { source: url, timeout_s: 1 }, file: { source: clip } }, 'decoder_stall');
   await streams(t, daemon, 'file', FELL_BACK);
   await streams(t, daemon, 'rtsp', FELL_BACK);
 });
 
-t.test('each source takes its hardware route', { ...needsNoNvidia }, async (t) => {
+t.test('each source takes its hardware pipeline', { ...needsNoNvidia }, async (t) => {
   const h264 = await startRtspServer(t, { file: clip });
   const h265 = await startRtspServer(t, { codec: 'h265', seconds: 1 });
   const vp8 = join(scratchFolder(t), 'vp8.webm');
@@ -89,7 +89,7 @@ t.test(
   },
 );
 
-t.test('a camera that is away is not blamed on the decoder', { ...needsNoNvidia }, async (t) => {
+t.test('a camera that is unreachable is not blamed on the decoder', { ...needsNoNvidia }, async (t) => {
   const server = await startRtspServer(t, { file: clip });
   await server.stop();
   const daemon = await startJetson(t, { gate: { source: server.url } });
@@ -98,23 +98,27 @@ t.test('a camera that is away is not blamed on the decoder', { ...needsNoNvidia 
   await logLines(daemon, 'gate', /decoded by nvv4l2decoder/);
 });
 
-t.test('whatever ails Argus, the error names the remedy and the camera comes back', { ...needsNoNvidia }, async (t) => {
-  const mode = { width: 320, height: 240, fps: 10, timeout_s: 1 };
-  const daemon = await startJetson(t, { csi: { source: 'csi://0', ...mode } }, 'argus_down');
-  for (const [fault, cause] of [
-    ['argus_down', 'ended with no frame'],
-    ['argus_error', 'TIMEOUT'],
-    ['argus_silent', 'no frame came in time'],
-  ]) {
-    writeFileSync(daemon.faultFile, fault);
-    await logLines(daemon, 'csi', new RegExp(`is lost: .*${cause}.*sudo systemctl restart nvargus-daemon`));
-    await untilState(daemon, 'csi', 'lost');
-    writeFileSync(daemon.faultFile, '');
-    await untilState(daemon, 'csi', 'streaming');
-    await nextDetections(daemon, 'csi', 1);
-  }
-  t.match(daemon.stderr, 'vision: Error generated. Failed to create CaptureSession', 'what Argus prints is logged');
-});
+t.test(
+  'after any fault of Argus, the error names the fix and the camera comes back',
+  { ...needsNoNvidia },
+  async (t) => {
+    const mode = { width: 320, height: 240, fps: 10, timeout_s: 1 };
+    const daemon = await startJetson(t, { csi: { source: 'csi://0', ...mode } }, 'argus_down');
+    for (const [fault, cause] of [
+      ['argus_down', 'ended with no frame'],
+      ['argus_error', 'TIMEOUT'],
+      ['argus_silent', 'no frame came in time'],
+    ]) {
+      writeFileSync(daemon.faultFile, fault);
+      await logLines(daemon, 'csi', new RegExp(`is lost: .*${cause}.*sudo systemctl restart nvargus-daemon`));
+      await untilState(daemon, 'csi', 'lost');
+      writeFileSync(daemon.faultFile, '');
+      await untilState(daemon, 'csi', 'streaming');
+      await nextDetections(daemon, 'csi', 1);
+    }
+    t.match(daemon.stderr, 'vision: Error generated. Failed to create CaptureSession', 'what Argus prints is logged');
+  },
+);
 
 t.test('without the elements, a CSI camera says what it needs', { ...needsNoNvidia }, async (t) => {
   const daemon = await startDaemon(t, await startMosquitto(t), { cameras: { csi: { source: 'csi://0' } } });

@@ -4,7 +4,7 @@ import { overlay } from '../../dist/vision/images/overlay.js';
 
 const SIZE = { width: 400, height: 200 };
 
-t.test('a box is scaled with its picture, and names its track once it has one', async (t) => {
+t.test('a box is scaled with its image, and names its track once it has one', async (t) => {
   const person = { label: 'person', class: 0, score: 0.871, box: [100, 100, 300, 200] };
   const detections = [
     { ...person, track: 17 },

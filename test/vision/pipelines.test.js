@@ -3,7 +3,7 @@ import { defaultSettings } from '../../dist/config/load.js';
 import { parseSource } from '../../dist/config/source.js';
 import { candidatesFor } from '../../dist/vision/capture/pipelines.js';
 
-/** What each route, with NVIDIA's decoder and without, tells GStreamer's jitter buffer. */
+/** What each pipeline, with NVIDIA's decoder and without, tells GStreamer's jitter buffer. */
 function jitterBuffersOf(keys) {
   const overrides = { cameras: { gate: { source: 'rtsp://camera.example/stream', ...keys } } };
   const { gate } = defaultSettings({ env: {}, overrides }).cameras;

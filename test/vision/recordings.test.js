@@ -107,8 +107,8 @@ t.test('a rotation applies after the aspect ratio, also to what is drawn', async
   const wide = await convert('to-turn.mp4', `-frames 1 -vf scale=160:240,setsar=2 ${H264}`);
   const [source, drawn] = [await convert('turned.mp4', '-c copy -metadata:s:v rotate=270', wide), scratchFolder(t)];
   const [payload] = await detect(t, ['--model', 'test-scene', '--draw', drawn, source]);
-  const [picture] = await detect(t, ['--model', 'test-scene', join(drawn, 'turned-000000.jpg')]);
-  for (const one of [payload, picture]) t.has(one, { width: 240, height: 320 });
+  const [image] = await detect(t, ['--model', 'test-scene', join(drawn, 'turned-000000.jpg')]);
+  for (const one of [payload, image]) t.has(one, { width: 240, height: 320 });
   t.ok(hasBoxes(payload, turnBoxes(sceneBoxes(SIZE, 0), SIZE, 90)));
 });
 

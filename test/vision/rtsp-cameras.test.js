@@ -1,4 +1,4 @@
-// A real RTSP server, behind a relay that gives it the habits of particular cameras.
+// A real RTSP server, behind a relay that makes it behave like particular cameras.
 import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
@@ -17,7 +17,7 @@ const LOGIN = { username: 'admin', password: 'p@ss:wörd' };
 const [h264, h265] = await Promise.all([startRtspServer(t, { sound: true }), startRtspServer(t, { codec: 'h265' })]);
 t.jobs = 8;
 
-/** `refuse` may give a status for a request. `edit` changes the server's responses. `requests` are those let through. */
+/** `refuse` may return a status for a request. `edit` changes the server's responses. `requests` are those let through. */
 async function startRelay(t, { server = h264, tls, check, refuse = () => null, edit = (text) => text }) {
   const requests = [];
   const serve = (client) => {
@@ -140,7 +140,7 @@ t.test('a server that plays nothing without its sound is asked for that too', as
   t.same(watched.states(), ['streaming']);
 });
 
-t.test('a stream without video is called that', async (t) => {
+t.test('a stream without video is reported as such', async (t) => {
   const { source } = await startRelay(t, { edit: (text) => text.replace('m=video', 'm=audio') });
   t.match(await watchCamera(t, { source }).error(), /has no video/);
 });

@@ -18,7 +18,7 @@ async function listen(t, server) {
   return `127.0.0.1:${server.address().port}`;
 }
 
-/** `answer` gives a status and headers, or null to hang up. `logins` are the requests that held one. */
+/** `answer` returns a status and headers, or null to hang up. `logins` are the requests that held one. */
 async function startServer(t, answer) {
   const logins = [];
   const server = createServer((socket) => {

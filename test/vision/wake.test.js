@@ -24,7 +24,7 @@ t.test('the cheapest mode that helps is chosen, and off wins a tie', async (t) =
   t.equal(cheapestThatHelps({ off: [1, 2, 3, 4], tiny: [0.8, 1.6, 2.4, 3.2] }), 'tiny', 'a drifting machine');
 });
 
-/** A detector whose frames take the time that `timeOf` gives for their wake-up. */
+/** A detector whose frames take the time that `timeOf` returns for their wake-up. */
 function scriptedDetector(timeOf, { sha256 = 'a', frameMs = 1 } = {}) {
   const replayGaps = async (_, { steps }) => ({
     samples: steps.flatMap(({ wake, frames }) => Array.from({ length: frames }, () => ({ totalMs: timeOf(wake) }))),
@@ -32,7 +32,7 @@ function scriptedDetector(timeOf, { sha256 = 'a', frameMs = 1 } = {}) {
   return { addon: { testSceneImage() {} }, loop: { replayGaps }, model: { sha256 }, frameMs };
 }
 
-t.test('the choice is remembered for each model', async (t) => {
+t.test('the choice is cached for each model', async (t) => {
   const folder = scratchFolder(t);
   const warnings = [];
   const log = { info() {}, warn: (line) => warnings.push(line) };

@@ -25,14 +25,14 @@ async function startJetson(t, cameras, { fault, env, config } = {}) {
   return Object.assign(daemon, nvidia);
 }
 
-/** Waits for this state, and gives the reason that comes with it. */
+/** Waits for this state, and returns the reason that comes with it. */
 async function untilZeroCopy(daemon, camera, state) {
   const status = () => daemon.health()?.cameras[camera].zero_copy;
   await until(`zero-copy of camera ${camera} to be ${state}`, () => status()?.state === state);
   return status().reason;
 }
 
-/** A folder of modules with the stand-in back end alone. */
+/** A folder of modules with the stand-in backend alone. */
 function withoutNvmmModule(t) {
   const folder = scratchFolder(t);
   symlinkSync(packagePath('build/test/steadyframe_tensorrt.so'), join(folder, 'steadyframe_tensorrt.so'));
@@ -68,7 +68,7 @@ t.test('surfaces, from registration to release', { ...needsNoNvidia }, async (t)
   await t.spawn(packagePath('build/test/zero_copy_test'), [], { env }, 'the native side');
 });
 
-t.test('every hardware route gets it, whatever display the user has', { ...needsNoNvidia }, async (t) => {
+t.test('every hardware pipeline gets it, whatever display the user has', { ...needsNoNvidia }, async (t) => {
   const { url } = await startRtspServer(t, { file: clip });
   const argus = 'gst://nvarguscamerasrc ! video/x-raw(memory:NVMM),width=320,height=240,framerate=5/1';
   const cameras = {
@@ -136,7 +136,7 @@ t.test('doctor tries it, and says what to do', { ...needsNoNvidia }, async (t) =
   });
 });
 
-t.test('health says why other cameras copy', { ...needsNoNvidia }, async (t) => {
+t.test('health reports why other cameras copy', { ...needsNoNvidia }, async (t) => {
   const cameras = { off: { ...CSI, zero_copy: false }, scene: { source: 'test://', fps: 5 } };
   const daemon = await startJetson(t, cameras);
   t.match(await untilZeroCopy(daemon, 'off', 'off'), 'zero_copy is false');
@@ -161,7 +161,7 @@ for (const [fault, reason] of [
   ['gpu_stale', /differs from its copy/],
   ['short_pitch', /rows are shorter/],
   ['foreign_surfaces', /nvvidconv's own pool/],
-  ['surface_error', /gives no frame in GPU memory \(Internal data stream error/],
+  ['surface_error', /produces no frame in GPU memory \(Internal data stream error/],
 ]) {
   t.test(`${fault} falls back to copying, once, and the camera is never lost`, { ...needsNoNvidia }, async (t) => {
     // Each pass through the file is a new pipeline, and so a chance to try again.
@@ -197,7 +197,7 @@ t.test('a crash that it had no part in leaves it on', { ...needsNoNvidia }, asyn
   t.notMatch(daemon.stderr, 'zero-copy failed');
 });
 
-t.test('a failing decoder or an absent camera is not held against it', { ...needsNoNvidia }, async (t) => {
+t.test('a failing decoder or an absent camera does not turn it off', { ...needsNoNvidia }, async (t) => {
   const daemon = await startJetson(t, { file: { source: clip, loop: true }, csi: CSI }, { fault: 'decoder_error' });
   await logLines(daemon, 'file', /decoded in software .*NVIDIA's elements failed/);
   await untilZeroCopy(daemon, 'file', 'off');

@@ -4,12 +4,12 @@ import type { CameraSettings } from '../../config/settings.js';
 import { parseSource } from '../../config/source.js';
 import { isImageFile } from '../images/image-file.js';
 
-/** What native/image/blindness.h makes of one frame. */
-export interface FrameSample {
+/** What native/image/blindness.h measures in one frame. */
+interface FrameSample {
   atMs: number;
-  /** Whether GStreamer takes the source to be live. */
+  /** Whether GStreamer reports the source as live. */
   live: boolean;
-  /** In a stream without delta frames, any frame serves as one. */
+  /** In a stream without delta frames, every frame counts as a key frame. */
   keyFrame: boolean;
   hasFeatures: boolean;
   hasChanged: boolean;
@@ -25,9 +25,9 @@ export interface Blindness {
   sinceMs: number;
 }
 
-export interface BlindCheckOptions {
+interface BlindCheckOptions {
   sampler: FrameSampler;
-  /** Null leaves it to GStreamer. A source that is not live may repeat a frame for ever. */
+  /** If null, GStreamer decides. A source that is not live may repeat a frame for ever. */
   live: boolean | null;
   onChange(blindness: Blindness | null): void;
 }
@@ -35,14 +35,14 @@ export interface BlindCheckOptions {
 const SAMPLE_INTERVAL_MS = 1000;
 /** Longer than a switch to night mode, or a lorry that passes close by. */
 const FEATURELESS_AFTER_MS = 15_000;
-/** Longer than a camera waits that renews its picture once a minute. */
+/** Some cameras update their image only once a minute. */
 const FROZEN_AFTER_MS = 65_000;
-/** A dark scene may show only in the mean of several samples, which a very slow camera takes a while to give. */
+/** A dark scene may show only in the mean of several samples, which a very slow camera takes a while to deliver. */
 const MIN_FEATURELESS_SAMPLES = 8;
-/** A hand over the lens may be taken for a person who fills the frame. */
+/** A hand over the lens may be detected as a person who fills the frame. */
 const MAX_OBJECT_SHARE = 0.5;
 
-/** Samples in a row that are alike. */
+/** Consecutive samples of one kind. */
 interface Run {
   sinceMs: number;
   count: number;
@@ -52,7 +52,7 @@ function extended(run: Run | null, atMs: number): Run {
   return { sinceMs: run?.sinceMs ?? atMs, count: (run?.count ?? 0) + 1 };
 }
 
-/** Judges from samples of its frames whether a camera is blind. It reads no clock: time is what the samples say. */
+/** Decides from samples of its frames whether a camera is blind. It uses the samples' times, and reads no clock. */
 export class BlindCheck {
   readonly sampler: FrameSampler;
   private reason: Blindness['reason'] | null = null;
@@ -63,7 +63,7 @@ export class BlindCheck {
     this.sampler = options.sampler;
   }
 
-  /** Takes in the samples that have come since the last call. */
+  /** Processes the samples that have arrived since the last call. */
   update(): void {
     for (const sample of this.sampler.drain()) this.onSample(sample);
   }
@@ -74,20 +74,18 @@ export class BlindCheck {
     if (keyFrame && (this.options.live ?? live)) this.sameKeyFrames = extended(this.sameKeyFrames, atMs);
 
     const { featureless, sameKeyFrames } = this;
-    if (
-      featureless &&
-      featureless.count >= MIN_FEATURELESS_SAMPLES &&
-      atMs - featureless.sinceMs >= FEATURELESS_AFTER_MS
-    ) {
+    const hasLasted = (run: Run, minCount: number, minMs: number) =>
+      run.count >= minCount && atMs - run.sinceMs >= minMs;
+    if (featureless && hasLasted(featureless, MIN_FEATURELESS_SAMPLES, FEATURELESS_AFTER_MS)) {
       this.report({ reason: 'featureless', sinceMs: featureless.sinceMs });
-    } else if (sameKeyFrames && sameKeyFrames.count > 1 && atMs - sameKeyFrames.sinceMs >= FROZEN_AFTER_MS) {
+    } else if (sameKeyFrames && hasLasted(sameKeyFrames, 2, FROZEN_AFTER_MS)) {
       this.report({ reason: 'frozen', sinceMs: sameKeyFrames.sinceMs });
     } else {
       this.report(null);
     }
   }
 
-  /** A small object on a plain belt looks like a caption, but a camera in which the model finds it can see. */
+  /** A small object on a plain belt looks like a caption on a blank frame. If the model detects it, the camera can see. */
   onDetections({ width, height, detections }: Size & { detections: Detection[] }): void {
     if (!this.featureless) return;
     const isObject = ({ box: [left, top, right, bottom] }: Detection): boolean =>
@@ -105,7 +103,7 @@ export class BlindCheck {
   }
 }
 
-/** Undefined for a camera that is not checked. */
+/** Returns undefined for a camera that is not checked. */
 export function blindCheckFor(
   settings: CameraSettings,
   Sampler: new (options: { intervalMs: number }) => FrameSampler,

@@ -120,10 +120,10 @@ function explainFile(fault: CaptureFault): Explanation {
   if (fault.kind === 'not_found') return ['there is no such file', 'check the path'];
   if (fault.kind === 'resource') return [gstreamerMessage(fault), 'check the path and its permissions'];
   if (fault.detail.includes('not-linked') || isNotVideo(fault)) {
-    return ['it holds no picture or video', 'check that it is the right file'];
+    return ['it holds no image or video', 'check that it is the right file'];
   }
   const reason = fault.message.replace(/\.$/, '');
-  return [`it cannot be read as a picture or a video (${reason})`, 'check that the file is whole'];
+  return [`it cannot be read as an image or a video (${reason})`, 'check that the file is whole'];
 }
 
 function explain(source: Source, fault: CaptureFault): Explanation {

@@ -2,20 +2,20 @@ import { EventEmitter, on } from 'node:events';
 import { type Problem, problemOf, UserError } from '../../common/errors.js';
 import type { CaptureEvent, CaptureFault, ElementSpec, NativeResult, RawImage } from '../addon.js';
 import type { Detector } from '../detector/detector.js';
-import { isImageFile } from '../images/image-file.js';
+import { isImageFile, readImageFile } from '../images/image-file.js';
 import { anotherPipelineMayWork, explainFault, explainTruncation, unexpectedEnd } from './faults.js';
-import { imageFileCandidate } from './image-route.js';
-import { type Candidate, hasNvidiaDecoder, videoFileCandidates } from './pipelines.js';
+import { type Candidate, element, hasNvidiaDecoder, videoFileCandidates } from './pipelines.js';
 
-export interface FileFrame {
+interface FileFrame {
   result: NativeResult;
-  /** A copy of the frame. It can be asked for until the next frame is. */
+  /** A copy of the frame. It is available until the next frame is requested. */
   picture(): RawImage;
 }
 
 const TIMEOUT_MS = 20_000;
+const UPRIGHT_RGBA = { kr: 0, kb: 0, fullRange: true, transposed: false, flipX: false, flipY: false };
 
-interface Ending {
+interface Outcome {
   frames: number;
   fault: CaptureFault | null;
   playedFraction?: number;
@@ -25,40 +25,40 @@ function fileError(path: string, { cause, fix }: Problem): UserError {
   return new UserError('bad_source', `${path}: ${cause}`, fix);
 }
 
-async function* play(detector: Detector, route: Candidate): AsyncGenerator<FileFrame, Ending> {
+async function* play(detector: Detector, candidate: Candidate): AsyncGenerator<FileFrame, Outcome> {
   const { addon, loop, listeners } = detector;
   const camera = loop.addCamera({ minIntervalMs: 0, triggered: false });
   const emitter = new EventEmitter();
-  const news = on(emitter, 'news') as AsyncIterableIterator<[CaptureEvent | { type: 'result'; result: NativeResult }]>;
-  listeners.set(camera, (result) => emitter.emit('news', { type: 'result', result }));
+  const events = on(emitter, 'event') as AsyncIterableIterator<
+    [CaptureEvent | { type: 'result'; result: NativeResult }]
+  >;
+  listeners.set(camera, (result) => emitter.emit('event', { type: 'result', result }));
   const spec = {
-    pipeline: route.pipeline,
+    pipeline: candidate.pipeline,
     rotateDeg: 0,
     firstFrameTimeoutMs: TIMEOUT_MS,
     silenceTimeoutMs: TIMEOUT_MS,
     lockStep: true,
   };
-  const capture = new addon.Capture(spec, loop, camera, (event) => {
-    emitter.emit('news', event);
-  });
+  const capture = new addon.Capture(spec, loop, camera, (event) => void emitter.emit('event', event));
 
-  const ending: Ending = { frames: 0, fault: null };
+  const outcome: Outcome = { frames: 0, fault: null };
   let closed = false;
-  const next = async () => (await news.next()).value[0];
+  const next = async () => (await events.next()).value[0];
   try {
     capture.permitFrame();
-    while (!closed || ending.frames < loop.counters(camera).frames) {
+    while (!closed || outcome.frames < loop.counters(camera).frames) {
       const item = await next();
-      if (item.type === 'failed') ending.fault = item;
-      if (item.type === 'ended') ending.playedFraction = item.playedFraction;
+      if (item.type === 'failed') outcome.fault = item;
+      if (item.type === 'ended') outcome.playedFraction = item.playedFraction;
       if (item.type === 'closed') closed = true;
       if (item.type !== 'result') continue;
       yield { result: item.result, picture: () => capture.lastImage() };
-      ending.frames++;
+      outcome.frames++;
       capture.permitFrame();
     }
-    if (ending.frames === 0) ending.fault ??= unexpectedEnd('it holds no whole picture', true);
-    return ending;
+    if (outcome.frames === 0) outcome.fault ??= unexpectedEnd('it holds no complete frame', true);
+    return outcome;
   } finally {
     capture.stop();
     while (!closed) closed = (await next()).type === 'closed';
@@ -67,7 +67,14 @@ async function* play(detector: Detector, route: Candidate): AsyncGenerator<FileF
   }
 }
 
-/** The ways to play an image or a video file once. `after` are elements to put after the decoder. */
+/** Reads an image file, and returns a pipeline that plays it as one frame through the elements in `after`. */
+export async function imageFileCandidate(path: string, after: ElementSpec[]): Promise<Candidate> {
+  const image: RawImage = { format: 'RGBA', ...UPRIGHT_RGBA, ...(await readImageFile(path)) };
+  const elements = [element('appsrc'), ...after, element('videoconvert')];
+  return { hardware: false, pipeline: { image, elements, tuning: {}, avoid: [] } };
+}
+
+/** The pipelines that can play an image or a video file once. `after` are elements to put after the decoder. */
 export async function candidatesForFile(path: string, useNvidia: boolean, after: ElementSpec[]): Promise<Candidate[]> {
   if (!isImageFile(path)) return videoFileCandidates(path, useNvidia, after);
   try {
@@ -77,18 +84,18 @@ export async function candidatesForFile(path: string, useNvidia: boolean, after:
   }
 }
 
-/** Every frame of a picture or a video, with its boxes. `convert` are elements to put after the decoder. */
+/** Yields every frame of an image or a video file, with its boxes. `convert` are elements to put after the decoder. */
 export async function* framesOfFile(
   detector: Detector,
   path: string,
   convert: ElementSpec[] = [],
 ): AsyncGenerator<FileFrame> {
-  const routes = await candidatesForFile(path, hasNvidiaDecoder(detector.addon.hasElement), convert);
-  for (const route of routes) {
-    const { frames, fault, playedFraction } = yield* play(detector, route);
+  const candidates = await candidatesForFile(path, hasNvidiaDecoder(detector.addon.hasElement), convert);
+  for (const candidate of candidates) {
+    const { frames, fault, playedFraction } = yield* play(detector, candidate);
     if (playedFraction && !fault) throw fileError(path, explainTruncation(playedFraction));
     if (!fault) return;
-    if (frames > 0 || route === routes.at(-1) || !anotherPipelineMayWork(fault)) {
+    if (frames > 0 || candidate === candidates.at(-1) || !anotherPipelineMayWork(fault)) {
       throw fileError(path, explainFault({ kind: 'file', path }, fault));
     }
   }

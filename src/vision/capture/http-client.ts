@@ -20,14 +20,14 @@ export class HttpFault extends Error {
   }
 }
 
-/** Keeps the connection where it can, as some cameras accept a nonce only on the one that it was sent on. */
+/** Skips a response's body. The connection stays open if possible, as some cameras tie a nonce to its connection. */
 export async function discard(response: IncomingMessage): Promise<void> {
   const { 'content-length': length, 'transfer-encoding': encoding } = response.headers;
   if (length ?? encoding) await finished(response.resume()).catch(() => {});
   else response.destroy();
 }
 
-/** Gives a connection only once its certificate is accepted, so that no login is sent before. */
+/** Hands out a connection only after its certificate has been accepted, so that no login is sent before that. */
 class TlsAgent extends Agent {
   readonly protocol = 'https:';
   readonly defaultPort = 443;
@@ -55,9 +55,9 @@ class TlsAgent extends Agent {
     const verify = async (): Promise<void> => {
       await once(socket, 'secureConnect', { signal });
       const { raw } = socket.getPeerCertificate();
-      // The camera's own certificate counts whatever its name and dates: it seldom names the address in use.
-      const isOwn = trusted.some((pem) => new X509Certificate(pem).raw.equals(raw));
-      if (!socket.authorized && !isOwn) throw new HttpFault('certificate');
+      // A pinned certificate is accepted whatever its name and dates, as a camera's seldom names the address in use.
+      const isPinned = trusted.some((pem) => new X509Certificate(pem).raw.equals(raw));
+      if (!socket.authorized && !isPinned) throw new HttpFault('certificate');
     };
     verify().then(
       () => done?.(null, socket),
@@ -66,14 +66,14 @@ class TlsAgent extends Agent {
   }
 }
 
-/** Fetches one camera's address, again and again, with its login. It uses no proxy. */
+/** Makes repeated GET requests to one camera, with its login. It uses no proxy. */
 export class HttpClient {
   private readonly url: URL;
   private readonly plain = new Agent({ keepAlive: true });
   private readonly secure: TlsAgent;
-  /** The last WWW-Authenticate header, and how many requests have answered it. */
+  /** The last WWW-Authenticate header, and how many requests have used it. */
   private challenge: string | null = null;
-  private count = 0;
+  private nonceCount = 0;
 
   constructor(
     private readonly access: CameraAccess,
@@ -88,7 +88,7 @@ export class HttpClient {
     });
   }
 
-  /** Gives the first response that is neither a redirection nor a challenge. */
+  /** Returns the first response that is neither a redirection nor a challenge. */
   async fetch(): Promise<IncomingMessage> {
     let { url } = this;
     let wasChallenged = false;
@@ -98,11 +98,11 @@ export class HttpClient {
       if (statusCode === 401) {
         await discard(response);
         const challenge = headers['www-authenticate'] ?? '';
-        // One try for each fresh challenge, as cameras lock an account after a few wrong logins.
+        // Each new challenge gets one attempt, as cameras lock an account after a few wrong logins.
         const isRefusal = wasChallenged && !/\bstale="?true/i.test(challenge);
         if (isRefusal || this.access.username === null) throw new HttpFault('unauthorised');
         if (!this.mayLogIn(url)) throw new HttpFault('http', 'it redirects to another server, which asks for a login');
-        [this.challenge, this.count, wasChallenged] = [challenge, 0, true];
+        [this.challenge, this.nonceCount, wasChallenged] = [challenge, 0, true];
       } else if (REDIRECTS.includes(statusCode) && headers.location) {
         await discard(response);
         const next = new URL(headers.location, url);
@@ -117,7 +117,7 @@ export class HttpClient {
     throw new HttpFault('http', 'it redirects too often');
   }
 
-  /** The login goes only to the configured server, also where that moves from HTTP to HTTPS. */
+  /** The login goes only to the configured server, even when that redirects from HTTP to HTTPS. */
   private mayLogIn({ origin, hostname, protocol }: URL): boolean {
     return origin === this.url.origin || (hostname === this.url.hostname && protocol === 'https:');
   }
@@ -128,7 +128,7 @@ export class HttpClient {
       username,
       password,
       uri: pathname + search,
-      count: ++this.count,
+      count: ++this.nonceCount,
     });
     // Node.js writes headers as Latin-1.
     if (digest !== null) return Buffer.from(digest).toString('latin1');
@@ -142,15 +142,15 @@ export class HttpClient {
     if (this.challenge !== null && this.mayLogIn(url)) headers.Authorization = this.authorization(url, this.challenge);
     const agent = url.protocol === 'https:' ? this.secure : this.plain;
     return new Promise((resolve, reject) => {
-      let answered = false;
+      let hasResponse = false;
       // Small cameras end header lines with a bare line feed.
       const request = get(url, { agent, headers, insecureHTTPParser: true }, (response) => {
-        answered = true;
+        hasResponse = true;
         resolve(response);
       });
       request.on('error', (error) => {
         // The camera may close an idle connection just as it is used again.
-        const mayRetry = !answered && request.reusedSocket && codeOf(error) === 'ECONNRESET' && !this.signal.aborted;
+        const mayRetry = !hasResponse && request.reusedSocket && codeOf(error) === 'ECONNRESET' && !this.signal.aborted;
         if (mayRetry) resolve(this.send(url));
         else reject(error);
       });

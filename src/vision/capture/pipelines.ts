@@ -3,23 +3,24 @@ import type { CameraSettings } from '../../config/settings.js';
 import type { Source } from '../../config/source.js';
 import type { ElementSpec, PipelineSpec } from '../addon.js';
 
-/** One way to open a source. A camera tries its routes in order until one gives frames. */
+/** A pipeline that may be able to open a source. A camera tries its candidates in order, until one produces frames. */
 export interface Candidate {
   pipeline: PipelineSpec;
+  /** Whether it ends in NVIDIA's converter, nvvidconv. */
   hardware: boolean;
 }
 
-export type HasElement = (factory: string) => boolean;
+type HasElement = (factory: string) => boolean;
 
 const MAX_BACKLOG_BYTES = 32 * 1024 * 1024;
 const NVIDIA_DECODERS = ['nvv4l2decoder', 'nvjpegdec'];
-const SCENE = { width: 640, height: 480, fps: 30 };
-const PICTURE_FPS = 10;
+const TEST_SCENE = { width: 640, height: 480, fps: 30 };
+const IMAGE_FPS = 10;
 const POLL_FPS = 5;
 
 const TUNING: PipelineSpec['tuning'] = {
   nvv4l2decoder: { 'enable-max-performance': 'true' },
-  // A frame that was patched together after packet loss is a made-up frame.
+  // After packet loss, a decoder would fill the gaps with pixels that the camera never saw.
   avdec_h264: { 'output-corrupt': 'false' },
   avdec_h265: { 'output-corrupt': 'false' },
   // Otherwise decodebin holds back megabytes of MJPEG while it waits for a second stream.
@@ -37,14 +38,14 @@ export function capsFilter(caps: string): ElementSpec {
   return element('capsfilter', { caps });
 }
 
-/** A rate such as 29.97 stands for 30000/1001. */
+/** A rate such as 29.97 means 30000/1001. */
 function frameRate(fps: number): string {
   const whole = Math.round(fps);
   if (whole !== fps && Math.abs((whole * 1000) / 1001 - fps) < 0.005) return `${whole * 1000}/1001`;
   return `${Math.round(fps * 1000)}/1000`;
 }
 
-function askFor(media: string, { width, height, fps }: CameraSettings): ElementSpec {
+function requestedCaps(media: string, { width, height, fps }: CameraSettings): ElementSpec {
   const fields = [media];
   if (width !== 'auto') fields.push(`width=${width}`);
   if (height !== 'auto') fields.push(`height=${height}`);
@@ -56,7 +57,7 @@ function orDefault(value: 'auto' | number, fallback: number): number {
   return value === 'auto' ? fallback : value;
 }
 
-/** videoconvert passes on untouched the formats that the frame loop reads. */
+/** videoconvert is a pass-through for the formats that the frame loop can read. */
 function software(elements: ElementSpec[], rest: Partial<PipelineSpec> = {}): Candidate {
   const chain = [...elements, element('videoconvert')];
   return { hardware: false, pipeline: { elements: chain, tuning: TUNING, avoid: NVIDIA_DECODERS, ...rest } };
@@ -67,9 +68,9 @@ function hardware(elements: ElementSpec[], rest: Partial<PipelineSpec> = {}): Ca
   return { hardware: true, pipeline: { elements: chain, tuning: TUNING, avoid: [], ...rest } };
 }
 
-/** The same hardware route, with its frames left in NVMM. */
+/** The same hardware pipeline, with its frames left in GPU memory (NVMM). */
 export function withNvmmOutput({ pipeline }: Candidate): PipelineSpec {
-  // RGBA is never block-linear, but saying so also keeps nvvidconv from passing on another element's buffers.
+  // RGBA is never block-linear, but setting the property also keeps nvvidconv from passing through another element's buffers.
   const ending = [element('nvvidconv', { 'bl-output': false }), capsFilter('video/x-raw(memory:NVMM),format=RGBA')];
   return { ...pipeline, elements: [...pipeline.elements.slice(0, -ending.length), ...ending] };
 }
@@ -78,8 +79,8 @@ export function hasNvidiaDecoder(hasElement: HasElement): boolean {
   return hasElement('nvv4l2decoder') && hasElement('nvvidconv');
 }
 
-/** decodebin ranks nvv4l2decoder first, so with it this is depayloader, parser, nvv4l2decoder, for H.264 and H.265. */
-function decoded(source: ElementSpec[], useNvidia: boolean): Candidate[] {
+/** decodebin ranks nvv4l2decoder first, so it chooses that for H.264 and H.265 unless it is told to avoid it. */
+function decodeCandidates(source: ElementSpec[], useNvidia: boolean): Candidate[] {
   const chain = [...source, element('decodebin')];
   return useNvidia ? [hardware(chain), software(chain)] : [software(chain)];
 }
@@ -87,17 +88,19 @@ function decoded(source: ElementSpec[], useNvidia: boolean): Candidate[] {
 /** A video file, played once. `after` are elements that follow the decoder. */
 export function videoFileCandidates(path: string, useNvidia: boolean, after: ElementSpec[] = []): Candidate[] {
   const source = element('filesrc', { location: path });
-  return after.length > 0 ? [software([source, element('decodebin'), ...after])] : decoded([source], useNvidia);
+  return after.length > 0
+    ? [software([source, element('decodebin'), ...after])]
+    : decodeCandidates([source], useNvidia);
 }
 
 /** The elements that repeat an image file's one frame. */
 export function imageRepeater({ fps }: CameraSettings): ElementSpec[] {
-  return [element('imagefreeze'), capsFilter(`video/x-raw,framerate=${frameRate(orDefault(fps, PICTURE_FPS))}`)];
+  return [element('imagefreeze'), capsFilter(`video/x-raw,framerate=${frameRate(orDefault(fps, IMAGE_FPS))}`)];
 }
 
 /**
- * rtspsrc gives the URL's login at the first challenge, even if the camera hung up before it. The properties answer
- * later ones, as after a redirection.
+ * rtspsrc answers the first challenge with the login in the URL, even if the camera closed the connection before it.
+ * It answers later challenges, such as one after a redirection, with the login in its properties.
  */
 function rtspAddress({ url, username, password }: Credentials): Record<string, string> {
   if (username === null) return { location: url };
@@ -105,51 +108,51 @@ function rtspAddress({ url, username, password }: Credentials): Record<string, s
   return { location: url.replace('://', `://${login}@`), 'user-id': username, 'user-pw': password ?? '' };
 }
 
-function rtspRoutes(source: Source & { kind: 'rtsp' }, camera: CameraSettings, useNvidia: boolean): Candidate[] {
+function rtspCandidates(source: Source & { kind: 'rtsp' }, camera: CameraSettings, useNvidia: boolean): Candidate[] {
   const rtspsrc = element('rtspsrc', {
     protocols: camera.transport,
     latency: camera.jitter_buffer_ms,
     ...rtspAddress(source),
   });
-  // Dropping packets that are merely late would damage every frame up to the next key frame. They wait here instead,
-  // and a decoder that stays behind is a fault, so frames cannot grow old unnoticed.
+  // Dropping packets that are merely late would damage every frame up to the next key frame. They wait in this
+  // queue instead. A decoder that stays behind is reported as a fault, so latency cannot grow unnoticed.
   const backlog = element('queue', { 'max-size-bytes': MAX_BACKLOG_BYTES, 'max-size-buffers': 0, 'max-size-time': 0 });
-  return decoded([rtspsrc, backlog], useNvidia);
+  return decodeCandidates([rtspsrc, backlog], useNvidia);
 }
 
-/** `source` gives JPEGs. */
-function nvidiaJpegRoute(source: ElementSpec[]): Candidate {
+/** `source` produces JPEGs. */
+function nvidiaJpegCandidate(source: ElementSpec[]): Candidate {
   return hardware([...source, element('jpegparse'), element('nvv4l2decoder', { mjpeg: true })]);
 }
 
 /** An HttpSource feeds these. jpegparse reads the size, which is checked before decoding, and the EXIF orientation. */
-function httpRoutes(useNvidia: boolean): Candidate[] {
+function httpCandidates(useNvidia: boolean): Candidate[] {
   const source = element('appsrc', { caps: 'image/jpeg', 'is-live': true, format: 'time', 'do-timestamp': true });
   const inSoftware = software([source, element('jpegparse'), element('jpegdec', { 'max-errors': -1 })]);
-  return useNvidia ? [nvidiaJpegRoute([source]), inSoftware] : [inSoftware];
+  return useNvidia ? [nvidiaJpegCandidate([source]), inSoftware] : [inSoftware];
 }
 
 export function pollIntervalMs({ fps }: CameraSettings): number {
   return 1000 / orDefault(fps, POLL_FPS);
 }
 
-function usbRoutes(device: string, camera: CameraSettings, useNvidia: boolean): Candidate[] {
+function usbCandidates(device: string, camera: CameraSettings, useNvidia: boolean): Candidate[] {
   // The kernel follows a /dev/v4l link at each open, so a camera that changed its number is found again.
   const source = element('v4l2src', { device });
-  const mjpeg = [source, askFor('image/jpeg', camera)];
-  const routes: Candidate[] = [];
+  const mjpeg = [source, requestedCaps('image/jpeg', camera)];
+  const candidates: Candidate[] = [];
   if (camera.format !== 'raw') {
-    if (useNvidia) routes.push(nvidiaJpegRoute(mjpeg));
-    routes.push(software([...mjpeg, element('jpegdec')]));
+    if (useNvidia) candidates.push(nvidiaJpegCandidate(mjpeg));
+    candidates.push(software([...mjpeg, element('jpegdec')]));
   }
   if (camera.format !== 'mjpeg') {
-    if (useNvidia) routes.push(hardware([source, askFor('video/x-raw,format={YUY2,UYVY}', camera)]));
-    routes.push(software([source, askFor('video/x-raw', camera)]));
+    if (useNvidia) candidates.push(hardware([source, requestedCaps('video/x-raw,format={YUY2,UYVY}', camera)]));
+    candidates.push(software([source, requestedCaps('video/x-raw', camera)]));
   }
-  return routes;
+  return candidates;
 }
 
-/** How long a camera may go without a frame. One that was asked to be slow is not lost for obeying. */
+/** How long a camera may go without a frame. A low `fps` setting raises the limit to two frame intervals. */
 export function frameTimeoutMs({ timeout_s, fps }: CameraSettings): number {
   return 1000 * Math.max(timeout_s, fps === 'auto' ? 0 : 2 / fps);
 }
@@ -158,29 +161,29 @@ export function candidatesFor(source: Source, camera: CameraSettings, hasElement
   const useNvidia = camera.decoder === 'auto' && hasNvidiaDecoder(hasElement);
   switch (source.kind) {
     case 'rtsp':
-      return rtspRoutes(source, camera, useNvidia);
+      return rtspCandidates(source, camera, useNvidia);
     case 'http':
-      return httpRoutes(useNvidia);
+      return httpCandidates(useNvidia);
     case 'usb':
-      return usbRoutes(source.device, camera, useNvidia);
+      return usbCandidates(source.device, camera, useNvidia);
     case 'csi': {
       const argus = element('nvarguscamerasrc', { 'sensor-id': source.sensorId });
-      return [hardware([argus, askFor('video/x-raw(memory:NVMM),format=NV12', camera)])];
+      return [hardware([argus, requestedCaps('video/x-raw(memory:NVMM),format=NV12', camera)])];
     }
     case 'file':
       return videoFileCandidates(source.path, useNvidia);
     case 'test': {
       const scene = {
-        width: orDefault(camera.width, SCENE.width),
-        height: orDefault(camera.height, SCENE.height),
-        fps: orDefault(camera.fps, SCENE.fps),
+        width: orDefault(camera.width, TEST_SCENE.width),
+        height: orDefault(camera.height, TEST_SCENE.height),
+        fps: orDefault(camera.fps, TEST_SCENE.fps),
       };
       return [software([element('appsrc')], { scene })];
     }
     case 'gst': {
       // Pipelines written for OpenCV end in an appsink of their own.
       const launch = source.pipeline.replace(/!\s*appsink\b[^!]*$/, '');
-      // The user's text decides where frames lie; nvvidconv is needed only when they end in NVMM.
+      // The user's pipeline decides which memory the frames are in. nvvidconv is needed only if that is NVMM.
       const rest = { launch, avoid: useNvidia ? [] : NVIDIA_DECODERS };
       return [software([], rest), ...(hasElement('nvvidconv') ? [hardware([], rest)] : [])];
     }

@@ -3,12 +3,12 @@ import { isAbsolute } from 'node:path';
 
 export interface SavedPosition {
   source: string;
-  /** Of the file, to tell when it has changed. */
+  /** The file's size and modification time, to detect a change. */
   stamp: string | null;
   frames: number;
 }
 
-/** How far a recording has been played, so that a rebuilt pipeline goes on from there and nothing is counted twice. */
+/** How far a recording has been played, so that a rebuilt pipeline continues from there and nothing is counted twice. */
 export class RecordingPosition {
   private source = '';
   private stamp: string | null = null;
@@ -24,10 +24,10 @@ export class RecordingPosition {
     return { source: this.source, stamp: this.stamp, frames: this.frames };
   }
 
-  /** The frames to skip: none, if the source or its file has changed. */
+  /** Returns the number of frames to skip, which is 0 if the source or its file has changed. */
   resume(source: string): number {
     const stamp = isAbsolute(source) ? stampOf(source) : null;
-    // A file that is out of reach for a while has not changed.
+    // A file that is temporarily unreachable has not changed.
     if (source !== this.source || (stamp !== null && stamp !== this.stamp)) this.rewind();
     [this.source, this.stamp] = [source, stamp ?? this.stamp];
     return this.frames;
@@ -37,7 +37,7 @@ export class RecordingPosition {
     this.frames = frames;
   }
 
-  /** Notes a fault, and says whether the last one was at the same frame, so that the file itself is damaged. */
+  /** Records a fault. Returns whether the previous one was at the same frame, which means that the file is damaged. */
   failsAgainAt(frames: number): boolean {
     const again = this.failedAt === frames;
     this.failedAt = frames;

@@ -7,8 +7,8 @@ import type { CameraSettings } from '../../config/settings.js';
 import { gpuModulePath } from '../networks/gpu-modules.js';
 import type { Candidate } from './pipelines.js';
 
-/** `coming`: the CPU serves until an engine is built. */
-export type GpuRole = 'none' | 'coming' | 'serving';
+/** Whether the model runs on a GPU. While that is `pending`, it runs on the CPU and an engine is being built. */
+export type GpuState = 'none' | 'pending' | 'active';
 
 /** Health publishes this as a `ZeroCopyStatus`. */
 export interface ZeroCopyReport {
@@ -17,69 +17,68 @@ export interface ZeroCopyReport {
   problem: Problem | null;
 }
 
-export interface ZeroCopyOptions {
+interface ZeroCopyOptions {
   settings: CameraSettings;
-  gpuRole(): GpuRole;
-  onStatus(status: ZeroCopyReport): void;
+  gpuState(): GpuState;
+  onReport(report: ZeroCopyReport): void;
 }
-
-export const NVMM_NOT_BUILT: Problem = {
-  code: 'vision_failed',
-  cause: 'the NVMM module is not built',
-  fix: `install nvidia-l4t-jetson-multimedia-api, and run ${BUILD_COMMAND}`,
-};
 
 export function copyingBecause(cause: string): Problem {
   return { code: 'vision_failed', cause, fix: null };
 }
 
-export function usesNvmm(status: Pick<ZeroCopyReport, 'state'> | null): boolean {
-  return status?.state === 'pending' || status?.state === 'ready' || status?.state === 'on';
+const ON_CPU = copyingBecause('the model runs on the CPU');
+export const NVMM_NOT_BUILT: Problem = {
+  ...copyingBecause('the NVMM module is not built'),
+  fix: `install nvidia-l4t-jetson-multimedia-api, and run ${BUILD_COMMAND}`,
+};
+
+export function usesNvmm(report: Pick<ZeroCopyReport, 'state'> | null): boolean {
+  return report?.state === 'pending' || report?.state === 'ready' || report?.state === 'on';
 }
 
-/** Whether one camera's frames stay in GPU memory, and why not. */
+/** Tracks whether one camera's frames stay in GPU memory (NVMM), and if not, why. */
 export class ZeroCopy {
-  private status: ZeroCopyReport | null = null;
+  private report: ZeroCopyReport | null = null;
 
   constructor(private readonly options: ZeroCopyOptions) {}
 
-  /** The NVMM module, if this route is to be tried with it. */
-  begin(route: Candidate): string | undefined {
-    if (this.status?.state === 'failed' || this.obstacleTo(route)) return undefined;
-    // Said before NVIDIA's library is touched, so that the daemon knows whom to suspect of a crash.
-    if (!usesNvmm(this.status)) this.set('pending', null);
+  /** Returns the path of the NVMM module, if this pipeline should be tried with it. */
+  begin(candidate: Candidate): string | undefined {
+    if (this.report?.state === 'failed' || this.whyUnavailable(candidate)) return undefined;
+    // This is reported before NVIDIA's library is called, so that the daemon can attribute a crash to it.
+    if (!usesNvmm(this.report)) this.set('pending', null);
     return gpuModulePath('nvmm');
   }
 
-  onStreaming(route: Candidate, inNvmm: boolean): void {
+  onStreaming(candidate: Candidate, inNvmm: boolean): void {
     if (inNvmm) this.confirm();
-    else this.set('off', this.obstacleTo(route));
+    else this.set('off', this.whyUnavailable(candidate));
   }
 
-  /** The GPU has taken over, or never will. */
-  onGpuRoleChanged(): void {
-    if (this.status?.state === 'ready' || this.status?.state === 'on') this.confirm();
+  onGpuStateChanged(): void {
+    if (this.report?.state === 'ready' || this.report?.state === 'on') this.confirm();
   }
 
-  giveUp(reason: string): void {
-    this.set('failed', copyingBecause(reason));
+  fail(cause: string): void {
+    this.set('failed', copyingBecause(cause));
   }
 
   private confirm(): void {
-    if (this.options.gpuRole() === 'serving') this.set('on', null);
-    else this.set('ready', copyingBecause('the model runs on the CPU'));
+    if (this.options.gpuState() === 'active') this.set('on', null);
+    else this.set('ready', ON_CPU);
   }
 
-  private obstacleTo({ hardware }: Candidate): Problem | null {
+  private whyUnavailable({ hardware }: Candidate): Problem | null {
     if (!this.options.settings.zero_copy) return copyingBecause('zero_copy is false in the config');
-    if (this.options.gpuRole() === 'none') return copyingBecause('the model runs on the CPU');
+    if (this.options.gpuState() === 'none') return ON_CPU;
     if (!hardware) return copyingBecause("frames do not pass through NVIDIA's converter");
     return existsSync(gpuModulePath('nvmm')) ? null : NVMM_NOT_BUILT;
   }
 
-  private set(state: ZeroCopyStatus['state'], problem: Problem | null): void {
-    if (this.status?.state === 'failed' || isDeepStrictEqual(this.status, { state, problem })) return;
-    this.status = { state, problem };
-    this.options.onStatus(this.status);
+  private set(state: ZeroCopyReport['state'], problem: Problem | null): void {
+    if (this.report?.state === 'failed' || isDeepStrictEqual(this.report, { state, problem })) return;
+    this.report = { state, problem };
+    this.options.onReport(this.report);
   }
 }

@@ -13,7 +13,7 @@ import type { CameraReport, Heartbeat, VisionCamera } from '../protocol.js';
 
 const NO_FRAMES: CameraCounters = { frames: 0, skipped: 0, dropped: 0 };
 const RATE_WINDOW_MS = 5000;
-const FIRST_ZERO_COPY_RETRY_MS = 600_000;
+const MIN_ZERO_COPY_RETRY_MS = 600_000;
 const MAX_ZERO_COPY_RETRY_MS = 86_400_000;
 
 /** What is known of one camera, across restarts of the vision process. */
@@ -26,13 +26,13 @@ export class CameraRecord {
   /** The time of a `camera_lost` event that still lacks its `camera_restored`. A pause keeps it. */
   lostEventMs: number | null = null;
   size: Size | null = null;
-  /** The last frame that a limit cost a box, and how many boxes it kept. */
+  /** The last frame that lost a box to a limit, and how many boxes it kept. */
   lastCapped: { atMs: number; boxes: number } | null = null;
   zeroCopy: ZeroCopyReport | null = null;
-  readonly zeroCopyBackoff = new Backoff(FIRST_ZERO_COPY_RETRY_MS, MAX_ZERO_COPY_RETRY_MS);
-  /** As last reported. It holds only while the camera streams. */
+  readonly zeroCopyBackoff = new Backoff(MIN_ZERO_COPY_RETRY_MS, MAX_ZERO_COPY_RETRY_MS);
+  /** As last reported. It is valid only while the camera streams. */
   blindness: Blindness | null = null;
-  /** A recording's position is that of its last result, so that the next vision process counts nothing twice. */
+  /** A recording's position is that of its last result, so that the next vision process counts no frame twice. */
   private start: SavedPosition | undefined;
   private position: SavedPosition | undefined;
   private decoder: string | null = null;
@@ -52,7 +52,7 @@ export class CameraRecord {
     return this.problem && describeProblem(this.problem);
   }
 
-  /** While zero-copy counts as failed, no vision process tries it. */
+  /** While zero-copy is marked as failed, no vision process tries it. */
   settingsForVision(): VisionCamera {
     const zero_copy = this.settings.zero_copy && this.zeroCopy?.state !== 'failed';
     return { ...this.settings, zero_copy, position: this.position };
@@ -82,7 +82,7 @@ export class CameraRecord {
     return true;
   }
 
-  /** Returns whether the state changed. A file that has been played is not played again for having been paused. */
+  /** Returns whether the state changed. A file that has ended stays ended after a resume. */
   setPaused(paused: boolean): boolean {
     if (paused === (this.state === 'paused')) return false;
     if (paused) this.afterPause = this.state === 'ended' ? 'ended' : 'connecting';
@@ -93,7 +93,7 @@ export class CameraRecord {
     return true;
   }
 
-  /** Gives the frame's number within the daemon's run, which a new vision process does not start again. */
+  /** Returns the frame's number within the daemon's run. The numbering continues across vision processes. */
   countResult(frame: number): number {
     this.results++;
     if (this.start) this.position = { ...this.start, frames: Math.max(0, this.start.frames + frame + 1) };
@@ -130,7 +130,7 @@ export class CameraRecord {
     };
   }
 
-  /** Frames a second that it delivers, inferred or not. */
+  /** The frames per second that it delivers, whether or not they are inferred. */
   arrivalFps(): number | null {
     return this.rateOf('frames');
   }
@@ -148,7 +148,7 @@ export class CameraRecord {
   }
 }
 
-/** Why the chosen camera gives no frame. */
+/** The error for a request that needs a frame from a camera which is not streaming. */
 export function notStreaming(camera: string, state: CameraState | 'removed'): UserError {
   const fix = state === 'paused' ? 'send the resume command first' : null;
   return new UserError('bad_request', `camera ${camera} is ${state}`, fix);

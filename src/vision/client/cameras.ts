@@ -13,7 +13,7 @@ import type { CameraReport, FailedPart, Heartbeat, ToVision, VisionEvents } from
 import { CameraRecord } from './camera-record.js';
 import { CrashGuard } from './crash-guard.js';
 
-export interface CamerasOptions {
+interface CamerasOptions {
   bus: Bus;
   events: VisionEvents;
   log: Log;
@@ -21,11 +21,11 @@ export interface CamerasOptions {
   send(message: ToVision): void;
 }
 
-/** The cameras and their states. It tells the vision process which should be open, and the bus what they report. */
+/** Keeps the cameras' states. It tells the vision process which cameras to open, and puts their reports on the bus. */
 export class Cameras {
   readonly records = new Map<string, CameraRecord>();
   private readonly crashGuard = new CrashGuard(() => this.sync());
-  /** The cameras to reopen with the next `cameras` message. Null while none is due. */
+  /** The cameras to reopen with the next `cameras` message. It is null while no message is due. */
   private toReopen: string[] | null = null;
 
   constructor(private readonly options: CamerasOptions) {
@@ -42,7 +42,7 @@ export class Cameras {
       .on('ready', () => this.crashGuard.onVisionReady())
       .on('down', (problem, part) => this.onVisionDown(problem, part))
       .on('replaced', () => {
-        for (const [name] of this.open()) this.setState(name, { state: 'connecting' });
+        for (const [name] of this.active()) this.setState(name, { state: 'connecting' });
       });
   }
 
@@ -75,7 +75,7 @@ export class Cameras {
 
   /** The cameras that should be open. A file that has ended is not played again by a new vision process. */
   forVision(): Record<string, CameraSettings> {
-    const allowed = this.open().filter(([name]) => !this.crashGuard.keepsClosed(name));
+    const allowed = this.active().filter(([name]) => !this.crashGuard.keepsClosed(name));
     return Object.fromEntries(allowed.map(([name, record]) => [name, record.settingsForVision()]));
   }
 
@@ -94,11 +94,12 @@ export class Cameras {
     if (!record?.setPaused(paused)) return false;
     this.options.log.info(`camera ${name} is ${paused ? 'paused' : 'resumed'}`);
     this.options.bus.emit('cameraState', name, record.state);
-    this.sync();
+    // A resume may follow before the message is sent. The camera must then reopen, or it would never report again.
+    this.sync(paused ? [name] : []);
     return true;
   }
 
-  /** Waits for the caller's other changes, so that a camera which is added and then paused is never opened. */
+  /** Sends the camera list after the caller's other changes, so that a camera which is added and paused never opens. */
   private sync(reopened: string[] = []): void {
     if (!this.toReopen) {
       queueMicrotask(() => {
@@ -112,7 +113,7 @@ export class Cameras {
   private onResult(result: FrameResult): void {
     const { body, capped, arrivalMs } = result;
     const record = this.records.get(body.camera);
-    // It was on its way when the camera was removed or paused.
+    // The result was in transit when the camera was removed or paused.
     if (!record || record.state === 'paused') return;
     if (capped) record.lastCapped = { atMs: arrivalMs, boxes: body.detections.length };
     body.frame = record.countResult(body.frame);
@@ -140,14 +141,14 @@ export class Cameras {
 
   private onVisionDown(problem: Problem, part?: FailedPart): void {
     const suspect = this.crashGuard.suspect(part);
-    const running = this.open().filter(([name]) => !this.crashGuard.keepsClosed(name));
-    // A surface is touched by its camera's threads and by the frame loop. Copying is the milder remedy, so it comes first.
+    const running = this.active().filter(([name]) => !this.crashGuard.keepsClosed(name));
+    // NVMM surfaces are used by the camera's threads and by the frame loop. Copying is tried before a quarantine.
     const toCopy = running.filter(
       ([name, { zeroCopy }]) =>
         usesNvmm(zeroCopy) && (suspect === undefined ? part === 'frame_loop' : name === suspect),
     );
     for (const [name, record] of toCopy) this.suspendZeroCopy(name, record, problem);
-    const names = this.open().map(([name]) => name);
+    const names = this.active().map(([name]) => name);
     const quarantine = this.crashGuard.onFailure(toCopy.length > 0 ? undefined : suspect, names);
     for (const [name] of running) {
       if (name !== quarantine?.camera) this.setState(name, { state: 'lost', problem });
@@ -167,16 +168,16 @@ export class Cameras {
   private onZeroCopy(name: string, { state, problem }: ZeroCopyReport): void {
     const { log } = this.options;
     const record = this.records.get(name);
-    // A process that was told to copy does not know why.
+    // After a failure, a new process only knows that zero-copy is off. The earlier reason is kept.
     if (!record || (record.zeroCopy?.state === 'failed' && state === 'off')) return;
     record.zeroCopy = { state, problem: problem && this.redact(problem) };
-    if (state === 'on') log.info(`camera ${name} gives its frames to the GPU without copying`);
+    if (state === 'on') log.info(`camera ${name} passes its frames to the GPU without copying`);
     if (state === 'failed') {
       log.warn(`camera ${name} copies its frames from now on, as zero-copy failed: ${problem?.cause}`);
     }
   }
 
-  /** A crash is no proof against zero-copy, so it is tried again later. */
+  /** A crash does not prove that zero-copy is broken, so it is tried again later. */
   private suspendZeroCopy(name: string, record: CameraRecord, crash: Problem): void {
     this.onZeroCopy(name, { state: 'failed', problem: copyingBecause(`while it was in use, ${crash.cause}`) });
     const failed = record.zeroCopy;
@@ -194,7 +195,8 @@ export class Cameras {
     return { code, cause: redactor.redact(cause), fix: fix && redactor.redact(fix) };
   }
 
-  private open(): [string, CameraRecord][] {
+  /** The cameras that are neither paused nor at the end of their file. */
+  private active(): [string, CameraRecord][] {
     return [...this.records].filter(([, { state }]) => state !== 'ended' && state !== 'paused');
   }
 
@@ -208,11 +210,8 @@ export class Cameras {
       record.lostEventMs = nowMs;
     }
     if (safe.state === 'streaming' && record.lostEventMs !== null) {
-      bus.publishEvent({
-        type: 'camera_restored',
-        camera: name,
-        lost_s: round((nowMs - record.lostEventMs) / 1000, 1),
-      });
+      const lost_s = round((nowMs - record.lostEventMs) / 1000, 1);
+      bus.publishEvent({ type: 'camera_restored', camera: name, lost_s });
       record.lostEventMs = null;
     }
     bus.emit('cameraState', name, report.state);

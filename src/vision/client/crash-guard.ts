@@ -2,19 +2,19 @@ import { Backoff } from '../../common/backoff.js';
 import { monotonicMs } from '../../common/time.js';
 import type { FailedPart } from '../protocol.js';
 
-const FIRST_QUARANTINE_MS = 10_000;
-/** Each new try costs the other cameras a restart. */
+const MIN_QUARANTINE_MS = 10_000;
+/** Each retry that crashes interrupts the other cameras. */
 const MAX_QUARANTINE_MS = 900_000;
 /** A camera's crashes are forgotten when it has had none for this long. */
 const FORGET_AFTER_MS = 2 * MAX_QUARANTINE_MS;
-/** After this many failures in a row that name no camera, the cameras are opened one at a time. */
+/** After this many failures in a row that cannot be attributed to a camera, the cameras are opened one at a time. */
 const FAILURES_BEFORE_PROBING = 3;
 /** Time for a camera to connect and decode its first frames. */
 const PROBE_MS = 5000;
-/** A failure that comes later than this after a camera was opened is no sign against it. */
+/** A failure that comes later than this after a camera was opened is not attributed to the opening. */
 const EARLY_MS = 30_000;
 
-export interface Quarantine {
+interface Quarantine {
   camera: string;
   delayMs: number;
 }
@@ -25,7 +25,7 @@ interface CrashHistory {
   backoff: Backoff;
 }
 
-/** Finds the camera that keeps bringing the vision process down, and keeps it closed for a while so that the others run. */
+/** Finds the camera that keeps crashing the vision process, and closes it for a while so that the others can run. */
 export class CrashGuard {
   private readonly histories = new Map<string, CrashHistory>();
   private readonly quarantined = new Map<string, NodeJS.Timeout>();
@@ -51,12 +51,12 @@ export class CrashGuard {
     if (this.waiting.length > 0) this.probeNext();
   }
 
-  /** The camera in whose thread it failed, or else the one that had just been opened alone. */
+  /** The camera whose thread failed, or else the one that was being probed. */
   suspect(part: FailedPart | undefined): string | undefined {
     return typeof part === 'object' ? part.camera : this.probed;
   }
 
-  /** `cameras` are those that should be open. A first crash may be chance, and a lone camera harms no other. */
+  /** `cameras` are those that should be open. A first crash may be chance, and a single camera is never quarantined. */
   onFailure(suspect: string | undefined, cameras: string[]): Quarantine | null {
     const wasEarly = monotonicMs() - this.lastOpenedMs < EARLY_MS;
     const wasProbed = suspect !== undefined && suspect === this.probed;
@@ -73,13 +73,13 @@ export class CrashGuard {
     const delayMs = history.backoff.nextDelayMs();
     const release = (): void => {
       this.quarantined.delete(suspect);
-      this.watch(suspect);
+      this.probe(suspect);
     };
     this.quarantined.set(suspect, setTimeout(release, delayMs).unref());
     return { camera: suspect, delayMs };
   }
 
-  /** Its settings or its file have changed, or it is gone. */
+  /** Call it when the camera's settings or file have changed, or it has been removed. */
   forget(camera: string): void {
     clearTimeout(this.quarantined.get(camera));
     this.quarantined.delete(camera);
@@ -89,7 +89,7 @@ export class CrashGuard {
   private countCrash(camera: string): CrashHistory {
     const [known, nowMs] = [this.histories.get(camera), monotonicMs()];
     const recent = known && nowMs - known.lastMs < FORGET_AFTER_MS ? known : undefined;
-    const backoff = recent?.backoff ?? new Backoff(FIRST_QUARANTINE_MS, MAX_QUARANTINE_MS);
+    const backoff = recent?.backoff ?? new Backoff(MIN_QUARANTINE_MS, MAX_QUARANTINE_MS);
     const history = { crashes: (recent?.crashes ?? 0) + 1, lastMs: nowMs, backoff };
     this.histories.set(camera, history);
     return history;
@@ -98,11 +98,11 @@ export class CrashGuard {
   private probeNext(): void {
     this.probed = undefined;
     const camera = this.waiting.shift();
-    if (camera !== undefined) this.watch(camera);
+    if (camera !== undefined) this.probe(camera);
   }
 
-  /** Opens it, and lays on it a failure that follows at once. */
-  private watch(camera: string): void {
+  /** Opens the camera. A failure within `PROBE_MS` is attributed to it. */
+  private probe(camera: string): void {
     clearTimeout(this.probeTimer);
     this.probed = camera;
     this.probeTimer = setTimeout(() => this.probeNext(), PROBE_MS).unref();

@@ -3,18 +3,11 @@ import { describeProblem, type Problem, problemOf, UserError } from '../../commo
 import type { Log } from '../../common/log/log.js';
 import { monotonicMs } from '../../common/time.js';
 import type { Supervision } from '../../common/types/health.js';
-import type { VisionEvents, VisionReady } from '../protocol.js';
-import {
-  type FailedPart,
-  HEARTBEAT_MS,
-  NO_RATE_LIMITS,
-  type RateLimits,
-  type ToVision,
-  type VisionSetup,
-} from '../protocol.js';
+import type { FailedPart, RateLimits, ToVision, VisionEvents, VisionReady, VisionSetup } from '../protocol.js';
+import { HEARTBEAT_MS, NO_RATE_LIMITS } from '../protocol.js';
 import { type VisionExit, VisionProcess } from './vision-process.js';
 
-/** What a vision process is to run. */
+/** Provides the model and settings for each vision process. */
 export interface VisionSource {
   /** Called at each start. It may have to download the model. */
   setup(signal: AbortSignal): Promise<VisionSetup>;
@@ -23,37 +16,37 @@ export interface VisionSource {
 }
 
 export interface SupervisorOptions {
-  /** Under systemd. At boot the network, a disk or the GPU may be late, so only a bad config is fatal. */
+  /** True under systemd. At boot the network, a disk or the GPU may be late, so only a bad config is fatal. */
   unattended: boolean;
   log: Log;
   redact(text: string): string;
   events: VisionEvents;
-  /** The vision process has been checked, or is known to be awaited. */
+  /** Called after each check for a hang, and also while there is no process to check. */
   onChecked(supervision: Supervision): void;
-  /** The model has never loaded and another try would not help. */
+  /** The model has never loaded and a retry would not help. */
   onFatal(error: UserError): void;
 }
 
-/** A process that is to take the place of the present one, until it is ready or down. */
+/** The process that a reload has started to replace the current one, until it is ready or has failed. */
 interface Standby {
   process: VisionProcess;
   onLoaded(): void;
   end(failure?: unknown): void;
 }
 
-const FIRST_RESTART_MS = 250;
+const MIN_RESTART_MS = 250;
 const MAX_RESTART_MS = 30_000;
-const STEADY_AFTER_MS = 30_000;
+const STABLE_AFTER_MS = 30_000;
 
-/** Keeps a vision process running. After a failure a new one starts only when the last has gone, so they never pile up. */
+/** Keeps a vision process running. After a failure a new one starts only when the previous one has exited. */
 export class Supervisor {
   private process: VisionProcess | null = null;
-  private readonly backoff = new Backoff(FIRST_RESTART_MS, MAX_RESTART_MS);
-  private timer: NodeJS.Timeout | undefined;
+  private readonly backoff = new Backoff(MIN_RESTART_MS, MAX_RESTART_MS);
+  private restartTimer: NodeJS.Timeout | undefined;
   private readySinceMs: number | null = null;
   private everReady = false;
   private supervision: Supervision = { phase: 'fetching' };
-  private loop: NodeJS.Timeout | undefined;
+  private checkTimer: NodeJS.Timeout | undefined;
   /** Aborts the launches that began with earlier settings. */
   private launches = new AbortController();
   private standby: Standby | null = null;
@@ -61,7 +54,6 @@ export class Supervisor {
   private rateLimits = NO_RATE_LIMITS;
   private restarts = 0;
   private lastFailure: string | null = null;
-
   private source: VisionSource | null = null;
 
   constructor(private readonly options: SupervisorOptions) {
@@ -71,7 +63,7 @@ export class Supervisor {
 
   start(source: VisionSource): void {
     this.source = source;
-    this.loop = setInterval(() => this.check(), HEARTBEAT_MS);
+    this.checkTimer = setInterval(() => this.check(), HEARTBEAT_MS);
     this.launch(this.launches.signal);
   }
 
@@ -79,20 +71,20 @@ export class Supervisor {
     this.process?.send(message);
   }
 
-  /** They hold for every later process too. */
+  /** The limits also apply to every later process. */
   setRateLimits(limits: RateLimits): void {
     this.rateLimits = limits;
     this.send({ type: 'rate_limits', limits });
   }
 
-  /** The model must not go on as it runs now. */
+  /** Ends a model that must not keep running. Under systemd it is retried, and otherwise the daemon stops. */
   abandon(error: UserError): void {
-    if (this.options.unattended) this.process?.giveUp(error);
+    if (this.options.unattended) this.process?.fail(error);
     else this.options.onFatal(error);
   }
 
   /**
-   * Loads a model in a second process while the present one keeps working. If it does not load, this rejects and nothing
+   * Loads a model in a second process while the current one keeps working. If it does not load, this rejects and nothing
    * has changed. Otherwise `onLoaded` is called, and from then on `send` reaches the new process, which opens the
    * cameras once the old one has closed them.
    */
@@ -122,7 +114,7 @@ export class Supervisor {
   }
 
   async stop(): Promise<void> {
-    clearInterval(this.loop);
+    clearInterval(this.checkTimer);
     this.cancelLaunches();
     await Promise.all([this.process?.stop(), this.stopping]);
   }
@@ -134,7 +126,7 @@ export class Supervisor {
 
   private cancelLaunches(): void {
     this.launches.abort();
-    clearTimeout(this.timer);
+    clearTimeout(this.restartTimer);
   }
 
   private launch(signal: AbortSignal): void {
@@ -162,7 +154,7 @@ export class Supervisor {
       onDown: (exit) => this.onDown(process, exit),
       onUnkillable: (report) => {
         this.lastFailure = report;
-        // A process that a reload has replaced says nothing about the present one.
+        // A process that a reload has replaced says nothing about the current one.
         if (this.process === null || this.process === process) this.supervision = { phase: 'failing', reason: report };
         this.options.log.error(report);
       },
@@ -185,7 +177,7 @@ export class Supervisor {
   private handOver({ process, onLoaded }: Standby): void {
     this.cancelLaunches();
     this.launches = new AbortController();
-    const last = this.process;
+    const previous = this.process;
     this.process = process;
     this.readySinceMs = null;
     this.everReady = true;
@@ -194,13 +186,13 @@ export class Supervisor {
     this.setRateLimits(this.rateLimits);
     this.options.events.emit('replaced');
     onLoaded();
-    void Promise.resolve(last && this.stopProcess(last)).then(() => process.send({ type: 'take_over' }));
+    void Promise.resolve(previous && this.stopProcess(previous)).then(() => process.send({ type: 'take_over' }));
   }
 
   private stopProcess(process: VisionProcess): Promise<void> {
-    const gone = process.stop();
-    this.stopping = this.stopping.then(() => gone);
-    return gone;
+    const exited = process.stop();
+    this.stopping = this.stopping.then(() => exited);
+    return exited;
   }
 
   private retry(phase: 'no_model' | 'failing', problem: Problem, part?: FailedPart): void {
@@ -208,16 +200,21 @@ export class Supervisor {
       this.options.onFatal(UserError.from(problem));
       return;
     }
-    if (this.readySinceMs !== null && monotonicMs() - this.readySinceMs > STEADY_AFTER_MS) this.backoff.reset();
+    if (this.readySinceMs !== null && monotonicMs() - this.readySinceMs > STABLE_AFTER_MS) this.backoff.reset();
     const delayMs = this.backoff.nextDelayMs();
-    const last = this.process;
+    const previous = this.process;
     this.process = null;
-    if (last) this.restarts++;
+    if (previous) this.restarts++;
     this.lastFailure = this.options.redact(describeProblem(problem));
     this.supervision = { phase, reason: this.lastFailure };
-    this.options.log.error(`${this.lastFailure}; ${last ? 'starting another' : 'trying again'} in ${delayMs / 1000} s`);
+    this.options.log.error(
+      `${this.lastFailure}; ${previous ? 'starting another' : 'trying again'} in ${delayMs / 1000} s`,
+    );
     this.options.events.emit('down', problem, part);
     const { signal } = this.launches;
-    this.timer = setTimeout(() => void Promise.resolve(last?.exited).then(() => this.launch(signal)), delayMs);
+    this.restartTimer = setTimeout(
+      () => void Promise.resolve(previous?.exited).then(() => this.launch(signal)),
+      delayMs,
+    );
   }
 }

@@ -8,7 +8,7 @@ import { Cameras } from './cameras.js';
 import { Snapshots } from './snapshots.js';
 import { Supervisor, type SupervisorOptions } from './supervisor.js';
 
-export interface VisionClientOptions extends Pick<SupervisorOptions, 'unattended' | 'log' | 'onFatal'> {
+interface VisionClientOptions extends Pick<SupervisorOptions, 'unattended' | 'log' | 'onFatal'> {
   settings: Settings;
   bus: Bus;
   redactor: Redactor;
@@ -20,7 +20,7 @@ export class VisionClient {
   readonly supervisor: Supervisor;
   readonly cameras: Cameras;
   readonly snapshots: Snapshots;
-  /** Of the last process that loaded a model. */
+  /** The `ready` message of the last process that loaded a model. */
   ready: VisionReady | null = null;
 
   constructor(private readonly options: VisionClientOptions) {

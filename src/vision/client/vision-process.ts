@@ -1,8 +1,7 @@
 import { type ChildProcess, fork } from 'node:child_process';
 import { once } from 'node:events';
 import { createInterface } from 'node:readline';
-import type { Problem } from '../../common/errors.js';
-import { problemOf } from '../../common/errors.js';
+import { type Problem, problemOf } from '../../common/errors.js';
 import type { Log } from '../../common/log/log.js';
 import { packagePath } from '../../common/package.js';
 import {
@@ -15,16 +14,8 @@ import {
 import { USE_ONNX_FIX } from '../../models/engine-file.js';
 import { isEngineFile } from '../../models/model-file.js';
 import { JPEG_PIPE_FD, jpegReader } from '../jpeg-pipe.js';
-import type { VisionEvents } from '../protocol.js';
-import {
-  CRASH_PIPE_FD,
-  type FailedPart,
-  FRAME_LOOP_TAG,
-  type FromVision,
-  HEARTBEAT_MS,
-  type ToVision,
-  type VisionSetup,
-} from '../protocol.js';
+import type { FailedPart, FromVision, ToVision, VisionEvents, VisionSetup } from '../protocol.js';
+import { CRASH_PIPE_FD, FRAME_LOOP_TAG, HEARTBEAT_MS } from '../protocol.js';
 
 export interface VisionExit {
   problem: Problem;
@@ -32,21 +23,21 @@ export interface VisionExit {
   part?: FailedPart | undefined;
 }
 
-export interface VisionProcessOptions {
+interface VisionProcessOptions {
   setup: VisionSetup;
   log: Log;
-  /** Gets each message, under its type. */
+  /** Each message is emitted here, with its type as the event's name. */
   events: VisionEvents;
   /** Throws if the settings name a class that is not among the model's labels. */
   checkLabels?(labels: string[]): void;
-  /** Called once, as soon as the process is known to be of no more use. It may not be gone yet. */
+  /** Called once, as soon as the process has failed. It may not have exited yet. */
   onDown(exit: VisionExit): void;
-  /** It has outlived SIGKILL. By default that is logged. */
+  /** Called if the process survives SIGKILL. By default that is logged. */
   onUnkillable?(report: string): void;
 }
 
 const HANG_MS = 5000;
-/** A slow network keeps the process from answering for as long as a frame takes. */
+/** With a slow model, the process may be unresponsive for as long as a frame takes. */
 const HANG_FRAMES = 10;
 const STOP_DEADLINE_MS = 2000;
 
@@ -55,7 +46,7 @@ export class VisionProcess {
   readonly exited: Promise<void>;
   private readonly child: ChildProcess;
   private hangMs: number | null = null;
-  // Time is counted in checks, so that a stall of the daemon is not taken for a hang of the process.
+  // Time is counted in checks, so that a stall of the daemon is not mistaken for a hang of the process.
   private silentMs = 0;
   private loading: HangDetector | null = null;
   /** Aborts when the process has proved unkillable. */
@@ -98,7 +89,7 @@ export class VisionProcess {
   send(message: ToVision): void {
     if (message.type === 'start' || message.type === 'adopt')
       this.loading = new HangDetector(this.child.pid, LOAD_LIMITS);
-    // A closed channel means that the process is going, which is reported when it has gone.
+    // A closed channel means that the process is exiting, which the close event reports.
     this.child.send(message, () => {});
   }
 
@@ -109,7 +100,7 @@ export class VisionProcess {
     const deadline = setTimeout(() => this.kill(), STOP_DEADLINE_MS);
     if (!this.unkillable.signal.aborted) await Promise.race([this.exited, once(this.unkillable.signal, 'abort')]);
     clearTimeout(deadline);
-    // One that cannot be killed must not keep this process from ending.
+    // A child that cannot be killed must not keep this process from exiting.
     for (const stream of this.child.stdio) stream?.destroy();
     this.child.channel?.unref();
     this.child.unref();
@@ -126,7 +117,7 @@ export class VisionProcess {
         break;
       case 'failed':
         if (message.problem.code === 'internal') this.crashed(`failed: ${message.problem.cause}`, message.part);
-        else this.giveUp(message.problem);
+        else this.fail(message.problem);
         break;
       case 'loaded':
         this.checkLabels(message.labels);
@@ -162,14 +153,14 @@ export class VisionProcess {
     try {
       this.options.checkLabels?.(labels);
     } catch (error) {
-      this.giveUp(problemOf(error));
+      this.fail(problemOf(error));
     }
   }
 
   /** Call it every HEARTBEAT_MS. */
   check(): void {
     if (this.down) return;
-    // While it loads a model it may be unable to answer, so its progress is read from /proc.
+    // While it loads a model it may be unable to respond, so its progress is read from /proc.
     if (this.loading?.hasHungAfter(HEARTBEAT_MS)) this.crashed(`hung while loading the model${this.hangHint()}`);
     this.silentMs += HEARTBEAT_MS;
     if (this.hangMs !== null && this.silentMs > this.hangMs) this.crashed('stopped answering');
@@ -197,10 +188,10 @@ export class VisionProcess {
   }
 
   private crashed(how: string, part?: FailedPart): void {
-    this.giveUp({ code: 'internal', cause: `the vision process ${how}`, fix: null }, part);
+    this.fail({ code: 'internal', cause: `the vision process ${how}`, fix: null }, part);
   }
 
-  giveUp(problem: Problem, part?: FailedPart): void {
+  fail(problem: Problem, part?: FailedPart): void {
     if (this.down) return;
     this.down = true;
     this.kill();

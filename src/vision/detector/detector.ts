@@ -19,7 +19,7 @@ export interface EngineSource {
   reason: string;
   notes?: string[];
   precision?: string;
-  /** There is none yet, but the daemon may hand one over later. */
+  /** There is no engine yet, but the daemon may send one later. */
   pending?: boolean;
 }
 
@@ -29,27 +29,27 @@ export interface DetectorOptions {
   settings: ModelSettings;
   engine?: EngineSource;
   log: Log;
-  /** The frame loop has ended, and only a new process can be trusted with the device. */
+  /** The frame loop has failed. Only a new process can use the device safely. */
   onFailure(message: string): void;
-  /** Takes a network of no known family too, which then finds nothing. */
+  /** Also accepts a network of no known family, which then detects nothing. */
   anyNetwork?: boolean;
 }
 
-/** A model on its back end with the frame loop running, warmed up. Stopping the loop ends it. */
+/** A model that is loaded on its backend and warmed up, with its frame loop running. Stopping the loop ends it. */
 export interface Detector {
   addon: Addon;
   loop: Loop;
   backend: Backend;
   device: string;
-  /** What else decides its speed on a GPU: the version of its library, and the precision of an engine built here. */
+  /** What else affects its speed on a GPU: the library's version, and the precision of an engine built here. */
   runtime: string[];
   model: ModelInfo;
   labels: string[];
-  /** What a frame took at the end of the warm-up. */
+  /** The time of one frame at the end of the warm-up. */
   frameMs: number;
-  /** Where each camera's results go, by its id in the loop. */
+  /** The listener for each camera's results, by the camera's id in the loop. */
   listeners: Map<number, (result: NativeResult) => void>;
-  /** What the loop needs to keep other boxes. Null for a network that is no detector. */
+  /** The loop's spec for other thresholds and classes. It is null for a network that is not a detector. */
   specFor(settings: ModelSettings): DetectorSetup['spec'] | null;
   timeBare(runs: number): Promise<number[]>;
   /** Frees the network's memory, once no loop uses it. */
@@ -57,43 +57,47 @@ export interface Detector {
 }
 
 const WARM_UP_MS = 200;
-const MOST_WARM_UP_FRAMES = 30;
+const MAX_WARM_UP_FRAMES = 30;
 
-export function warmUpPicture(addon: Addon): RawImage {
+export function warmUpImage(addon: Addon): RawImage {
   return addon.testSceneImage({ width: 1920, height: 1080 }, 1);
 }
 
-function planFor(options: DetectorOptions, network: Network): DetectorSetup | null {
+function setupFor(options: DetectorOptions, network: Network): DetectorSetup | null {
   const { model, settings } = options;
   try {
-    const contract = recognise(model.file, network, network.metadata, settings.family);
-    return setUpDetector(model.file, contract, network.metadata, settings);
+    const format = recognise(model.file, network, network.metadata, settings.family);
+    return setUpDetector(model.file, format, network.metadata, settings);
   } catch (error) {
     if (options.anyNetwork && error instanceof UnsupportedModel && settings.family === 'auto') return null;
     throw error;
   }
 }
 
+export function doesNotRun(file: string, { device }: Network, error: unknown): UserError {
+  return new UserError('bad_model', `model ${file} loads but does not run on ${device}: ${messageOf(error)}`);
+}
+
 /** Runs frames through the whole loop, so that the first real one finds everything allocated, compiled and mapped. */
 async function warmUp(addon: Addon, loop: Loop, log: Log): Promise<number> {
   const note = await loop.prepare();
   if (note) log.warn(note);
-  const pictures = [warmUpPicture(addon)];
+  const images = [warmUpImage(addon)];
   const run = async (frames: number): Promise<number> => {
     const steps = [{ optimisation: 'graph', wake: 'off', frames } as const];
-    const { samples } = await loop.replayGaps(pictures, { steps, gapMs: 0, busyGap: false });
+    const { samples } = await loop.replayGaps(images, { steps, gapMs: 0, busyGap: false });
     return Math.min(...samples.map((sample) => sample.totalMs));
   };
-  return run(Math.min(MOST_WARM_UP_FRAMES, Math.ceil(WARM_UP_MS / (await run(1)))));
+  return run(Math.min(MAX_WARM_UP_FRAMES, Math.ceil(WARM_UP_MS / (await run(1)))));
 }
 
-/** An engine that somebody else built has no ONNX file to agree with, but an overflow in FP16 often shows on any picture. */
+/** A prebuilt engine has no ONNX file to be validated against, but an FP16 overflow often shows with any input. */
 function warnIfNotFinite(network: GpuNetwork, { model, log }: DetectorOptions): void {
   const outputs = network.runOnce(network.inputs.map(dummyInput));
   for (const [index, tensor] of network.outputs.entries()) {
     if (decodeTensor(tensor, outputs[index] ?? new Uint8Array()).every(Number.isFinite)) continue;
     log.warn(
-      `model ${model.file} gives values that are not finite in ${tensor.name}, so it may find nothing; ${USE_ONNX_FIX}`,
+      `model ${model.file} outputs values that are not finite in ${tensor.name}, so it may find nothing; ${USE_ONNX_FIX}`,
     );
   }
 }
@@ -112,37 +116,37 @@ export async function openDetector(options: DetectorOptions): Promise<Detector> 
   const { addon, model, settings, engine, log } = options;
   const sha256 = await hashModel(model.file);
   const { backend, reason } = chooseBackend(model.file, settings.backend);
-  // GStreamer's first start scans every plug-in. That can take long enough to pass for a hang once the model is up.
+  // GStreamer's first start scans every plug-in. That is slow, and would look like a hang once the model has loaded.
   addon.hasElement('decodebin');
   const network = await loadNetwork(options, backend);
-  const plan = planFor(options, network);
-  const detector = await startLoop(options, network, plan, sha256);
+  const setup = setupFor(options, network);
+  const detector = await startLoop(options, network, setup, sha256);
 
-  const kind = plan ? describeDetector(plan) : describeTensors(network.inputs);
+  const kind = setup ? describeDetector(setup) : describeTensors(network.inputs);
   log.info(
     `model ${model.name} (${kind}) runs on ${network.device} through ${network.backend}, because ${engine?.reason ?? reason}`,
   );
-  for (const assumed of [...(plan?.warnings ?? []), ...(engine?.notes ?? [])]) log.warn(`${model.name}: ${assumed}`);
-  const caution = network.metadata.get('steadyframe_note');
-  if (caution) log.info(`${model.name}: ${caution}`);
+  for (const warning of [...(setup?.warnings ?? []), ...(engine?.notes ?? [])]) log.warn(`${model.name}: ${warning}`);
+  const note = network.metadata.get('steadyframe_note');
+  if (note) log.info(`${model.name}: ${note}`);
   return detector;
 }
 
-/** For a network that the caller has loaded, and keeps a hand on. */
+/** Starts a detector on a network that the caller has already loaded. */
 export function startDetector(options: DetectorOptions, network: Network): Promise<Detector> {
-  return startLoop(options, network, planFor(options, network), '');
+  return startLoop(options, network, setupFor(options, network), '');
 }
 
 async function startLoop(
   options: DetectorOptions,
   network: Network,
-  plan: DetectorSetup | null,
+  setup: DetectorSetup | null,
   sha256: string,
 ): Promise<Detector> {
   const { addon, model, log } = options;
   const listeners: Detector['listeners'] = new Map();
   const loop = network.createLoop({
-    spec: plan?.spec ?? null,
+    spec: setup?.spec ?? null,
     onFailure: options.onFailure,
     onResults() {
       for (const result of loop.drain()) listeners.get(result.camera)?.(result);
@@ -150,10 +154,7 @@ async function startLoop(
   });
   const frameMs = await warmUp(addon, loop, log).catch((error) => {
     loop.stop();
-    throw new UserError(
-      'bad_model',
-      `model ${model.file} loads but does not run on ${network.device}: ${messageOf(error)}`,
-    );
+    throw doesNotRun(model.file, network, error);
   });
 
   return {
@@ -165,13 +166,13 @@ async function startLoop(
     model: {
       name: model.name,
       sha256,
-      family: plan?.format.family.name ?? null,
-      input_size: plan?.inputSize ?? null,
+      family: setup?.format.family.name ?? null,
+      input_size: setup?.inputSize ?? null,
     },
-    labels: plan?.labelOfId ?? [],
+    labels: setup?.labelOfId ?? [],
     frameMs,
     listeners,
-    specFor: (settings) => plan && { ...plan.spec, ...filterSpec(settings, plan.format.family, plan.labelOfId) },
+    specFor: (settings) => setup && { ...setup.spec, ...filterSpec(settings, setup.format.family, setup.labelOfId) },
     timeBare: (runs) => network.timeBare(loop, runs),
     release: async () => network.release?.(),
   };

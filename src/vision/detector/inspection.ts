@@ -1,4 +1,4 @@
-import { messageOf, UserError } from '../../common/errors.js';
+import { UserError } from '../../common/errors.js';
 import type { Size } from '../../common/geometry.js';
 import { type DetectorSetup, setUpDetector } from '../../models/detector-spec.js';
 import { resolveShape, sizeInMetadata } from '../../models/inputs.js';
@@ -11,23 +11,24 @@ import type { Addon } from '../addon.js';
 import { loadOnGpu } from '../networks/gpu.js';
 import type { Network } from '../networks/network.js';
 import { loadOnCpu } from '../networks/onnxruntime.js';
+import { doesNotRun } from './detector.js';
 
-/** All that was learnt of a model before the first problem, if there was one. */
+/** What is known about a model. If there is a `problem`, the fields after that point are empty. */
 export interface Inspection extends OnnxSummary {
   sha256: string | null;
   plan: DetectorSetup | null;
-  /** What it ran on once, with the plan. */
+  /** The device on which it was run once. */
   ranOn: string | null;
   problem: UserError | null;
 }
 
-/** Some misreadings show only in the values, which the warm-up checks. */
+/** Some wrongly recognised formats show only in the output values, which the warm-up checks. */
 async function runOnce(file: string, network: Network, { spec }: DetectorSetup): Promise<void> {
   const loop = network.createLoop({ spec, onResults() {}, onFailure() {} });
   try {
     await loop.prepare();
   } catch (error) {
-    throw new UserError('bad_model', `model ${file} loads but does not run on ${network.device}: ${messageOf(error)}`);
+    throw doesNotRun(file, network, error);
   } finally {
     loop.stop();
   }
@@ -46,7 +47,7 @@ async function examine(addon: Addon, file: string, settings: ModelSettings, foun
   const size = parseSize(settings.input_size);
   if (backend === 'onnxruntime') Object.assign(found, await readOnnxFile(file));
 
-  // Only an engine can run TensorRT's plug-ins, and building one takes minutes, so the file's own word has to do.
+  // Only an engine can run TensorRT's plug-ins, and building one takes minutes, so the declared shapes are used.
   const network = found.metadata.has('graph.plugin')
     ? null
     : await (backend === 'onnxruntime' ? loadOnCpu(addon, file, size, 1) : loadOnGpu(addon, backend, file, size));

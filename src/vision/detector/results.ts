@@ -5,21 +5,21 @@ import type { NativeResult } from '../addon.js';
 const VALUES_PER_BOX = 6;
 const SCORE_AT = 4;
 /** Weak boxes cost the tracker time, so it gets as many as there are strong ones, or this many if that is more. */
-const WEAK_BOX_ALLOWANCE = 100;
+const MIN_WEAK_BOX_LIMIT = 100;
 
 /**
- * Parts the boxes of a detector that ran with a lower threshold. They come best first, and a box is only ever
- * suppressed or crowded out by a better one, so the first part is just what a detector with `minScore` finds.
+ * Splits the boxes of a detector that ran with a lower threshold. They are sorted by score, and only a better box can
+ * suppress or displace another, so the first part is exactly what a detector with `minScore` would find.
  */
 export function splitAtScore(boxes: Float32Array, minScore: number): [strong: Float32Array, weak: Float32Array] {
   // The addon compares in single precision, before any rounding.
   const threshold = Math.fround(minScore);
   let end = 0;
   while ((boxes[end + SCORE_AT] ?? 0) > threshold) end += VALUES_PER_BOX;
-  return [boxes.subarray(0, end), boxes.subarray(end, end + Math.max(end, WEAK_BOX_ALLOWANCE * VALUES_PER_BOX))];
+  return [boxes.subarray(0, end), boxes.subarray(end, end + Math.max(end, MIN_WEAK_BOX_LIMIT * VALUES_PER_BOX))];
 }
 
-/** Whether a limit, ours or the network's own, has cost the frame a box above `minScore`. */
+/** Whether a limit, ours or the network's own, has removed a box above `minScore`. */
 export function isCapped({ cutoffScore }: NativeResult, minScore: number): boolean {
   return cutoffScore > Math.fround(minScore);
 }

@@ -4,27 +4,26 @@ import { join } from 'node:path';
 import { messageOf } from '../../common/errors.js';
 import type { Log } from '../../common/log/log.js';
 import { VERSION } from '../../common/package.js';
-import type { WakeChoice } from '../../common/types/model.js';
-import { WAKE_MODES } from '../../common/types/model.js';
+import { WAKE_MODES, type WakeChoice } from '../../common/types/model.js';
 import type { Detector } from './detector.js';
 import { measureWake } from './wake-choice.js';
 
-type Remembered = Pick<WakeChoice, 'mode' | 'measured_ms'> & { setup: string };
+type CacheEntry = Pick<WakeChoice, 'mode' | 'measured_ms'> & { setup: string };
 
 const FORMAT = 1;
-const MOST_ENTRIES = 32;
+const MAX_ENTRIES = 32;
 
 /** The file is a cache: whatever cannot be read is measured again. */
-function read(file: string): Remembered[] {
+function read(file: string): CacheEntry[] {
   try {
     const { format, choices } = JSON.parse(readFileSync(file, 'utf8'));
-    return format === FORMAT ? choices.filter((choice: Remembered) => WAKE_MODES.includes(choice.mode)) : [];
+    return format === FORMAT ? choices.filter((choice: CacheEntry) => WAKE_MODES.includes(choice.mode)) : [];
   } catch {
     return [];
   }
 }
 
-/** The wake-up that helps on this device with this model. It is measured once for each set-up. */
+/** The best wake-up mode for this device and model. It is measured once for each combination. */
 export async function cachedWakeChoice(detector: Detector, stateDir: string, log: Log): Promise<WakeChoice> {
   const { model, backend, device } = detector;
   const setup = [VERSION, release(), device, backend, model.sha256, model.input_size].join(' ');
@@ -36,15 +35,15 @@ export async function cachedWakeChoice(detector: Detector, stateDir: string, log
   log.info('measuring which wake-up helps on this device; this takes a few seconds');
   const { choice, disturbed } = await measureWake(detector);
   if (disturbed) {
-    log.info('the machine was busy meanwhile, so the wake-up will be measured again at the next start');
+    log.info('the machine was busy during the measurement, so the wake-up will be measured again at the next start');
     return choice;
   }
   choices.push({ setup, mode: choice.mode, measured_ms: choice.measured_ms });
   try {
     mkdirSync(stateDir, { recursive: true });
-    const draft = `${file}.${process.pid}`;
-    writeFileSync(draft, `${JSON.stringify({ format: FORMAT, choices: choices.slice(-MOST_ENTRIES) }, null, 2)}\n`);
-    renameSync(draft, file);
+    const temporary = `${file}.${process.pid}`;
+    writeFileSync(temporary, `${JSON.stringify({ format: FORMAT, choices: choices.slice(-MAX_ENTRIES) }, null, 2)}\n`);
+    renameSync(temporary, file);
   } catch (error) {
     log.warn(`the choice of wake-up cannot be saved (${messageOf(error)}); make state_dir writable`);
   }

@@ -1,4 +1,4 @@
-import { BACKGROUND, blankRaster, CUT_SHORT, type Raster } from './raster.js';
+import { BACKGROUND, blankRaster, type Raster, TRUNCATED } from './raster.js';
 
 // Windows and OS/2 bitmaps, which sharp does not read.
 
@@ -7,7 +7,7 @@ const CORE_HEADER_BYTES = 12;
 const HEADER_SIZES = [CORE_HEADER_BYTES, 40, 52, 56, 64, 108, 124];
 const MASKS_AT = 54;
 const COMPRESSION = { none: 0, rle8: 1, rle4: 2, masks: 3, alphaMasks: 6 };
-/** The bits a pixel that each compression allows. */
+/** The bit depths that each compression allows. */
 const DEPTHS: Record<number, number[]> = {
   [COMPRESSION.none]: [1, 2, 4, 8, 16, 24, 32],
   [COMPRESSION.rle8]: [8],
@@ -27,7 +27,7 @@ export function isBmp(bytes: Buffer): boolean {
 function readHeader(bytes: Buffer) {
   const [pixelsAt, headerBytes] = [bytes.readUInt32LE(10), bytes.readUInt32LE(14)];
   const paletteAt = FILE_HEADER_BYTES + headerBytes;
-  if (pixelsAt < paletteAt || pixelsAt >= bytes.length) throw new Error(CUT_SHORT);
+  if (pixelsAt < paletteAt || pixelsAt >= bytes.length) throw new Error(TRUNCATED);
   const isCore = headerBytes === CORE_HEADER_BYTES;
   const height = isCore ? bytes.readUInt16LE(20) : bytes.readInt32LE(22);
   return {
@@ -43,7 +43,7 @@ function readHeader(bytes: Buffer) {
   };
 }
 
-/** Of red, green, blue and alpha. */
+/** The bit masks of red, green, blue and alpha. */
 function masksOf(bytes: Buffer, { compression, depth, headerBytes }: Header): number[] {
   if (compression !== COMPRESSION.masks && compression !== COMPRESSION.alphaMasks) {
     return depth === 16 ? [0x7c00, 0x3e0, 0x1f, 0] : [0xff0000, 0xff00, 0xff, 0];
@@ -59,14 +59,11 @@ function indexAt(bytes: Buffer, start: number, x: number, depth: number): number
 function readRows({ width, height, depth, pixels }: Header, put: PutPixel): void {
   const stride = 4 * Math.ceil((width * depth) / 32);
   // Some writers leave out the last row's padding.
-  if (pixels.length < stride * (height - 1) + Math.ceil((width * depth) / 8)) throw new Error(CUT_SHORT);
+  if (pixels.length < stride * (height - 1) + Math.ceil((width * depth) / 8)) throw new Error(TRUNCATED);
   for (let row = 0, start = 0; row < height; row++, start += stride) {
     for (let x = 0; x < width; x++) {
-      put(
-        x,
-        row,
-        depth <= 8 ? indexAt(pixels, start, x, depth) : pixels.readUIntLE(start + (x * depth) / 8, depth / 8),
-      );
+      if (depth <= 8) put(x, row, indexAt(pixels, start, x, depth));
+      else put(x, row, pixels.readUIntLE(start + (x * depth) / 8, depth / 8));
     }
   }
 }
@@ -76,7 +73,7 @@ function readRuns({ width, height, depth, pixels }: Header, put: PutPixel): void
   let [at, x, row] = [0, 0, 0];
   const take = (length: number): number => {
     at += length;
-    if (at > pixels.length) throw new Error(CUT_SHORT);
+    if (at > pixels.length) throw new Error(TRUNCATED);
     return at - length;
   };
   // ImageMagick encodes the padding of each row too.
@@ -103,7 +100,7 @@ function readRuns({ width, height, depth, pixels }: Header, put: PutPixel): void
   }
 }
 
-/** Many writers declare an alpha channel and leave it at zero, so one that hides everything is ignored. */
+/** Many writers declare an alpha channel and leave it at zero, so one that is zero everywhere is ignored. */
 function flatten(data: Buffer): void {
   const isUsed = data.some((value, index) => index % 4 === 3 && value > 0);
   for (let at = 0; at < data.length; at += 4) {

@@ -1,4 +1,4 @@
-import { blankRaster, CUT_SHORT, type Raster } from './raster.js';
+import { blankRaster, type Raster, TRUNCATED } from './raster.js';
 
 // PPM and PGM, in text or binary and of any depth, which sharp does not read.
 
@@ -24,7 +24,7 @@ export function decodeNetpbm(bytes: Buffer): Raster {
       if (digit < 0 || digit > 9) break;
       value = 10 * value + digit;
     }
-    if (at === start) throw new Error(at === bytes.length ? CUT_SHORT : `byte ${at} should start a number`);
+    if (at === start) throw new Error(at === bytes.length ? TRUNCATED : `byte ${at} should start a number`);
     return value;
   };
 
@@ -38,9 +38,9 @@ export function decodeNetpbm(bytes: Buffer): Raster {
   if (magic === 'P5' || magic === 'P6') {
     const sampleBytes = white > 255 ? 2 : 1;
     const length = raster.width * raster.height * channels * sampleBytes;
-    // One blank ends the header. Where it is a Windows line end, only the file's length tells that from a first sample.
+    // One whitespace byte ends the header. Only the file's length can tell a CR LF from a CR and a first sample of 10.
     at += bytes[at] === RETURN && bytes[at + 1] === LINE_FEED && bytes.length - at - 2 === length ? 2 : 1;
-    if (bytes.length - at < length) throw new Error(CUT_SHORT);
+    if (bytes.length - at < length) throw new Error(TRUNCATED);
     nextSample = () => {
       at += sampleBytes;
       return bytes.readUIntBE(at - sampleBytes, sampleBytes);

@@ -1,5 +1,4 @@
-import type { Size } from '../../common/geometry.js';
-import { inPixels, lengthOf, type Point } from '../../common/geometry.js';
+import { inPixels, lengthOf, type Point, type Size } from '../../common/geometry.js';
 import { escapeMarkup } from '../../common/text.js';
 import type { Detection, DetectionsBody } from '../../common/types/detections.js';
 import type { CameraSettings, ShapeKind } from '../../config/settings.js';
@@ -8,7 +7,7 @@ const COLOURS = ['#ff5252', '#40e070', '#40b0ff', '#ffd740', '#ea80fc', '#18ffff
 const ZONE_COLOUR = '#ffffff';
 const LINE_COLOUR = '#ff40ff';
 const MASK_COLOUR = '#9e9e9e';
-/** An average letter's width in the font, as a share of its size. */
+/** An average letter's width in the font, as a fraction of its size. */
 const LETTER_WIDTH = 0.62;
 
 type Boxes = Pick<DetectionsBody, 'width' | 'height'> & { detections: (Detection & { track?: number | null })[] };
@@ -18,7 +17,7 @@ interface Canvas extends Size {
   fontSize: number;
 }
 
-/** Stands on the point, as far as the picture's edges allow. */
+/** Draws the caption above the point, or below it at the top edge, and keeps it within the image's width. */
 function drawCaption(text: string, [left, bottom]: Point, colour: string, canvas: Canvas): string {
   const { fontSize } = canvas;
   const width = (text.length + 0.5) * LETTER_WIDTH * fontSize;
@@ -44,7 +43,7 @@ function drawBoxes({ width, height, detections }: Boxes, canvas: Canvas): string
   });
 }
 
-/** Points from the middle of the line the way that counts as `in`. */
+/** Draws an arrow from the middle of the line in the direction that counts as `in`. */
 function drawArrow([from, to]: Point[], { fontSize }: Canvas): string {
   if (!from || !to) return '';
   const step = (0.6 * fontSize) / lengthOf([from, to]);
@@ -72,7 +71,7 @@ function drawShapes({ zones, lines, masks }: Shapes, canvas: Canvas): string[] {
   ];
 }
 
-/** The SVG that goes over a picture of this size, which may be smaller than the frame that the boxes are from. */
+/** The SVG that is drawn over an image of this size, which may be smaller than the frame that the boxes are from. */
 export function overlay({ width, height }: Size, boxes: Boxes | null, shapes?: Shapes): string {
   const fontSize = Math.max(11, Math.round(Math.max(width, height) / 60));
   const canvas = { width, height, fontSize };

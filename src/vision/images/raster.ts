@@ -7,20 +7,20 @@ export interface Raster extends Size {
   data: Buffer;
 }
 
-/** What is transparent is shown on this level of grey, as a browser shows it. */
+/** Transparent pixels are blended with this grey level, as in a browser. */
 export const BACKGROUND = 255;
 
-export const CUT_SHORT = 'the file ends too soon';
+export const TRUNCATED = 'the file is truncated';
 
-/** A small file can describe gigabytes of pixels, so this comes before any are decoded. */
+export function imageError(cause: string, fix: string): UserError {
+  return new UserError('bad_source', cause, fix);
+}
+
+/** A small file can describe gigabytes of pixels, so the size is checked before any are decoded. */
 export function checkSize({ width, height }: Size): void {
   if (!(width > 0 && height > 0)) throw new Error(`its size is given as ${width}x${height}`);
   if (width <= MAX_FRAME_SIDE && height <= MAX_FRAME_SIDE) return;
-  throw new UserError(
-    'bad_source',
-    `it is ${width}x${height}, above the limit of ${MAX_FRAME_SIDE} pixels a side`,
-    `scale it down`,
-  );
+  throw imageError(`it is ${width}x${height}, above the limit of ${MAX_FRAME_SIDE} pixels a side`, 'scale it down');
 }
 
 export function blankRaster(size: Size): Raster {

@@ -17,9 +17,6 @@ export function isBuilt(backend: GpuBackend): boolean {
 }
 
 export function notBuilt(backend: GpuBackend): UserError {
-  return new UserError(
-    'bad_model',
-    `the ${backend} back end is not built`,
-    `install CUDA and ${LIBRARY_OF[backend]} and run ${BUILD_COMMAND}, ` + 'or use an .onnx model on the CPU',
-  );
+  const fix = `install CUDA and ${LIBRARY_OF[backend]} and run ${BUILD_COMMAND}, or use an .onnx model on the CPU`;
+  return new UserError('bad_model', `the ${backend} backend is not built`, fix);
 }

@@ -4,25 +4,22 @@ import { explainRefusal, readEngineFile, USE_ONNX_FIX } from '../../models/engin
 import { readOnnxFile } from '../../models/onnx-metadata.js';
 import type { Addon, GpuIdentity } from '../addon.js';
 import { type GpuBackend, gpuModulePath, isBuilt, LIBRARY_OF, notBuilt } from './gpu-modules.js';
-import type { Network } from './network.js';
+import { modelError, type Network } from './network.js';
 
 export interface GpuNetwork extends Network {
-  /** The network alone, on tensors in the order described. Only before the loop is created. */
+  /** Runs only the network, on tensors in the order of `inputs`. It must be called before the loop is created. */
   runOnce(inputs: Uint8Array[]): Uint8Array[];
 }
 
 export async function identifyGpu(addon: Addon, backend: GpuBackend): Promise<GpuIdentity> {
   if (!isBuilt(backend)) throw notBuilt(backend);
   return addon.identifyGpu(gpuModulePath(backend)).catch((error) => {
-    throw new UserError(
-      'bad_model',
-      `the ${backend} back end cannot start (${firstLine(error)})`,
-      `check the NVIDIA driver and ${LIBRARY_OF[backend]}, ` + 'and after an upgrade of either run install.sh again',
-    );
+    const fix = `check the NVIDIA driver and ${LIBRARY_OF[backend]}, and after an upgrade of either run install.sh again`;
+    throw new UserError('bad_model', `the ${backend} backend cannot start (${firstLine(error)})`, fix);
   });
 }
 
-/** Loads off the JavaScript thread. An engine that was built here takes its metadata from `onnxFile`. */
+/** Loads on a worker thread. An engine that was built here takes its metadata from `onnxFile`. */
 export async function loadOnGpu(
   addon: Addon,
   backend: GpuBackend,
@@ -31,18 +28,14 @@ export async function loadOnGpu(
   onnxFile?: string,
 ): Promise<GpuNetwork> {
   if (backend === 'torch' && isBuilt(backend) && !inputSize) {
-    throw new UserError(
-      'bad_model',
-      `model ${file} does not state its input size`,
-      `set model.input_size or --input-size, as 640x640`,
-    );
+    throw modelError(file, 'does not state its input size', 'set model.input_size or --input-size, as 640x640');
   }
   const gpu = await identifyGpu(addon, backend);
   const engine = backend === 'tensorrt' ? await readEngineFile(file) : null;
   const gpuModel = new addon.GpuModel();
   await gpuModel.load(gpuModulePath(backend), { file, offset: engine?.offset ?? 0, inputSize }).catch((error) => {
     const refusal = explainRefusal(firstLine(error), engine?.version ?? null, gpu.name, gpu.libraryVersion);
-    throw new UserError('bad_model', `model ${file} ${refusal}`);
+    throw modelError(file, `${refusal}`);
   });
   return {
     ...gpuModel.describe(),
@@ -54,11 +47,7 @@ export async function loadOnGpu(
       try {
         return gpuModel.runOnce(inputs);
       } catch (error) {
-        throw new UserError(
-          'bad_model',
-          `model ${file} loads but does not run on ${gpu.name} (${firstLine(error)})`,
-          USE_ONNX_FIX,
-        );
+        throw modelError(file, `loads but does not run on ${gpu.name} (${firstLine(error)})`, USE_ONNX_FIX);
       }
     },
     createLoop: (options) => new addon.Loop({ ...options, gpuModel }),

@@ -1,17 +1,22 @@
+import { UserError } from '../../common/errors.js';
 import type { Backend } from '../../common/types/model.js';
 import type { NetworkInfo } from '../../models/tensors.js';
 import type { Loop, LoopOptions } from '../addon.js';
 
-/** A loaded model on its back end, before it is known to be a detector. */
+/** A loaded model on its backend, before it is known to be a detector. */
 export interface Network extends NetworkInfo {
   backend: Backend;
-  /** What it runs on, in words. */
+  /** The name of the GPU or CPU, for messages. */
   device: string;
   libraryVersion?: string;
   metadata: Map<string, string>;
   createLoop(options: Pick<LoopOptions, 'spec' | 'onResults' | 'onFailure'>): Loop;
-  /** The network alone, back to back, in milliseconds. */
+  /** Times consecutive runs of the network without pre- or post-processing, in milliseconds. */
   timeBare(loop: Loop, runs: number): Promise<number[]>;
   /** Frees its memory at once, when no loop uses it any more. */
   release?(): Promise<void>;
+}
+
+export function modelError(file: string, fault: string, fix: string | null = null): UserError {
+  return new UserError('bad_model', `model ${file} ${fault}`, fix);
 }

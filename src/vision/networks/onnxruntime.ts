@@ -1,7 +1,7 @@
 import { availableParallelism } from 'node:os';
 import { isDeepStrictEqual } from 'node:util';
 import type { Tensor } from 'onnxruntime-node';
-import { firstLine, messageOf, UserError } from '../../common/errors.js';
+import { firstLine, messageOf } from '../../common/errors.js';
 import type { Size } from '../../common/geometry.js';
 import { excerpt } from '../../common/text.js';
 import { monotonicMs } from '../../common/time.js';
@@ -11,11 +11,11 @@ import type { ModelSettings } from '../../models/settings.js';
 import { ARRAY_OF_TYPE } from '../../models/tensor-values.js';
 import { elementCount, type TensorInfo } from '../../models/tensors.js';
 import type { Addon } from '../addon.js';
-import type { Network } from './network.js';
+import { modelError, type Network } from './network.js';
 import { copyPadded, paddedShape } from './padded-outputs.js';
 
-export interface CpuBackedNetwork extends Network {
-  /** The tensors themselves, which hold what the last run took and gave. */
+interface CpuBackedNetwork extends Network {
+  /** The tensors' memory, which holds the inputs and outputs of the last run. */
   memory: Record<'inputs' | 'outputs', Uint8Array[]>;
 }
 
@@ -28,29 +28,17 @@ function automaticThreads(): number {
 
 const MAX_TENSOR_ELEMENTS = 2 ** 28;
 
-/** The input as it will be fed. */
+/** The input with its dynamic dimensions resolved. Throws if it cannot be used. */
 export function fixedInput(file: string, input: TensorInfo, size: Size | null): TensorInfo {
   const fixed = { ...input, shape: resolveShape(input.shape, size) };
   if (!(input.type in ARRAY_OF_TYPE)) {
-    throw new UserError(
-      'bad_model',
-      `model ${file} has an input of an unsupported type, ${excerpt(input.name)}`,
-      `export it with float32`,
-    );
+    throw modelError(file, `has an input of an unsupported type, ${excerpt(input.name)}`, 'export it with float32');
   }
   if (fixed.shape.includes(-1)) {
-    throw new UserError(
-      'bad_model',
-      `model ${file} leaves the size of ${excerpt(input.name)} open`,
-      `set model.input_size, as 640x640`,
-    );
+    throw modelError(file, `leaves the size of ${excerpt(input.name)} open`, 'set model.input_size, as 640x640');
   }
   if (elementCount(fixed) <= MAX_TENSOR_ELEMENTS) return fixed;
-  throw new UserError(
-    'bad_model',
-    `model ${file} has a vast input, ${excerpt(input.name)}`,
-    `export it with a smaller size`,
-  );
+  throw modelError(file, `has an oversized input, ${excerpt(input.name)}`, 'export it with a smaller size');
 }
 
 function bytesOf(tensor: Tensor | undefined): Uint8Array {
@@ -68,28 +56,24 @@ export async function loadOnCpu(
   const { metadata } = declared;
   const plugIn = metadata.get('graph.plugin');
   if (plugIn) {
-    throw new UserError(
-      'bad_model',
-      `model ${file} uses TensorRT's ${excerpt(plugIn)}, which cannot run on a CPU`,
-      `use the tensorrt back end, or export it without NMS`,
+    throw modelError(
+      file,
+      `uses TensorRT's ${excerpt(plugIn)}, which cannot run on a CPU`,
+      'use the tensorrt backend, or export it without NMS',
     );
   }
   const inputs = declared.inputs.map((input) => fixedInput(file, input, inputSize ?? sizeInMetadata(metadata)));
 
-  // The library would otherwise report its use to its makers.
+  // The library would otherwise send usage telemetry.
   process.env.ORT_DISABLE_TELEMETRY = '1';
   // Where this exists, as in Node.js 24, the library keeps float16 in it, and its binding then reads a length of zero.
   Reflect.deleteProperty(globalThis, 'Float16Array');
   const { InferenceSession, Tensor, env } = await import('onnxruntime-node');
   env.logLevel = 'fatal';
   const threads = wantedThreads === 'auto' ? automaticThreads() : wantedThreads;
-  const refuse = (error: unknown): never => {
+  const cannotRun = (error: unknown): never => {
     const reason = firstLine(error).replace(`Load model from ${file} failed:`, '');
-    throw new UserError(
-      'bad_model',
-      `model ${file} cannot run in ONNX Runtime (${excerpt(reason, 1000)})`,
-      `copy or export it again`,
-    );
+    throw modelError(file, `cannot run in ONNX Runtime (${excerpt(reason, 1000)})`, 'copy or export it again');
   };
 
   const session = await InferenceSession.create(file, {
@@ -98,15 +82,15 @@ export async function loadOnCpu(
     logSeverityLevel: FATAL_ONLY,
     // Its workers would spin through the gap between frames, on the cores that decoding needs.
     extra: { session: { force_spinning_stop: '1' } },
-  }).catch(refuse);
+  }).catch(cannotRun);
 
   const zeroed = ({ name, type, shape }: TensorInfo): [string, Tensor] => {
     const known = type as keyof typeof ARRAY_OF_TYPE;
     return [name, new Tensor(known, new ARRAY_OF_TYPE[known](elementCount({ name, type, shape })), shape)];
   };
   const feeds = Object.fromEntries(inputs.map(zeroed));
-  // One run gives the true output shapes, and tensors for every later run to write into.
-  const first = await session.run(feeds).catch(refuse);
+  // One run provides the true output shapes, and tensors for every later run to write into.
+  const first = await session.run(feeds).catch(cannotRun);
   const sampled = Object.entries(first).map(([name, { type, dims }]) => ({ name, type, shape: [...dims] }));
   const declaredShape = (name: string): number[] => declared.outputs.find((each) => each.name === name)?.shape ?? [];
   const padded = sampled.map((each) => ({ ...each, shape: paddedShape(declaredShape(each.name), each) }));

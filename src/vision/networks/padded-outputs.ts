@@ -1,10 +1,10 @@
 import type { TensorInfo } from '../../models/tensors.js';
 
-/** Outputs whose length varies are read as this many rows. Those left over are zero, and so score nothing. */
-const MOST_ROWS = 4096;
+/** Outputs whose length varies are read as this many rows. The unused rows are zero, so their score is 0. */
+const MAX_ROWS = 4096;
 
 const COUNT_NAME = /num|count/;
-/** Of a row that holds a whole detection. */
+/** The possible lengths of a row that holds one detection. */
 const ROW_LENGTHS = [4, 6, 7];
 
 /** `declared` is the shape in the file, and `sample` comes from one run, which may have found nothing or one box. */
@@ -14,12 +14,12 @@ function rowAxisOf(declared: number[], sample: number[]): number {
   return declared[0] === 1 || looksLikeBatch ? 1 : 0;
 }
 
-/** The shape that holds whatever a network with NMS inside gives for this output. */
+/** A shape that is large enough for this output of a network with built-in NMS. */
 export function paddedShape(declared: number[], { name, shape }: TensorInfo): number[] {
   const axis = rowAxisOf(declared, shape);
   const onlyBatchIsOpen = axis === 0 && (declared[1] ?? 0) > Math.max(...ROW_LENGTHS);
   const isFixed = COUNT_NAME.test(name) || (declared[axis] ?? -1) >= 0 || onlyBatchIsOpen;
-  return shape.map((side, each) => (each === axis && !isFixed ? Math.max(side, MOST_ROWS) : side));
+  return shape.map((side, each) => (each === axis && !isFixed ? Math.max(side, MAX_ROWS) : side));
 }
 
 export function copyPadded(from: Uint8Array, to: Uint8Array): void {

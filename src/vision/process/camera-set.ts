@@ -5,29 +5,29 @@ import { RecordingPosition } from '../capture/recording-position.js';
 import type { Detector } from '../detector/detector.js';
 import type { VisionCamera } from '../protocol.js';
 
-/** The cameras on one detector. Each comes and goes without a touch to the others. */
+/** The open cameras of one detector. Each can be added or removed without disturbing the others. */
 export class CameraSet {
   readonly open = new Map<string, Camera>();
   private wanted = new Map<string, VisionCamera>();
   private readonly intervalsMs = new Map<number, number>();
-  /** They outlast a camera, so that its recording goes on after a pause or a reload. */
+  /** These outlive a camera, so that its recording continues after a pause or a reload. */
   private readonly positions = new Map<string, RecordingPosition>();
   private readonly closing = new Set<Promise<void>>();
 
-  /** `create` gives a camera that has not been started. `onChanged` follows each round of opening. */
+  /** `create` returns a camera that has not been started. `onChanged` is called at the end of each `configure`. */
   constructor(
     private readonly detector: Pick<Detector, 'loop' | 'listeners'>,
     private readonly create: (name: string, settings: CameraSettings) => Camera,
     private readonly onChanged: () => void,
   ) {}
 
-  /** Nothing more is heard of a camera that is left out, or from the present pipeline of one that is reopened. */
+  /** A camera that is left out sends no more reports or results, and nor does the old pipeline of a reopened one. */
   async configure(wanted: Record<string, VisionCamera>, reopened: string[] = []): Promise<void> {
     this.wanted = new Map(Object.entries(wanted));
     for (const [name, camera] of this.open) {
       if (!this.wanted.has(name) || reopened.includes(name)) this.close(name, camera);
     }
-    // A device has to be let go before it can be opened again, under whatever name.
+    // A device must be closed before it can be opened again, even as another camera.
     while (this.closing.size > 0) await Promise.all(this.closing);
     for (const [name, settings] of this.wanted) {
       if (this.open.has(name)) continue;
@@ -39,12 +39,12 @@ export class CameraSet {
     this.onChanged();
   }
 
-  /** `heldBackMs` is what the thermal guard allows some of them. */
-  pace(heldBackMs: Map<string, number>): void {
+  /** Applies each camera's `max_fps`, or the thermal guard's interval if that is longer. */
+  setMinIntervals(thermalMs: Map<string, number>): void {
     for (const [name, { id }] of this.open) {
       const maxFps = this.wanted.get(name)?.max_fps ?? 'all';
-      const intervalMs = Math.max(heldBackMs.get(name) ?? 0, maxFps === 'all' ? 0 : 1000 / maxFps);
-      // Setting an interval upsets a camera's rhythm, even if it is the same.
+      const intervalMs = Math.max(thermalMs.get(name) ?? 0, maxFps === 'all' ? 0 : 1000 / maxFps);
+      // Setting an interval resets the camera's schedule, even if the value is unchanged.
       if (intervalMs !== this.intervalsMs.get(id)) this.detector.loop.setMinInterval(id, intervalMs);
       this.intervalsMs.set(id, intervalMs);
     }

@@ -13,20 +13,12 @@ import { Camera } from '../capture/camera.js';
 import { type Detector, type EngineSource, openDetector } from '../detector/detector.js';
 import { isCapped, splitAtScore, toBody, toDetections } from '../detector/results.js';
 import { cachedWakeChoice } from '../detector/wake-cache.js';
-import type { SnapshotResponse } from '../protocol.js';
-import {
-  CAMERA_TAGS,
-  type FailedPart,
-  type FromVision,
-  HEARTBEAT_MS,
-  NO_RATE_LIMITS,
-  type RateLimits,
-  type VisionSetup,
-} from '../protocol.js';
+import type { FailedPart, FromVision, RateLimits, SnapshotResponse, VisionSetup } from '../protocol.js';
+import { CAMERA_TAGS, HEARTBEAT_MS, NO_RATE_LIMITS } from '../protocol.js';
 import { CameraSet } from './camera-set.js';
 import { SnapshotEncoder } from './snapshot-encoder.js';
 
-export interface HostOptions {
+interface HostOptions {
   addon: Addon;
   log: Log;
   send(message: FromVision): void;
@@ -35,7 +27,7 @@ export interface HostOptions {
   fail(message: string, part: FailedPart): void;
 }
 
-/** On a GPU a frame needs only the loop's thread. On the CPU it may need any that exists before the cameras do. */
+/** On a GPU, a frame needs only the frame loop's thread. On the CPU it may need any thread that is not a camera's. */
 function detectorThreadIds({ backend }: Detector): number[] {
   const isLoop = (id: string): boolean => {
     try {
@@ -62,7 +54,7 @@ export class VisionHost {
   private setup: VisionSetup | null = null;
   private cameras: CameraSet | null = null;
   private wantedCameras: VisionSetup['cameras'] = {};
-  /** Set by a reload, in place of the model's settings in `setup`. */
+  /** The model's settings since the last reload. They override those in `setup`. */
   private filter: ModelSettings | null = null;
   private filtering = Promise.resolve();
   private wake: WakeChoice | null = null;
@@ -83,7 +75,7 @@ export class VisionHost {
     this.wantedCameras = setup.cameras;
     const { detector, wake } = await this.open(setup);
     this.setup = { ...setup, standBy: false };
-    this.announce(detector, wake);
+    this.sendReady(detector, wake);
     if (this.filter) await this.setFilter(this.filter);
 
     this.cameras = new CameraSet(
@@ -96,7 +88,7 @@ export class VisionHost {
     this.heartbeat = setInterval(() => this.sendHeartbeat(detector), HEARTBEAT_MS);
   }
 
-  /** Warms the engine up in a loop of its own while the CPU serves. The cameras' loop then takes it between two frames. */
+  /** Warms up the engine in a second loop while the CPU keeps working. The cameras' loop switches between two frames. */
   async adopt(engine: EngineSource): Promise<void> {
     const { detector: old, setup } = this;
     if (!old || !setup) return;
@@ -110,10 +102,10 @@ export class VisionHost {
     }
     await old.loop.takeDetectorOf(detector.loop);
     detector.loop.stop();
-    this.announce({ ...detector, loop: old.loop, listeners: old.listeners }, wake);
+    this.sendReady({ ...detector, loop: old.loop, listeners: old.listeners }, wake);
     this.setRateLimits(this.rateLimits);
     if (this.filter) await this.setFilter(this.filter);
-    for (const camera of this.cameras?.open.values() ?? []) camera.zeroCopy.onGpuRoleChanged();
+    for (const camera of this.cameras?.open.values() ?? []) camera.zeroCopy.onGpuStateChanged();
     await old.release();
   }
 
@@ -121,7 +113,7 @@ export class VisionHost {
     this.onTakeOver();
   }
 
-  /** While the model loads, the cameras are only noted. */
+  /** While the model loads, the list is only stored. */
   async setCameras(cameras: VisionSetup['cameras'], reopened: string[]): Promise<void> {
     for (const name of Object.keys(this.wantedCameras)) {
       if (!Object.hasOwn(cameras, name) || reopened.includes(name)) this.snapshots.cancel(name);
@@ -151,10 +143,10 @@ export class VisionHost {
     const { detector, cameras, wake } = this;
     if (!detector || !cameras || !wake) return;
     detector.loop.setWakeMode(limits.suspendWake ? 'off' : wake.mode);
-    cameras.pace(new Map(limits.minIntervalsMs));
+    cameras.setMinIntervals(new Map(limits.minIntervalsMs));
   }
 
-  /** Closes the cameras properly: an RTSP camera has few sessions, and Argus fails after a client has vanished. */
+  /** Closes the cameras cleanly, because an RTSP camera has few sessions and Argus fails after a client is killed. */
   async stop(): Promise<void> {
     clearInterval(this.heartbeat);
     await this.setCameras({}, []);
@@ -170,16 +162,10 @@ export class VisionHost {
     const { addon, log, fail } = this.options;
     const { model, modelSettings, engine } = setup;
     const onFailure = (message: string): void => fail(message, 'frame_loop');
-    const detector = await openDetector({
-      addon,
-      log,
-      model,
-      settings: withWeakBoxes(modelSettings),
-      engine,
-      onFailure,
-    });
+    const settings = withWeakBoxes(modelSettings);
+    const detector = await openDetector({ addon, log, model, settings, engine, onFailure });
     if (setup.standBy) {
-      // The wake-up is chosen afterwards, as it cannot be measured on a device that is in use.
+      // The wake-up mode is chosen afterwards, as it cannot be measured on a device that is in use.
       await new Promise<void>((resolve) => {
         this.onTakeOver = resolve;
         this.options.send({ type: 'loaded', labels: detector.labels });
@@ -192,7 +178,7 @@ export class VisionHost {
     return { detector, wake };
   }
 
-  private announce(detector: Detector, wake: WakeChoice): void {
+  private sendReady(detector: Detector, wake: WakeChoice): void {
     this.detector = detector;
     this.wake = wake;
     this.options.log.info(`wake-up: ${wake.mode}, by ${wake.chosen_by}`);
@@ -214,8 +200,8 @@ export class VisionHost {
         if (report.state !== 'streaming') this.snapshots.cancel(name);
         send({ type: 'camera', camera: name, report });
       },
-      gpuRole: () =>
-        this.detector?.backend !== 'onnxruntime' ? 'serving' : this.setup?.engine?.pending ? 'coming' : 'none',
+      gpuState: () =>
+        this.detector?.backend !== 'onnxruntime' ? 'active' : this.setup?.engine?.pending ? 'pending' : 'none',
       onZeroCopy: (status) => send({ type: 'zero_copy', camera: name, status }),
       onStuck: () => fail(`the pipeline of camera ${name} neither starts nor stops`, { camera: name }),
       blindCheck: blindCheckFor(settings, addon.FrameSampler, (blindness) =>

@@ -8,12 +8,12 @@ import { VisionHost } from './host.js';
 
 // The entry point of the vision process, which the daemon forks.
 
-/** While the daemon does not read, further results are dropped and counted. State is rare, and always sent. */
+/** Beyond this many unsent messages, results are dropped and counted. State changes are rare, and are always sent. */
 const MAX_UNSENT = 256;
 let unsent = 0;
 let resultsDropped = 0;
 
-/** A snapshot waits for the result of its frame. */
+/** A result is kept if a snapshot waits for it. */
 function isDroppable(message: FromVision): boolean {
   return message.type === 'result' ? message.snapshots.length === 0 : ['heartbeat', 'log'].includes(message.type);
 }
@@ -32,16 +32,16 @@ function send(message: FromVision, onSent?: () => void): void {
 }
 
 /** An ordinary exit runs libraries' destructors, which can hang or crash while their threads still run. */
-function end(): void {
+function exitNow(): void {
   process.kill(process.pid, 'SIGKILL');
 }
 
 function fail(error: unknown, part?: FailedPart): void {
-  send({ type: 'failed', problem: problemOf(error), part }, end);
+  send({ type: 'failed', problem: problemOf(error), part }, exitNow);
 }
 
 process.on('uncaughtException', (error) => fail(error));
-process.on('disconnect', end);
+process.on('disconnect', exitNow);
 // Ctrl-C and systemd signal every process of the service. The daemon decides the order in which they stop.
 for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => {});
 
@@ -82,7 +82,7 @@ async function handle(message: ToVision): Promise<void> {
     case 'adopt':
       return host.adopt(message.engine);
     case 'stop':
-      return host.stop().then(end, end);
+      return host.stop().then(exitNow, exitNow);
     default:
       log.error(`the vision process ignores a message of unknown type ${(message satisfies never as ToVision).type}`);
   }

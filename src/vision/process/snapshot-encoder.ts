@@ -8,7 +8,7 @@ import { jpegElements } from '../images/annotate.js';
 import { overlay } from '../images/overlay.js';
 import type { SnapshotRequest, SnapshotResponse } from '../protocol.js';
 
-export interface SnapshotEncoderOptions {
+interface SnapshotEncoderOptions {
   addon: Pick<Addon, 'encodeStill' | 'releaseStill'>;
   /** Asks the frame loop to keep one of this camera's next frames. */
   keepNextFrame(camera: string): void;
@@ -16,19 +16,21 @@ export interface SnapshotEncoderOptions {
   respond(response: SnapshotResponse, jpeg: Buffer): void;
 }
 
-export interface KeptFrame extends Size {
+interface KeptFrame extends Size {
   still: Still;
   inferred: boolean;
 }
 
 const JPEG_QUALITY = 80;
+/** Raw frames are large, so only this many cameras may have one kept at a time. */
+export const MAX_KEPT_FRAMES = 8;
 
 function scaledDown({ width, height }: Size, maxWidth: number): Size {
   const scaled = Math.max(1, Math.min(width, maxWidth));
   return { width: scaled, height: Math.max(1, Math.round((height * scaled) / width)) };
 }
 
-/** Serves snapshot requests. It keeps one frame of a camera at a time, for all the requests that came before it. */
+/** Serves snapshot requests. One frame of a camera is kept at a time, and serves all the requests that came before it. */
 export class SnapshotEncoder {
   private waiting: SnapshotRequest[] = [];
   private readonly busyCameras = new Set<string>();
@@ -39,12 +41,12 @@ export class SnapshotEncoder {
   request(request: SnapshotRequest): void {
     // The daemon repeats a request that has waited too long.
     this.waiting = [...this.waiting.filter(({ id }) => id !== request.id), request];
-    if (!this.busyCameras.has(request.camera)) this.options.keepNextFrame(request.camera);
+    if (this.hasRoomFor(request.camera)) this.options.keepNextFrame(request.camera);
   }
 
-  /** Returns the ids of the requests that this frame will answer. */
+  /** Returns the ids of the requests that this frame serves. */
   onFrame(camera: string, frame: KeptFrame): number[] {
-    const requests = this.busyCameras.has(camera) ? [] : this.take(camera);
+    const requests = this.hasRoomFor(camera) ? this.take(camera) : [];
     if (requests.length > 0) void this.encodeAll(camera, frame, requests);
     else this.options.addon.releaseStill(frame.still);
     return requests.map(({ id }) => id);
@@ -61,6 +63,10 @@ export class SnapshotEncoder {
     for (const [id, awaited] of this.awaitedTracks) if (awaited.camera === camera) this.onTracks(id, null);
   }
 
+  private hasRoomFor(camera: string): boolean {
+    return !this.busyCameras.has(camera) && this.busyCameras.size < MAX_KEPT_FRAMES;
+  }
+
   private take(camera: string): SnapshotRequest[] {
     const taken = this.waiting.filter((request) => request.camera === camera);
     this.waiting = this.waiting.filter((request) => request.camera !== camera);
@@ -72,20 +78,26 @@ export class SnapshotEncoder {
     const tracks = requests.map(({ id, annotated }) =>
       annotated && frame.inferred
         ? new Promise<TrackedBody | null>((resolve) => this.awaitedTracks.set(id, { camera, resolve }))
-        : null,
+        : undefined,
     );
-    for (const [index, request] of requests.entries()) await this.encode(request, frame, (await tracks[index]) ?? null);
+    for (const [index, request] of requests.entries()) {
+      const body = await tracks[index];
+      // A cancelled request gets no response, as a JPEG without its boxes could still reach the caller.
+      if (body !== null) await this.encode(request, frame, body ?? null);
+    }
     this.options.addon.releaseStill(frame.still);
     this.busyCameras.delete(camera);
-    if (this.waiting.some((request) => request.camera === camera)) this.options.keepNextFrame(camera);
+    for (const next of new Set(this.waiting.map((request) => request.camera))) {
+      if (this.hasRoomFor(next)) this.options.keepNextFrame(next);
+    }
   }
 
   private async encode(request: SnapshotRequest, frame: KeptFrame, body: TrackedBody | null): Promise<void> {
     const { addon, settingsOf, respond } = this.options;
     const { id, camera, annotated, maxWidth } = request;
     const size = scaledDown(frame, maxWidth);
-    const elements = jpegElements(annotated ? overlay(size, body, settingsOf(camera)) : null, JPEG_QUALITY);
     try {
+      const elements = jpegElements(annotated ? overlay(size, body, settingsOf(camera)) : null, JPEG_QUALITY);
       const jpeg = await promisify(addon.encodeStill)(frame.still, size, elements);
       respond({ id, ...size, inferred: frame.inferred }, jpeg);
     } catch (error) {
