@@ -154,8 +154,8 @@ for (const [respond, error] of [
   [(response) => response.writeHead(404).end(), /no stream at this path/],
   [(response) => response.writeHead(500).end(), /HTTP status 500/],
   [(response, { url }) => response.writeHead(302, { Location: url }).end(), /redirects too often/],
-  [sending('text/html', '<html>'), /gives text\/html, and no whole JPEG/],
-  [sending('video/mp4', jpeg), /gives video\/mp4/],
+  [sending('text/html', '<html>'), /sends text\/html, and no complete JPEG/],
+  [sending('video/mp4', jpeg), /sends video\/mp4/],
   [sending('image/jpeg', huge), /12288x12288, above the limit/],
   [sending('image/jpeg', endless), /above the limit of 32 MB/],
 ]) {
