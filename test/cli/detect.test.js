@@ -168,14 +168,14 @@ t.test('each bad file gets one line, and the other files still get their results
   await gstLaunch('audiotestsrc num-buffers=5 ! wavenc ! filesink', [`location=${path('sound.wav')}`]);
   const vast = readFileSync(photo);
   vast.writeUInt32BE(0xea60ea60, vast.indexOf(Buffer.from('ffc00011', 'hex')) + 5);
-  const unreadable = /cannot be read as a picture( or a video)? \(.+\); check that the file is whole$/;
+  const unreadable = /cannot be read as an image( or a video)? \(.+\); check that the file is whole$/;
   const short = /the video stops at \d\d% of its stated length; check that the file is whole$/;
   const faults = new Map([
     [path('absent.jpg'), /there is no such file/],
     [path('folder.jpg'), /is a directory/],
-    [path('sound.wav'), /holds no picture or video/],
+    [path('sound.wav'), /holds no image or video/],
     [save('empty.jpg'), unreadable],
-    [save('words.jpg', Buffer.from('<html>Not found</html>')), /holds no picture in a known format/],
+    [save('words.jpg', Buffer.from('<html>Not found</html>')), /holds no image in a known format/],
     [save('vast.jpg', vast), /60000x60000, above the limit of 8192/],
     [cut(photo), unreadable],
     [cut(await picture('whole.png', SIZE, 'pngenc')), unreadable],
