@@ -11,8 +11,8 @@ import { MAX_ZONES_OR_LINES } from '../../dist/config/schema.js';
 import { MAX_CAMERAS, MAX_FRAME_SIDE } from '../../dist/config/settings.js';
 import { MAX_NAME_LENGTH } from '../../dist/config/topic-names.js';
 import { MAX_VALUES } from '../../dist/config/yaml-tree.js';
+import { KEYS, REFERENCE_FILE, withCurrentTables } from '../../scripts/write-config-reference.js';
 import { configFiles } from './config-files.js';
-import { KEYS, REFERENCE_FILE, withCurrentTables } from './reference.js';
 
 const SHIPPED_FILE = packagePath('config/steadyframe.yaml');
 const reference = readFileSync(REFERENCE_FILE, 'utf8');
@@ -32,7 +32,7 @@ t.test('the shipped file shows every key', async (t) => {
 });
 
 t.test('the reference covers every key as the schema has it', async (t) => {
-  t.equal(reference, withCurrentTables(reference), 'if not, run node test/config/reference.js');
+  t.equal(reference, withCurrentTables(reference), 'if not, run node scripts/write-config-reference.js');
   t.equal(reference.match(/^\| `[\w.]+` \| (?:`|none|required)/gm).length, KEYS.length);
 });
 

@@ -1,9 +1,9 @@
-// Writes the key tables of docs/configuration.md from the schema. After changing it: node test/config/reference.js
+// Writes the key tables of docs/configuration.md from the schema. Run it after a build that changed the schema.
 import { readFileSync, writeFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
-import { packagePath } from '../../dist/common/package.js';
-import { allFields } from '../../dist/config/fields.js';
-import { SCHEMA } from '../../dist/config/schema.js';
+import { packagePath } from '../dist/common/package.js';
+import { allFields } from '../dist/config/fields.js';
+import { SCHEMA } from '../dist/config/schema.js';
 
 export const REFERENCE_FILE = packagePath('docs/configuration.md');
 
@@ -20,7 +20,7 @@ function describeDefault(value) {
 }
 
 const ON_RELOAD = {
-  nothing: 'at once',
+  nothing: 'live',
   camera: 'camera',
   vision: 'model',
   connection: 'broker',
@@ -37,11 +37,7 @@ function table(sections) {
   const rows = KEYS.filter(({ path }) => sections.includes(tableOf(path))).map(({ path, field, restarts }) =>
     row(isOneSection ? path.at(-1) : path.join('.').replaceAll('<name>', 'NAME'), field, restarts),
   );
-  return [
-    '| Key | Default | Takes | Meaning | [Reload](operating.md#reloading) |',
-    '|---|---|---|---|---|',
-    ...rows,
-  ].join('\n');
+  return ['| Key | Default | Values | Meaning | Reload |', '|---|---|---|---|---|', ...rows].join('\n');
 }
 
 export function withCurrentTables(markdown) {
