@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Checks the CUDA path on a real GPU, through the torch backend. Run ./install.sh build first.
-# It needs PyTorch for CUDA, mosquitto and mosquitto_sub. docs/hardware.md says what DATA holds.
+# It needs PyTorch for CUDA, mosquitto and mosquitto_sub. docs/testing.md says what DATA holds.
 set -euo pipefail
 if (($# != 2)); then
   echo "usage: bench/gpu-check.sh DATA VIDEO" >&2
