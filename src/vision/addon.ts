@@ -22,7 +22,7 @@ export interface PipelineSpec {
   elements: ElementSpec[];
   /** Properties for elements that decodebin creates, by factory. */
   tuning: Record<string, Record<string, string>>;
-  /** Factories that decodebin must pass over. */
+  /** Factories that decodebin must not use. */
   avoid: string[];
 }
 
@@ -31,14 +31,14 @@ export interface CaptureSpec {
   rotateDeg: number;
   firstFrameTimeoutMs: number;
   silenceTimeoutMs: number;
-  /** Each frame waits for `permitFrame` instead of its time. Otherwise only the first does. */
+  /** Each frame waits for `permitFrame` instead of its timestamp. Otherwise only the first frame waits for it. */
   lockStep: boolean;
   /** For a pipeline that ends in RGBA surfaces: the module through which they reach the GPU. */
   nvmmModule?: string | undefined;
   sampler?: FrameSampler | undefined;
   /** PEM certificates that an RTSP camera may present, or be signed by. */
   trusted?: string[] | undefined;
-  /** Asks an RTSP camera for more than its video. */
+  /** Sets up all tracks of an RTSP camera, and not only its video. */
   allTracks?: boolean;
   /** The first element is an appsrc, which `pushJpeg` feeds. */
   takesJpegs?: boolean;
@@ -69,25 +69,26 @@ export interface CaptureFault {
   receivedData: boolean;
   /** The codec that an RTSP camera states, if its video was still arriving. */
   arrivingCodec?: string;
-  /** Of an RTSP camera, besides its video. */
+  /** Whether an RTSP camera has tracks besides its video. */
   hasOtherTracks?: boolean;
-  /** Of a recording: how many of its frames have been played. */
+  /** For a recording: the number of frames that have been played. */
   position?: number;
 }
 
 export type CaptureEvent =
   | ({ type: 'streaming'; decoder: string } & Size)
   | ({ type: 'failed' } & CaptureFault)
-  /** `playedFraction`: how much there was of a video that is shorter than its header says. */
+  /** `playedFraction` is set for a video that is shorter than its header states. */
   | { type: 'ended'; receivedData: boolean; playedFraction?: number; position?: number }
   | { type: 'closed'; position?: number };
 
-/** A packed copy of a frame, as stored; the flags say how it stands upright. */
+/** A packed copy of a frame, as stored. `transposed`, `flipX` and `flipY` turn it upright. */
 export interface RawImage extends Size {
   format: 'NV12' | 'I420' | 'YUY2' | 'RGBA' | 'BGR';
-  /** The size to show it at, before it is turned, where its pixels are not square. */
+  /** The display size before rotation, if the pixels are not square. */
   displayWidth?: number;
   displayHeight?: number;
+  /** The red and blue luma coefficients of the YUV matrix. */
   kr: number;
   kb: number;
   fullRange: boolean;
@@ -111,12 +112,12 @@ export interface Timing {
 export interface NativeResult extends Timing, Size {
   camera: number;
   frame: number;
-  /** Six values a box: left, top, right, bottom, score, class. */
+  /** Six values per box: left, top, right, bottom, score, class. */
   boxes: Float32Array;
-  /** Boxes that score up to this may be missing because of a limit. 0 if none is. */
+  /** Boxes that score up to this may be missing because of a limit. It is 0 if none is missing. */
   cutoffScore: number;
   triggers: number[];
-  /** Both are there only in answer to `requestStill`. Of a frame that was not inferred, only the size is known. */
+  /** These two are set only after `requestStill`. For a frame that was not inferred, only the size is valid. */
   still?: Still;
   inferred?: boolean;
 }
@@ -178,9 +179,9 @@ export interface LoopOptions {
 
 export interface Loop {
   prepare(): Promise<string>;
-  /** Goes on with the detector of a GPU's loop that has no cameras. That loop is of no more use, and must be stopped. */
+  /** Switches to the detector of another loop, which runs on a GPU and has no cameras. That loop must then be stopped. */
   takeDetectorOf(spare: Loop): Promise<void>;
-  /** Takes over the thresholds and classes of this spec, which is otherwise the one that it has. */
+  /** Applies this spec's thresholds and classes. The rest of the spec must be unchanged. */
   setFilter(spec: DetectorSpec): Promise<void>;
   addCamera(policy: { minIntervalMs: number; triggered: boolean }): number;
   removeCamera(camera: number): void;
@@ -205,9 +206,9 @@ export interface Loop {
 export interface Capture {
   permitFrame(): void;
   lastImage(): RawImage;
-  /** Returns whether an older one, which was still waiting for the decoder, was dropped for it. */
+  /** Returns whether an older JPEG, which was still waiting for the decoder, was dropped. */
   pushJpeg(jpeg: Uint8Array): boolean;
-  /** Ends the capture with a fault of whatever feeds it. */
+  /** Ends the capture with a fault from its HTTP source. */
   fail(kind: CaptureFault['kind'], message: string): void;
   stop(): void;
 }
@@ -226,7 +227,7 @@ export interface Addon {
   ): string | null;
   testSceneImage(size: Size, seconds: number): RawImage;
   writeImage(image: RawImage, elements: ElementSpec[]): Promise<void>;
-  /** Scales it, and gives what leaves the last element. */
+  /** Scales the frame, runs it through the elements, and passes their output to `done`. */
   encodeStill(still: Still, size: Size, elements: ElementSpec[], done: (error: unknown, bytes: Buffer) => void): void;
   releaseStill(still: Still): void;
   dieWithParent(): void;

@@ -161,7 +161,7 @@ export class VisionProcess {
   check(): void {
     if (this.down) return;
     // While it loads a model it may be unable to respond, so its progress is read from /proc.
-    if (this.loading?.hasHungAfter(HEARTBEAT_MS)) this.crashed(`hung while loading the model${this.hangHint()}`);
+    if (this.loading?.hasHungAfter(HEARTBEAT_MS)) this.fail(this.loadHang());
     this.silentMs += HEARTBEAT_MS;
     if (this.hangMs !== null && this.silentMs > this.hangMs) this.crashed('stopped answering');
   }
@@ -172,9 +172,11 @@ export class VisionProcess {
     return camera === undefined ? undefined : { camera };
   }
 
-  private hangHint(): string {
-    const { file } = this.options.setup.model;
-    return isEngineFile(file) ? `, as an engine from another GPU can make it; ${USE_ONNX_FIX}` : '';
+  private loadHang(): Problem {
+    const cause = 'the vision process hung while loading the model';
+    return isEngineFile(this.options.setup.model.file)
+      ? { code: 'internal', cause: `${cause}, as an engine from another GPU can make it`, fix: USE_ONNX_FIX }
+      : { code: 'internal', cause, fix: null };
   }
 
   private kill(): void {

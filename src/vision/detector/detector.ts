@@ -120,28 +120,23 @@ export async function openDetector(options: DetectorOptions): Promise<Detector> 
   addon.hasElement('decodebin');
   const network = await loadNetwork(options, backend);
   const setup = setupFor(options, network);
-  const detector = await startLoop(options, network, setup, sha256);
+  const detector = await startDetector(options, network, setup);
+  detector.model.sha256 = sha256;
 
   const kind = setup ? describeDetector(setup) : describeTensors(network.inputs);
-  log.info(
-    `model ${model.name} (${kind}) runs on ${network.device} through ${network.backend}, because ${engine?.reason ?? reason}`,
-  );
+  const where = `${network.device} through ${network.backend}`;
+  log.info(`model ${model.name} (${kind}) runs on ${where}, because ${engine?.reason ?? reason}`);
   for (const warning of [...(setup?.warnings ?? []), ...(engine?.notes ?? [])]) log.warn(`${model.name}: ${warning}`);
   const note = network.metadata.get('steadyframe_note');
   if (note) log.info(`${model.name}: ${note}`);
   return detector;
 }
 
-/** Starts a detector on a network that the caller has already loaded. */
-export function startDetector(options: DetectorOptions, network: Network): Promise<Detector> {
-  return startLoop(options, network, setupFor(options, network), '');
-}
-
-async function startLoop(
+/** Starts a detector on a network that is already loaded. The file is not hashed, so `model.sha256` is empty. */
+export async function startDetector(
   options: DetectorOptions,
   network: Network,
-  setup: DetectorSetup | null,
-  sha256: string,
+  setup: DetectorSetup | null = setupFor(options, network),
 ): Promise<Detector> {
   const { addon, model, log } = options;
   const listeners: Detector['listeners'] = new Map();
@@ -165,7 +160,7 @@ async function startLoop(
     runtime: [network.libraryVersion, options.engine?.precision].filter((part) => part !== undefined),
     model: {
       name: model.name,
-      sha256,
+      sha256: '',
       family: setup?.format.family.name ?? null,
       input_size: setup?.inputSize ?? null,
     },

@@ -35,9 +35,8 @@ async function runOnce(file: string, network: Network, { spec }: DetectorSetup):
 }
 
 function withFixedShapes({ inputs, outputs, metadata }: OnnxSummary, size: Size | null): OnnxSummary {
-  const fixed = (tensor: TensorInfo): TensorInfo => {
-    return { ...tensor, shape: resolveShape(tensor.shape, size ?? sizeInMetadata(metadata)) };
-  };
+  const inputSize = size ?? sizeInMetadata(metadata);
+  const fixed = (tensor: TensorInfo): TensorInfo => ({ ...tensor, shape: resolveShape(tensor.shape, inputSize) });
   return { inputs: inputs.map(fixed), outputs: outputs.map(fixed), metadata };
 }
 

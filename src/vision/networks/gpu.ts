@@ -35,7 +35,7 @@ export async function loadOnGpu(
   const gpuModel = new addon.GpuModel();
   await gpuModel.load(gpuModulePath(backend), { file, offset: engine?.offset ?? 0, inputSize }).catch((error) => {
     const refusal = explainRefusal(firstLine(error), engine?.version ?? null, gpu.name, gpu.libraryVersion);
-    throw modelError(file, `${refusal}`);
+    throw modelError(file, refusal);
   });
   return {
     ...gpuModel.describe(),

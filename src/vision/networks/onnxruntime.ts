@@ -12,21 +12,24 @@ import { ARRAY_OF_TYPE } from '../../models/tensor-values.js';
 import { elementCount, type TensorInfo } from '../../models/tensors.js';
 import type { Addon } from '../addon.js';
 import { modelError, type Network } from './network.js';
-import { copyPadded, paddedShape } from './padded-outputs.js';
 
 interface CpuBackedNetwork extends Network {
   /** The tensors' memory, which holds the inputs and outputs of the last run. */
   memory: Record<'inputs' | 'outputs', Uint8Array[]>;
 }
 
-const FATAL_ONLY = 4;
+const LOG_SEVERITY_FATAL = 4;
+const MAX_TENSOR_ELEMENTS = 2 ** 28;
+/** Outputs whose length varies are read as this many rows. The unused rows are zero, so their score is 0. */
+const MAX_ROWS = 4096;
+const COUNT_NAME = /num|count/;
+/** The possible lengths of a row that holds one detection. */
+const ROW_LENGTHS = [4, 6, 7];
 
 /** Leaves a core for decoding. Small detectors gain little past four threads. */
 function automaticThreads(): number {
   return Math.max(1, Math.min(4, availableParallelism() - 1));
 }
-
-const MAX_TENSOR_ELEMENTS = 2 ** 28;
 
 /** The input with its dynamic dimensions resolved. Throws if it cannot be used. */
 export function fixedInput(file: string, input: TensorInfo, size: Size | null): TensorInfo {
@@ -46,6 +49,26 @@ function bytesOf(tensor: Tensor | undefined): Uint8Array {
   return ArrayBuffer.isView(data) ? new Uint8Array(data.buffer, data.byteOffset, data.byteLength) : new Uint8Array();
 }
 
+/** `declared` is the shape in the file, and `sample` comes from one run, which may have found nothing or one box. */
+function rowAxisOf(declared: number[], sample: number[]): number {
+  if (sample.length !== 2) return sample.length === 3 ? 1 : 0;
+  const looksLikeBatch = sample[0] === 1 && declared[1] === -1 && !ROW_LENGTHS.includes(sample[1] ?? 0);
+  return declared[0] === 1 || looksLikeBatch ? 1 : 0;
+}
+
+/** A shape that is large enough for this output of a network with built-in NMS. */
+function paddedShape(declared: number[], { name, shape }: TensorInfo): number[] {
+  const axis = rowAxisOf(declared, shape);
+  const onlyBatchIsOpen = axis === 0 && (declared[1] ?? 0) > Math.max(...ROW_LENGTHS);
+  const isFixed = COUNT_NAME.test(name) || (declared[axis] ?? -1) >= 0 || onlyBatchIsOpen;
+  return shape.map((side, each) => (each === axis && !isFixed ? Math.max(side, MAX_ROWS) : side));
+}
+
+function copyPadded(from: Uint8Array, to: Uint8Array): void {
+  to.set(from.subarray(0, to.length));
+  to.fill(0, from.length);
+}
+
 export async function loadOnCpu(
   addon: Addon,
   file: string,
@@ -56,11 +79,8 @@ export async function loadOnCpu(
   const { metadata } = declared;
   const plugIn = metadata.get('graph.plugin');
   if (plugIn) {
-    throw modelError(
-      file,
-      `uses TensorRT's ${excerpt(plugIn)}, which cannot run on a CPU`,
-      'use the tensorrt backend, or export it without NMS',
-    );
+    const fault = `uses TensorRT's ${excerpt(plugIn)}, which cannot run on a CPU`;
+    throw modelError(file, fault, 'use the tensorrt backend, or export it without NMS');
   }
   const inputs = declared.inputs.map((input) => fixedInput(file, input, inputSize ?? sizeInMetadata(metadata)));
 
@@ -79,7 +99,7 @@ export async function loadOnCpu(
   const session = await InferenceSession.create(file, {
     intraOpNumThreads: threads,
     interOpNumThreads: 1,
-    logSeverityLevel: FATAL_ONLY,
+    logSeverityLevel: LOG_SEVERITY_FATAL,
     // Its workers would spin through the gap between frames, on the cores that decoding needs.
     extra: { session: { force_spinning_stop: '1' } },
   }).catch(cannotRun);
