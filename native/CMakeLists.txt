@@ -18,13 +18,10 @@ find_package(Threads REQUIRED)
 # The core needs neither Node.js, GStreamer nor a GPU.
 add_library(core STATIC
   backends/module.cpp
+  base/background_thread.cpp
   base/crash_report.cpp
-  base/crew.cpp
-  base/doorbell.cpp
-  base/side_thread.cpp
-  boxes/cpu_decoder.cpp
-  boxes/output.cpp
-  boxes/selection.cpp
+  base/notifier.cpp
+  base/thread_pool.cpp
   image/blindness.cpp
   image/fingerprint.cpp
   image/frame.cpp
@@ -33,12 +30,15 @@ add_library(core STATIC
   image/row_selection.cpp
   image/sampling.cpp
   image/test_scene.cpp
-  loop/cadence.cpp
-  loop/cpu_detector.cpp
-  loop/frame_loop.cpp
-  loop/replay.cpp
-  loop/scheduler.cpp
-  loop/wake_planner.cpp)
+  pipeline/arrival_predictor.cpp
+  pipeline/cpu_detector.cpp
+  pipeline/frame_loop.cpp
+  pipeline/replay.cpp
+  pipeline/scheduler.cpp
+  pipeline/wake_planner.cpp
+  tasks/cpu_decoder.cpp
+  tasks/output.cpp
+  tasks/selection.cpp)
 target_include_directories(core PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(core PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 
@@ -56,17 +56,18 @@ if(CMAKE_JS_INC)
     capture/digest.cpp
     capture/frame_sampler.cpp
     capture/gst_frame.cpp
+    capture/gst_pipeline.cpp
+    capture/image_source.cpp
     capture/jpeg_feed.cpp
-    capture/picture_source.cpp
-    capture/picture_writer.cpp
-    capture/pipeline.cpp
     capture/rtsp_login.cpp
     capture/rtsp_source.cpp
     capture/scene_source.cpp
-    capture/still.cpp
     capture/surface_reader.cpp
     capture/truncation.cpp)
   target_link_libraries(capture PUBLIC core PkgConfig::GSTREAMER)
+
+  add_library(encode STATIC encode/image_encoder.cpp encode/still.cpp)
+  target_link_libraries(encode PUBLIC capture)
 
   add_library(steadyframe MODULE
     binding/addon.cpp
@@ -75,25 +76,30 @@ if(CMAKE_JS_INC)
     binding/js_gpu_model.cpp
     binding/js_loop.cpp
     binding/js_network.cpp
-    binding/pictures.cpp
+    binding/raw_images.cpp
     binding/specs.cpp
     binding/stills.cpp)
   set_target_properties(steadyframe PROPERTIES PREFIX "" SUFFIX ".node")
   target_include_directories(steadyframe SYSTEM PRIVATE ${CMAKE_JS_INC})
   target_compile_definitions(steadyframe PRIVATE
     NAPI_VERSION=9 NAPI_CPP_EXCEPTIONS NODE_ADDON_API_CPP_EXCEPTIONS_ALL NODE_ADDON_API_DISABLE_DEPRECATED)
-  target_link_libraries(steadyframe PRIVATE capture)
-endif()
+  target_link_libraries(steadyframe PRIVATE encode)
 
-add_subdirectory(notify)
+  # A separate addon that links nothing, so the daemon can talk to systemd even where the vision addon does not load.
+  add_library(steadyframe_notify MODULE binding/notify.cpp)
+  set_target_properties(steadyframe_notify PROPERTIES PREFIX "" SUFFIX ".node")
+  target_include_directories(steadyframe_notify SYSTEM PRIVATE ${CMAKE_JS_INC})
+  target_compile_definitions(steadyframe_notify PRIVATE NAPI_VERSION=9)
+  target_link_libraries(steadyframe_notify PRIVATE -Wl,--as-needed)
+endif()
 
 include(CheckLanguage)
 check_language(CUDA)
 if(CMAKE_CUDA_COMPILER)
   include(gpu.cmake)
-  include(nvmm/nvmm.cmake)
+  include(capture/nvmm/nvmm.cmake)
 else()
-  message(STATUS "steadyframe: no CUDA compiler, so no GPU back end")
+  message(STATUS "steadyframe: no CUDA compiler, so no GPU backend")
 endif()
 
 if(STEADYFRAME_TESTS)

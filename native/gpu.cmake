@@ -1,16 +1,16 @@
-# The shared CUDA path, and a module for each GPU back end whose library is installed.
+# The shared CUDA path, and a module for each GPU backend whose library is installed.
 
 # CMake 3.16 knows neither CUDA architectures nor C++17 for CUDA, so both are given as plain flags.
 set(CMAKE_CUDA_ARCHITECTURES OFF)
 enable_language(CUDA)
 
 add_library(cuda_path STATIC
-  cuda/copy_only_detector.cpp
-  cuda/cuda_detector.cpp
-  cuda/frame_uploader.cpp
-  cuda/kernels.cu
-  cuda/network.cpp
-  cuda/network_runner.cpp)
+  backends/cuda_backend.cpp
+  runtime/copy_only_detector.cpp
+  runtime/cuda_detector.cpp
+  runtime/frame_uploader.cpp
+  runtime/kernels.cu
+  runtime/network_runner.cpp)
 set(cuda_flags -std=c++17 -lineinfo -Xcompiler=-Wall,-Wextra,-Werror,-fvisibility=hidden
   -gencode=arch=compute_${STEADYFRAME_GPU_ARCH},code=sm_${STEADYFRAME_GPU_ARCH})
 target_compile_options(cuda_path PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${cuda_flags}>")
@@ -21,7 +21,7 @@ function(add_backend name)
   add_library(steadyframe_${name} MODULE backends/${name}.cpp)
   set_target_properties(steadyframe_${name} PROPERTIES PREFIX "")
   target_link_libraries(steadyframe_${name} PRIVATE cuda_path -Wl,--no-undefined -Wl,--exclude-libs,ALL ${ARGN})
-  message(STATUS "steadyframe: building the ${name} back end for sm_${STEADYFRAME_GPU_ARCH}")
+  message(STATUS "steadyframe: building the ${name} backend for sm_${STEADYFRAME_GPU_ARCH}")
 endfunction()
 
 find_path(TENSORRT_INCLUDE NvInferRuntime.h HINTS ENV TENSORRT_ROOT PATH_SUFFIXES include)

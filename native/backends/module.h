@@ -4,23 +4,19 @@
 #include <string>
 #include <vector>
 
-#include "loop/detector.h"
+#include "pipeline/detector.h"
 
-// The boundary between the addon and a GPU back end, which is a shared library from the same build.
+// The interface between the addon and a GPU backend, which is a shared library from the same build.
 namespace steadyframe {
-
-struct ModelDescription {
-  std::vector<TensorInfo> inputs;
-  std::vector<TensorInfo> outputs;
-};
 
 struct ModelSource {
   std::string file;
-  size_t offset = 0;  // Where the network starts, behind an exporter's own header.
-  Size inputSize;     // Fills in what the file leaves open. Empty when the user gave none.
+  size_t offset = 0;  // Where the network starts, after any header that the exporter added.
+  Size inputSize;     // For dynamic dimensions. Zero when the user set none.
 };
 
-// What an engine is built for. Every Orin has the same name and capability; their multiprocessors tell them apart.
+// The GPU that an engine is built for. Every Orin has the same name and compute capability, so the number of
+// multiprocessors distinguishes them.
 struct GpuIdentity {
   std::string name;
   std::string capability;
@@ -34,9 +30,9 @@ class GpuModel {
  public:
   virtual ~GpuModel() = default;
   virtual ModelDescription describe() const = 0;
-  // The network alone, for comparing its outputs. Only before the detector is created.
+  // Runs only the network, to validate its outputs. It must be called before `createDetector`.
   virtual TensorBytes runOnce(const TensorBytes& inputs) = 0;
-  // Called once: the detector takes the network over.
+  // Called once. The detector takes ownership of the network.
   virtual std::unique_ptr<Detector> createDetector(const OptionalSpec& spec) = 0;
 };
 

@@ -1,4 +1,4 @@
-// The TensorRT back end: loads a ready engine. It keeps to the calls that TensorRT 8.5 to 11 have in common.
+// The TensorRT backend, which loads a built engine. It uses only calls that TensorRT 8.5 to 11 have in common.
 #include <NvInferPlugin.h>
 #include <NvInferRuntime.h>
 
@@ -8,14 +8,14 @@
 #include <mutex>
 #include <utility>
 
-#include "cuda/network.h"
+#include "backends/cuda_backend.h"
 
 namespace steadyframe {
 namespace {
 
 using namespace nvinfer1;
 
-// TensorRT returns only null or false; the reason comes here, from any of its threads.
+// A failed TensorRT call returns only null or false. The reason is logged here, from any of its threads.
 class Logger final : public ILogger {
  public:
   void log(Severity severity, const char* message) noexcept override {
@@ -23,12 +23,12 @@ class Logger final : public ILogger {
     const std::lock_guard lock(mutex_);
     if (severity == Severity::kWARNING) {
       fprintf(stderr, "TensorRT: %s\n", message);
-    } else if (errors_.size() < kMostErrorText) {
+    } else if (errors_.size() < kMaxErrorText) {
       errors_ += (errors_.empty() ? "" : " ") + std::string(message);
     }
   }
 
-  // A call can log errors and succeed. Those must not pass for the reason of a later failure.
+  // A call can log errors and still succeed. Those must not be reported as the reason for a later failure.
   void require(bool succeeded, const char* failure) {
     const std::lock_guard lock(mutex_);
     const std::string errors = std::exchange(errors_, {});
@@ -37,7 +37,7 @@ class Logger final : public ILogger {
   }
 
  private:
-  static constexpr size_t kMostErrorText = 400;
+  static constexpr size_t kMaxErrorText = 400;
 
   std::mutex mutex_;
   std::string errors_;
@@ -73,7 +73,8 @@ std::vector<char> readPlan(const ModelSource& source) {
 
 class TensorRtNetwork final : public GpuNetwork {
  public:
-  // Of the library that is loaded, which an upgrade may have changed. It counts 8.6.1 as 8601, 10.3.0 as 100300.
+  // The version of the loaded library, which an upgrade may have changed. It encodes 8.6.1 as 8601 and 10.3.0 as
+  // 100300.
   static std::string libraryVersion() {
     const int32_t version = getInferLibVersion();
     const int32_t major = version < 100000 ? 1000 : 10000;
@@ -96,7 +97,7 @@ class TensorRtNetwork final : public GpuNetwork {
       for (int32_t index = 0; index < engine_->getNbIOTensors(); ++index) {
         const char* const name = engine_->getIOTensorName(index);
         if (engine_->getTensorIOMode(name) != mode) continue;
-        if (mode == TensorIOMode::kINPUT) fixShape(name, source.inputSize);
+        if (mode == TensorIOMode::kINPUT) resolveDynamicShape(name, source.inputSize);
         (mode == TensorIOMode::kINPUT ? tensors_.inputs : tensors_.outputs).push_back(describeTensor(name));
       }
     }
@@ -114,21 +115,21 @@ class TensorRtNetwork final : public GpuNetwork {
   }
 
  private:
-  // An open side takes the user's size, or else the one that the engine was tuned for. An open batch takes its least.
-  void fixShape(const char* name, Size inputSize) {
+  // A dynamic width or height gets the user's size, or else the profile's optimum. A dynamic batch gets the minimum.
+  void resolveDynamicShape(const char* name, Size inputSize) {
     Dims shape = engine_->getTensorShape(name);
     const int32_t heightAxis = shape.nbDims == 4 && shape.d[3] == 3 ? 1 : 2;
-    bool open = false;
+    bool dynamic = false;
     for (int32_t axis = 0; axis < shape.nbDims; ++axis) {
       if (shape.d[axis] >= 0) continue;
-      open = true;
+      dynamic = true;
       const OptProfileSelector choice = axis == 0 ? OptProfileSelector::kMIN : OptProfileSelector::kOPT;
       shape.d[axis] = engine_->getProfileShape(name, 0, choice).d[axis];
       if (shape.nbDims != 4 || inputSize.width == 0) continue;
       if (axis == heightAxis) shape.d[axis] = inputSize.height;
       if (axis == heightAxis + 1) shape.d[axis] = inputSize.width;
     }
-    if (open) logger().require(context_->setInputShape(name, shape), "refused the input size");
+    if (dynamic) logger().require(context_->setInputShape(name, shape), "refused the input size");
   }
 
   TensorInfo describeTensor(const std::string& name) const {
@@ -150,7 +151,7 @@ class TensorRtNetwork final : public GpuNetwork {
     logger().require(context_->setTensorAddress(tensor.name.c_str(), memory), "refused a tensor's memory");
   }
 
-  // In this order, so that each is destroyed before what made it.
+  // Declared in this order so that each object is destroyed before the one that created it.
   std::unique_ptr<IRuntime> runtime_;
   std::unique_ptr<ICudaEngine> engine_;
   std::unique_ptr<IExecutionContext> context_;

@@ -1,11 +1,11 @@
-// The torch back end: runs a TorchScript file through libtorch.
+// The torch backend: runs a TorchScript file through libtorch.
 #include <ATen/Context.h>
 #include <c10/cuda/CUDAGuard.h>
 #include <c10/cuda/CUDAStream.h>
 #include <torch/csrc/jit/ir/ir.h>
 #include <torch/script.h>
 
-#include "cuda/network.h"
+#include "backends/cuda_backend.h"
 
 namespace steadyframe {
 namespace {
@@ -67,7 +67,7 @@ void flatten(const c10::IValue& value, std::vector<at::Tensor>& tensors) {
 
 class TorchNetwork final : public GpuNetwork {
  public:
-  // Nothing is built for one version of libtorch.
+  // A TorchScript file is not tied to a version of libtorch.
   static std::string libraryVersion() { return {}; }
 
   explicit TorchNetwork(const ModelSource& source) {
@@ -80,7 +80,7 @@ class TorchNetwork final : public GpuNetwork {
       module_ = loaded.hasattr("training") ? torch::jit::freeze(loaded) : loaded;
       splitOffBiases(*module_.get_method("forward").graph());
 
-      // The file states no shapes, so one run finds them.
+      // The file has no shapes, so one run is needed to find them.
       input_ = at::zeros({1, 3, source.inputSize.height, source.inputSize.width}, options);
       outputs_ = forward();
       c10::cuda::getCurrentCUDAStream(kGpu).synchronize();
@@ -102,8 +102,8 @@ class TorchNetwork final : public GpuNetwork {
     }
   }
 
-  // A captured graph points into libtorch's cache of freed blocks. That is safe because the cache is never emptied,
-  // and only this network, on this one stream, takes from it.
+  // A captured graph points into libtorch's cache of freed blocks. That is safe because the cache is never emptied, and
+  // only this network, on this one stream, allocates from it.
   void enqueue(cudaStream_t stream) override {
     withShortErrors([&] {
       const c10::cuda::CUDAStreamGuard onStream(c10::cuda::getStreamFromExternal(stream, kGpu));

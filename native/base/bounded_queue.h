@@ -7,7 +7,7 @@
 
 namespace steadyframe {
 
-// Hands items from one thread to another. When it is full the oldest item goes, and is counted.
+// Passes items from one thread to another. When it is full, the oldest item is dropped and counted.
 template <class Item>
 class BoundedQueue {
  public:

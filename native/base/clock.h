@@ -6,7 +6,7 @@
 
 namespace steadyframe {
 
-// A duration, or a moment on CLOCK_MONOTONIC.
+// A duration, or a time on CLOCK_MONOTONIC.
 using Nanos = int64_t;
 
 constexpr Nanos kMicrosecond = 1000;

@@ -10,8 +10,8 @@
 namespace steadyframe {
 namespace {
 
-// Decoders start threads of their own, which inherit no thread-local variable but do inherit the signal mask. So the
-// tag, plus one, is kept there: a bit in each of these real-time signals, which nothing in the process uses.
+// Decoders start their own threads, which do not inherit thread-local variables but do inherit the signal mask. So the
+// tag, plus one, is stored in the mask: one bit for each of these real-time signals, which the process does not use.
 constexpr int kTagBits = 16;
 constexpr int kFirstTagSignal = 44;
 
@@ -29,7 +29,7 @@ void onCrash(int signal, siginfo_t* info, void* context) {
   if (tag <= kFrameLoopTag && !fromOutside) {
     [[maybe_unused]] const ssize_t written = write(reportDescriptor, &tag, sizeof tag);
   }
-  // A fault comes again when this returns. A signal that was sent has to be sent again.
+  // A fault recurs when this handler returns. A signal that was sent has to be raised again.
   sigaction(signal, &previousActions[signal], nullptr);
   if (wasSent) raise(signal);
 }

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-// Tells the daemon whose thread crashed, so that it can stop opening the one source that keeps doing so.
+// Tells the daemon which camera's thread crashed, so that it can stop opening a source that keeps crashing.
 namespace steadyframe {
 
 // A camera's tag is its id in the frame loop, modulo kCameraTags.

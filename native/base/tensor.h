@@ -22,12 +22,17 @@ struct TensorInfo {
   }
 };
 
+struct ModelDescription {
+  std::vector<TensorInfo> inputs;
+  std::vector<TensorInfo> outputs;
+};
+
 struct TensorMemory {
   void* data = nullptr;
   size_t bytes = 0;
 };
 
-// Guards the memory that a detector's settings make it read and write.
+// Prevents a detector's settings from making it read or write outside its tensors.
 inline void requireMatch(bool matches) {
   if (!matches) throw std::invalid_argument("the detector's settings do not match the network's tensors");
 }
@@ -49,7 +54,7 @@ void withElements(Precision precision, void* data, Use&& use) {
   }
 }
 
-// The same for a picture, which may also be bytes.
+// The same for an image tensor, which may also be uint8.
 template <class Use>
 void withPixels(Precision precision, void* data, Use&& use) {
   if (precision == Precision::kUint8) {

@@ -9,18 +9,19 @@
 #include "binding/js_frame_sampler.h"
 #include "binding/js_gpu_model.h"
 #include "binding/js_loop.h"
-#include "binding/pictures.h"
+#include "binding/raw_images.h"
 #include "binding/stills.h"
 
 namespace steadyframe::binding {
 namespace {
 
-// A process that hangs in a driver cannot notice that its parent has gone, and would hold the cameras for ever.
+// A process that hangs in a driver cannot notice that its parent has exited, and would keep the cameras open.
 void dieWithParent(const Napi::CallbackInfo&) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
 }
 
-// NVIDIA's libraries print to stdout. This sends that to stderr, and gives a new descriptor for the real stdout.
+// NVIDIA's libraries print to stdout. This redirects stdout to stderr, and returns a new descriptor for the real
+// stdout.
 Napi::Value takeStdout(const Napi::CallbackInfo& call) {
   const int taken = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
   dup2(STDERR_FILENO, STDOUT_FILENO);
@@ -36,7 +37,7 @@ Napi::Object initialise(Napi::Env env, Napi::Object exports) {
   JsFrameSampler::exportTo(env, exports);
   JsGpuModel::exportTo(env, exports);
   JsLoop::exportTo(env, exports);
-  exportPictures(env, exports);
+  exportRawImages(env, exports);
   exportStills(env, exports);
   exports.Set("dieWithParent", Napi::Function::New(env, dieWithParent));
   exports.Set("reportCrashes", Napi::Function::New(env, reportCrashesTo));

@@ -3,25 +3,25 @@
 #include "base/crash_report.h"
 #include "binding/js_frame_sampler.h"
 #include "binding/js_loop.h"
-#include "binding/pictures.h"
+#include "binding/raw_images.h"
 #include "binding/specs.h"
 #include "capture/digest.h"
 
 namespace steadyframe::binding {
 namespace {
 
-// All that one capture can ever report.
-constexpr size_t kMostEvents = 3;
+// A capture reports at most `streaming`, then `ended` or `failed`, then `closed`.
+constexpr size_t kMaxEvents = 3;
 
 Napi::Value newEvent(Napi::Env env, const CaptureEvent& event) {
   constexpr const char* kTypes[] = {"streaming", "ended", "failed", "closed"};
-  NewObject object(env);
+  ObjectBuilder object(env);
   object.set("type", kTypes[event.type]);
   if (event.type == CaptureEvent::kStreaming) {
     object.set("width", event.size.width).set("height", event.size.height).set("decoder", event.decoder);
   }
-  if (event.type == CaptureEvent::kEnded || event.fault) object.set("receivedData", event.sourceGaveData);
-  if (event.shareLeft) object.set("playedFraction", *event.shareLeft);
+  if (event.type == CaptureEvent::kEnded || event.fault) object.set("receivedData", event.receivedData);
+  if (event.playedFraction) object.set("playedFraction", *event.playedFraction);
   if (event.position) object.set("position", static_cast<double>(*event.position));
   if (!event.arrivingCodec.empty()) object.set("arrivingCodec", event.arrivingCodec);
   if (event.fault) {
@@ -34,12 +34,12 @@ Napi::Value newEvent(Napi::Env env, const CaptureEvent& event) {
   return object.done();
 }
 
-Napi::Value answerDigest(const Napi::CallbackInfo& call) {
+Napi::Value digestAuthorization(const Napi::CallbackInfo& call) {
   const auto challenge = DigestChallenge::choose(textOf(call[0]));
   if (!challenge) return call.Env().Null();
-  const Fields request(call[1]);
-  return Napi::String::New(call.Env(), challenge->answer({request.text("username"), request.text("password")}, "GET",
-                                                         request.text("uri"), request.count("count")));
+  const ObjectReader request(call[1]);
+  return Napi::String::New(call.Env(), challenge->authorization({request.text("username"), request.text("password")},
+                                                                "GET", request.text("uri"), request.count("count")));
 }
 
 }  // namespace
@@ -48,12 +48,12 @@ void JsCapture::exportTo(Napi::Env env, Napi::Object exports) {
   exports.Set("Capture", DefineClass(env, "Capture",
                                      {
                                          InstanceMethod("permitFrame", &JsCapture::permitFrame),
-                                         InstanceMethod("lastImage", &JsCapture::lastPicture),
+                                         InstanceMethod("lastImage", &JsCapture::lastImage),
                                          InstanceMethod("pushJpeg", &JsCapture::pushJpeg),
                                          InstanceMethod("fail", &JsCapture::fail),
                                          InstanceMethod("stop", &JsCapture::stop),
                                      }));
-  exports.Set("digestAuthorization", Napi::Function::New(env, answerDigest));
+  exports.Set("digestAuthorization", Napi::Function::New(env, digestAuthorization));
   exports.Set("hasElement", Napi::Function::New(env, [](const Napi::CallbackInfo& call) {
                 return Napi::Boolean::New(call.Env(), hasElement(textOf(call[0])));
               }));
@@ -64,21 +64,17 @@ JsCapture::JsCapture(const Napi::CallbackInfo& call) : ObjectWrap(call) {
   const auto loop = JsLoop::Unwrap(call[1].As<Napi::Object>())->loop();
   const CameraId camera = idOf(call[2]);
   spec.threadTag = camera % kCameraTags;
-  // A frame that is kept may be asked for as a picture, so it has to be in ordinary memory.
+  // `lastImage` reads the kept frame on the CPU, so it must not be in GPU memory.
   const bool keep = spec.lockStep;
-  const Fields fields(call[0]);
-  if (fields.has("trusted")) spec.pipeline.rtsp.trusted = listOf(fields.value("trusted"), textOf);
-  spec.pipeline.rtsp.allTracks = fields.has("allTracks") && fields.flag("allTracks");
-  if (fields.has("skipFrames")) spec.skipFrames = fields.count("skipFrames");
-  spec.takesJpegs = fields.has("takesJpegs") && fields.flag("takesJpegs");
+  const ObjectReader fields(call[0]);
   if (fields.has("nvmmModule")) {
     spec.zeroCopy = {fields.text("nvmmModule"), [keep, loop, camera] { return !keep && loop->takesGpuFrame(camera); }};
   }
-  if (const Fields fields(call[0]); fields.has("sampler")) {
+  if (fields.has("sampler")) {
     spec.sampler = JsFrameSampler::samplerOf(fields.value("sampler"));
   }
-  if (const Fields pipeline = Fields(call[0]).fields("pipeline"); pipeline.has("image")) {
-    spec.picture = sampleOfPicture(*frameOf(pipeline.value("image")));
+  if (const ObjectReader pipeline = fields.fields("pipeline"); pipeline.has("image")) {
+    spec.image = sampleOfImage(*frameOf(pipeline.value("image")));
   }
   const auto deliver = [this, keep, loop, camera](Frame frame, Nanos arrival) {
     if (keep) {
@@ -97,7 +93,7 @@ JsCapture::JsCapture(const Napi::CallbackInfo& call) : ObjectWrap(call) {
       listener.Call({newEvent(env, event)});
     });
   };
-  onEvent_ = Napi::ThreadSafeFunction::New(Env(), call[3].As<Napi::Function>(), "capture", kMostEvents, 1);
+  onEvent_ = Napi::ThreadSafeFunction::New(Env(), call[3].As<Napi::Function>(), "capture", kMaxEvents, 1);
   Ref();
   capture_.emplace(spec, deliver, report);
 }
@@ -106,10 +102,10 @@ void JsCapture::permitFrame(const Napi::CallbackInfo&) {
   if (capture_) capture_->permitFrame();
 }
 
-Napi::Value JsCapture::lastPicture(const Napi::CallbackInfo&) {
+Napi::Value JsCapture::lastImage(const Napi::CallbackInfo&) {
   const std::lock_guard lock(mutex_);
   if (!lastFrame_) throw Napi::Error::New(Env(), "this capture has kept no frame");
-  return newPicture(Env(), *lastFrame_);
+  return newRawImage(Env(), *lastFrame_);
 }
 
 Napi::Value JsCapture::pushJpeg(const Napi::CallbackInfo& call) {

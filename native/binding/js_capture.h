@@ -6,7 +6,7 @@
 
 namespace steadyframe::binding {
 
-// One life of a camera's pipeline, feeding a frame loop. It keeps the process alive until its `closed` event.
+// One run of a camera's pipeline, feeding a frame loop. It keeps the process alive until its `closed` event.
 class JsCapture : public Napi::ObjectWrap<JsCapture> {
  public:
   static void exportTo(Napi::Env env, Napi::Object exports);
@@ -14,14 +14,14 @@ class JsCapture : public Napi::ObjectWrap<JsCapture> {
 
  private:
   void permitFrame(const Napi::CallbackInfo& call);
-  Napi::Value lastPicture(const Napi::CallbackInfo& call);
+  Napi::Value lastImage(const Napi::CallbackInfo& call);
   Napi::Value pushJpeg(const Napi::CallbackInfo& call);
   void fail(const Napi::CallbackInfo& call);
   void stop(const Napi::CallbackInfo& call);
 
   Napi::ThreadSafeFunction onEvent_;
   std::mutex mutex_;
-  Frame lastFrame_;  // Kept until `stop`, and only in lock step, where no live camera is waiting for the buffer.
+  Frame lastFrame_;  // Kept until `stop`, and only in lock step, where no live camera needs the buffer back.
   std::optional<Capture> capture_;
 };
 

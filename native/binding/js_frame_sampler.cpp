@@ -6,7 +6,7 @@ namespace steadyframe::binding {
 namespace {
 
 Napi::Value newSample(Napi::Env env, const FrameSample& sample) {
-  return NewObject(env)
+  return ObjectBuilder(env)
       .set("atMs", toMs(sample.at))
       .set("live", sample.live)
       .set("keyFrame", sample.keyFrame)
@@ -22,7 +22,7 @@ void JsFrameSampler::exportTo(Napi::Env env, Napi::Object exports) {
 }
 
 JsFrameSampler::JsFrameSampler(const Napi::CallbackInfo& call)
-    : ObjectWrap(call), sampler_(std::make_shared<FrameSampler>(Fields(call[0]).duration("intervalMs"))) {}
+    : ObjectWrap(call), sampler_(std::make_shared<FrameSampler>(ObjectReader(call[0]).duration("intervalMs"))) {}
 
 std::shared_ptr<FrameSampler> JsFrameSampler::samplerOf(Napi::Value value) {
   return Unwrap(value.As<Napi::Object>())->sampler_;

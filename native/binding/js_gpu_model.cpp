@@ -12,7 +12,7 @@ namespace {
 Napi::Value identifyGpu(const Napi::CallbackInfo& call) {
   const auto work = [module = textOf(call[0])] { return openBackendModule(module).identify(); };
   return inBackground(Napi::Object::New(call.Env()), work, [](Napi::Env env, const GpuIdentity& gpu) {
-    return NewObject(env)
+    return ObjectBuilder(env)
         .set("name", gpu.name)
         .set("capability", gpu.capability)
         .set("multiprocessors", gpu.multiprocessors)
@@ -44,9 +44,9 @@ GpuModel& JsGpuModel::model() {
 }
 
 Napi::Value JsGpuModel::load(const Napi::CallbackInfo& call) {
-  const Fields given(call[1]);
-  const ModelSource source{textOf(given.value("file")), idOf(given.value("offset")),
-                           given.has("inputSize") ? sizeOf(given.value("inputSize")) : Size{}};
+  const ObjectReader options(call[1]);
+  const ModelSource source{textOf(options.value("file")), idOf(options.value("offset")),
+                           options.has("inputSize") ? sizeOf(options.value("inputSize")) : Size{}};
   const auto work = [module = textOf(call[0]), source] { return openBackendModule(module).load(source); };
   return inBackground(Value(), work, [this](Napi::Env env, std::unique_ptr<GpuModel>& loaded) {
     model_ = std::move(loaded);
@@ -69,14 +69,14 @@ Napi::Value JsGpuModel::runOnce(const Napi::CallbackInfo& call) {
 Napi::Value JsGpuModel::describe(const Napi::CallbackInfo& call) {
   const Napi::Env env = call.Env();
   const auto newTensor = [env](const TensorInfo& tensor) {
-    return NewObject(env)
+    return ObjectBuilder(env)
         .set("name", tensor.name)
         .set("type", tensor.type)
         .set("shape", newArray(env, tensor.shape))
         .done();
   };
   const ModelDescription description = model().describe();
-  return NewObject(env)
+  return ObjectBuilder(env)
       .set("inputs", newArray(env, description.inputs, newTensor))
       .set("outputs", newArray(env, description.outputs, newTensor))
       .done();

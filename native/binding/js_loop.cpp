@@ -2,15 +2,15 @@
 
 #include "binding/background.h"
 #include "binding/js_gpu_model.h"
-#include "binding/pictures.h"
+#include "binding/raw_images.h"
 #include "binding/specs.h"
 #include "binding/stills.h"
 
 namespace steadyframe::binding {
 namespace {
 
-NewObject newTiming(Napi::Env env, Nanos arrival, Nanos total, const StageTimes& stages) {
-  return NewObject(env)
+ObjectBuilder newTiming(Napi::Env env, Nanos arrival, Nanos total, const StageTimes& stages) {
+  return ObjectBuilder(env)
       .set("arrivalMs", toMs(arrival))
       .set("totalMs", toMs(total))
       .set("preMs", toMs(stages.pre))
@@ -31,14 +31,14 @@ Napi::Float32Array newBoxes(Napi::Env env, const std::vector<Box>& boxes) {
 }
 
 Napi::Value newResult(Napi::Env env, const Result& result) {
-  NewObject object = newTiming(env, result.arrival, result.total, result.stages);
+  ObjectBuilder object = newTiming(env, result.arrival, result.total, result.stages);
   if (result.still) object.set("still", newStill(env, result.still)).set("inferred", result.inferred);
   return object.set("camera", result.camera)
       .set("frame", result.frame)
       .set("width", result.size.width)
       .set("height", result.size.height)
       .set("boxes", newBoxes(env, result.detections))
-      .set("cutoffScore", result.cutScore)
+      .set("cutoffScore", result.cutoffScore)
       .set("triggers", newArray(env, result.triggers))
       .done();
 }
@@ -47,7 +47,10 @@ Napi::Value newRecord(Napi::Env env, const ReplayRecord& record) {
   const auto newSample = [env](const ReplaySample& sample) {
     return newTiming(env, sample.arrival, sample.total, sample.stages).set("detections", sample.detections).done();
   };
-  return NewObject(env).set("samples", newArray(env, record.samples, newSample)).set("dropped", record.dropped).done();
+  return ObjectBuilder(env)
+      .set("samples", newArray(env, record.samples, newSample))
+      .set("dropped", record.dropped)
+      .done();
 }
 
 }  // namespace
@@ -69,15 +72,15 @@ void JsLoop::exportTo(Napi::Env env, Napi::Object exports) {
                                       InstanceMethod("drain", &JsLoop::drain),
                                       InstanceMethod("counters", &JsLoop::counters),
                                       InstanceMethod("stats", &JsLoop::stats),
-                                      InstanceMethod("replayGaps", &JsLoop::replayPictures<gapReplayOf>),
-                                      InstanceMethod("replayCameras", &JsLoop::replayPictures<cameraReplayOf>),
+                                      InstanceMethod("replayGaps", &JsLoop::replayImages<gapReplayOf>),
+                                      InstanceMethod("replayCameras", &JsLoop::replayImages<cameraReplayOf>),
                                       InstanceMethod("timeBareNetwork", &JsLoop::timeBareNetwork),
                                       InstanceMethod("stop", &JsLoop::stop),
                                   }));
 }
 
 JsLoop::JsLoop(const Napi::CallbackInfo& call) : ObjectWrap(call) {
-  const Fields options(call[0]);
+  const ObjectReader options(call[0]);
   const OptionalSpec spec = options.has("spec") ? OptionalSpec(detectorSpecOf(options.value("spec"))) : std::nullopt;
   std::unique_ptr<Detector> detector;
   if (options.has("gpuModel")) {
@@ -87,7 +90,7 @@ JsLoop::JsLoop(const Napi::CallbackInfo& call) : ObjectWrap(call) {
     cpuNetwork_->connect(options.value("cpuNetwork"));
   }
 
-  // These carry no data and never block: a call that finds one already waiting is simply not needed.
+  // These never block. If a call is already queued, a second one is not needed.
   onResults_ = Napi::ThreadSafeFunction::New(Env(), options.value("onResults").As<Napi::Function>(), "results", 1, 1);
   onFailure_ = Napi::ThreadSafeFunction::New(Env(), options.value("onFailure").As<Napi::Function>(), "failure", 1, 1);
   loop_ = std::make_shared<FrameLoop>(std::move(detector), spec, [this](const std::string& message) {
@@ -107,7 +110,7 @@ Napi::Value JsLoop::prepare(const Napi::CallbackInfo&) {
                       [](Napi::Env env, const std::string& note) { return Napi::String::New(env, note); });
 }
 
-// The spare has to be a GPU's: a CPU network answers to the loop that it was made for.
+// The spare must use a GPU backend, because a CPU network is tied to the loop that it was created for.
 Napi::Value JsLoop::takeDetectorOf(const Napi::CallbackInfo& call) {
   const auto work = [loop = loop_, spare = Unwrap(call[0].As<Napi::Object>())->loop_] {
     loop->takeDetectorOf(*spare);
@@ -129,7 +132,7 @@ Napi::Value JsLoop::setFilter(const Napi::CallbackInfo& call) {
 }
 
 Napi::Value JsLoop::addCamera(const Napi::CallbackInfo& call) {
-  const Fields policy(call[0]);
+  const ObjectReader policy(call[0]);
   const auto queue = [this](Result&& result) {
     results_.push(std::move(result));
     onResults_.NonBlockingCall();
@@ -166,7 +169,7 @@ Napi::Value JsLoop::drain(const Napi::CallbackInfo&) {
 
 Napi::Value JsLoop::counters(const Napi::CallbackInfo& call) {
   const CameraCounters counters = loop_->counters(idOf(call[0]));
-  return NewObject(Env())
+  return ObjectBuilder(Env())
       .set("frames", counters.frames)
       .set("skipped", counters.skipped)
       .set("dropped", counters.dropped)
@@ -175,7 +178,7 @@ Napi::Value JsLoop::counters(const Napi::CallbackInfo& call) {
 
 Napi::Value JsLoop::stats(const Napi::CallbackInfo&) {
   const LoopStats stats = loop_->stats();
-  return NewObject(Env())
+  return ObjectBuilder(Env())
       .set("wakeUps", stats.wakeUps)
       .set("wakeMs", toMs(stats.wakeTime))
       .set("spinMs", toMs(stats.spinTime))
@@ -185,10 +188,10 @@ Napi::Value JsLoop::stats(const Napi::CallbackInfo&) {
 }
 
 template <auto readPlan>
-Napi::Value JsLoop::replayPictures(const Napi::CallbackInfo& call) {
-  const std::vector<Frame> pictures = listOf(call[0], frameOf);
-  if (pictures.empty()) throw Napi::RangeError::New(Env(), "a replay needs a picture");
-  const auto work = [loop = loop_, pictures, plan = readPlan(call[1])] { return replay(*loop, pictures, plan); };
+Napi::Value JsLoop::replayImages(const Napi::CallbackInfo& call) {
+  const std::vector<Frame> images = listOf(call[0], frameOf);
+  if (images.empty()) throw Napi::RangeError::New(Env(), "a replay needs an image");
+  const auto work = [loop = loop_, images, plan = readPlan(call[1])] { return replay(*loop, images, plan); };
   return inBackground(call[0].As<Napi::Object>(), work, newRecord);
 }
 

@@ -4,7 +4,7 @@
 
 #include "base/bounded_queue.h"
 #include "binding/js_network.h"
-#include "loop/frame_loop.h"
+#include "pipeline/frame_loop.h"
 
 namespace steadyframe::binding {
 
@@ -38,7 +38,7 @@ class JsLoop : public Napi::ObjectWrap<JsLoop> {
   Napi::Value counters(const Napi::CallbackInfo& call);
   Napi::Value stats(const Napi::CallbackInfo& call);
   template <auto readPlan>
-  Napi::Value replayPictures(const Napi::CallbackInfo& call);
+  Napi::Value replayImages(const Napi::CallbackInfo& call);
   Napi::Value timeBareNetwork(const Napi::CallbackInfo& call);
   void stop(const Napi::CallbackInfo& call);
 

@@ -23,34 +23,34 @@ std::vector<TensorMemory> memoryOf(const std::vector<HeldArray>& arrays) {
 }  // namespace
 
 JsNetwork::JsNetwork(Napi::Value network)
-    : inputs_(listOf(Fields(network).value("inputs"), hold)),
-      outputs_(listOf(Fields(network).value("outputs"), hold)) {}
+    : inputs_(listOf(ObjectReader(network).value("inputs"), hold)),
+      outputs_(listOf(ObjectReader(network).value("outputs"), hold)) {}
 
 CpuNetwork JsNetwork::forLoop() {
   return {memoryOf(inputs_), memoryOf(outputs_), [this] { runAndWait(); }};
 }
 
 void JsNetwork::connect(Napi::Value network) {
-  run_ =
-      Napi::ThreadSafeFunction::New(network.Env(), Fields(network).value("run").As<Napi::Function>(), "network", 1, 1);
+  run_ = Napi::ThreadSafeFunction::New(network.Env(), ObjectReader(network).value("run").As<Napi::Function>(),
+                                       "network", 1, 1);
 }
 
 void JsNetwork::runAndWait() {
-  const Doorbell::Ticket ticket = finished_.ticket();
+  const Notifier::Epoch epoch = finished_.epoch();
   const bool started = !abandoned_ && run_.NonBlockingCall() == napi_ok;
-  if (started) finished_.sleep(ticket);
+  if (started) finished_.sleep(epoch);
   if (!started || abandoned_) throw std::runtime_error("the frame loop has stopped");
   if (!error_.empty()) throw std::runtime_error(error_);
 }
 
 void JsNetwork::done(std::string error) {
   error_ = std::move(error);
-  finished_.ring();
+  finished_.notify();
 }
 
 void JsNetwork::abandon() {
   abandoned_ = true;
-  finished_.ring();
+  finished_.notify();
 }
 
 }  // namespace steadyframe::binding

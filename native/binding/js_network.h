@@ -2,25 +2,25 @@
 
 #include <napi.h>
 
-#include "base/doorbell.h"
-#include "loop/cpu_detector.h"
+#include "base/notifier.h"
+#include "pipeline/cpu_detector.h"
 
 namespace steadyframe::binding {
 
-// Lets the frame loop hand the network step to JavaScript, where onnxruntime-node lives, and wait for it.
+// Lets the frame loop run the network in JavaScript, with onnxruntime-node, and wait for it.
 class JsNetwork {
  public:
   explicit JsNetwork(Napi::Value network);
 
   CpuNetwork forLoop();
-  // Once the detector has accepted the tensors, as from here on the process cannot end without `release`.
+  // Call this once the detector has accepted the tensors. From then on the process cannot exit without `release`.
   void connect(Napi::Value network);
 
   // These are for the JavaScript thread. An empty `error` means success.
   void done(std::string error);
-  // Frees a loop that waits for a step which will never finish.
+  // Unblocks a loop that is waiting for a run that will never finish.
   void abandon();
-  // Once the loop's thread has ended.
+  // Call this after the loop's thread has ended.
   void release() { run_.Release(); }
 
  private:
@@ -31,7 +31,7 @@ class JsNetwork {
   Napi::ThreadSafeFunction run_;
   std::string error_;
   std::atomic<bool> abandoned_{false};
-  Doorbell finished_;
+  Notifier finished_;
 };
 
 }  // namespace steadyframe::binding

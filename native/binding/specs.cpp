@@ -7,7 +7,7 @@ Precision precisionOf(Napi::Value value) {
   return choiceOf<Precision>(value, {"float32", "float16", "uint8", "int32", "int64"});
 }
 
-InputSpec inputSpecOf(const Fields& input) {
+InputSpec inputSpecOf(const ObjectReader& input) {
   InputSpec spec{sizeOf(input.value("size")),
                  precisionOf(input.value("type")),
                  choiceOf<Fit>(input.value("fit"), {"top_left", "centre", "stretch"}),
@@ -23,14 +23,14 @@ InputSpec inputSpecOf(const Fields& input) {
   return spec;
 }
 
-Field fieldOf(const Fields& output, const char* key) {
+OutputField fieldOf(const ObjectReader& output, const char* key) {
   if (!output.has(key)) return {};
-  const Fields field = output.fields(key);
+  const ObjectReader field = output.fields(key);
   return {field.integer("tensor"), precisionOf(field.value("type")), field.integer("offset"), field.integer("rowStep"),
           field.integer("step")};
 }
 
-OutputSpec outputSpecOf(const Fields& output, Size input, float minScore) {
+OutputSpec outputSpecOf(const ObjectReader& output, Size input, float minScore) {
   return {output.integer("rows"),
           output.integer("classes"),
           input,
@@ -48,7 +48,7 @@ OutputSpec outputSpecOf(const Fields& output, Size input, float minScore) {
 }
 
 ConstantInput constantOf(Napi::Value value) {
-  const Fields constant(value);
+  const ObjectReader constant(value);
   const auto bytes = constant.value("bytes").As<Napi::Uint8Array>();
   return {constant.count("tensor"), {bytes.Data(), bytes.Data() + bytes.ByteLength()}};
 }
@@ -60,7 +60,7 @@ Properties propertiesOf(Napi::Value value) {
 }  // namespace
 
 Size sizeOf(Napi::Value value) {
-  const Fields size(value);
+  const ObjectReader size(value);
   return {size.integer("width"), size.integer("height")};
 }
 
@@ -69,7 +69,7 @@ WakeMode wakeModeOf(Napi::Value value) {
 }
 
 DetectorSpec detectorSpecOf(Napi::Value value) {
-  const Fields spec(value);
+  const ObjectReader spec(value);
   const InputSpec input = inputSpecOf(spec.fields("input"));
   return {input,
           outputSpecOf(spec.fields("output"), input.size, spec.real("minScore")),
@@ -81,36 +81,42 @@ DetectorSpec detectorSpecOf(Napi::Value value) {
 }
 
 ElementSpec elementSpecOf(Napi::Value value) {
-  const Fields element(value);
+  const ObjectReader element(value);
   return {element.text("factory"), propertiesOf(element.value("properties"))};
 }
 
 CaptureSpec captureSpecOf(Napi::Value value) {
-  const Fields spec(value);
-  const Fields pipeline = spec.fields("pipeline");
+  const ObjectReader spec(value);
+  const ObjectReader pipeline = spec.fields("pipeline");
   std::optional<SceneSpec> scene;
   if (pipeline.has("scene")) scene = {sizeOf(pipeline.value("scene")), pipeline.fields("scene").number("fps")};
-  return {{pipeline.has("launch") ? pipeline.text("launch") : "", listOf(pipeline.value("elements"), elementSpecOf),
-           mapOf(pipeline.value("tuning"), propertiesOf), listOf(pipeline.value("avoid"), textOf)},
-          scene,
-          spec.integer("rotateDeg"),
-          spec.duration("firstFrameTimeoutMs"),
-          spec.duration("silenceTimeoutMs"),
-          spec.flag("lockStep")};
+  CaptureSpec capture{
+      {pipeline.has("launch") ? pipeline.text("launch") : "", listOf(pipeline.value("elements"), elementSpecOf),
+       mapOf(pipeline.value("tuning"), propertiesOf), listOf(pipeline.value("avoid"), textOf)},
+      scene,
+      spec.integer("rotateDeg"),
+      spec.duration("firstFrameTimeoutMs"),
+      spec.duration("silenceTimeoutMs"),
+      spec.flag("lockStep")};
+  if (spec.has("trusted")) capture.pipeline.rtsp.trusted = listOf(spec.value("trusted"), textOf);
+  capture.pipeline.rtsp.allTracks = spec.has("allTracks") && spec.flag("allTracks");
+  if (spec.has("skipFrames")) capture.skipFrames = spec.count("skipFrames");
+  capture.takesJpegs = spec.has("takesJpegs") && spec.flag("takesJpegs");
+  return capture;
 }
 
 GapReplay gapReplayOf(Napi::Value value) {
-  const Fields plan(value);
+  const ObjectReader plan(value);
   const auto stepOf = [](Napi::Value item) {
-    const Fields step(item);
-    return ReplayStep{choiceOf<Remedy>(step.value("optimisation"), {"none", "pinned", "graph"}),
+    const ObjectReader step(item);
+    return ReplayStep{choiceOf<Optimisation>(step.value("optimisation"), {"none", "pinned", "graph"}),
                       wakeModeOf(step.value("wake")), step.count("frames")};
   };
   return {listOf(plan.value("steps"), stepOf), plan.duration("gapMs"), plan.flag("busyGap")};
 }
 
 CameraReplay cameraReplayOf(Napi::Value value) {
-  const Fields plan(value);
+  const ObjectReader plan(value);
   return {plan.count("cameras"), plan.duration("periodMs"), plan.count("framesEach"), wakeModeOf(plan.value("wake"))};
 }
 

@@ -2,7 +2,7 @@
 
 #include "binding/values.h"
 #include "capture/capture.h"
-#include "loop/replay.h"
+#include "pipeline/replay.h"
 
 // Copies the settings that TypeScript has validated into plain structs.
 namespace steadyframe::binding {

@@ -1,21 +1,21 @@
 #include "binding/stills.h"
 
-#include "base/side_thread.h"
+#include "base/background_thread.h"
 #include "binding/specs.h"
-#include "capture/picture_writer.h"
-#include "capture/still.h"
+#include "encode/image_encoder.h"
+#include "encode/still.h"
 
 namespace steadyframe::binding {
 namespace {
 
 using Handle = Napi::External<std::shared_ptr<Still>>;
 
-// The daemon orders fewer at a time, so this fills only while the thread is stuck.
-constexpr size_t kMostTasks = 32;
+// The daemon requests fewer snapshots at a time, so the queue fills only if the thread is stuck.
+constexpr size_t kMaxTasks = 32;
 
 // Started by the first still, and never stopped: an exit must not wait for an encoder.
-SideThread& snapshotThread() {
-  static SideThread* const thread = new SideThread("snapshots", kMostTasks);
+BackgroundThread& snapshotThread() {
+  static BackgroundThread* const thread = new BackgroundThread("snapshots", kMaxTasks);
   return *thread;
 }
 
@@ -25,7 +25,7 @@ std::shared_ptr<Still> stillOf(Napi::Value handle) {
 
 void encodeStill(const Napi::CallbackInfo& call) {
   const auto encode = [still = stillOf(call[0]), size = sizeOf(call[1]), elements = listOf(call[2], elementSpecOf)] {
-    return encodePicture(*still->copy(), size, elements);
+    return encodeImage(*still->copy(), size, elements);
   };
   const auto onDone = Napi::ThreadSafeFunction::New(call.Env(), call[3].As<Napi::Function>(), "still", 1, 1);
   const auto task = [encode, onDone] {
@@ -41,7 +41,7 @@ void encodeStill(const Napi::CallbackInfo& call) {
     }
     onDone.Release();
   };
-  if (snapshotThread().post(SideThread::Place::kLast, task)) return;
+  if (snapshotThread().post(BackgroundThread::QueueEnd::kBack, task)) return;
   onDone.Release();
   throw Napi::Error::New(call.Env(), "the encoder is too far behind");
 }
@@ -58,10 +58,10 @@ Napi::Value newStill(Napi::Env env, Frame frame) {
     try {
       still->copy();
     } catch (const std::exception&) {
-      // Encoding tries again, and has somebody to tell.
+      // `encodeStill` tries again, and can report the error.
     }
   };
-  if (!snapshotThread().post(SideThread::Place::kFirst, copy)) still->release();
+  if (!snapshotThread().post(BackgroundThread::QueueEnd::kFront, copy)) still->release();
   return Handle::New(env, new std::shared_ptr(still), [](Napi::Env, std::shared_ptr<Still>* held) { delete held; });
 }
 

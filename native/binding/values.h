@@ -9,16 +9,16 @@
 
 #include "base/clock.h"
 
-// Reading and making JavaScript values. src/vision/addon.ts gives their types; a wrong one throws a TypeError.
+// Reads and creates JavaScript values. src/vision/addon.ts declares their types; a wrong type throws a TypeError.
 namespace steadyframe::binding {
 
-class Fields {
+class ObjectReader {
  public:
-  explicit Fields(Napi::Value value) : object_(value.As<Napi::Object>()) {}
+  explicit ObjectReader(Napi::Value value) : object_(value.As<Napi::Object>()) {}
 
   Napi::Value value(const char* key) const { return object_.Get(key); }
   bool has(const char* key) const { return !value(key).IsUndefined() && !value(key).IsNull(); }
-  Fields fields(const char* key) const { return Fields(value(key)); }
+  ObjectReader fields(const char* key) const { return ObjectReader(value(key)); }
   double number(const char* key) const { return value(key).As<Napi::Number>().DoubleValue(); }
   float real(const char* key) const { return static_cast<float>(number(key)); }
   int integer(const char* key) const { return value(key).As<Napi::Number>().Int32Value(); }
@@ -64,12 +64,12 @@ auto mapOf(Napi::Value value, Read&& read) {
   return items;
 }
 
-class NewObject {
+class ObjectBuilder {
  public:
-  explicit NewObject(Napi::Env env) : object_(Napi::Object::New(env)) {}
+  explicit ObjectBuilder(Napi::Env env) : object_(Napi::Object::New(env)) {}
 
   template <class Value>
-  NewObject& set(const char* key, const Value& value) {
+  ObjectBuilder& set(const char* key, const Value& value) {
     object_.Set(key, value);
     return *this;
   }

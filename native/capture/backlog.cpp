@@ -4,9 +4,9 @@
 
 namespace steadyframe {
 
-void BacklogWatch::watch(GstElement* queue) {
+void BacklogMonitor::watch(GstElement* queue) {
   const auto enter = +[](GstPad*, GstPadProbeInfo*, gpointer self) {
-    BacklogWatch& watch = *static_cast<BacklogWatch*>(self);
+    BacklogMonitor& watch = *static_cast<BacklogMonitor*>(self);
     ++watch.entered_;
     watch.lastArrival_ = monotonicNow();
     if (watch.timedSince_ == kNever) {
@@ -16,7 +16,7 @@ void BacklogWatch::watch(GstElement* queue) {
     return GST_PAD_PROBE_OK;
   };
   const auto leave = +[](GstPad*, GstPadProbeInfo*, gpointer self) {
-    BacklogWatch& watch = *static_cast<BacklogWatch*>(self);
+    BacklogMonitor& watch = *static_cast<BacklogMonitor*>(self);
     if (++watch.left_ == watch.timed_) watch.timedSince_ = kNever;
     return GST_PAD_PROBE_OK;
   };
@@ -25,7 +25,7 @@ void BacklogWatch::watch(GstElement* queue) {
   gst_pad_add_probe(GstPtr<GstPad>(gst_element_get_static_pad(queue, "src")).get(), data, leave, this, nullptr);
 }
 
-Nanos BacklogWatch::wait() const {
+Nanos BacklogMonitor::wait() const {
   return std::max<Nanos>(0, monotonicNow() - timedSince_);
 }
 

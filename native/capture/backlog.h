@@ -7,9 +7,9 @@
 
 namespace steadyframe {
 
-// Times the way through a queue, one packet at a time. Timestamps cannot tell: a camera's clock drifts and jumps, and
-// some open with a burst of stored video. It outlives the pipeline.
-class BacklogWatch {
+// Measures how long packets wait in a queue, one packet at a time. Timestamps are no use for this, because a camera's
+// clock drifts and jumps, and some cameras start with a burst of stored video. It must outlive the pipeline.
+class BacklogMonitor {
  public:
   void watch(GstElement* queue);
 

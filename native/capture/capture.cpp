@@ -51,12 +51,12 @@ void Capture::stop() {
     const std::lock_guard lock(mutex_);
     stopping_ = true;
   }
-  permitted_.ring();
+  permitted_.notify();
 }
 
 void Capture::permitFrame() {
   ++permits_;
-  permitted_.ring();
+  permitted_.notify();
 }
 
 void Capture::fail(PipelineFault fault) {
@@ -72,19 +72,19 @@ void Capture::run() {
   try {
     if (spec_.zeroCopy) surfaces_.emplace(*spec_.zeroCopy);
     play(pipeline.emplace(withSink(spec_)));
-    if (!stopping_) ending.emplace(CaptureEvent{CaptureEvent::kEnded}).shareLeft = pipeline->shareLeft();
+    if (!stopping_) ending.emplace(CaptureEvent{CaptureEvent::kEnded}).playedFraction = pipeline->playedFraction();
   } catch (const PipelineFault& fault) {
     ending.emplace(CaptureEvent{CaptureEvent::kFailed, {}, {}, fault});
     if (pipeline) ending->arrivingCodec = pipeline->codecArrivingSince(monotonicNow() - spec_.silenceTimeout / 2);
   }
-  // Taking a pipeline down can last seconds, so the news goes first. No frame follows it.
+  // Shutting a pipeline down can take seconds, so the event is sent first. No frame follows it.
   stop();
-  // No frame is counted once it has stopped.
+  // `position_` does not change after `stop`.
   const auto position = isRecording_ ? std::optional(std::max(position_, spec_.skipFrames)) : std::nullopt;
   if (ending) {
     ending->position = position;
     ending->hasOtherTracks = pipeline && pipeline->hasOtherRtspTracks();
-    ending->sourceGaveData = pipeline && pipeline->sourceGaveData();
+    ending->receivedData = pipeline && pipeline->receivedData();
     onEvent_(std::move(*ending));
   }
   pipeline.reset();
@@ -96,7 +96,7 @@ void Capture::run() {
 void Capture::play(Pipeline& pipeline) {
   pipeline_ = &pipeline;
   if (spec_.scene) feedTestScene(pipeline.first(), *spec_.scene);
-  if (spec_.picture) feedPicture(pipeline.first(), spec_.picture.get());
+  if (spec_.image) feedImage(pipeline.first(), spec_.image.get());
   if (spec_.sampler) spec_.sampler->watch(pipeline.last());
   if (spec_.takesJpegs) jpegs_.connect(pipeline.first());
   connectSink(pipeline.last());
@@ -168,7 +168,7 @@ GstFlowReturn Capture::onSample(GstElement* appsink) {
 
 void Capture::onSurface(GstBuffer* buffer, GstPad* pad) {
   const Nanos arrival = monotonicNow();
-  // This sink cannot refuse a buffer, so more may come until the pipeline is down. Only this thread sets the fault.
+  // This sink cannot reject a buffer, so more may arrive until the pipeline stops. Only this thread sets the fault.
   if (frameFault_ || stopping_) return;
   const GstPtr<GstCaps> caps(gst_pad_get_current_caps(pad));
   take(GstPtr<GstSample>(gst_sample_new(buffer, caps.get(), nullptr, nullptr)).get(), arrival);
@@ -176,11 +176,11 @@ void Capture::onSurface(GstBuffer* buffer, GstPad* pad) {
 
 GstFlowReturn Capture::take(GstSample* sample, Nanos arrival) {
   const GstBuffer* const buffer = gst_sample_get_buffer(sample);
-  // A gap is a frame that some element made up to fill time.
+  // A gap buffer is filler that an element generated, not a frame from the camera.
   if (GST_BUFFER_FLAG_IS_SET(buffer, GST_BUFFER_FLAG_GAP) && !spec_.lockStep) return GST_FLOW_OK;
   if (pacer_ && position_ > spec_.skipFrames) {
     const Nanos due = pacer_->advance(buffer, segment_);
-    // A pause in a recording is no silence of its source.
+    // A pause in a recording must not trigger the silence timeout.
     if (isRecording_) deadline_ = std::max(due, arrival) + spec_.silenceTimeout;
     awaitTime(due);
     arrival = monotonicNow();
@@ -188,8 +188,8 @@ GstFlowReturn Capture::take(GstSample* sample, Nanos arrival) {
   try {
     const Orientation orientation = tagged_.turnedClockwise(spec_.rotateDegrees);
     Frame frame = surfaces_ ? surfaces_->read(sample, orientation) : mapSample(sample, orientation);
-    const bool first = !std::exchange(announced_, true);
-    if (first) announce(*frame);
+    const bool first = !std::exchange(reportedStreaming_, true);
+    if (first) reportStreaming(*frame);
     if (first || spec_.lockStep) {
       awaitPermit();
       arrival = monotonicNow();
@@ -199,7 +199,7 @@ GstFlowReturn Capture::take(GstSample* sample, Nanos arrival) {
     if (stopping_) return GST_FLOW_FLUSHING;
     deadline_ = arrival + spec_.silenceTimeout;
     if (position_++ < spec_.skipFrames && isRecording_) return GST_FLOW_OK;
-    if (spec_.sampler) frame = spec_.sampler->offer(std::move(frame), gst_sample_get_buffer(sample), arrival);
+    if (spec_.sampler) frame = spec_.sampler->onFrame(std::move(frame), gst_sample_get_buffer(sample), arrival);
     onFrame_(std::move(frame), arrival);
     return GST_FLOW_OK;
   } catch (const PipelineFault& fault) {
@@ -209,22 +209,21 @@ GstFlowReturn Capture::take(GstSample* sample, Nanos arrival) {
   }
 }
 
-void Capture::announce(const FrameView& frame) {
+void Capture::reportStreaming(const FrameView& frame) {
   const std::lock_guard lock(mutex_);
   if (!stopping_) onEvent_({CaptureEvent::kStreaming, frame.uprightSize(), pipeline_->decoder()});
 }
 
 void Capture::awaitTime(Nanos due) {
-  for (Doorbell::Ticket ticket = permitted_.ticket(); monotonicNow() < due && !stopping_;
-       ticket = permitted_.ticket()) {
-    permitted_.sleep(ticket, due);
+  for (Notifier::Epoch epoch = permitted_.epoch(); monotonicNow() < due && !stopping_; epoch = permitted_.epoch()) {
+    permitted_.sleep(epoch, due);
   }
 }
 
 void Capture::awaitPermit() {
   deadline_ = kNever;
-  for (Doorbell::Ticket ticket = permitted_.ticket(); permits_ == 0 && !stopping_; ticket = permitted_.ticket()) {
-    permitted_.sleep(ticket);
+  for (Notifier::Epoch epoch = permitted_.epoch(); permits_ == 0 && !stopping_; epoch = permitted_.epoch()) {
+    permitted_.sleep(epoch);
   }
   --permits_;
 }

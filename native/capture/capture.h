@@ -4,12 +4,12 @@
 #include <optional>
 #include <thread>
 
-#include "base/doorbell.h"
+#include "base/notifier.h"
 #include "capture/frame_sampler.h"
+#include "capture/gst_pipeline.h"
+#include "capture/image_source.h"
 #include "capture/jpeg_feed.h"
 #include "capture/pacer.h"
-#include "capture/picture_source.h"
-#include "capture/pipeline.h"
 #include "capture/scene_source.h"
 #include "capture/surface_reader.h"
 
@@ -21,13 +21,13 @@ struct CaptureSpec {
   int rotateDegrees = 0;
   Nanos firstFrameTimeout = 0;
   Nanos silenceTimeout = 0;
-  // Each frame waits for `permitFrame`, rather than for its time, so that none is lost. Otherwise only the first
-  // waits, so that no result can overtake the news that the camera is streaming.
+  // Each frame waits for `permitFrame` instead of its timestamp, so none is dropped. Otherwise only the first frame
+  // waits, so that no result arrives before the kStreaming event.
   bool lockStep = false;
   // For a pipeline that ends in nvvidconv's RGBA surfaces.
   std::optional<ZeroCopySpec> zeroCopy{};
-  uint32_t threadTag = 0;                // Names the camera in a crash report.
-  std::shared_ptr<GstSample> picture{};  // What the first element, an appsrc, plays.
+  uint32_t threadTag = 0;              // Identifies the camera in a crash report.
+  std::shared_ptr<GstSample> image{};  // Played by the first element, an appsrc.
   std::shared_ptr<FrameSampler> sampler{};
   // The first element is an appsrc, which `pushJpeg` feeds.
   bool takesJpegs = false;
@@ -36,19 +36,19 @@ struct CaptureSpec {
 };
 
 struct CaptureEvent {
-  // In this order: perhaps kStreaming, then kEnded or kFailed unless it was stopped, and last kClosed.
+  // The order is kStreaming if a frame arrives, then kEnded or kFailed unless the capture was stopped, then kClosed.
   enum Type { kStreaming, kEnded, kFailed, kClosed } type;
   Size size{};
   std::string decoder{};
   std::optional<PipelineFault> fault{};
-  bool sourceGaveData = false;
-  std::optional<double> shareLeft{};  // Of a video that was cut short.
-  std::string arrivingCodec{};        // With a fault: the stated codec of RTSP video that was still arriving.
-  bool hasOtherTracks = false;        // Of an RTSP camera, besides its video.
-  std::optional<size_t> position{};  // Of a recording, given once, at the end: how many of its frames have been played.
+  bool receivedData = false;
+  std::optional<double> playedFraction{};  // Set for a truncated video.
+  std::string arrivingCodec{};             // Set with a fault: the codec of RTSP video that was still arriving.
+  bool hasOtherTracks = false;             // Whether an RTSP camera has tracks besides video.
+  std::optional<size_t> position{};        // The number of a recording's frames played. Reported once, at the end.
 };
 
-// One life of a camera's pipeline, on a thread of its own. Whether to build another is the caller's decision.
+// One run of a camera's pipeline, on its own thread. The caller decides whether to start another.
 class Capture {
  public:
   // Both are called on other threads, and must not block.
@@ -59,9 +59,9 @@ class Capture {
   ~Capture();
 
   void permitFrame();
-  // Returns whether an older one, which was still waiting for the decoder, was dropped for it.
+  // Returns true if this replaced an older JPEG that was still waiting for the decoder.
   bool pushJpeg(const void* bytes, size_t size) { return jpegs_.push(bytes, size); }
-  // Ends the capture with a fault of whatever feeds it.
+  // Ends the capture with a fault from the code that feeds it.
   void fail(PipelineFault fault);
   void stop();
 
@@ -73,7 +73,7 @@ class Capture {
   GstFlowReturn onSample(GstElement* appsink);
   void onSurface(GstBuffer* buffer, GstPad* pad);
   GstFlowReturn take(GstSample* sample, Nanos arrival);
-  void announce(const FrameView& frame);
+  void reportStreaming(const FrameView& frame);
   void awaitPermit();
   void awaitTime(Nanos due);
 
@@ -89,7 +89,7 @@ class Capture {
   std::optional<Pacer> pacer_;
   GstSegment segment_{};
   Orientation tagged_;
-  bool announced_ = false;
+  bool reportedStreaming_ = false;
   std::optional<SurfaceReader> surfaces_;
 
   std::mutex mutex_;
@@ -99,7 +99,7 @@ class Capture {
   std::atomic<Nanos> deadline_{kNever};
   std::atomic<int> permits_{0};
   std::atomic<bool> stopping_{false};
-  Doorbell permitted_;
+  Notifier permitted_;
   std::thread thread_;
 };
 

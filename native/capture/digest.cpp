@@ -53,7 +53,7 @@ std::optional<DigestChallenge> DigestChallenge::choose(const std::string& header
 
   std::optional<DigestChallenge> chosen;
   for (const DigestChallenge& challenge : offered) {
-    if (challenge.canAnswer() && (!chosen || challenge.algorithm() == "md5")) chosen = challenge;
+    if (challenge.isSupported() && (!chosen || challenge.algorithm() == "md5")) chosen = challenge;
   }
   if (chosen) chosen->hasAlternatives_ = offered.size() > 1;
   return chosen;
@@ -68,7 +68,7 @@ std::string DigestChallenge::algorithm() const {
   return parameter("algorithm").empty() ? "md5" : lowerCase(parameter("algorithm"));
 }
 
-bool DigestChallenge::canAnswer() const {
+bool DigestChallenge::isSupported() const {
   const auto matches = [](const char* pattern, const std::string& text) {
     return g_regex_match_simple(pattern, text.c_str(), G_REGEX_RAW, {});
   };
@@ -84,8 +84,8 @@ bool DigestChallenge::isStale() const {
   return lowerCase(parameter("stale")) == "true";
 }
 
-std::string DigestChallenge::answer(const Credentials& login, const std::string& method, const std::string& uri,
-                                    unsigned count) const {
+std::string DigestChallenge::authorization(const Credentials& login, const std::string& method, const std::string& uri,
+                                           unsigned count) const {
   const GChecksumType type = g_str_has_prefix(algorithm().c_str(), "md5") ? G_CHECKSUM_MD5 : G_CHECKSUM_SHA256;
   const auto hash = [type](const std::string& text) {
     return take(g_compute_checksum_for_string(type, text.c_str(), text.size()));

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "base/side_thread.h"
+#include "base/background_thread.h"
 #include "capture/surface_reader.h"
 
 namespace steadyframe {
@@ -10,12 +10,12 @@ namespace {
 
 // Hashing reads every byte, so it is done less often.
 constexpr int kIntervalsPerHash = 4;
-// Each camera has at most one.
+// Each camera queues at most one task.
 constexpr size_t kMaxTasks = 128;
 
 // Never stopped: an exit must not wait for it.
-SideThread& measuringThread() {
-  static SideThread* const thread = new SideThread("blind-check", kMaxTasks);
+BackgroundThread& measuringThread() {
+  static BackgroundThread* const thread = new BackgroundThread("blind-check", kMaxTasks);
   return *thread;
 }
 
@@ -37,7 +37,7 @@ void FrameSampler::watch(GstElement* sink) {
   gst_iterator_free(present);
 }
 
-// A decoder's output does not say which frames were key frames, so their timestamps are noted at its input.
+// A decoder's output does not mark key frames, so their timestamps are recorded at its input.
 void FrameSampler::watchElement(GstElement* element) {
   const char* const category = gst_element_get_metadata(element, GST_ELEMENT_METADATA_KLASS);
   if (!category || !strstr(category, "Decoder") || strstr(category, "Bin") || strstr(category, "Audio")) return;
@@ -63,7 +63,7 @@ bool FrameSampler::isKeyFrame(GstBuffer* decoded) {
   return hasCome || !hasDeltaFrames_;
 }
 
-Frame FrameSampler::offer(Frame frame, GstBuffer* buffer, Nanos now) {
+Frame FrameSampler::onFrame(Frame frame, GstBuffer* buffer, Nanos now) {
   const bool keyFrame = isKeyFrame(buffer) && now >= nextKeyFrame_;
   // One frame at a time, so that a camera's pool is never short of more than one buffer.
   if ((!keyFrame && now < nextSample_) || busy_.exchange(true)) return frame;
@@ -77,7 +77,7 @@ Frame FrameSampler::offer(Frame frame, GstBuffer* buffer, Nanos now) {
       frame.reset();
       self->busy_ = false;
     };
-    if (!measuringThread().post(SideThread::Place::kLast, std::move(task))) self->busy_ = false;
+    if (!measuringThread().post(BackgroundThread::QueueEnd::kBack, std::move(task))) self->busy_ = false;
   };
   return Frame(view, std::move(onReleased));
 }
@@ -89,7 +89,7 @@ void FrameSampler::measure(const FrameView& frame, Nanos at, bool keyFrame) {
       copy_.resize(packedBytes(frame.format, frame.size));
       packSurface(frame, copy_.data());
     } catch (const std::exception&) {
-      // A surface that cannot be read says nothing of what the camera sees.
+      // An unreadable surface does not mean that the camera is blind.
       return;
     }
     readable = packedView(frame, copy_.data());
@@ -97,7 +97,7 @@ void FrameSampler::measure(const FrameView& frame, Nanos at, bool keyFrame) {
   }
   const BrightnessGrid grid = brightnessGridOf(readable);
   const auto hash = keyFrame ? std::optional(hashOf(readable)) : std::nullopt;
-  samples_.push({at, live_, keyFrame, features_.seesFeatures(grid), changes_.seesChange(grid, hash)});
+  samples_.push({at, live_, keyFrame, features_.detect(grid), changes_.detect(grid, hash)});
 }
 
 }  // namespace steadyframe

@@ -18,18 +18,18 @@ struct FrameSample {
   bool hasChanged;
 };
 
-// Measures one of a camera's frames now and then, for the check on whether it is blind. That happens on a thread of low
-// priority, and only once the frame loop has let go of the frame. It serves one pipeline after another.
+// Samples a camera's frames at intervals, for the blind-camera check. A frame is measured on a low-priority thread,
+// after the frame loop has released it. One sampler is reused across a camera's pipelines.
 class FrameSampler : public std::enable_shared_from_this<FrameSampler> {
  public:
   explicit FrameSampler(Nanos interval) : interval_(interval) {}
 
-  // For each pipeline, before it starts.
+  // Call this for each pipeline, before it starts.
   void watch(GstElement* sink);
   void setLive(bool live) { live_ = live; }
 
-  // For the streaming thread. Gives the frame to use in place of this one.
-  Frame offer(Frame frame, GstBuffer* buffer, Nanos now);
+  // Called on the streaming thread. Returns the frame to use in place of this one.
+  Frame onFrame(Frame frame, GstBuffer* buffer, Nanos now);
 
   std::deque<FrameSample> drain() { return samples_.drain(); }
 
@@ -54,8 +54,8 @@ class FrameSampler : public std::enable_shared_from_this<FrameSampler> {
   Nanos nextKeyFrame_ = 0;
 
   // The measuring thread alone uses these.
-  FeatureWatch features_;
-  ChangeWatch changes_;
+  FeatureDetector features_;
+  ChangeDetector changes_;
   std::vector<uint8_t> copy_;
 };
 

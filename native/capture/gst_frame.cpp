@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "capture/pipeline.h"
+#include "capture/gst_pipeline.h"
 
 namespace steadyframe {
 
@@ -29,7 +29,7 @@ PixelFormat formatOf(const GstVideoInfo& info) {
 }
 
 Colour colourOf(const GstVideoInfo& info) {
-  // A stream that does not say is taken as BT.601 up to standard definition, as players do.
+  // A stream without a colour matrix is taken as BT.601 up to standard definition and BT.709 above, as players do.
   const bool highDefinition = info.height > 576;
   double kr, kb;
   if (!gst_video_color_matrix_get_Kr_Kb(info.colorimetry.matrix, &kr, &kb)) {
@@ -84,7 +84,7 @@ Frame mapBuffer(GstBuffer* buffer, GstVideoInfo& info, Orientation orientation) 
     frame->planes[plane] = {static_cast<const uint8_t*>(GST_VIDEO_FRAME_PLANE_DATA(&frame->mapping, plane)),
                             GST_VIDEO_FRAME_PLANE_STRIDE(&frame->mapping, plane)};
   }
-  // The two fields show different moments, so whatever moves would appear twice. Only one is read.
+  // The two fields are captured at different times, so a moving object would appear twice. Only one field is read.
   if (GST_VIDEO_FRAME_IS_INTERLACED(&frame->mapping) && info.height > 1) {
     frame->size.height /= 2;
     for (Plane& plane : frame->planes) plane.stride *= 2;

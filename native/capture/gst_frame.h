@@ -10,16 +10,16 @@ namespace steadyframe {
 // The caps of every format that the frame loop reads directly.
 extern const char* const kFrameCaps;
 
-// Refuses a sample that has no size, or too large a one.
+// Throws if the sample has no size, or is too large.
 GstVideoInfo videoInfoOf(GstSample* sample);
 // The size in square pixels. One side is stretched, so no detail is lost, unless that would pass the size limit.
 Size displaySizeOf(const GstVideoInfo& info);
 Frame mapBuffer(GstBuffer* buffer, GstVideoInfo& info, Orientation orientation);
 
-// Maps a sample without copying it. Size, strides, offsets and colour come from this very sample.
+// Maps a sample without copying it. Size, strides, offsets and colour are read from each sample.
 Frame mapSample(GstSample* sample, Orientation orientation);
 
-// Reads an image-orientation tag, as EXIF and MP4 files give rise to: "rotate-90", "flip-rotate-180" and so on.
+// Parses an image-orientation tag from EXIF or MP4 metadata: "rotate-90", "flip-rotate-180" and so on.
 Orientation orientationFromTag(const std::string& tag);
 
 }  // namespace steadyframe

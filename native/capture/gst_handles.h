@@ -28,7 +28,7 @@ inline void startGStreamer() {
   gst_init(nullptr, nullptr);
 }
 
-// Empty for anything that no factory made.
+// Empty for an object that was not created by an element factory.
 inline std::string factoryNameOf(GstObject* object) {
   GstElementFactory* const factory = GST_IS_ELEMENT(object) ? gst_element_get_factory(GST_ELEMENT(object)) : nullptr;
   return factory ? GST_OBJECT_NAME(factory) : "";

@@ -10,7 +10,7 @@ void JpegFeed::connect(GstElement* appsrc) {
   callbacks.need_data = [](GstAppSrc*, guint, gpointer self) {
     JpegFeed& feed = *static_cast<JpegFeed*>(self);
     const std::lock_guard lock(feed.mutex_);
-    feed.wanted_ = true;
+    feed.needsData_ = true;
     feed.deliver();
   };
   gst_app_src_set_callbacks(GST_APP_SRC(appsrc), &callbacks, this, nullptr);
@@ -26,8 +26,8 @@ bool JpegFeed::push(const void* bytes, size_t size) {
 }
 
 void JpegFeed::deliver() {
-  if (!wanted_ || !waiting_) return;
-  wanted_ = false;
+  if (!needsData_ || !waiting_) return;
+  needsData_ = false;
   gst_app_src_push_buffer(GST_APP_SRC(appsrc_.get()), waiting_.release());
 }
 

@@ -6,12 +6,12 @@
 
 namespace steadyframe {
 
-// Hands JPEGs from another thread to an appsrc. Each decodes on its own, so only the newest waits for the decoder.
-// It outlives the pipeline.
+// Passes JPEGs from another thread to an appsrc. JPEGs decode independently, so only the newest is kept for the
+// decoder. It must outlive the pipeline.
 class JpegFeed {
  public:
   void connect(GstElement* appsrc);
-  // Returns whether an older one was dropped for it.
+  // Returns true if this replaced an older JPEG.
   bool push(const void* bytes, size_t size);
 
  private:
@@ -20,7 +20,7 @@ class JpegFeed {
   std::mutex mutex_;
   GstPtr<GstElement> appsrc_;
   GstPtr<GstBuffer> waiting_;
-  bool wanted_ = false;
+  bool needsData_ = false;
 };
 
 }  // namespace steadyframe

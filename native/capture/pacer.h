@@ -5,14 +5,15 @@
 
 namespace steadyframe {
 
-// Says when each frame of a source that is not live is due. Only the step from one timestamp to the next counts, so a
-// recording may start at any time, pause, or go back in time where two were joined.
+// Computes when each frame of a non-live source is due. Only the difference between consecutive timestamps is used, so
+// a recording may start at any time, pause, or jump back where two were joined.
 class Pacer {
  public:
-  // Without a step, a recording's frame follows after the last one's duration, and a stream's at once.
+  // If the timestamp does not advance, a recording's frame is due after the last one's duration, and a stream's at
+  // once.
   explicit Pacer(bool isRecording) : isRecording_(isRecording) {}
 
-  // For a first frame that is shown now.
+  // Call this for the first frame, which is due now.
   void start(const GstBuffer* frame, const GstSegment& segment) {
     advance(frame, segment);
     due_ = monotonicNow();
@@ -30,7 +31,7 @@ class Pacer {
     return due_;
   }
 
-  // When the latest frame has been shown for its time.
+  // The time at which the latest frame's duration ends.
   Nanos end() const { return isRecording_ ? due_ + duration_ : due_; }
 
  private:

@@ -11,7 +11,8 @@
 namespace steadyframe {
 namespace {
 
-// An extension is shown each response, but not whose it is. It follows the before-send signal on the same thread.
+// An extension sees each response, but not which rtspsrc it belongs to. It is called after the before-send signal, on
+// the same thread.
 thread_local RtspLogin* sender = nullptr;
 
 std::string headersOf(GstRTSPMessage* message, GstRTSPHeaderField field) {
@@ -72,7 +73,7 @@ void RtspLogin::watch(GstElement* rtspsrc) {
 void RtspLogin::beforeSend(GstRTSPMessage* request) {
   sender = this;
   if (request->type_data.request.method == GST_RTSP_GET_PARAMETER) {
-    // Only keepAlive sends this, and it wants no parameter.
+    // Only `keepAlive` sends this request, and it needs no parameter.
     request->type_data.request.method = keepAliveMethod_;
     gst_rtsp_message_remove_header(request, GST_RTSP_HDR_CONTENT_TYPE, -1);
     gst_rtsp_message_take_body(request, nullptr, 0);
@@ -80,14 +81,15 @@ void RtspLogin::beforeSend(GstRTSPMessage* request) {
   gst_rtsp_message_remove_header(request, GST_RTSP_HDR_AUTHORIZATION, -1);
   if (!challenge_) return;
   const auto [method, uri] = methodAndUri(request);
-  const std::string answer = challenge_->answer(*credentials_, gst_rtsp_method_as_text(method), uri, ++count_);
-  gst_rtsp_message_add_header(request, GST_RTSP_HDR_AUTHORIZATION, answer.c_str());
+  const std::string authorization =
+      challenge_->authorization(*credentials_, gst_rtsp_method_as_text(method), uri, ++count_);
+  gst_rtsp_message_add_header(request, GST_RTSP_HDR_AUTHORIZATION, authorization.c_str());
 }
 
 void RtspLogin::afterSend(GstRTSPMessage* request, GstRTSPMessage* response) {
   if (!credentials_ || response->type != GST_RTSP_MESSAGE_RESPONSE) return;
   const GstRTSPStatusCode code = response->type_data.response.code;
-  // rtspsrc takes a 404 for a refusal too. Without a password it reports the refusal, and does not try again.
+  // rtspsrc also treats a 404 as a failed login. Without a password it reports the failure and does not retry.
   const bool refused = code == GST_RTSP_STS_UNAUTHORIZED || code == GST_RTSP_STS_NOT_FOUND;
   const bool refusedAgain = refused && refusedRequest_ == methodAndUri(request);
   refusedRequest_ = refused ? methodAndUri(request) : decltype(refusedRequest_){};

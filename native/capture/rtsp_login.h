@@ -10,18 +10,19 @@
 
 namespace steadyframe {
 
-// Makes up for two faults of rtspsrc. It repeats a refused login eight times, which locks a camera's account; this
-// allows one try for each request. And it knows only plain MD5 digests; this answers the others in its place.
-// It outlives the pipeline.
+// Works around two faults of rtspsrc. It retries a rejected login eight times, which locks a camera's account, so this
+// allows one attempt for each request. It also supports only plain MD5 digests, so this handles the others. It must
+// outlive the pipeline.
 class RtspLogin {
  public:
-  // Must come before the process's first rtspsrc is made, which looks for extensions only once.
+  // Call this before the first rtspsrc is created, because rtspsrc looks for extensions only once.
   static void registerExtension();
 
   void watch(GstElement* rtspsrc);
-  // To be called often. rtspsrc's own keep-alives cannot be signed, so while this signs, it also sends those.
+  // Call this often. rtspsrc's own keep-alives cannot be authenticated, so while this class authenticates, it sends
+  // them.
   void keepAlive();
-  // Whether the camera's last challenge held neither Basic nor a digest that can be answered.
+  // Whether the camera's last challenge offered neither Basic nor a supported digest.
   bool isUnsupported() const { return unsupported_; }
 
  private:

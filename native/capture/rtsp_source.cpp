@@ -18,7 +18,7 @@ void RtspSource::watch(GstElement* rtspsrc, RtspSpec spec) {
   g_signal_connect(rtspsrc, "accept-certificate", G_CALLBACK(accept), this);
 }
 
-// By default only the first video track is set up. Any other costs bandwidth, and its failure would cost the camera.
+// By default only the first video track is set up. Other tracks use bandwidth, and a failure in one stops the stream.
 bool RtspSource::selectTrack(guint number, const GstCaps* caps) {
   const GstStructure* const track = gst_caps_get_structure(caps, 0);
   const std::lock_guard lock(mutex_);
@@ -31,8 +31,8 @@ bool RtspSource::selectTrack(guint number, const GstCaps* caps) {
   return videoTrack_ == number || spec_.allTracks;
 }
 
-// Called only for a certificate that the system does not trust. The camera's own counts whatever its name and dates:
-// it seldom names the address in use.
+// Called only for a certificate that the system does not trust. A pinned camera certificate is accepted regardless of
+// its name and dates, because it seldom names the address in use.
 bool RtspSource::acceptCertificate(GTlsConnection* connection, GTlsCertificate* certificate) {
   GSocketConnectable* const host = g_tls_client_connection_get_server_identity(G_TLS_CLIENT_CONNECTION(connection));
   const bool accepted = std::any_of(spec_.trusted.begin(), spec_.trusted.end(), [&](const std::string& pem) {

@@ -15,17 +15,17 @@ struct RtspSpec {
   bool allTracks = false;
 };
 
-// Tells rtspsrc which track to ask for and which certificate to accept, and notes what it leaves out of its errors.
-// It outlives the pipeline.
+// Tells rtspsrc which track to request and which certificate to accept, and records details that its errors omit. It
+// must outlive the pipeline.
 class RtspSource {
  public:
   void watch(GstElement* rtspsrc, RtspSpec spec);
   void keepAlive() { login_.keepAlive(); }
 
-  // The codec that the camera states for its video, such as H264. Empty until it has.
+  // The video codec from the camera's SDP, such as H264. Empty until that has arrived.
   std::string codec() const;
   bool hasOtherTracks() const;
-  // The kind of fault behind an error of the pipeline, or null if the error tells it.
+  // The kind of fault that caused a pipeline error, or null if the error itself is specific enough.
   const char* faultKind() const;
 
  private:

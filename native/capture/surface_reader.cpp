@@ -5,26 +5,26 @@
 #include <algorithm>
 
 #include "capture/gst_frame.h"
-#include "capture/pipeline.h"
+#include "capture/gst_pipeline.h"
 
 namespace steadyframe {
 namespace {
 
 // nvvidconv's memory owns its surface. Another element may destroy one while its memory, and our registration, live on.
 constexpr const char* kConverterMemory = "nvfilter";
-// A registration that goes stale shows the right picture once, so a buffer is compared again when it is reused.
+// A stale registration still shows the right image once, so a buffer is compared again when it is reused.
 constexpr int kComparisons = 2;
 constexpr int kPixelBytes = 4;
 
-void require(bool holds, const char* otherwise) {
-  if (!holds) throw std::runtime_error(otherwise);
+void require(bool condition, const char* message) {
+  if (!condition) throw std::runtime_error(message);
 }
 
 bool sameSize(Size a, Size b) {
   return a.width == b.width && a.height == b.height;
 }
 
-// For the rest of the process's life.
+// The module is never unloaded.
 const NvmmModule& openModule(const std::string& path) {
   void* const library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   void* const entry = library ? dlsym(library, "steadyframe_nvmm_module") : nullptr;
@@ -32,24 +32,25 @@ const NvmmModule& openModule(const std::string& path) {
   return *reinterpret_cast<decltype(&steadyframe_nvmm_module)>(entry)();
 }
 
-void compareWithTwin(const RegisteredSurface& surface) {
+void verifyGpuView(const RegisteredSurface& surface) {
   const size_t bytes = packedBytes(PixelFormat::kRgba, surface.size());
-  std::vector<uint8_t> seen(bytes), twin(bytes);
-  // The GPU goes first: mapping a surface for the CPU flushes caches, and other frames get no such help.
-  surface.download(seen.data());
-  surface.copy(twin.data());
-  if (seen == twin) return;
-  const size_t pixel = (std::mismatch(seen.begin(), seen.end(), twin.begin()).first - seen.begin()) / kPixelBytes;
+  std::vector<uint8_t> gpuCopy(bytes), cpuCopy(bytes);
+  // The GPU reads first, because mapping a surface for the CPU flushes caches, which does not happen for other frames.
+  surface.download(gpuCopy.data());
+  surface.copy(cpuCopy.data());
+  if (gpuCopy == cpuCopy) return;
+  const size_t pixel =
+      (std::mismatch(gpuCopy.begin(), gpuCopy.end(), cpuCopy.begin()).first - gpuCopy.begin()) / kPixelBytes;
   throw std::runtime_error("a frame in GPU memory differs from its copy, first in row " +
                            std::to_string(pixel / surface.size().width));
 }
 
-struct LentFrame : FrameView {
-  LentFrame(GstBuffer* lent, const RegisteredSurface& registered, Size shown, Orientation upright)
-      : buffer(gst_buffer_ref(lent)), surface(registered) {
+struct SurfaceFrame : FrameView {
+  SurfaceFrame(GstBuffer* source, const RegisteredSurface& registered, Size display, Orientation upright)
+      : buffer(gst_buffer_ref(source)), surface(registered) {
     format = PixelFormat::kRgba;
     size = surface.size();
-    displaySize = shown;
+    displaySize = display;
     orientation = upright;
     gpuPixels = surface.gpuPixels();
   }
@@ -61,7 +62,7 @@ struct LentFrame : FrameView {
 }  // namespace
 
 void packSurface(const FrameView& frame, uint8_t* to) {
-  static_cast<const LentFrame&>(frame).surface.copy(to);
+  static_cast<const SurfaceFrame&>(frame).surface.copy(to);
 }
 
 struct SurfaceReader::Registration {
@@ -69,7 +70,8 @@ struct SurfaceReader::Registration {
   int comparisonsLeft;
 };
 
-SurfaceReader::SurfaceReader(const ZeroCopySpec& spec) : module_(openModule(spec.module)), mayLend_(spec.mayLend) {}
+SurfaceReader::SurfaceReader(const ZeroCopySpec& spec)
+    : module_(openModule(spec.module)), mayStayOnGpu_(spec.mayStayOnGpu) {}
 
 Frame SurfaceReader::read(GstSample* sample, Orientation orientation) {
   GstVideoInfo info = videoInfoOf(sample);
@@ -79,17 +81,17 @@ Frame SurfaceReader::read(GstSample* sample, Orientation orientation) {
     const RegisteredSurface& surface = *registration.surface;
     if (registration.comparisonsLeft > 0) {
       --registration.comparisonsLeft;
-      compareWithTwin(surface);
+      verifyGpuView(surface);
     }
-    return mayLend_() ? std::make_shared<LentFrame>(buffer, surface, displaySizeOf(info), orientation)
-                      : copyOf(surface, info, orientation);
+    return mayStayOnGpu_() ? std::make_shared<SurfaceFrame>(buffer, surface, displaySizeOf(info), orientation)
+                           : copyOf(surface, info, orientation);
   } catch (const std::exception& error) {
     throw PipelineFault("zero_copy", error.what());
   }
 }
 
-// The registration is attached to the buffer's memory, so GStreamer ends it just before the surface is destroyed,
-// whenever that is. A table by address or descriptor would take a new pool's surfaces for the old ones.
+// The registration is attached to the buffer's memory, so GStreamer frees it just before the surface is destroyed. A
+// table keyed by address or descriptor would confuse a new pool's surfaces with the old ones.
 SurfaceReader::Registration& SurfaceReader::registrationOf(GstBuffer* buffer, Size size) {
   static const GQuark key = g_quark_from_static_string("steadyframe-registration");
   GstMemory* const memory = gst_buffer_n_memory(buffer) == 1 ? gst_buffer_peek_memory(buffer, 0) : nullptr;
@@ -99,7 +101,7 @@ SurfaceReader::Registration& SurfaceReader::registrationOf(GstBuffer* buffer, Si
   if (!registration) {
     GstMapInfo mapped;
     require(gst_memory_map(memory, &mapped, GST_MAP_READ), "an NVMM buffer cannot be mapped");
-    // What this memory maps to lasts as long as it does.
+    // The mapped pointer stays valid for the life of the memory.
     gst_memory_unmap(memory, &mapped);
     registration = new Registration{module_.registerSurface(mapped.data, mapped.size), 0};
     gst_mini_object_set_qdata(GST_MINI_OBJECT(memory), key, registration,

@@ -5,22 +5,22 @@
 #include <functional>
 
 #include "capture/gst_handles.h"
-#include "nvmm/module.h"
+#include "capture/nvmm/module.h"
 
 namespace steadyframe {
 
 struct ZeroCopySpec {
   std::string module;
-  // Asked for each frame. One that may not stay in GPU memory is copied out of its surface.
-  std::function<bool()> mayLend;
+  // Called for each frame. If it returns false, the frame is copied out of its surface.
+  std::function<bool()> mayStayOnGpu;
 };
 
-// Makes frames of nvvidconv's RGBA surfaces, on the streaming thread. Failures are PipelineFaults of kind zero_copy.
+// Turns nvvidconv's RGBA surfaces into frames, on the streaming thread. It throws PipelineFaults of kind zero_copy.
 class SurfaceReader {
  public:
   explicit SurfaceReader(const ZeroCopySpec& spec);
 
-  // A frame in GPU memory keeps its buffer, and so its registration, also after the pipeline has gone.
+  // A frame in GPU memory keeps its buffer and its registration, even after the pipeline is destroyed.
   Frame read(GstSample* sample, Orientation orientation);
 
  private:
@@ -31,12 +31,12 @@ class SurfaceReader {
   void resizeCopies(size_t bytes);
 
   const NvmmModule& module_;
-  const std::function<bool()> mayLend_;
+  const std::function<bool()> mayStayOnGpu_;
   Size size_;
   GstPtr<GstBufferPool> copies_;
 };
 
-// What `pack` does, for a frame that a SurfaceReader left in GPU memory.
+// Like `pack`, for a frame that a SurfaceReader left in GPU memory.
 void packSurface(const FrameView& frame, uint8_t* to);
 
 }  // namespace steadyframe

@@ -8,21 +8,22 @@
 
 namespace steadyframe {
 
-// GStreamer plays what there is of a file that was cut short, and says nothing. This notices. It outlives the pipeline.
-class TruncationWatch {
+// Detects a truncated file, which GStreamer plays without an error. It must outlive the pipeline.
+class TruncationDetector {
  public:
-  // To be shown every element of a pipeline that reads a file.
+  // Call this for every element of a pipeline that reads a file.
   void watch(GstElement* element);
 
-  // At the end of the stream: for a video that is shorter than its header says, the share of it that was there.
-  std::optional<double> shareLeft(GstElement* pipeline) const;
+  // Call this at end-of-stream. If the video is shorter than its header states, it returns the fraction that was
+  // present.
+  std::optional<double> playedFraction(GstElement* pipeline) const;
 
  private:
   void watchAviHeader(GstElement* avidemux);
   void watchTrack(GstPad* track);
 
   std::atomic<Nanos> furthest_{0};
-  std::atomic<double> aviShare_{1};
+  std::atomic<double> aviFraction_{1};
 };
 
 }  // namespace steadyframe

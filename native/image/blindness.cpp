@@ -11,7 +11,7 @@ constexpr float kVideoBlack = 16;
 // Compression turns a sensor's noise into blotches nearly this strong, which differ from frame to frame.
 constexpr float kMinEdgeInFrame = 1.5f;
 constexpr float kMinLastingEdge = 0.35f;
-// Of a row's brightness. Light that comes through a cover is never quite even.
+// A fraction of the row's brightness. Light that comes through a cover is never quite even.
 constexpr float kMinContrast = 0.02f;
 // How far above chance a row's edges must be, in standard deviations. Neighbouring edges share their noise, so it
 // amounts to about half as many.
@@ -22,9 +22,9 @@ constexpr int kMaxAveraged = 16;
 constexpr int kMaxCaptions = 3;
 // It allows text a tenth of the frame high, whose edges reach into the rows beside it.
 constexpr int kMaxCaptionRows = 7;
-// Text stands out, while the few rows that show of a dark scene do not.
+// Text has strong edges, unlike the few visible rows of a dark scene.
 constexpr float kMinCaptionEdge = 3;
-// A cell that changes by more shows movement, and not an encoder that refines one picture.
+// A larger change in a cell is movement, not an encoder refining a frozen image.
 constexpr float kMaxFrozenChange = 4;
 
 constexpr int kColumns = BrightnessGrid::kColumns;
@@ -85,7 +85,7 @@ bool hasFeatures(const BrightnessGrid& grid, float minEdge) {
 
 }  // namespace
 
-bool FeatureWatch::seesFeatures(const BrightnessGrid& sample) {
+bool FeatureDetector::detect(const BrightnessGrid& sample) {
   auto& half = mean_.halves[count_ % 2];
   const float weight = 1.0f / std::min<int64_t>(count_ / 2 + 1, kMaxAveraged / 2);
   for (size_t cell = 0; cell < half.size(); ++cell) {
@@ -98,7 +98,7 @@ bool FeatureWatch::seesFeatures(const BrightnessGrid& sample) {
   return seen;
 }
 
-bool ChangeWatch::seesChange(const BrightnessGrid& sample, std::optional<uint64_t> keyFrameHash) {
+bool ChangeDetector::detect(const BrightnessGrid& sample, std::optional<uint64_t> keyFrameHash) {
   const auto isClose = [](float now, float before) { return std::abs(now - before) <= kMaxFrozenChange; };
   const auto& cells = sample.halves[0];
   if (!std::equal(cells.begin(), cells.end(), keyFrame_.halves[0].begin(), isClose)) hash_.reset();

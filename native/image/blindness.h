@@ -4,26 +4,28 @@
 
 #include "image/fingerprint.h"
 
-// What successive samples of one camera show. How long that must last before it counts is decided in TypeScript.
+// Detects a covered or frozen camera from successive samples. TypeScript decides how long that must last to be
+// reported.
 namespace steadyframe {
 
-class FeatureWatch {
+class FeatureDetector {
  public:
   // Whether this sample shows more than noise, even shading and a few lines of text. A dark scene that is lost in the
   // noise of each frame still shows in the mean of several.
-  bool seesFeatures(const BrightnessGrid& sample);
+  bool detect(const BrightnessGrid& sample);
 
  private:
-  // Of the samples since the last with features. The halves are the means of the even and of the odd samples.
+  // The mean of the samples since the last one with features. One half averages the even samples, and the other the
+  // odd.
   BrightnessGrid mean_{};
   int64_t count_ = 0;
 };
 
-// Between key frames an encoder repeats the pixels of any still scene. Only a key frame shows the sensor's noise anew.
-class ChangeWatch {
+// Between key frames an encoder repeats the pixels of a static scene. Only a key frame has fresh sensor noise.
+class ChangeDetector {
  public:
-  // Whether a key frame differs in any pixel from the last one, or another frame differs from that plainly.
-  bool seesChange(const BrightnessGrid& sample, std::optional<uint64_t> keyFrameHash);
+  // Returns whether a key frame differs in any pixel from the last key frame, or another frame differs clearly from it.
+  bool detect(const BrightnessGrid& sample, std::optional<uint64_t> keyFrameHash);
 
  private:
   BrightnessGrid keyFrame_{};

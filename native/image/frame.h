@@ -20,7 +20,7 @@ struct Colour {
   bool fullRange = false;
 };
 
-// How to read the stored picture so that it stands upright. The flips are along the stored picture's own axes.
+// How to read the stored image so that it is upright. The flips are along the stored image's axes.
 struct Orientation {
   bool transposed = false;
   bool flipX = false;
@@ -39,7 +39,7 @@ struct Plane {
   ptrdiff_t stride = 0;
 };
 
-// Pixels that somebody else owns, with all that is needed to read them.
+// A non-owning view of a frame's pixels, with their format.
 struct FrameView {
   PixelFormat format = PixelFormat::kNv12;
   Size size;
@@ -48,7 +48,7 @@ struct FrameView {
   Orientation orientation;
   // An RGBA frame in GPU memory has this, and no `planes`.
   Plane gpuPixels;
-  // The size to show it at, before it is turned, where the stored pixels are not square. Otherwise zero.
+  // The display size before rotation, if the stored pixels are not square. Otherwise zero.
   Size displaySize;
 
   bool onGpu() const { return gpuPixels.data != nullptr; }
@@ -58,10 +58,10 @@ struct FrameView {
   }
 };
 
-// For code that is about to read `planes`. It throws for a frame in GPU memory.
+// Call this before reading `planes`. It throws for a frame in GPU memory.
 void requireOnCpu(const FrameView& frame);
 
-// Releasing the last reference gives the buffer back to its camera.
+// Releasing the last reference returns the buffer to its camera.
 using Frame = std::shared_ptr<const FrameView>;
 
 // Where one of the three colour channels lies in memory.
@@ -81,7 +81,7 @@ struct FormatLayout {
 FormatLayout layoutOf(PixelFormat format);
 
 // In every supported format the planes after the first hold chroma at half the height.
-SF_SHARED int rowShiftOf(int plane) {
+SF_HOST_DEVICE int rowShiftOf(int plane) {
   return plane == 0 ? 0 : 1;
 }
 
@@ -92,7 +92,7 @@ struct PlaneExtent {
 
 PlaneExtent extentOf(PixelFormat format, Size size, int plane);
 
-// A packed picture has its planes one after another, with no padding.
+// A packed image has its planes one after another, with no padding.
 size_t packedBytes(PixelFormat format, Size size);
 FrameView packedView(FrameView description, const uint8_t* data);
 void pack(const FrameView& frame, uint8_t* to);

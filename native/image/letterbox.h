@@ -11,7 +11,7 @@ enum class Fit {
   kStretch,
 };
 
-// What a network wants as its picture. Each value is (pixel * pixelScale - mean) / deviation.
+// The format of a network's image input. Each value is (pixel * pixelScale - mean) / deviation.
 struct InputSpec {
   Size size;
   Precision precision = Precision::kFloat32;
@@ -26,18 +26,19 @@ struct InputSpec {
   size_t bytes() const { return 3 * bytesOf(precision) * size.width * size.height; }
 };
 
-// Where the upright picture lies in the network's input. These integers serve both directions, so boxes cannot shift.
+// The position of the upright image in the network's input. Resizing and mapping boxes back use the same integers, so
+// boxes cannot shift.
 struct Letterbox {
-  Size picture;
+  Size image;
   int left = 0;
   int top = 0;
   int width = 0;
   int height = 0;
 
-  float pictureX(float inputX) const;
-  float pictureY(float inputY) const;
+  float imageX(float inputX) const;
+  float imageY(float inputY) const;
 };
 
-Letterbox letterbox(Size picture, const InputSpec& input);
+Letterbox letterbox(Size image, const InputSpec& input);
 
 }  // namespace steadyframe

@@ -104,8 +104,8 @@ void Preprocessor::gatherRow(const FrameView& frame, const Sampling& plan, int r
     ahead[2 * planes + 1] = rowOf(frame, planes, next.second);
   }
 
-  // The frame is not in cache, and the hardware cannot foresee the jump to the next pair of rows. Asking for them a
-  // little at a time hides the wait behind the gathering; asking at once would stall.
+  // The frame is not in cache, and the hardware prefetcher cannot predict the jump to the next pair of rows.
+  // Prefetching them in pieces overlaps the wait with the gathering. Prefetching them all at once would stall.
   const int count = plan.columns.samples;
   int fetched[kMaxPlanes] = {};
   for (int piece = 0; piece < kPieces; ++piece) {

@@ -17,7 +17,7 @@ constexpr size_t wholeLines(size_t bytes) {
   return (bytes + kCacheLine - 1) / kCacheLine * kCacheLine;
 }
 
-// A discrete GPU fetches from memory faster than from a core's cache, so on x86-64 the copy goes past the cache.
+// A discrete GPU reads from memory faster than from a core's cache, so on x86-64 the copy uses non-temporal stores.
 void copyLine(uint8_t* to, const uint8_t* from) {
 #ifdef __x86_64__
   for (size_t index = 0; index < kCacheLine / sizeof(__m128i); ++index) {
@@ -59,8 +59,8 @@ void RowSelection::layOut(const Axis& rows) {
     RowIndex taken = 0;
     for (int sample = 0; sample < rows.samples; ++sample) {
       const Tap tap = tapAt(downwards, sample);
-      for (const int pictureRow : {tap.first, tap.second}) {
-        const int row = pictureRow >> rowShiftOf(plane);
+      for (const int imageRow : {tap.first, tap.second}) {
+        const int row = imageRow >> rowShiftOf(plane);
         if (row <= lastTaken) continue;
         lastTaken = row;
         tables_[tableStart + row] = taken++;
@@ -80,7 +80,7 @@ void RowSelection::copyFrom(SourceOf&& sourceOf, size_t begin, size_t end, uint8
   for (size_t index = begin; index < end; ++index) {
     const Row& row = rows_[index];
     const uint8_t* const source = sourceOf(row);
-    // The frame is not in cache, and the hardware cannot foresee the jump to a later row.
+    // The frame is not in cache, and the hardware prefetcher cannot predict the jump to a later row.
     const uint8_t* const ahead = sourceOf(rows_[std::min(index + kRowsAhead, end - 1)]);
     size_t done = 0;
     for (; done + kCacheLine <= static_cast<size_t>(row.bytes); done += kCacheLine) {

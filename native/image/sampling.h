@@ -9,21 +9,21 @@ namespace steadyframe {
 
 constexpr int kWeightOne = 256;
 
-// One axis of the stored picture, and how many samples are taken along it.
+// One axis of the stored image, and how many samples are taken along it.
 struct Axis {
   int length;
   int samples;
   bool flipped;
 };
 
-// Two neighbouring positions, and the second one's share out of kWeightOne.
+// Two neighbouring positions, and the second one's weight out of kWeightOne.
 struct Tap {
   int first;
   int second;
   int weight;
 };
 
-SF_SHARED Tap tapAt(const Axis& axis, int sample) {
+SF_HOST_DEVICE Tap tapAt(const Axis& axis, int sample) {
   const int64_t index = axis.flipped ? axis.samples - 1 - sample : sample;
   const int centre = static_cast<int>(((2 * index + 1) * axis.length * kWeightOne + axis.samples) / (2 * axis.samples));
   const int last = (axis.length - 1) * kWeightOne;
@@ -33,7 +33,7 @@ SF_SHARED Tap tapAt(const Axis& axis, int sample) {
   return {position / kWeightOne, position / kWeightOne + (weight > 0), weight};
 }
 
-SF_SHARED int blend(int first, int second, int weight) {
+SF_HOST_DEVICE int blend(int first, int second, int weight) {
   return first * (kWeightOne - weight) + second * weight;
 }
 
@@ -46,18 +46,18 @@ struct ColourMix {
   float highest;
 };
 
-SF_SHARED float mixColour(const ColourMix& mix, int a, int b, int c) {
+SF_HOST_DEVICE float mixColour(const ColourMix& mix, int a, int b, int c) {
   const float value = mix.gains[0] * a + mix.gains[1] * b + mix.gains[2] * c + mix.bias;
   const float floored = value > mix.lowest ? value : mix.lowest;
   return floored < mix.highest ? floored : mix.highest;
 }
 
 // For a network that takes pixels as they are.
-SF_SHARED void store(uint8_t& to, float value) {
+SF_HOST_DEVICE void store(uint8_t& to, float value) {
   to = static_cast<uint8_t>(value + 0.5f);
 }
 
-// All that is needed to fill the input from one frame.
+// The parameters for filling the input tensor from one frame.
 struct Sampling {
   Size input;
   Letterbox box;
@@ -70,7 +70,9 @@ struct Sampling {
   int planeStep;
   int pixelStep;
 
-  SF_SHARED int indexOf(int plane, int x, int y) const { return plane * planeStep + (y * input.width + x) * pixelStep; }
+  SF_HOST_DEVICE int indexOf(int plane, int x, int y) const {
+    return plane * planeStep + (y * input.width + x) * pixelStep;
+  }
 };
 
 Sampling planSampling(const FrameView& frame, const InputSpec& input);

@@ -9,7 +9,7 @@ namespace {
 
 struct Shape {
   uint8_t y, u, v;
-  double lane;  // The centre's height, as a fraction of the picture's.
+  double lane;  // The centre's height, as a fraction of the image's.
   double roundTripSeconds;
   double (*halfWidth)(double fromCentre);  // Both in units of the radius.
 };

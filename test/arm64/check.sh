@@ -20,7 +20,7 @@ fail() {
 # The source has no intrinsics, so only the machine code shows that the compiler used NEON.
 check_for_neon() {
   aarch64-linux-gnu-objdump --disassemble --demangle --no-show-raw-insn "$product/build/Release/steadyframe.node" | awk '
-    /^[0-9a-f]+ </ { name = match($0, /::(blendRows|mixRow<[^>]*>|keepHigher<[^>]*>)/) ? substr($0, RSTART + 2, RLENGTH - 2) : "" }
+    /^[0-9a-f]+ </ { name = match($0, /::(blendRows|mixRow<[^>]*>|elementwiseMax<[^>]*>)/) ? substr($0, RSTART + 2, RLENGTH - 2) : "" }
     name { neon[name] += /\t([uf]?m(ul|la)l?2?|fcmg[et])\tv[0-9]+\.(4s|8h)/ }
     END {
       for (name in neon) { loops++; print "# " name ": " neon[name] " NEON instructions"; if (!neon[name]) scalar++ }

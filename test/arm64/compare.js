@@ -1,4 +1,4 @@
-// Holds arm64's `detect --json` of the labelled photos against this machine's. Run by check.sh.
+// Compares arm64's `detect --json` of the labelled photos with this machine's. Run by check.sh.
 import { readFileSync } from 'node:fs';
 import t from 'tap';
 import { iou } from '../support/boxes.js';
@@ -26,12 +26,12 @@ function distances(from, to) {
 t.equal(arm.length, here.length, 'every photo has a result');
 
 for (const [name, all] of Object.entries({ 'on arm64': distances(here, arm), here: distances(arm, here) })) {
-  const twins = all.filter(({ overlap, scoreGap }) => overlap >= 0.9 && scoreGap <= 0.05);
-  const leastOverlap = Math.min(...all.map(({ overlap }) => overlap)).toFixed(4);
-  const widestGap = Math.max(...all.map(({ scoreGap }) => scoreGap)).toFixed(4);
+  const matches = all.filter(({ overlap, scoreGap }) => overlap >= 0.9 && scoreGap <= 0.05);
+  const minOverlap = Math.min(...all.map(({ overlap }) => overlap)).toFixed(4);
+  const maxGap = Math.max(...all.map(({ scoreGap }) => scoreGap)).toFixed(4);
   t.ok(
-    twins.length / all.length >= 0.96,
-    `${twins.length} of ${all.length} boxes have a twin ${name}; least IoU ${leastOverlap}, widest score gap ${widestGap}`,
+    matches.length / all.length >= 0.96,
+    `${matches.length} of ${all.length} boxes have a match ${name}; lowest IoU ${minOverlap}, largest score gap ${maxGap}`,
   );
 }
 

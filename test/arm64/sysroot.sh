@@ -4,6 +4,7 @@ set -euo pipefail
 readonly root=$1
 
 readonly NODE_VERSION=20.17.0
+# Their dependencies include GIO and GStreamer's RTSP library, which the addon links. check.sh adds sharp.
 readonly WITH_DEPENDENCIES=(libgstreamer1.0-dev gstreamer1.0-plugins-{base,good} gstreamer1.0-libav)
 # These would bring Mesa, OpenCV and much else that nothing here loads.
 readonly ALONE=(libgstreamer-plugins-base1.0-dev liborc-0.4-dev libgstrtspserver-1.0-{0,dev})

@@ -3,9 +3,9 @@
 #include <future>
 #include <numeric>
 
+#include "base/background_thread.h"
 #include "base/bounded_queue.h"
-#include "base/crew.h"
-#include "base/side_thread.h"
+#include "base/thread_pool.h"
 #include "check.h"
 
 using namespace steadyframe;
@@ -28,58 +28,58 @@ TEST("a bounded queue keeps the newest items in order, and counts the rest") {
   }
 }
 
-TEST("a crew does each part once, with any number of helpers") {
+TEST("a thread pool runs each part once, with any number of workers") {
   check::Random random(2);
-  for (const size_t helpers : {0, 1, 5}) {
-    Crew crew(helpers);
-    int done[Crew::kParts] = {};
+  for (const size_t workers : {0, 1, 5}) {
+    ThreadPool pool(workers);
+    int done[ThreadPool::kParts] = {};
     for (int job = 1; job <= 200; ++job) {
-      if (random.flip()) crew.standBy(monotonicNow() + random.between(0, 100) * kMicrosecond);
-      crew.start([&](size_t part) { ++done[part]; }, random.flip());
-      crew.finish();
+      if (random.flip()) pool.standBy(monotonicNow() + random.between(0, 100) * kMicrosecond);
+      pool.start([&](size_t part) { ++done[part]; }, random.flip());
+      pool.finish();
       for (const int times : done) CHECK_THAT(times, ==, job);
     }
   }
 }
 
 TEST("a failure leaves no job half done") {
-  Crew crew(2);
+  ThreadPool pool(2);
   std::atomic<size_t> done{0};
   try {
-    const Crew::Finishing finishing(crew);
-    crew.start([&](size_t) { ++done; }, false);
+    const ThreadPool::FinishGuard guard(pool);
+    pool.start([&](size_t) { ++done; }, false);
     throw std::runtime_error("a launch failed");
   } catch (const std::runtime_error&) {
   }
-  CHECK_THAT(done.load(), ==, Crew::kParts);
+  CHECK_THAT(done.load(), ==, ThreadPool::kParts);
 }
 
-TEST("helpers that are called do the whole job without their owner") {
-  Crew crew(1);
+TEST("woken workers finish the whole job without the calling thread") {
+  ThreadPool pool(1);
   std::atomic<size_t> done{0};
-  crew.start([&](size_t) { ++done; }, true);
+  pool.start([&](size_t) { ++done; }, true);
   const Nanos deadline = monotonicNow() + 60 * kSecond;
-  while (done < Crew::kParts && monotonicNow() < deadline) std::this_thread::yield();
-  CHECK_THAT(done.load(), ==, Crew::kParts);
+  while (done < ThreadPool::kParts && monotonicNow() < deadline) std::this_thread::yield();
+  CHECK_THAT(done.load(), ==, ThreadPool::kParts);
 }
 
-TEST("a side thread alone is of low priority, takes urgent tasks first, and refuses more than it has room for") {
+TEST("a background thread lowers only its own priority, runs urgent tasks first, and rejects tasks when full") {
   const int usual = getpriority(PRIO_PROCESS, 0);
   std::promise<int> niceness;
   std::promise<void> allPosted, allDone;
   std::string order;
-  SideThread thread("side", 2);
-  thread.post(SideThread::Place::kLast, [&] {
+  BackgroundThread thread("side", 2);
+  thread.post(BackgroundThread::QueueEnd::kBack, [&] {
     niceness.set_value(getpriority(PRIO_PROCESS, 0));
     allPosted.get_future().wait();
   });
   const int lowered = niceness.get_future().get();
-  thread.post(SideThread::Place::kLast, [&] {
+  thread.post(BackgroundThread::QueueEnd::kBack, [&] {
     order += "last";
     allDone.set_value();
   });
-  thread.post(SideThread::Place::kFirst, [&] { order += "first "; });
-  const bool tookThird = thread.post(SideThread::Place::kFirst, [&] { order += "third "; });
+  thread.post(BackgroundThread::QueueEnd::kFront, [&] { order += "first "; });
+  const bool tookThird = thread.post(BackgroundThread::QueueEnd::kFront, [&] { order += "third "; });
   allPosted.set_value();
   allDone.get_future().wait();
   CHECK(!tookThird && order == "first last");

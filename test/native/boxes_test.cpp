@@ -1,9 +1,9 @@
 #include <algorithm>
 
-#include "boxes/cpu_decoder.h"
-#include "boxes/selection.h"
-#include "loop/cpu_detector.h"
 #include "output_layouts.h"
+#include "pipeline/cpu_detector.h"
+#include "tasks/cpu_decoder.h"
+#include "tasks/selection.h"
 #include "two_input_network.h"
 
 using namespace steadyframe;
@@ -67,7 +67,7 @@ TEST("every layout gives the boxes that were written into it, and none of the br
 
 TEST("random bits give only finite boxes of real classes") {
   forEachNoisyOutput([](Outputs& outputs) {
-    for (const Box& box : outputs.decode()) checkSane(box, outputs.spec);
+    for (const Box& box : outputs.decode()) checkValid(box, outputs.spec);
   });
 }
 
@@ -154,15 +154,15 @@ TEST("unwanted classes and boxes in the padding use up none of the limit, and th
   CHECK(kept[0].left == 180 && kept[0].top == 0 && kept[0].right == 200 && kept[0].bottom == 20);
 }
 
-TEST("the score of the best box that a limit cuts is told, and a suppressed box is not cut") {
-  const auto cutScore = [](const SelectionSpec& spec) {
+TEST("the score of the best box that a limit cuts is reported, and a suppressed box is not cut") {
+  const auto cutoffScore = [](const SelectionSpec& spec) {
     std::vector<Box> boxes = {{0, 0, 9, 9, 0.9f, 0, 0}, {20, 0, 29, 9, 0.7f, 0, 1}, {0, 0, 9, 9, 0.6f, 0, 2}};
-    return selectDetections(boxes, spec, kUnscaled).cutScore;
+    return selectDetections(boxes, spec, kUnscaled).cutoffScore;
   };
-  CHECK_THAT(cutScore({0.45f, 1, {}}), ==, 0.7f);
-  CHECK_THAT(cutScore({0.45f, 2, {}}), ==, 0.0f);
-  CHECK_THAT(cutScore({1, 9, {}, 4}), ==, 0.0f);
-  CHECK_THAT(cutScore({1, 9, {false}, 3}), ==, 0.6f);
-  std::vector<Box> heap(kMostComparedBoxes + 1, {0, 0, 9, 9, 0.5f, 0, 0});
-  CHECK_THAT(selectDetections(heap, {}, kUnscaled).cutScore, ==, 0.5f);
+  CHECK_THAT(cutoffScore({0.45f, 1, {}}), ==, 0.7f);
+  CHECK_THAT(cutoffScore({0.45f, 2, {}}), ==, 0.0f);
+  CHECK_THAT(cutoffScore({1, 9, {}, 4}), ==, 0.0f);
+  CHECK_THAT(cutoffScore({1, 9, {false}, 3}), ==, 0.6f);
+  std::vector<Box> heap(kMaxComparedBoxes + 1, {0, 0, 9, 9, 0.5f, 0, 0});
+  CHECK_THAT(selectDetections(heap, {}, kUnscaled).cutoffScore, ==, 0.5f);
 }

@@ -22,9 +22,9 @@ template <class... Values>
 class Random {
  public:
   explicit Random(uint32_t seed) : engine_(seed) {}
-  int between(int least, int most) { return least + static_cast<int>(engine_() % (most - least + 1)); }
+  int between(int low, int high) { return low + static_cast<int>(engine_() % (high - low + 1)); }
   bool flip() { return between(0, 1) == 1; }
-  double real(double least, double most) { return least + (most - least) * engine_() / engine_.max(); }
+  double real(double low, double high) { return low + (high - low) * engine_() / engine_.max(); }
 
  private:
   std::mt19937 engine_;

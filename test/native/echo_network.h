@@ -1,8 +1,8 @@
 #pragma once
 
-#include "cuda/network.h"
-#include "cuda/resources.h"
+#include "backends/cuda_backend.h"
 #include "output_layouts.h"
+#include "runtime/resources.h"
 
 namespace steadyframe {
 
@@ -15,7 +15,7 @@ enum class WhenCaptured { kWorks, kRefuses, kDoesNothing };
 // A stand-in network whose output is its input.
 class Echo final : public GpuNetwork {
  public:
-  Echo(WhenCaptured behaviour, int& plainRuns) : behaviour_(behaviour), plainRuns_(plainRuns) {}
+  Echo(WhenCaptured behaviour, int& directRuns) : behaviour_(behaviour), directRuns_(directRuns) {}
 
   ModelDescription describe() const override {
     return {{{"in", "float32", {1, 3, 64, 64}, 4}}, {{"out", "float32", {1, 6, 2048}, 4}}};
@@ -30,7 +30,7 @@ class Echo final : public GpuNetwork {
     cudaStreamCaptureStatus status;
     checkCuda(cudaStreamIsCapturing(stream, &status), "asking about capture");
     const bool captured = status != cudaStreamCaptureStatusNone;
-    plainRuns_ += !captured;
+    directRuns_ += !captured;
     if (captured && behaviour_ == WhenCaptured::kRefuses) throw std::runtime_error("no capture");
     if (captured && behaviour_ == WhenCaptured::kDoesNothing) return;
     copyAsync(output_, input_, kEchoSpec.input.bytes(), stream);
@@ -40,7 +40,7 @@ class Echo final : public GpuNetwork {
 
  private:
   const WhenCaptured behaviour_;
-  int& plainRuns_;
+  int& directRuns_;
   void* input_ = nullptr;
   void* output_ = nullptr;
 };

@@ -1,6 +1,6 @@
 #include "base/bounded_queue.h"
 #include "check.h"
-#include "loop/replay.h"
+#include "pipeline/replay.h"
 #include "simulated_gpu.h"
 
 using namespace steadyframe;
@@ -82,7 +82,7 @@ TEST("a device's failure is reported once, and ends the loop") {
   CHECK_THAT(rig.finished.load(), ==, 0u);
 }
 
-TEST("a loop goes on with a spare's detector, and no frame is lost or repeated over it") {
+TEST("a loop switches to a spare's detector without losing or repeating a frame") {
   Rig rig, spare;
   const CameraId camera = rig.addCamera();
   std::atomic<bool> switched{false};
@@ -113,7 +113,7 @@ TEST("a loop goes on with a spare's detector, and no frame is lost or repeated o
 
 TEST("wake-ups give no result") {
   Rig rig;
-  const GapReplay plan{{{Remedy::kGraph, WakeMode::kWhole, 10}}, 20 * kMillisecond};
+  const GapReplay plan{{{Optimisation::kGraph, WakeMode::kWhole, 10}}, 20 * kMillisecond};
   waitUntil([&] {
     CHECK_THAT(replay(rig.loop, {blankFrame()}, plan).samples.size(), ==, 10u);
     return rig.loop.stats().wakeUps > 0;

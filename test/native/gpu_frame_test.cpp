@@ -1,19 +1,20 @@
-// Needs a GPU. Frames that already lie in GPU memory, as a Jetson's surfaces do, against their copied twins.
+// Needs a GPU. Compares frames that are already in GPU memory, as a Jetson's surfaces are, with uploaded copies.
 #include <algorithm>
 
-#include "cuda/cuda_detector.h"
 #include "echo_network.h"
 #include "random_data.h"
+#include "runtime/cuda_detector.h"
 
 using namespace steadyframe;
 
 namespace {
 
-// It has the twin's padded rows, and ends with its last pixel, so a sanitizer sees any read past it or after it.
+// It has the same padded rows as the copy, and ends with its last pixel, so a sanitizer sees any read past it or after
+// it is freed.
 struct GpuFrame : FrameView {
-  GpuFrame(const RandomFrame& twin, cudaStream_t stream)
-      : FrameView(twin), memory(allocateOnDevice(twin.memory[0].size())) {
-    copyAsync(memory.get(), twin.memory[0].data(), twin.memory[0].size(), stream);
+  GpuFrame(const RandomFrame& cpuCopy, cudaStream_t stream)
+      : FrameView(cpuCopy), memory(allocateOnDevice(cpuCopy.memory[0].size())) {
+    copyAsync(memory.get(), cpuCopy.memory[0].data(), cpuCopy.memory[0].size(), stream);
     synchronise(stream);
     gpuPixels = {memory.get(), planes[0].stride};
     planes[0] = {};
@@ -54,19 +55,21 @@ struct Rig {
   }
 
   const Stream stream = createStream();
-  int plainRuns = 0;
-  Echo* const network = new Echo(WhenCaptured::kWorks, plainRuns);
+  int directRuns = 0;
+  Echo* const network = new Echo(WhenCaptured::kWorks, directRuns);
   CudaDetector detector{std::unique_ptr<GpuNetwork>(network), kEchoSpec};
 };
 
 }  // namespace
 
-TEST("a frame in GPU memory gives its copied twin's input and boxes, alone or overlapping, with wake-ups between") {
+TEST(
+    "a frame in GPU memory gives the same input and boxes as its uploaded copy, alone or overlapping, with wake-ups "
+    "between") {
   check::Random random(11);
   Rig rig;
   CHECK(rig.detector.readsGpuFrames());
-  for (const Remedy remedy : {Remedy::kGraph, Remedy::kPinned, Remedy::kNone}) {
-    rig.detector.limitRemedies(remedy);
+  for (const Optimisation optimisation : {Optimisation::kGraph, Optimisation::kPinned, Optimisation::kNone}) {
+    rig.detector.setOptimisation(optimisation);
     for (const Size size : {Size{1920, 1080}, {64, 64}, {333, 301}}) {
       const RandomFrame first(random, PixelFormat::kRgba, size), second(random, PixelFormat::kRgba, {50, 47});
       const GpuFrame firstOnGpu(first, rig.stream.get()), secondOnGpu(second, rig.stream.get());

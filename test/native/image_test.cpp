@@ -65,8 +65,8 @@ void checkAgainstReference(const FrameView& frame, const InputSpec& input, const
   for (int y = 0; y < input.size.height; ++y) {
     for (int x = 0; x < input.size.width; ++x) {
       const bool inside = x >= box.left && x < box.left + box.width && y >= box.top && y < box.top + box.height;
-      const Triple rgb = inside ? referenceRgb(frame, (x - box.left + 0.5) * box.picture.width / box.width - 0.5,
-                                               (y - box.top + 0.5) * box.picture.height / box.height - 0.5)
+      const Triple rgb = inside ? referenceRgb(frame, (x - box.left + 0.5) * box.image.width / box.width - 0.5,
+                                               (y - box.top + 0.5) * box.image.height / box.height - 0.5)
                                 : Triple{114, 114, 114};
       for (int plane = 0; plane < 3; ++plane) {
         const double actual = values[(plane * input.size.height + y) * input.size.width + x];
@@ -108,21 +108,21 @@ TEST("pre-processing is right at awkward real sizes") {
   }
 }
 
-TEST("a letterbox fits, keeps the aspect unless stretched, and maps its corners to the picture's") {
+TEST("a letterbox fits, keeps the aspect unless stretched, and maps its corners to the image's") {
   check::Random random(3);
   for (int round = 0; round < 5000; ++round) {
-    const Size picture{random.between(1, kMaxFrameSide), random.between(1, kMaxFrameSide)};
+    const Size image{random.between(1, kMaxFrameSide), random.between(1, kMaxFrameSide)};
     const InputSpec input = randomInput(random, {random.between(32, 4096), random.between(32, 4096)});
-    const Letterbox box = letterbox(picture, input);
-    const double scale = std::min(1.0 * input.size.width / picture.width, 1.0 * input.size.height / picture.height);
+    const Letterbox box = letterbox(image, input);
+    const double scale = std::min(1.0 * input.size.width / image.width, 1.0 * input.size.height / image.height);
     const bool stretched = input.fit == Fit::kStretch;
-    CHECK_NEAR(box.width, stretched ? input.size.width : scale * picture.width, 1.0);
-    CHECK_NEAR(box.height, stretched ? input.size.height : scale * picture.height, 1.0);
+    CHECK_NEAR(box.width, stretched ? input.size.width : scale * image.width, 1.0);
+    CHECK_NEAR(box.height, stretched ? input.size.height : scale * image.height, 1.0);
     CHECK(box.left >= 0 && box.left + box.width <= input.size.width);
     CHECK(box.top >= 0 && box.top + box.height <= input.size.height);
-    CHECK(box.pictureX(box.left) == 0 && box.pictureY(box.top) == 0);
-    CHECK_NEAR(box.pictureX(box.left + box.width / 2.0f), picture.width / 2.0f, 0.01f);
-    CHECK_NEAR(box.pictureY(box.top + box.height), picture.height, 0.01f);
+    CHECK(box.imageX(box.left) == 0 && box.imageY(box.top) == 0);
+    CHECK_NEAR(box.imageX(box.left + box.width / 2.0f), image.width / 2.0f, 0.01f);
+    CHECK_NEAR(box.imageY(box.top + box.height), image.height, 0.01f);
   }
 }
 
@@ -160,8 +160,8 @@ TEST("a row selection holds every row that the resize reads, also once it is rew
       const RowSelection::PlaneLayout& layout = selection.plane(plane);
       const auto* const table = reinterpret_cast<const RowSelection::RowIndex*>(copy.data() + layout.tableOffset);
       for (int sample = 0; sample < rows.samples; ++sample) {
-        for (const int pictureRow : {tapAt(rows, sample).first, tapAt(rows, sample).second}) {
-          const int row = pictureRow >> rowShiftOf(plane);
+        for (const int imageRow : {tapAt(rows, sample).first, tapAt(rows, sample).second}) {
+          const int row = imageRow >> rowShiftOf(plane);
           CHECK(memcmp(copy.data() + layout.rowsOffset + table[row] * layout.stride,
                        frame.planes[plane].data + row * frame.planes[plane].stride,
                        extentOf(frame.format, frame.size, plane).rowBytes) == 0);

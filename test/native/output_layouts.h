@@ -4,8 +4,8 @@
 #include <cstring>
 #include <vector>
 
-#include "boxes/cpu_decoder.h"
 #include "check.h"
+#include "tasks/cpu_decoder.h"
 
 // Outputs with known boxes in each exporter's layout. The CPU's and the GPU's tests decode the same ones.
 namespace steadyframe {
@@ -48,7 +48,7 @@ struct Outputs {
     }
   }
 
-  void set(const Field& field, int row, int column, double value) {
+  void set(const OutputField& field, int row, int column, double value) {
     const size_t index = field.offset + static_cast<size_t>(row) * field.rowStep + column * field.step;
     void* const at = &tensors[field.tensor].at(index * bytesOf(field.precision));
     if (field.precision == Precision::kInt64) {
@@ -78,7 +78,7 @@ struct Outputs {
   std::vector<std::vector<uint8_t>> tensors;
 
  private:
-  Field addTensor(Precision precision, int rows, int columns) {
+  OutputField addTensor(Precision precision, int rows, int columns) {
     tensors.emplace_back(bytesOf(precision) * rows * columns);
     return {static_cast<int>(tensors.size()) - 1, precision, 0, columns, 1};
   }
@@ -89,7 +89,7 @@ struct Outputs {
     spec.boxes = addTensor(floats, spec.rows, labelled ? 6 : 4 + objectness + spec.classes);
     if (layout == Layout::kYolov8) spec.boxes = {0, floats, 0, 1, spec.rows};
     const auto column = [&](int index) {
-      return Field{0, floats, index * spec.boxes.step, spec.boxes.rowStep, spec.boxes.step};
+      return OutputField{0, floats, index * spec.boxes.step, spec.boxes.rowStep, spec.boxes.step};
     };
     spec.scores = column(4 + objectness);
     if (objectness) spec.objectness = column(4);
@@ -145,7 +145,7 @@ inline Box plantBox(check::Random& random, Outputs& outputs, int row) {
   return {left, top, left + width, top + height, 0, 0, row};
 }
 
-// Gives what the row offers, whatever the threshold. No score comes near one that the tests use.
+// Returns the row's boxes, ignoring the threshold. No score is close to a threshold that the tests use.
 inline std::vector<Box> plantScores(check::Random& random, Outputs& outputs, Box box) {
   const OutputSpec& spec = outputs.spec;
   std::vector<Box> offered;
@@ -181,17 +181,17 @@ inline std::vector<Box> plantScores(check::Random& random, Outputs& outputs, Box
 
 inline void breakRow(check::Random& random, Outputs& outputs, int row) {
   const OutputSpec& spec = outputs.spec;
-  const double wild = random.flip() ? NAN : INFINITY;
+  const double extreme = random.flip() ? NAN : INFINITY;
   const bool labelled = spec.labels.tensor >= 0;
   const int part = random.between(0, labelled ? 2 : 1);
   if (part == 0) {
-    outputs.set(spec.boxes, row, random.between(0, 3), wild);
+    outputs.set(spec.boxes, row, random.between(0, 3), extreme);
   } else if (part == 1) {
-    for (int label = 0; label < (labelled ? 1 : spec.classes); ++label) outputs.set(spec.scores, row, label, wild);
+    for (int label = 0; label < (labelled ? 1 : spec.classes); ++label) outputs.set(spec.scores, row, label, extreme);
   } else {
-    // The largest has low bits that would make a good class.
+    // The largest value's low bits would be a valid class.
     const Precision type = spec.labels.precision;
-    const double huge = type == Precision::kInt64 ? 0x1p40 : type == Precision::kInt32 ? 0x1p30 : wild;
+    const double huge = type == Precision::kInt64 ? 0x1p40 : type == Precision::kInt32 ? 0x1p30 : extreme;
     const double ids[] = {spec.firstClass - 1.0, 1.0 * spec.classes, huge};
     outputs.set(spec.labels, row, 0, ids[random.between(0, 2)]);
   }
@@ -228,7 +228,7 @@ void forEachPlantedOutput(Use&& use) {
         Outputs outputs(layout, floats, table);
         const std::vector<Box> planted = plant(random, outputs, table.minScore > 0);
         CHECK_THAT(planted.empty(), ==, (table.minScore == 1));
-        if (table.minScore == 0) CHECK_THAT(static_cast<int>(planted.size()), ==, outputs.spec.mostCandidates());
+        if (table.minScore == 0) CHECK_THAT(static_cast<int>(planted.size()), ==, outputs.spec.maxCandidates());
         use(outputs, planted);
       }
     }
@@ -250,7 +250,7 @@ void forEachNoisyOutput(Use&& use) {
   }
 }
 
-inline void checkSane(const Box& box, const OutputSpec& spec) {
+inline void checkValid(const Box& box, const OutputSpec& spec) {
   CHECK(box.label >= spec.firstClass && box.label < spec.classes);
   CHECK(std::isfinite(box.left + box.top + box.right + box.bottom + box.score));
 }

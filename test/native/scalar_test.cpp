@@ -1,7 +1,7 @@
 #include "image/preprocessor.h"
 #include "random_data.h"
 
-// This file is compiled without vectorisation, so it holds NEON or AVX2 against the same arithmetic in scalar code.
+// This file is compiled without vectorisation, to compare NEON or AVX2 with the same arithmetic in scalar code.
 using namespace steadyframe;
 
 namespace {

@@ -6,67 +6,67 @@ namespace {
 
 constexpr uint32_t kSeeds = 10;
 
-// The share of the frames from this moment on that came when the cadence expected one.
-double shareForeseen(const std::vector<Nanos>& arrivals, Nanos from) {
-  Cadence cadence;
-  double foreseen = 0, all = 0;
+// The fraction of the frames, from this time on, that arrived when predicted.
+double fractionPredicted(const std::vector<Nanos>& arrivals, Nanos from) {
+  ArrivalPredictor predictor;
+  double predicted = 0, all = 0;
   for (const Nanos arrival : arrivals) {
-    const std::optional<Expected> next = cadence.next(arrival, 0);
+    const std::optional<ExpectedArrival> next = predictor.next(arrival, 0);
     all += arrival >= from;
-    foreseen += arrival >= from && next && arrival >= next->earliest() && arrival <= next->latest();
-    cadence.observe(arrival);
+    predicted += arrival >= from && next && arrival >= next->earliest() && arrival <= next->latest();
+    predictor.observe(arrival);
   }
-  return foreseen / all;
+  return predicted / all;
 }
 
-Cadence cadenceAfter(const std::vector<Nanos>& arrivals) {
-  Cadence cadence;
-  for (const Nanos arrival : arrivals) cadence.observe(arrival);
-  return cadence;
+ArrivalPredictor predictorAfter(const std::vector<Nanos>& arrivals) {
+  ArrivalPredictor predictor;
+  for (const Nanos arrival : arrivals) predictor.observe(arrival);
+  return predictor;
 }
 
 }  // namespace
 
-TEST("the cadence foresees frames through jitter and losses, within a margin that follows the jitter") {
+TEST("the predictor predicts arrivals through jitter and losses, within a margin that follows the jitter") {
   for (uint32_t seed = 0; seed < kSeeds; ++seed) {
     check::Random random(seed);
     for (const Nanos jitter : {Nanos{0}, kMillisecond, 4 * kMillisecond}) {
       const auto arrivals = arrivalsOf(random, {{30, kSecond, 20 * kSecond, jitter, 0.05}});
-      CHECK_THAT(shareForeseen(arrivals, 2 * kSecond), >, 0.97);
-      const Expected next = cadenceAfter(arrivals).next(arrivals.back(), 0).value();
+      CHECK_THAT(fractionPredicted(arrivals, 2 * kSecond), >, 0.97);
+      const ExpectedArrival next = predictorAfter(arrivals).next(arrivals.back(), 0).value();
       CHECK_THAT(next.margin, <, 300 * kMicrosecond + 3 * jitter);
     }
   }
 }
 
-TEST("the cadence tells 29.97 from 30, and does not drift in an hour") {
+TEST("the predictor tells 29.97 from 30, and does not drift in an hour") {
   for (const double fps : {30.0, 30000.0 / 1001}) {
     check::Random random(1);
     const auto arrivals = arrivalsOf(random, {{fps, kSecond, 3600 * kSecond, 100 * kMicrosecond}});
-    CHECK_NEAR(cadenceAfter(arrivals).period(), periodOf(fps), 10 * kMicrosecond);
-    CHECK_THAT(shareForeseen(arrivals, 2 * kSecond), >, 0.999);
+    CHECK_NEAR(predictorAfter(arrivals).period(), periodOf(fps), 10 * kMicrosecond);
+    CHECK_THAT(fractionPredicted(arrivals, 2 * kSecond), >, 0.999);
   }
 }
 
 TEST("nothing is expected of a new or a stalled camera, and its new phase is learnt within half a second") {
-  CHECK(!cadenceAfter({kSecond, 2 * kSecond}).next(2 * kSecond, 0));
+  CHECK(!predictorAfter({kSecond, 2 * kSecond}).next(2 * kSecond, 0));
   for (uint32_t seed = 0; seed < kSeeds; ++seed) {
     check::Random random(seed);
     const Stream before{30, kSecond, 5 * kSecond, 200 * kMicrosecond};
-    CHECK(!cadenceAfter(arrivalsOf(random, {before})).next(7 * kSecond, 0));
+    CHECK(!predictorAfter(arrivalsOf(random, {before})).next(7 * kSecond, 0));
     const Stream after{30, 9 * kSecond + random.between(0, 33) * kMillisecond, 5 * kSecond, before.jitter};
-    CHECK_THAT(shareForeseen(arrivalsOf(random, {before, after}), after.from + kSecond / 2), >, 0.98);
+    CHECK_THAT(fractionPredicted(arrivalsOf(random, {before, after}), after.from + kSecond / 2), >, 0.98);
   }
 }
 
-TEST("the cadence follows a change of rate, up or down") {
+TEST("the predictor follows a change of rate, up or down") {
   check::Random random(1);
   for (const double first : {5, 15, 25, 30, 60}) {
     for (const double second : {5, 15, 25, 30, 60}) {
       const Stream after{second, 6 * kSecond, 20 * kSecond, 200 * kMicrosecond};
       const auto arrivals = arrivalsOf(random, {{first, kSecond, 5 * kSecond, after.jitter}, after});
-      CHECK_NEAR(cadenceAfter(arrivals).period(), periodOf(second), 50 * kMicrosecond);
-      CHECK_THAT(shareForeseen(arrivals, after.from + 35 * periodOf(second)), >, 0.98);
+      CHECK_NEAR(predictorAfter(arrivals).period(), periodOf(second), 50 * kMicrosecond);
+      CHECK_THAT(fractionPredicted(arrivals, after.from + 35 * periodOf(second)), >, 0.98);
     }
   }
 }
@@ -83,7 +83,7 @@ TEST("max_fps gives its rate whatever the camera's, and the frames left out are 
   }
 }
 
-TEST("a stall earns a limited camera no burst") {
+TEST("a rate-limited camera gets no burst after a stall") {
   check::Random random(1);
   const auto arrivals = arrivalsOf(random, {{30, kSecond, 2 * kSecond}, {30, 10 * kSecond, 2 * kSecond}});
   const Simulation run({{arrivals, {periodOf(5)}}}, kMillisecond, WakeMode::kOff);
@@ -107,7 +107,7 @@ TEST("a rate limit can be set and lifted while the camera runs") {
   }
 }
 
-TEST("under overload cameras get equal turns, frames stay young, and every frame is accounted for") {
+TEST("under overload cameras get equal turns, frames wait only briefly, and every frame is accounted for") {
   for (uint32_t seed = 0; seed < kSeeds; ++seed) {
     check::Random random(seed);
     std::vector<SimulatedCamera> cameras(random.between(2, 16));
@@ -134,7 +134,7 @@ TEST("a slow camera loses nothing to a fast one that overloads the detector") {
   CHECK_THAT(run.scheduler.counters(1).dropped, ==, 0u);
 }
 
-TEST("a trigger is answered by the first frame after it, which no newer frame displaces") {
+TEST("a trigger takes the first frame after it, which no newer frame displaces") {
   Scheduler scheduler;
   const CameraId camera = scheduler.addCamera({0, true});
   const auto arrive = [&](Nanos at) { scheduler.arrive(camera, std::make_shared<FrameView>(), at); };
@@ -165,10 +165,10 @@ TEST("a frame that waits when its stream breaks is never inferred") {
 
 TEST("in any order of events a camera holds at most two frames in GPU memory, and none waits for an idle detector") {
   check::Random random(9);
-  int held[2] = {}, most[2] = {};
+  int held[2] = {}, high[2] = {};
   Scheduler scheduler;
   const CameraId cameras[] = {scheduler.addCamera({}), scheduler.addCamera({0, true})};
-  std::vector<Job> underWay;
+  std::vector<Job> inFlight;
   const uint8_t pixel = 0;
   for (Nanos now = 0; now < 10 * kSecond; now += kMillisecond) {
     const int index = random.between(0, 1);
@@ -184,16 +184,16 @@ TEST("in any order of events a camera holds at most two frames in GPU memory, an
         delete frame;
       };
       scheduler.arrive(cameras[index], Frame(new FrameView(view), release), now);
-    } else if (event == 2 && underWay.size() < 2) {
-      if (auto job = scheduler.take(underWay.empty() ? nullptr : &underWay.back())) underWay.push_back(std::move(*job));
-      if (underWay.empty()) CHECK_THAT(held[0] + held[1], ==, 0);
-    } else if (event == 3 && !underWay.empty()) {
-      underWay.erase(underWay.begin());
+    } else if (event == 2 && inFlight.size() < 2) {
+      if (auto job = scheduler.take(inFlight.empty() ? nullptr : &inFlight.back())) inFlight.push_back(std::move(*job));
+      if (inFlight.empty()) CHECK_THAT(held[0] + held[1], ==, 0);
+    } else if (event == 3 && !inFlight.empty()) {
+      inFlight.erase(inFlight.begin());
     }
-    most[index] = std::max(most[index], held[index]);
+    high[index] = std::max(high[index], held[index]);
   }
-  CHECK_THAT(most[0], ==, 2);
-  CHECK_THAT(most[1], ==, 2);
+  CHECK_THAT(high[0], ==, 2);
+  CHECK_THAT(high[1], ==, 2);
 }
 
 TEST("a still is kept once for each request, and never while the last is held") {
@@ -201,17 +201,17 @@ TEST("a still is kept once for each request, and never while the last is held") 
   const CameraId camera = scheduler.addCamera({});
   Frame first = std::make_shared<FrameView>();
   const Frame second = std::make_shared<FrameView>();
-  CHECK(!scheduler.keepsInferred(camera, first));
+  CHECK(!scheduler.keepAsStill(camera, first));
   scheduler.requestStill(camera);
-  CHECK(scheduler.keepsInferred(camera, first));
+  CHECK(scheduler.keepAsStill(camera, first));
   scheduler.requestStill(camera);
-  CHECK(!scheduler.keepsInferred(camera, second));
+  CHECK(!scheduler.keepAsStill(camera, second));
   first.reset();
-  CHECK(scheduler.keepsInferred(camera, second));
-  CHECK(!scheduler.keepsInferred(camera, std::make_shared<FrameView>()));
+  CHECK(scheduler.keepAsStill(camera, second));
+  CHECK(!scheduler.keepAsStill(camera, std::make_shared<FrameView>()));
 }
 
-TEST("a frame that is left out serves as a still only where none is inferred soon") {
+TEST("a skipped frame is used as a still only if none is inferred soon") {
   const auto serves = [](CameraPolicy policy) {
     Scheduler scheduler;
     const CameraId camera = scheduler.addCamera(policy);
@@ -220,7 +220,7 @@ TEST("a frame that is left out serves as a still only where none is inferred soo
     const Nanos next = kSecond + periodOf(30);
     const Frame leftOut = scheduler.arrive(camera, std::make_shared<FrameView>(), next);
     CHECK(leftOut != nullptr);
-    return scheduler.keepsPassedOver(camera, leftOut, next);
+    return scheduler.keepSkippedAsStill(camera, leftOut, next);
   };
   CHECK(!serves({}) && !serves({periodOf(1)}));
   CHECK(serves({periodOf(0.1)}) && serves({0, true}));

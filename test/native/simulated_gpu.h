@@ -4,14 +4,14 @@
 #include <functional>
 #include <thread>
 
-#include "loop/detector.h"
+#include "pipeline/detector.h"
 
 namespace steadyframe {
 
 struct GpuBehaviour {
   Nanos network = 2 * kMillisecond;
-  Nanos doze = 0;         // What work takes longer after a rest.
-  bool deepDoze = false;  // Only a whole run ends the doze.
+  Nanos idlePenalty = 0;        // Extra time that a run takes after an idle gap.
+  bool needsWholeWake = false;  // Only a whole run removes the idle penalty.
   bool hangs = false;
   bool fails = false;
 };
@@ -37,7 +37,7 @@ class SimulatedGpu final : public Detector {
 
   void wake(WakeMode mode) override {
     if (mode == WakeMode::kWhole) return runBareNetwork();
-    if (!behaviour_().deepDoze) busyUntil_ = monotonicNow();
+    if (!behaviour_().needsWholeWake) busyUntil_ = monotonicNow();
   }
 
   void runBareNetwork() override {
@@ -45,7 +45,7 @@ class SimulatedGpu final : public Detector {
   }
 
  private:
-  static constexpr Nanos kDozesAfter = 15 * kMillisecond;
+  static constexpr Nanos kIdleAfter = 15 * kMillisecond;
 
   struct Run {
     Nanos length;
@@ -56,8 +56,8 @@ class SimulatedGpu final : public Detector {
     const GpuBehaviour behaviour = behaviour_();
     if (behaviour.fails) throw std::runtime_error("the simulated GPU failed");
     const Nanos start = std::max(monotonicNow(), busyUntil_);
-    const Nanos doze = start - busyUntil_ > kDozesAfter ? behaviour.doze : 0;
-    const Nanos length = behaviour.hangs ? 3600 * kSecond : behaviour.network + doze;
+    const Nanos idlePenalty = start - busyUntil_ > kIdleAfter ? behaviour.idlePenalty : 0;
+    const Nanos length = behaviour.hangs ? 3600 * kSecond : behaviour.network + idlePenalty;
     busyUntil_ = start + length;
     return {length, busyUntil_};
   }

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "check.h"
-#include "loop/wake_planner.h"
+#include "pipeline/wake_planner.h"
 
 // The scheduler and the wake planner on a simulated clock, driven as the frame loop drives them.
 namespace steadyframe {
@@ -17,15 +17,15 @@ struct Stream {
   Nanos from = kSecond;
   Nanos length = 20 * kSecond;
   Nanos jitter = 0;
-  double lostShare = 0;
+  double lossRate = 0;
 };
 
 inline std::vector<Nanos> arrivalsOf(check::Random& random, std::initializer_list<Stream> streams) {
   std::vector<Nanos> arrivals;
   for (const Stream& stream : streams) {
-    for (Nanos beat = 0; beat < stream.length; beat += periodOf(stream.fps)) {
-      const Nanos arrival = stream.from + beat + static_cast<Nanos>(random.real(-1, 1) * stream.jitter);
-      if (random.real(0, 1) >= stream.lostShare) arrivals.push_back(arrival);
+    for (Nanos nominal = 0; nominal < stream.length; nominal += periodOf(stream.fps)) {
+      const Nanos arrival = stream.from + nominal + static_cast<Nanos>(random.real(-1, 1) * stream.jitter);
+      if (random.real(0, 1) >= stream.lossRate) arrivals.push_back(arrival);
     }
   }
   return arrivals;
@@ -40,7 +40,7 @@ struct SimulatedCamera {
 class Simulation {
  public:
   static constexpr Nanos kTinyCost = 50 * kMicrosecond;
-  static constexpr Nanos kDozesAfter = 8 * kMillisecond;
+  static constexpr Nanos kIdleAfter = 8 * kMillisecond;
 
   struct Served {
     CameraId camera;
@@ -52,29 +52,29 @@ class Simulation {
   Simulation(const std::vector<SimulatedCamera>& cameras, Nanos service, WakeMode mode) {
     for (const SimulatedCamera& camera : cameras) {
       const CameraId id = scheduler.addCamera(camera.policy);
-      for (const Nanos at : camera.arrivals) news_.push_back({at, id, false});
-      for (const Nanos at : camera.triggers) news_.push_back({at, id, true});
+      for (const Nanos at : camera.arrivals) events_.push_back({at, id, false});
+      for (const Nanos at : camera.triggers) events_.push_back({at, id, true});
     }
-    std::sort(news_.begin(), news_.end(), [](const News& a, const News& b) { return a.at > b.at; });
-    const Nanos start = now_ = news_.back().at;
+    std::sort(events_.begin(), events_.end(), [](const CameraEvent& a, const CameraEvent& b) { return a.at > b.at; });
+    const Nanos start = now_ = events_.back().at;
     for (size_t steps = 0;; ++steps) {
       CHECK_THAT(steps, <, 1000000u);
-      takeNews();
+      deliverEvents();
       if (const std::optional<Job> job = scheduler.take()) {
-        served.push_back({job->camera, job->arrival, now_ - job->arrival, now_ - lastWork_ < kDozesAfter});
+        served.push_back({job->camera, job->arrival, now_ - job->arrival, now_ - lastWork_ < kIdleAfter});
         lastWork_ = now_ += service;
         planner_.frameDone(job->arrival, service, now_);
-      } else if (news_.empty()) {
+      } else if (events_.empty()) {
         break;
       } else {
-        rest(service, mode);
+        idle(service, mode);
       }
     }
     length = now_ - start;
   }
 
-  // Of the frames that arrived from this moment on.
-  double shareFoundAwake(Nanos from) const {
+  // Of the frames that arrived from this time on.
+  double fractionFoundAwake(Nanos from) const {
     double awake = 0, all = 0;
     for (const Served& frame : served) {
       all += frame.arrival >= from;
@@ -97,43 +97,43 @@ class Simulation {
   Nanos length = 0;
 
  private:
-  struct News {
+  struct CameraEvent {
     Nanos at;
     CameraId camera;
     bool isTrigger;
   };
 
-  void takeNews() {
-    for (; !news_.empty() && news_.back().at <= now_; news_.pop_back()) {
-      const News& news = news_.back();
-      if (news.isTrigger) {
-        scheduler.trigger(news.camera, 0);
+  void deliverEvents() {
+    for (; !events_.empty() && events_.back().at <= now_; events_.pop_back()) {
+      const CameraEvent& event = events_.back();
+      if (event.isTrigger) {
+        scheduler.trigger(event.camera, 0);
       } else {
-        scheduler.arrive(news.camera, std::make_shared<FrameView>(), news.at);
+        scheduler.arrive(event.camera, std::make_shared<FrameView>(), event.at);
       }
     }
   }
 
-  void rest(Nanos service, WakeMode mode) {
-    const Outlook outlook = scheduler.outlook(now_);
-    const Rest rest = planner_.plan(now_, mode, outlook);
+  void idle(Nanos service, WakeMode mode) {
+    const Forecast forecast = scheduler.forecast(now_);
+    const IdleAction action = planner_.plan(now_, mode, forecast);
     const Nanos start = now_;
-    if (rest.kind == Rest::kWake) {
-      lastWork_ = now_ += rest.mode == WakeMode::kWhole ? service : kTinyCost;
-      planner_.wakeDone(rest.mode, start, now_, *outlook.next);
+    if (action.kind == IdleAction::kWake) {
+      lastWork_ = now_ += action.mode == WakeMode::kWhole ? service : kTinyCost;
+      planner_.wakeDone(action.mode, start, now_, *forecast.next);
       wakeUps.push_back(start);
       wakeTime += now_ - start;
-      framesDelayedByWholeWakeUps += rest.mode == WakeMode::kWhole && news_.back().at < now_;
+      framesDelayedByWholeWakeUps += action.mode == WakeMode::kWhole && events_.back().at < now_;
       return;
     }
-    // A rest that has already ended would make the real loop run flat out.
-    CHECK_THAT(rest.until, >, now_);
-    now_ = std::min(rest.until, news_.back().at);
-    if (rest.kind != Rest::kSleep) spinTime += now_ - start;
-    if (rest.kind == Rest::kStandBy) standByTime += now_ - start;
+    // An idle action that has already ended would make the real loop spin.
+    CHECK_THAT(action.until, >, now_);
+    now_ = std::min(action.until, events_.back().at);
+    if (action.kind != IdleAction::kSleep) spinTime += now_ - start;
+    if (action.kind == IdleAction::kStandBy) standByTime += now_ - start;
   }
 
-  std::vector<News> news_;  // The next is last.
+  std::vector<CameraEvent> events_;  // The next is last.
   WakePlanner planner_;
   Nanos now_ = 0;
   Nanos lastWork_ = 0;

@@ -9,8 +9,8 @@
 #include <sstream>
 
 #include "backends/module.h"
-#include "boxes/cpu_decoder.h"
 #include "simulated_gpu.h"
+#include "tasks/cpu_decoder.h"
 
 namespace steadyframe {
 namespace {
@@ -19,10 +19,11 @@ constexpr size_t kPlanHeaderBytes = 28;
 
 GpuBehaviour readBehaviour(const std::string& file) {
   GpuBehaviour behaviour;
-  double networkMs, dozeMs;
-  if (std::ifstream(file) >> networkMs >> dozeMs >> behaviour.deepDoze >> behaviour.hangs >> behaviour.fails) {
+  double networkMs, idlePenaltyMs;
+  if (std::ifstream(file) >> networkMs >> idlePenaltyMs >> behaviour.needsWholeWake >> behaviour.hangs >>
+      behaviour.fails) {
     behaviour.network = fromMs(networkMs);
-    behaviour.doze = fromMs(dozeMs);
+    behaviour.idlePenalty = fromMs(idlePenaltyMs);
   }
   return behaviour;
 }
@@ -54,7 +55,7 @@ std::vector<TensorInfo> readTensors(std::istream& plan) {
   return tensors;
 }
 
-// A stand-in engine cannot compute. It holds the outputs for one input, which it knows by the sum of its bytes.
+// A stand-in engine cannot compute. It holds the outputs for one input, which it recognises by the sum of its bytes.
 class StandInModel final : public GpuModel {
  public:
   explicit StandInModel(const ModelSource& source) : controls_(source.file + ".behaviour") {
@@ -85,7 +86,7 @@ class StandInModel final : public GpuModel {
   }
 
  private:
-  // The refusals are in TensorRT's words.
+  // The errors use TensorRT's wording.
   void readPlan(const ModelSource& source) {
     std::ifstream plan(source.file, std::ios::binary);
     char header[kPlanHeaderBytes] = {};

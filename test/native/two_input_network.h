@@ -4,8 +4,8 @@
 #include "output_layouts.h"
 #include "random_data.h"
 
-// A stand-in network made of copies alone, so that it runs the same on a CPU and on a GPU. Its constant input gives
-// the count and the classes, and its picture the boxes and the scores.
+// A stand-in network made of copies alone, so that it runs the same on a CPU and on a GPU. Its constant input gives the
+// count and the classes, and its image the boxes and the scores.
 namespace steadyframe::two_inputs {
 
 constexpr int kRows = 256;
@@ -13,7 +13,7 @@ constexpr int kCount = 200;
 constexpr int kClasses = 5;
 constexpr Size kSize{32, 16};
 
-const ModelDescription kTensors{{{"constant", "int32", {1 + kRows}, 4}, {"picture", "float32", {1, 16, 32, 3}, 4}},
+const ModelDescription kTensors{{{"constant", "int32", {1 + kRows}, 4}, {"image", "float32", {1, 16, 32, 3}, 4}},
                                 {{"count", "int32", {1, 1}, 4},
                                  {"classes", "int32", {1, kRows}, 4},
                                  {"boxes", "float32", {1, kRows, 4}, 4},

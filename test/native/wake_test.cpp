@@ -15,10 +15,10 @@ void checkCosts(const Simulation& run) {
 
 }  // namespace
 
-TEST("with the wake-up off, every frame finds the device dozing, and nothing is spent") {
+TEST("with the wake-up off, every frame finds the device idle, and no time is spent on wake-ups") {
   check::Random random(1);
   const Simulation run({{arrivalsOf(random, {{}})}}, kMillisecond, WakeMode::kOff);
-  CHECK(run.shareFoundAwake(0) == 0 && run.wakeUps.empty() && run.spinTime == 0);
+  CHECK(run.fractionFoundAwake(0) == 0 && run.wakeUps.empty() && run.spinTime == 0);
 }
 
 TEST("one wake-up a frame has the device awake, at any rate, through jitter and losses") {
@@ -28,7 +28,7 @@ TEST("one wake-up a frame has the device awake, at any rate, through jitter and 
       for (const double fps : {1.0, 10.0, 30000.0 / 1001, 30.0, 60.0}) {
         const Stream stream{fps, kSecond, 600 * periodOf(fps), random.between(0, 1500) * kMicrosecond, 0.02};
         const Simulation run({{arrivalsOf(random, {stream})}}, kMillisecond, mode);
-        CHECK_THAT(run.shareFoundAwake(kSecond + 20 * periodOf(fps)), >, 0.99);
+        CHECK_THAT(run.fractionFoundAwake(kSecond + 20 * periodOf(fps)), >, 0.99);
         CHECK_THAT(run.wakeUps.size(), <=, 600u);
         CHECK_THAT(run.framesDelayedByWholeWakeUps, <=, 1u);
         checkCosts(run);
@@ -42,7 +42,7 @@ TEST("under max_fps only the frames that will be inferred get a wake-up") {
   for (const double limit : {1, 7, 15}) {
     const auto arrivals = arrivalsOf(random, {{30, kSecond, 60 * kSecond, kMillisecond}});
     const Simulation run({{arrivals, {periodOf(limit)}}}, kMillisecond, WakeMode::kWhole);
-    CHECK_THAT(run.shareFoundAwake(kSettled), >, 0.99);
+    CHECK_THAT(run.fractionFoundAwake(kSettled), >, 0.99);
     CHECK_THAT(run.wakeUps.size(), <=, run.served.size() + 1);
   }
 }
@@ -53,7 +53,7 @@ TEST("wake-ups stop in a stall, and are on time again after it and after a chang
     const Stream after{fps, 20 * kSecond + 11 * kMillisecond, 20 * kSecond, 300 * kMicrosecond};
     const Simulation run({{arrivalsOf(random, {{30, kSecond, 5 * kSecond}, after})}}, kMillisecond, WakeMode::kWhole);
     for (const Nanos at : run.wakeUps) CHECK(at < 6200 * kMillisecond || at > after.from);
-    CHECK_THAT(run.shareFoundAwake(after.from + 35 * periodOf(fps)), >, 0.99);
+    CHECK_THAT(run.fractionFoundAwake(after.from + 35 * periodOf(fps)), >, 0.99);
   }
 }
 
@@ -66,7 +66,7 @@ TEST("several cameras are all woken for, none is delayed, and the costs stay wit
       camera.arrivals = arrivalsOf(random, {{random.real(5, 30), from, 20 * kSecond, 500 * kMicrosecond}});
     }
     const Simulation run(cameras, kMillisecond, WakeMode::kWhole);
-    CHECK_THAT(run.shareFoundAwake(kSettled), >, 0.99);
+    CHECK_THAT(run.fractionFoundAwake(kSettled), >, 0.99);
     CHECK_THAT(run.framesDelayedByWholeWakeUps, ==, 0u);
     checkCosts(run);
   }
@@ -75,7 +75,7 @@ TEST("several cameras are all woken for, none is delayed, and the costs stay wit
 TEST("a whole wake-up that would take more than a tenth of the time gives way to a tiny one") {
   check::Random random(1);
   const Simulation run({{arrivalsOf(random, {{}})}}, 6 * kMillisecond, WakeMode::kWhole);
-  CHECK_THAT(run.shareFoundAwake(kSettled), ==, 1);
+  CHECK_THAT(run.fractionFoundAwake(kSettled), ==, 1);
   CHECK_THAT(run.wakeTime, ==, static_cast<Nanos>(run.wakeUps.size()) * Simulation::kTinyCost);
 }
 
@@ -97,7 +97,7 @@ TEST("a triggered camera is woken for only between a trigger and its frame") {
   const Simulation run({camera}, kMillisecond, WakeMode::kWhole);
   CHECK_THAT(run.served.size(), ==, camera.triggers.size());
   CHECK_THAT(run.wakeUps.size(), ==, camera.triggers.size());
-  CHECK_THAT(run.shareFoundAwake(0), ==, 1);
+  CHECK_THAT(run.fractionFoundAwake(0), ==, 1);
 }
 
 TEST("the detector's threads stand by briefly for a steady camera, and not for one that jitters") {

@@ -11,13 +11,13 @@ add_library(gstcrashelements MODULE crash_element.cpp)
 set_target_properties(gstcrashelements PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/test/crash)
 target_link_libraries(gstcrashelements core PkgConfig::GSTREAMER)
 
-# Beside the stand-in back end.
+# Beside the stand-in backend.
 add_library(stand_in_nvmm MODULE nvmm_module.cpp)
 set_target_properties(stand_in_nvmm PROPERTIES PREFIX "" OUTPUT_NAME steadyframe_nvmm)
 target_link_libraries(stand_in_nvmm core)
 
 add_executable(zero_copy_test ../check.cpp zero_copy_test.cpp)
-target_link_libraries(zero_copy_test capture)
+target_link_libraries(zero_copy_test encode)
 
 add_library(usb_camera MODULE usb_camera.cpp)
 target_link_libraries(usb_camera ${CMAKE_DL_LIBS})

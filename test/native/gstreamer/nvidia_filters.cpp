@@ -179,7 +179,7 @@ void initialiseFilterClass(gpointer type) {
   G_OBJECT_CLASS(type)->finalize = finalise;
 }
 
-// enable-max-performance is left out, as on the back end that has no such property.
+// enable-max-performance is left out, as on the backend that has no such property.
 void initialiseDecoderClass(gpointer type, gpointer) {
   initialiseFilterClass(type);
   describe(type, "Codec/Decoder/Video",

@@ -5,8 +5,8 @@
 #include <csignal>
 #include <cstring>
 
+#include "capture/nvmm/module.h"
 #include "nvidia_surface.h"
-#include "nvmm/module.h"
 
 using namespace stand_in;
 

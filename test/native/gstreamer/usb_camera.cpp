@@ -38,7 +38,7 @@ class Camera {
 
   bool has(const std::string& file) const { return access((folder_ + "/" + file).c_str(), F_OK) == 0; }
 
-  // Gives an errno.
+  // Returns an errno.
   int control(int descriptor, uint32_t request, void* argument) {
     if (request == VIDIOC_DQBUF) usleep(1000000 / kFps);
     if (!has(".")) return ENODEV;
@@ -119,16 +119,16 @@ class Camera {
     return formats;
   }
 
-  static void fillIn(v4l2_pix_format& picture) {
-    const uint32_t format = picture.pixelformat;
-    picture = {};
-    picture.pixelformat = format;
-    picture.width = kWidth;
-    picture.height = kHeight;
-    picture.field = V4L2_FIELD_NONE;
-    picture.bytesperline = format == V4L2_PIX_FMT_YUYV ? 2 * kWidth : 0;
-    picture.sizeimage = 2 * kWidth * kHeight;
-    picture.colorspace = V4L2_COLORSPACE_SRGB;
+  static void fillIn(v4l2_pix_format& image) {
+    const uint32_t format = image.pixelformat;
+    image = {};
+    image.pixelformat = format;
+    image.width = kWidth;
+    image.height = kHeight;
+    image.field = V4L2_FIELD_NONE;
+    image.bytesperline = format == V4L2_PIX_FMT_YUYV ? 2 * kWidth : 0;
+    image.sizeimage = 2 * kWidth * kHeight;
+    image.colorspace = V4L2_COLORSPACE_SRGB;
   }
 
   static void locate(v4l2_buffer& buffer) {

@@ -2,10 +2,10 @@
 // runs it, in their environment.
 #include "../check.h"
 #include "capture/capture.h"
-#include "capture/still.h"
+#include "encode/still.h"
 #include "image/preprocessor.h"
-#include "loop/frame_loop.h"
 #include "nvidia_surface.h"
+#include "pipeline/frame_loop.h"
 
 using namespace steadyframe;
 
@@ -30,7 +30,7 @@ int noted(const std::string& event) {
 
 using Pixels = std::vector<uint8_t>;
 
-struct Sight {
+struct Observation {
   bool onGpu;
   Pixels pixels;
 };
@@ -38,7 +38,7 @@ struct Sight {
 struct Observations {
   std::atomic<bool> stalls{false};
   std::atomic<int> submitted{0};
-  std::vector<Sight> sights;
+  std::vector<Observation> observations;
 };
 
 // Reads each frame at the last moment that a kernel could.
@@ -62,11 +62,11 @@ class LateReader final : public Detector {
   void collect(std::vector<Box>&) override {
     FrameView frame = frames_.front();
     frames_.pop_front();
-    Sight sight{frame.onGpu(), Pixels(packedBytes(frame.format, frame.size))};
+    Observation observation{frame.onGpu(), Pixels(packedBytes(frame.format, frame.size))};
     if (frame.onGpu()) frame.planes[0] = {stand_in::otherSide(frame.gpuPixels.data), frame.gpuPixels.stride};
     frame.gpuPixels = {};
-    pack(frame, sight.pixels.data());
-    seen_.sights.push_back(std::move(sight));
+    pack(frame, observation.pixels.data());
+    seen_.observations.push_back(std::move(observation));
   }
 
  private:
@@ -128,22 +128,22 @@ struct Rig : Observations {
 };
 
 // The same source by the copying route.
-std::vector<Sight> copiedFrames(int count, const std::string& source = kBall) {
+std::vector<Observation> copiedFrames(int count, const std::string& source = kBall) {
   Rig rig({false, true, false, source});
   rig.play(count);
-  CHECK(rig.sights[0].pixels != rig.sights[1].pixels);
-  return rig.sights;
+  CHECK(rig.observations[0].pixels != rig.observations[1].pixels);
+  return rig.observations;
 }
 
 }  // namespace
 
-TEST("frames stay in GPU memory and equal the copied ones; each surface is registered once, and let go in time") {
-  const std::vector<Sight> twins = copiedFrames(20);
+TEST("frames stay in GPU memory and equal the copied ones; each surface is registered once, and released in time") {
+  const std::vector<Observation> cpuCopies = copiedFrames(20);
   {
     Rig rig({});
     rig.play(20);
-    for (size_t frame = 0; frame < twins.size(); ++frame) {
-      CHECK(rig.sights[frame].onGpu && rig.sights[frame].pixels == twins[frame].pixels);
+    for (size_t frame = 0; frame < cpuCopies.size(); ++frame) {
+      CHECK(rig.observations[frame].onGpu && rig.observations[frame].pixels == cpuCopies[frame].pixels);
     }
     CHECK_THAT(noted("unregister"), ==, 0);
   }
@@ -152,7 +152,7 @@ TEST("frames stay in GPU memory and equal the copied ones; each surface is regis
 }
 
 TEST("behind a busy GPU two surfaces are held: the one being read, untouched, and the newest") {
-  const std::vector<Sight> twins = copiedFrames(12);
+  const std::vector<Observation> cpuCopies = copiedFrames(12);
   Rig rig({});
   rig.stalls = true;
   rig.arrive();
@@ -160,13 +160,13 @@ TEST("behind a busy GPU two surfaces are held: the one being read, untouched, an
   for (int frame = 1; frame < 12; ++frame) rig.arrive();
   CHECK_THAT(rig.submitted, ==, 1);
   rig.finish(2);
-  CHECK(rig.sights[0].onGpu && rig.sights[0].pixels == twins[0].pixels);
-  CHECK(rig.sights[1].onGpu && rig.sights[1].pixels == twins[11].pixels);
+  CHECK(rig.observations[0].onGpu && rig.observations[0].pixels == cpuCopies[0].pixels);
+  CHECK(rig.observations[1].onGpu && rig.observations[1].pixels == cpuCopies[11].pixels);
   CHECK(noted("held 2") > 0 && noted("held 3") == 0);
 }
 
 TEST("a triggered frame that would be a third is copied, and a skipped one is not held") {
-  const std::vector<Sight> twins = copiedFrames(3);
+  const std::vector<Observation> cpuCopies = copiedFrames(3);
   Rig rig({true, true, true});
   rig.stalls = true;
   for (TriggerId trigger = 0; trigger < 3; ++trigger) {
@@ -176,13 +176,14 @@ TEST("a triggered frame that would be a third is copied, and a skipped one is no
   }
   for (int skipped = 0; skipped < 6; ++skipped) rig.arrive();
   rig.finish(3);
-  for (size_t frame = 0; frame < twins.size(); ++frame) CHECK(rig.sights[frame].pixels == twins[frame].pixels);
-  CHECK(rig.sights[0].onGpu && !(rig.sights[1].onGpu && rig.sights[2].onGpu));
+  for (size_t frame = 0; frame < cpuCopies.size(); ++frame)
+    CHECK(rig.observations[frame].pixels == cpuCopies[frame].pixels);
+  CHECK(rig.observations[0].onGpu && !(rig.observations[1].onGpu && rig.observations[2].onGpu));
   CHECK_THAT(noted("held 3"), ==, 0);
 }
 
 TEST("a still that nobody copies holds one surface, whatever is asked and however busy the GPU; its copy frees it") {
-  const std::vector<Sight> twins = copiedFrames(2);
+  const std::vector<Observation> cpuCopies = copiedFrames(2);
   Rig rig({});
   for (int frame = 1; frame <= 4; ++frame) {
     rig.loop.requestStill(rig.camera);
@@ -198,33 +199,33 @@ TEST("a still that nobody copies holds one surface, whatever is asked and howeve
   CHECK(noted("held 3") > 0 && noted("held 4") == 0);
 
   const Frame copy = rig.stills[0].copy();
-  Pixels pixels(twins[0].pixels.size());
+  Pixels pixels(cpuCopies[0].pixels.size());
   pack(*copy, pixels.data());
-  CHECK(pixels == twins[0].pixels);
+  CHECK(pixels == cpuCopies[0].pixels);
   rig.arrive();
   rig.finish(7);
   CHECK_THAT(rig.stills.size(), ==, 2u);
 }
 
 TEST("a detector on the CPU gets copies, and holds no surface") {
-  const std::vector<Sight> twins = copiedFrames(10);
+  const std::vector<Observation> cpuCopies = copiedFrames(10);
   Rig rig({true, false});
   rig.play(10);
-  for (size_t frame = 0; frame < twins.size(); ++frame) {
-    CHECK(!rig.sights[frame].onGpu && rig.sights[frame].pixels == twins[frame].pixels);
+  for (size_t frame = 0; frame < cpuCopies.size(); ++frame) {
+    CHECK(!rig.observations[frame].onGpu && rig.observations[frame].pixels == cpuCopies[frame].pixels);
   }
   CHECK_THAT(noted("held 1"), ==, 0);
 }
 
 TEST("a frame that the GPU still reads outlives its pipeline, registered") {
-  const std::vector<Sight> twins = copiedFrames(2);
+  const std::vector<Observation> cpuCopies = copiedFrames(2);
   Rig rig({});
   rig.stalls = true;
   rig.arrive();
   rig.capture.reset();
   CHECK_THAT(noted("unregister"), <, noted("register"));
   rig.finish(1);
-  CHECK(rig.sights[0].onGpu && rig.sights[0].pixels == twins[0].pixels);
+  CHECK(rig.observations[0].onGpu && rig.observations[0].pixels == cpuCopies[0].pixels);
   waitUntil([] { return noted("destroy") == 4; });
   CHECK_THAT(noted("unregister"), ==, noted("register"));
 }
@@ -232,12 +233,12 @@ TEST("a frame that the GPU still reads outlives its pipeline, registered") {
 TEST("a new size brings a new pool, which is registered and compared afresh") {
   const std::string part = "videotestsrc pattern=ball num-buffers=8 ! video/x-raw,format=RGBA,height=60,width=";
   const std::string source = part + "100 ! both. " + part + "70 ! both. concat name=both";
-  const std::vector<Sight> twins = copiedFrames(15, source);
-  CHECK_THAT(twins[8].pixels.size(), ==, 4u * 70 * 60);
+  const std::vector<Observation> cpuCopies = copiedFrames(15, source);
+  CHECK_THAT(cpuCopies[8].pixels.size(), ==, 4u * 70 * 60);
   Rig rig({true, true, false, source});
   rig.play(15);
-  for (size_t frame = 0; frame < twins.size(); ++frame) {
-    CHECK(rig.sights[frame].onGpu && rig.sights[frame].pixels == twins[frame].pixels);
+  for (size_t frame = 0; frame < cpuCopies.size(); ++frame) {
+    CHECK(rig.observations[frame].onGpu && rig.observations[frame].pixels == cpuCopies[frame].pixels);
   }
   CHECK_THAT(noted("register"), ==, 8);
   CHECK_THAT(noted("unregister"), ==, 4);

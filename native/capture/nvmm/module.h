@@ -1,0 +1,33 @@
+#pragma once
+
+#include <memory>
+
+#include "image/frame.h"
+
+// The interface between the addon and the shared library that wraps NVIDIA's NvBufSurface API. Any thread may make any
+// call. Failures are thrown, with messages for the user.
+namespace steadyframe {
+
+// An RGBA surface that is registered with CUDA while this object exists. It must be destroyed before the surface.
+class RegisteredSurface {
+ public:
+  virtual ~RegisteredSurface() = default;
+
+  virtual Size size() const = 0;
+  // Only the GPU can read these.
+  virtual Plane gpuPixels() const = 0;
+  // Both write packed rows. `copy` reads through a CPU mapping, and `download` reads `gpuPixels` through CUDA.
+  virtual void copy(uint8_t* to) const = 0;
+  virtual void download(uint8_t* to) const = 0;
+};
+
+class NvmmModule {
+ public:
+  virtual ~NvmmModule() = default;
+  // Takes a mapped NVMM buffer, which holds an NvBufSurface and not pixels.
+  virtual std::unique_ptr<RegisteredSurface> registerSurface(void* mapped, size_t bytes) const = 0;
+};
+
+}  // namespace steadyframe
+
+extern "C" __attribute__((visibility("default"))) const steadyframe::NvmmModule* steadyframe_nvmm_module();

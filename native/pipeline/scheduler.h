@@ -1,0 +1,99 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "image/frame.h"
+#include "pipeline/arrival_predictor.h"
+#include "pipeline/rate_limiter.h"
+
+namespace steadyframe {
+
+using CameraId = uint32_t;
+using TriggerId = uint32_t;
+
+struct CameraPolicy {
+  Nanos minInterval = 0;
+  bool triggered = false;
+};
+
+struct CameraCounters {
+  uint64_t frames = 0;
+  uint64_t skipped = 0;  // By the rate limit, or because there was no trigger.
+  uint64_t dropped = 0;  // Because the detector was too slow.
+};
+
+struct Job {
+  CameraId camera = 0;
+  Frame frame;
+  uint64_t number = 0;
+  Nanos arrival = 0;
+  std::vector<TriggerId> triggers;
+};
+
+// When the next frame is expected, over all cameras.
+struct Forecast {
+  std::optional<ExpectedArrival> next;
+  bool unpredictable = false;  // Some camera's next arrival cannot be predicted.
+  bool overloaded = false;
+};
+
+// Decides which frames are inferred, and in what order. It has no clock, thread or lock of its own.
+class Scheduler {
+ public:
+  // A triggered frame belongs to the time of its trigger, so a newer frame cannot replace it. This many may wait.
+  static constexpr size_t kMaxTriggeredFrames = 2;
+  // How long a snapshot waits for a frame that will have boxes.
+  static constexpr Nanos kMaxStillWait = 2 * kSecond;
+
+  CameraId addCamera(CameraPolicy policy);
+  void removeCamera(CameraId id);
+  // Has no effect on a triggered camera.
+  void setMinInterval(CameraId id, Nanos interval);
+
+  // Returns the skipped or dropped frame, if any, so that the caller can release it outside its lock.
+  Frame arrive(CameraId id, Frame frame, Nanos arrival);
+  // The camera's next frame is inferred for this trigger.
+  void trigger(CameraId id, TriggerId trigger);
+  // Call this when the stream breaks. It discards waiting frames and resets the arrival estimate.
+  void interrupt(CameraId id);
+
+  // Returns the waiting frame of the camera served longest ago. `inFlight` is the job that the detector is running.
+  std::optional<Job> take(const Job* inFlight = nullptr);
+
+  // Returns whether the camera's next frame may stay in GPU memory. Such frames come from a pool of four, and capture
+  // stalls when it is empty, so a camera has at most one waiting and one in flight.
+  bool hasRoomOnGpu(CameraId id) const;
+
+  // A still is a frame that is kept for a snapshot. One is kept for each request, and never while the camera's last
+  // is still held, so snapshots take at most one more buffer from its pool.
+  void requestStill(CameraId id) { cameras_.at(id).wantsStill = true; }
+  // Both return whether this frame becomes the still. A skipped frame is used only if none will be inferred soon.
+  bool keepAsStill(CameraId id, const Frame& frame);
+  bool keepSkippedAsStill(CameraId id, const Frame& frame, Nanos now);
+
+  Forecast forecast(Nanos now) const;
+  CameraCounters counters(CameraId id) const { return cameras_.at(id).counters; }
+
+ private:
+  struct Camera {
+    bool triggered;
+    RateLimiter limiter;
+    ArrivalPredictor predictor{};
+    bool streaming = false;
+    std::vector<Job> waiting{};
+    std::vector<TriggerId> pendingTriggers{};
+    uint64_t lastServed = 0;
+    CameraCounters counters{};
+    bool wantsStill = false;
+    std::weak_ptr<const FrameView> still{};
+  };
+
+  std::map<CameraId, Camera> cameras_;
+  CameraId nextId_ = 0;
+  uint64_t servedCount_ = 0;
+  Nanos overloadedUntil_ = 0;
+};
+
+}  // namespace steadyframe

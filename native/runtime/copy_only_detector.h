@@ -1,0 +1,37 @@
+#pragma once
+
+#include "runtime/network_runner.h"
+#include "runtime/stage_timer.h"
+
+namespace steadyframe {
+
+// Runs any network with only its input and output copies, without pre- or post-processing, for the benchmark.
+class CopyOnlyDetector final : public Detector {
+ public:
+  explicit CopyOnlyDetector(std::unique_ptr<GpuNetwork> network);
+  ~CopyOnlyDetector() override { cudaDeviceSynchronize(); }
+
+  std::string prepare() override { return runner_.prepare(); }
+  size_t capacity() const override { return 1; }
+  void submit(const FrameView&) override;
+  bool oldestIsDone() override { return timer_.finished(); }
+  void collect(std::vector<Box>&) override {}
+  StageTimes stageTimes() override { return timer_.read(); }
+  void wake(WakeMode mode) override;
+  void runBareNetwork() override { runner_.runToEnd(); }
+  void setOptimisation(Optimisation optimisation) override;
+
+ private:
+  struct HostTensor {
+    std::vector<uint8_t> pageable;
+    PinnedMemory pinned;
+  };
+
+  NetworkRunner runner_;
+  std::vector<HostTensor> inputs_;
+  std::vector<HostTensor> outputs_;
+  StageTimer timer_;
+  Optimisation optimisation_ = Optimisation::kGraph;
+};
+
+}  // namespace steadyframe
