@@ -51,7 +51,7 @@ void push(Pipeline& pipeline, const FrameView& frame, Size size) {
   gst_pad_send_event(pad.get(), gst_event_new_eos());
   // This throws an element's own error message, if there is one.
   pipeline.poll(0);
-  if (flow != GST_FLOW_OK) throw PipelineFault("stream", std::string("GStreamer says ") + gst_flow_get_name(flow));
+  if (flow != GST_FLOW_OK) throw PipelineFault("stream", std::string("GStreamer returned ") + gst_flow_get_name(flow));
 }
 
 }  // namespace
@@ -66,7 +66,7 @@ std::vector<uint8_t> encodeImage(const FrameView& frame, Size size, std::vector<
   Pipeline pipeline(withoutSource(std::move(elements)));
   push(pipeline, frame, size);
   const GstPtr<GstSample> sample(gst_app_sink_try_pull_sample(GST_APP_SINK(pipeline.last()), 0));
-  if (!sample) throw PipelineFault("stream", "the encoder gave nothing");
+  if (!sample) throw PipelineFault("stream", "the encoder produced no output");
   GstBuffer* const buffer = gst_sample_get_buffer(sample.get());
   std::vector<uint8_t> bytes(gst_buffer_get_size(buffer));
   gst_buffer_extract(buffer, 0, bytes.data(), bytes.size());

@@ -109,7 +109,7 @@ std::string NetworkRunner::prepare() {
   Outputs direct = outputsOfOneRun();
   for (size_t index = 0; index < direct.size(); ++index) {
     if (!agree(tensors_.outputs[index], direct[index], replayed[index])) {
-      return fallback + "its graph gave other results than a plain run";
+      return fallback + "its graph gave other results than a direct run";
     }
   }
   graph_ = std::move(candidate);

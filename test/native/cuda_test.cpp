@@ -153,9 +153,9 @@ TEST("the GPU fetches no part of a frame before it is copied, with or without wo
 
 TEST("the decoding kernel agrees with the CPU for every layout, from no box to every row") {
   const Stream stream = createStream();
-  const DeviceMemory counters = allocateOnDevice(sizeof(DecodeCounters));
-  checkCuda(cudaMemsetAsync(counters.get(), 0, sizeof(DecodeCounters), stream.get()), "clearing");
-  DecodeCounters* const counters = reinterpret_cast<DecodeCounters*>(counters.get());
+  const DeviceMemory memory = allocateOnDevice(sizeof(DecodeCounters));
+  checkCuda(cudaMemsetAsync(memory.get(), 0, sizeof(DecodeCounters), stream.get()), "clearing");
+  DecodeCounters* const counters = reinterpret_cast<DecodeCounters*>(memory.get());
   forEachPlantedOutput([&](Outputs& outputs, const std::vector<Box>& planted) {
     const std::vector<Box> boxes = decodeOnGpu(outputs, counters, stream.get());
     checkSameBoxes(boxes, outputs.decode());

@@ -152,7 +152,7 @@ class Module final : public NvmmModule {
     // Versions of the header differ only in padding that follows the fields read here.
     require(bytes >= offsetof(NvBufSurface, surfaceList) + sizeof(void*), "a buffer is too small to hold a surface");
     NvBufSurface& surface = *static_cast<NvBufSurface*>(mapped);
-    require(surface.batchSize == 1 && surface.surfaceList, "a buffer holds other than one surface");
+    require(surface.batchSize == 1 && surface.surfaceList, "a buffer does not hold exactly one surface");
     return std::make_unique<Surface>(surface);
   }
 };
