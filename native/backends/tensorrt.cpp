@@ -90,7 +90,7 @@ class TensorRtNetwork final : public GpuNetwork {
     engine_.reset(runtime_->deserializeCudaEngine(plan.data(), plan.size()));
     logger().require(engine_ != nullptr, "refused the engine");
     context_.reset(engine_->createExecutionContext());
-    logger().require(context_ != nullptr, "could not make room for the engine");
+    logger().require(context_ != nullptr, "could not create an execution context");
 
     // Output shapes are known only once every input has one.
     for (const TensorIOMode mode : {TensorIOMode::kINPUT, TensorIOMode::kOUTPUT}) {

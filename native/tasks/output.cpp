@@ -91,7 +91,7 @@ void checkValues(const BoundOutput& output) {
         const float highest = std::max({box.x, box.y, box.z, box.w});
         return output.coding != BoxCoding::kGrid && !output.normalised && box.x > 0 && highest < kMaxNormalised;
       },
-      "its boxes are shares of the input and not pixels, as in a model converted from TFLite; export it straight to "
+      "its boxes are fractions of the input and not pixels, as in a model converted from TFLite; export it straight to "
       "ONNX");
 }
 

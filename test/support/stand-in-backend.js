@@ -10,8 +10,8 @@ import { scratchFolder } from './cli.js';
 export function standInBackend(t, initial = {}) {
   const model = join(scratchFolder(t), 'stand-in.engine');
   writeFileSync(model, 'not a real engine');
-  const behave = ({ networkMs = 2, dozeMs = 0, deepDoze = false, hangs = false, fails = false }) => {
-    writeFileSync(`${model}.draft`, [networkMs, dozeMs, deepDoze, hangs, fails].map(Number).join(' '));
+  const behave = ({ networkMs = 2, idlePenaltyMs = 0, needsWholeWake = false, hangs = false, fails = false }) => {
+    writeFileSync(`${model}.draft`, [networkMs, idlePenaltyMs, needsWholeWake, hangs, fails].map(Number).join(' '));
     renameSync(`${model}.draft`, `${model}.behaviour`);
   };
   behave(initial);
