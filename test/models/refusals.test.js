@@ -61,7 +61,7 @@ const CASES = [
   ['the same, named', quantised(2.86), /quantised in steps/, [], ['--family', 'yolov8']],
   ['NaN in every row', giving([9, 9, 9, 9, Number.NaN]), /not finite/, []],
   ['scores without their sigmoid', giving([9, 9, 9, 9, -7]), /before a sigmoid/, []],
-  ['boxes as shares of the input', giving([...shares([80, 64, 16, 16]), 0.5]), /shares of the input/, []],
+  ['boxes as shares of the input', giving([...shares([80, 64, 16, 16]), 0.5]), /fractions of the input/, []],
   ["DeepStream-Yolo's CO-DETR", deepstream('0.query_head.cls_branches.0.bias', ROWS.queries), NO_FAMILY, []],
   [
     'its one-class YOLOv7, which has half its scores',

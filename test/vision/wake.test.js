@@ -73,7 +73,7 @@ t.test('the daemon wakes a simulated GPU, publishes the cost, and sends one mess
 });
 
 t.test('with auto, the daemon measures every mode', async (t) => {
-  const gpu = standInBackend(t, { networkMs: 1, dozeMs: 3 });
+  const gpu = standInBackend(t, { networkMs: 1, idlePenaltyMs: 3 });
   const config = { model: { path: gpu.model }, latency: { wake: 'auto' }, cameras: { a: { source: 'test://' } } };
   const daemon = await startDaemon(t, await startMosquitto(t), config, gpu.env);
   const wake = await until('the choice', () => daemon.health()?.wake);

@@ -16,7 +16,7 @@ async function bench(t, args, env) {
 }
 
 t.test('on a simulated GPU it times every remedy at every gap, with a long run and many cameras', async (t) => {
-  const gpu = standInBackend(t, { networkMs: 1, dozeMs: 3 });
+  const gpu = standInBackend(t, { networkMs: 1, idlePenaltyMs: 3 });
   const svg = join(scratchFolder(t), 'chart.svg');
   const report = await bench(t, ['--model', gpu.model, '--long-seconds', '1', '--cameras', '3', '--svg', svg], gpu.env);
   t.same(
