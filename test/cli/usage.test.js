@@ -37,7 +37,7 @@ t.test('a good config is checked, and printed without its secrets', async (t) =>
   t.match(await runCli(t, ['config', 'check', '--config', file]), { status: 0, stdout: /valid.*gate/ });
   const { status, stdout } = await runCli(t, ['config', 'print', '--config', file]);
   t.equal(status, 0);
-  t.match(JSON.parse(stdout).cameras.gate, { source: /^rtsp:\/\/admin:\*+@127\.0\.0\.1\/stream$/, transport: 'tcp' });
+  t.match(JSON.parse(stdout).cameras.gate, { source: /^rtsp:\/\/\*+@127\.0\.0\.1\/stream$/, transport: 'tcp' });
   t.notMatch(stdout, /w%rd|sesame/);
 });
 

@@ -67,7 +67,7 @@ t.test('a token file is copied to where the service can read it, unless it could
   const http = (file) => `${CAMERA}http: { listen: '0.0.0.0:8710', token_file: ${file} }`;
   const { config, copies } = await adopt(http('token'));
   t.strictSame(copies, [{ from: join(folder, 'token'), to: parse(config).http.token_file }]);
-  await t.rejects(adopt(http('weak')), { message: /^http.token_file: .* fewer than/, exitCode: 78 });
+  await t.rejects(adopt(http('weak')), { message: /^http.token_file: .* fewer than/, code: 'bad_config' });
 });
 
 t.test('what could not work under the units is refused, with the fix', async (t) => {
@@ -81,7 +81,7 @@ t.test('what could not work under the units is refused, with the fix', async (t)
     'clocks: { hooks: { after_lock: [./fan.sh] } }': /others can write .*fan.sh/,
   };
   for (const [config, message] of Object.entries(refusals))
-    await t.rejects(adopt(CAMERA + config), { message, exitCode: 78 });
+    await t.rejects(adopt(CAMERA + config), { message, code: 'bad_config' });
 });
 
 t.test('the suggested command fits the broker, is safe in a shell, and holds no password', async (t) => {

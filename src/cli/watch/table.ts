@@ -1,4 +1,3 @@
-import truncate from 'cli-truncate';
 import stringWidth from 'string-width';
 import wrapAnsi from 'wrap-ansi';
 import { joinParts, printable } from '../../common/text.js';
@@ -80,6 +79,17 @@ function summaryOf({ devices, prefix, ignored, error }: FleetView): string {
   ]
     .filter(Boolean)
     .join('; ');
+}
+
+/** Text that is too wide ends in an ellipsis. A wide character that would cross the limit is left out. */
+function truncate(text: string, width: number): string {
+  if (stringWidth(text) <= width) return text;
+  let kept = '';
+  for (const character of text) {
+    if (stringWidth(kept + character) >= width) break;
+    kept += character;
+  }
+  return `${kept}…`;
 }
 
 /** An error ends with its fix, so it is wrapped rather than truncated. */
