@@ -12,33 +12,33 @@ model:
   # A model file, or yolox-nano, yolox-tiny or yolox-s, which are downloaded once. Larger is slower and finds more.
   # test-scene finds the shapes that test:// draws, and needs no download.
   path: yolox-nano
-  # auto, tensorrt, torch or onnxruntime. One that is named never falls back.
+  # auto, tensorrt, torch or onnxruntime. A named backend never falls back to another.
   #backend: auto
-  # Threads of the CPU back end. More cut latency and leave less for decoding.
+  # Threads of the CPU backend. More cut latency and leave less for decoding.
   #threads: auto
-  # How pixels go in and boxes come out. auto goes by the model's output shape.
+  # The model's preprocessing and output decoding. auto detects it from metadata, tensor names and shapes.
   #family: auto
-  # As in 640x384, for a model file that leaves its input size open.
+  # As in 640x384, for a model with a dynamic input size.
   #input_size: auto
-  # auto, coco, a list of class names, or a text file with a name a line.
+  # auto, coco, a list of class names, or a text file with one name per line.
   #labels: auto
   # all, or the labels to keep, as in [person, car].
   #classes: all
-  # Lower finds more objects, and more that are not there.
+  # Lower finds more objects, and more false ones.
   #min_score: 0.25
-  # Higher keeps more boxes in a crowd, and more doubles.
+  # Higher keeps more boxes in a crowd, and more duplicates.
   #nms_iou: 0.45
-  # The most boxes in a frame. A frame that has more raises the finding detections_capped.
+  # The maximum number of boxes in a frame. A frame that has more raises the finding detections_capped.
   #max_detections: 1000
-  # Of a TensorRT engine that is built here. auto: FP16, or INT8 for a quantised file. fp32 is slower, and safer.
+  # For a TensorRT engine built on this device. auto: FP16, or INT8 for a quantised file. fp32 is slower, and safer.
   #precision: auto
-  # A new engine must agree with its ONNX file on this picture. auto: a photo of a person.
+  # The image used to validate a new engine against its ONNX file. auto: a photo of a person.
   #check_image: auto
 
 cameras:
   # The name appears in MQTT topics. Add an entry like this one for each camera.
   test:
-    # 'rtsp://user:password@camera.example/stream', csi://0, /dev/video0, a video or picture file, or gst://PIPELINE.
+    # 'rtsp://user:password@camera.example/stream', csi://0, /dev/video0, a video or image file, or gst://PIPELINE.
     # An http:// address gives MJPEG or a JPEG. test:// draws moving shapes.
     source: test://
     # The camera's login, if it is not in the address. password_file wins over password.
@@ -49,7 +49,7 @@ cameras:
     # ca_file: /etc/steadyframe/camera.pem
     # continuous, or trigger to infer only on the MQTT trigger command.
     #mode: continuous
-    # What to ask of a USB, CSI or test:// source. fps also sets how often a picture repeats or is polled.
+    # What to request from a USB, CSI or test:// source. fps also sets how often an image repeats or is polled.
     #width: auto
     #height: auto
     #fps: auto
@@ -61,11 +61,11 @@ cameras:
     #zero_copy: true
     # RTSP: tcp or udp. UDP loses packets on a busy network.
     #transport: tcp
-    # RTSP: more rides out a poor network, and delays frames.
+    # RTSP: a higher value tolerates a poor network, but adds latency.
     #jitter_buffer_ms: 100
     # Seconds without a frame before the pipeline is rebuilt.
     #timeout_s: 5
-    # Report a black, covered or frozen picture, and make its counts unknown. false suits a room that is unlit on purpose.
+    # Report a black, covered or frozen image, and make its counts unknown. false suits a room that is unlit on purpose.
     #blind_check: true
     # 0, 90, 180 or 270, clockwise.
     #rotate_deg: 0
@@ -73,30 +73,30 @@ cameras:
     #max_fps: all
     # Replay a video file when it ends.
     #loop: false
-    # The events that publish an annotated snapshot, and the least time between two.
+    # The events that publish an annotated snapshot, and the minimum time between two.
     # snapshot_on: [zone_enter, line_cross]
     #snapshot_interval_s: 5
-    # Boxes that cover less or more of the picture, in per cent, are ignored. Zones and lines take these keys too.
+    # Boxes that cover less or more of the frame, in per cent, are ignored. Zones and lines take these keys too.
     #min_area_pct: 0
     #max_area_pct: 100
-    # Points are fractions of the picture, from its top left. The live page draws them for you. See docs/counting.md.
+    # Points are fractions of the frame, from its top left. The live page draws them for you. See docs/counting.md.
     # zones:
     #   yard:
     #     points: [[0, 0.5], [1, 0.5], [1, 1], [0, 1]]
     #     classes: [person]
     #     dwell_s: 30
-    # Looking from a line's first point to its second, `in` is from left to right. A wider margin rides out more jitter.
+    # Looking from a line's first point to its second, `in` is from left to right. A wider margin tolerates more jitter.
     # lines:
     #   door:
     #     points: [[0.5, 0], [0.5, 1]]
     #     margin_pct: auto
-    # Whatever stands in a mask is ignored.
+    # Objects inside a mask are ignored.
     # masks:
     #   street:
     #     points: [[0, 0], [1, 0], [1, 0.2], [0, 0.2]]
 
 latency:
-  # A median above this always has a finding. auto judges against the baseline alone.
+  # A median above this always raises a finding. auto compares with the baseline only.
   #target_ms: auto
   # How the GPU is woken just before a frame is due: auto, off, tiny or whole. See docs/performance.md.
   #wake: auto
@@ -121,16 +121,16 @@ mqtt:
   #topic_prefix: steadyframe
   # all: every inferred frame. changes: only when the number of objects of some label changes. off: none.
   #detections: all
-  # The most detections messages a second from each camera.
+  # The maximum rate of detections messages from each camera.
   # detections_max_hz: 5
-  # The most counts messages a second from each camera. The latest always follows.
+  # The maximum rate of counts messages from each camera. The latest counts are always sent.
   #counts_max_hz: 10
   # Whether to obey commands that arrive over MQTT.
   #commands: true
   # A wider snapshot is scaled down to this many pixels before it is published.
   #snapshot_max_width: full
 
-# Events wait on the disk while the broker is away. Past either limit, the oldest are dropped and counted.
+# Events wait on the disk while the broker is unreachable. Past either limit, the oldest are dropped and counted.
 outbox:
   #max_mb: 64
   # Counts only the hours that the machine is on.
@@ -152,7 +152,7 @@ clocks:
   #power_mode: keep
   # Runs the fan at full speed while the clocks are locked. Cooler, louder, and harder on the fan.
   #max_fan: false
-  # Off a Jetson: locks the GPU's clock through nvidia-smi, for every program that uses it.
+  # On machines other than a Jetson: locks the GPU's clock through nvidia-smi, for every program that uses it.
   #lock_discrete_gpu: false
   # Your own commands, each a program and its arguments. They run as root, so only root may be able to write this file.
   hooks:

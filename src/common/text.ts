@@ -1,4 +1,4 @@
-/** Labels and their values, one under the other. A row with no value is left out. */
+/** One line of a two-column report. A row with no value is left out. */
 export type Row = [label: string, value: string | null | undefined | false];
 
 const LABEL_WIDTH = 11;
@@ -9,7 +9,7 @@ export function labelledLines(rows: Row[]): string[] {
   return shown.map(([label, value]) => `${label.padEnd(width)} ${value}`);
 }
 
-/** The parts that are known, as a list. */
+/** Joins the non-empty parts with commas. */
 export function joinParts(...parts: Row[1][]): string {
   return parts.filter(Boolean).join(', ');
 }
@@ -23,7 +23,7 @@ export function escapeMarkup(text: string): string {
 
 const NAMED_ESCAPES: Record<string, string> = { '\n': '\\n', '\r': '\\r', '\t': '\\t' };
 
-/** Spells out the characters that could start a new line, drive a terminal or reorder what it shows. */
+/** Escapes the characters that could start a new line, control a terminal or reorder text. */
 export function printable(text: string): string {
   return text.replace(
     /[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}]/gu,
@@ -31,7 +31,7 @@ export function printable(text: string): string {
   );
 }
 
-/** For a message that quotes a file, which may hold anything: on one line, and short. */
-export function excerpt(text: string, mostLength = 80): string {
-  return printable(text.slice(0, mostLength));
+/** Shortens and escapes untrusted text, so that a message can quote it on one line. */
+export function excerpt(text: string, maxLength = 80): string {
+  return printable(text.slice(0, maxLength));
 }

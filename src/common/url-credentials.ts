@@ -20,8 +20,8 @@ interface Host {
   end: number;
 }
 
-const HIGHEST_PORT = 65535;
-const USUAL_PORTS = ['80', '322', '443', '554', '1883', '8554', '8883'];
+const MAX_PORT = 65535;
+const COMMON_PORTS = ['80', '322', '443', '554', '1883', '8554', '8883'];
 const NUMERIC_OR_LOCAL = /^(?:\d{1,3}(?:\.\d{1,3}){3}|\[.*\]|localhost)$/i;
 const DOMAIN = /\.\p{L}{2,}\.?$/u;
 
@@ -29,11 +29,11 @@ function hostAt(url: string, index: number): Host | null {
   const pattern = /(\[[\w:.%]+\]|[\p{L}\p{N}_.-]+)(?::(\d{1,5}))?(?=[/?]|$)/uy;
   pattern.lastIndex = index;
   const [, name, port] = pattern.exec(url) ?? [];
-  if (name === undefined || Number(port ?? 0) > HIGHEST_PORT) return null;
+  if (name === undefined || Number(port ?? 0) > MAX_PORT) return null;
   return { name, port, end: pattern.lastIndex };
 }
 
-/** How unlikely it is that this text is really a piece of a password. */
+/** Higher means more surely a host, and not a piece of a password. */
 function certainty({ name, port }: Host): number {
   if (NUMERIC_OR_LOCAL.test(name)) return 3;
   if (port !== undefined) return 2;
@@ -42,7 +42,7 @@ function certainty({ name, port }: Host): number {
 
 /** `admin:1234/x@camera` starts like a host and a port, so a port alone proves nothing here. */
 function cannotBeUserName({ name, port }: Host): boolean {
-  return port === undefined || USUAL_PORTS.includes(port) || NUMERIC_OR_LOCAL.test(name) || DOMAIN.test(name);
+  return port === undefined || COMMON_PORTS.includes(port) || NUMERIC_OR_LOCAL.test(name) || DOMAIN.test(name);
 }
 
 function startsQuery(pathUpToAt: string): boolean {
@@ -54,7 +54,7 @@ function startsQuery(pathUpToAt: string): boolean {
  * People paste passwords without encoding them, so any @ may be the one before the host, or belong to the password,
  * the path or the query. It is taken to be the one before the text that looks most like a host.
  */
-function closingAt(url: string, start: number): number | null {
+function findUserInfoEnd(url: string, start: number): number | null {
   let host = hostAt(url, start);
   if (host && cannotBeUserName(host)) return null;
   let best: { at: number; certainty: number } | null = null;
@@ -72,7 +72,7 @@ function closingAt(url: string, start: number): number | null {
 
 export function findUserInfo(url: string): UserInfo | null {
   const start = /^[a-z0-9+.-]*:\/\//i.exec(url)?.[0].length;
-  const end = start === undefined ? null : closingAt(url, start);
+  const end = start === undefined ? null : findUserInfoEnd(url, start);
   if (start === undefined || end === null) return null;
   const colon = url.indexOf(':', start);
   return { start, passwordStart: colon >= 0 && colon < end ? colon + 1 : null, end };
@@ -109,7 +109,7 @@ export function splitCredentials(url: string): Credentials {
   return { url: bareUrl, username, password, ...(password === rawPassword ? {} : { rawPassword }) };
 }
 
-/** Whether a URL, its credentials taken off, starts with a well-formed host and port. */
+/** Whether a URL without credentials starts with a well-formed host and port. */
 export function hasValidHost(bareUrl: string): boolean {
   const host = hostAt(bareUrl, bareUrl.indexOf('://') + 3);
   return host !== null && Number(host.port) !== 0 && URL.canParse(bareUrl);

@@ -7,14 +7,14 @@ import type { MqttSettings } from './settings.js';
 
 const TLS_URL = /^(mqtts|wss):/i;
 
-/** Where the broker is and how to prove who we are, with every file read. */
+/** The broker's URL and our credentials, with the contents of every file that they name. */
 export interface BrokerAccess {
   /** Holds no credentials, so it may be logged. */
   url: string;
   secure: boolean;
   username?: string;
   password?: string;
-  /** `a%41` in a URL may mean `aA` or itself, and only the broker knows. */
+  /** The URL's password before decoding, to try second: `a%41` may mean `aA` or itself. */
   rawPassword?: string;
   ca?: string;
   cert?: string;
@@ -29,7 +29,7 @@ export function readAccess(settings: MqttSettings): BrokerAccess {
   const password = fromKeys ?? inUrl.password ?? undefined;
   const rawPassword = fromKeys === null ? inUrl.rawPassword : undefined;
   if (password !== undefined && username === undefined) {
-    throw badConfig('mqtt has a password but no user name; set mqtt.username');
+    throw badConfig('mqtt has a password but no user name', 'set mqtt.username');
   }
   const secure = TLS_URL.test(url);
   return { url, secure, username, password, rawPassword, ...readTlsFiles(settings, secure) };
@@ -38,7 +38,7 @@ export function readAccess(settings: MqttSettings): BrokerAccess {
 function readPassword(settings: MqttSettings): string | undefined {
   const password = readSetting(settings, 'password_file')?.replace(/^\uFEFF|[\r\n]+$/g, '');
   if (password === '')
-    throw badConfig(`mqtt.password_file: ${settings.password_file} is empty; put the password in it`);
+    throw badConfig(`mqtt.password_file: ${settings.password_file} is empty`, 'put the password in it');
   return password;
 }
 
@@ -47,17 +47,17 @@ function readTlsFiles(settings: MqttSettings, secure: boolean): Pick<BrokerAcces
   const cert = readSetting(settings, 'cert_file');
   const key = readSetting(settings, 'key_file');
   if (!secure && (ca ?? cert ?? key) !== undefined) {
-    throw badConfig('mqtt has TLS files, but mqtt.url would connect unencrypted; start it with mqtts://');
+    throw badConfig('mqtt has TLS files, but mqtt.url would connect unencrypted', 'start it with mqtts://');
   }
   if ((cert === undefined) !== (key === undefined)) {
-    throw badConfig('mqtt.cert_file and mqtt.key_file go together; set both or neither');
+    throw badConfig('mqtt.cert_file and mqtt.key_file go together', 'set both or neither');
   }
-  // Node.js takes any text as a CA, and the fault would then look like the broker's.
-  if (ca !== undefined && !holdsCertificate(ca)) {
-    throw badConfig(`mqtt.ca_file: ${settings.ca_file} holds no certificate; give the CA's certificate in PEM form`);
+  // Node.js accepts any text as a CA, and the broker's certificate would then be blamed.
+  if (ca !== undefined && !isCertificate(ca)) {
+    throw badConfig(`mqtt.ca_file: ${settings.ca_file} holds no certificate`, `give the CA's certificate in PEM form`);
   }
-  if (cert !== undefined && !holdsCertificate(cert)) {
-    throw badConfig(`mqtt.cert_file: ${settings.cert_file} holds no certificate; give one in PEM form`);
+  if (cert !== undefined && !isCertificate(cert)) {
+    throw badConfig(`mqtt.cert_file: ${settings.cert_file} holds no certificate`, 'give one in PEM form');
   }
   if (key !== undefined) {
     try {
@@ -65,15 +65,15 @@ function readTlsFiles(settings: MqttSettings, secure: boolean): Pick<BrokerAcces
       createSecureContext({ cert, key: key || ' ' });
     } catch (error) {
       throw badConfig(
-        `mqtt.key_file: ${settings.key_file} does not work with ${settings.cert_file} (${codeOf(error)}); ` +
-          "give that certificate's own key, in PEM form and with no passphrase",
+        `mqtt.key_file: ${settings.key_file} does not work with ${settings.cert_file} (${codeOf(error)})`,
+        "give that certificate's own key, in PEM form and with no passphrase",
       );
     }
   }
   return { ca, cert, key };
 }
 
-function holdsCertificate(pem: string): boolean {
+function isCertificate(pem: string): boolean {
   try {
     new X509Certificate(pem);
     return true;
@@ -89,11 +89,12 @@ function readSetting(settings: MqttSettings, key: `${string}_file` & keyof MqttS
     return readFileSync(file, 'utf8');
   } catch (error) {
     throw badConfig(
-      `mqtt.${key}: cannot read ${file} (${codeOf(error)}); check the path, and that steadyframe's user may read it`,
+      `mqtt.${key}: cannot read ${file} (${codeOf(error)})`,
+      `check the path, and that steadyframe's user may read it`,
     );
   }
 }
 
-function badConfig(message: string): UserError {
-  return new UserError('bad_config', message);
+function badConfig(cause: string, fix: string): UserError {
+  return new UserError('bad_config', cause, fix);
 }

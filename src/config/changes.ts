@@ -3,11 +3,11 @@ import { readFileSync, statSync } from 'node:fs';
 import { isAbsolute } from 'node:path';
 import type { ErrorCode } from '../common/errors.js';
 import type { BrokerAccess } from './broker-access.js';
-import { type Field, type Restarts, restartsOf } from './fields.js';
+import { allValues, type Field, parentOf, type Restarts } from './fields.js';
 import { SCHEMA } from './schema.js';
 import type { Settings } from './settings.js';
 
-/** A larger file, such as a model or a video, is judged by its size and date. */
+/** A larger file, such as a model or a video, is compared by its size and date. */
 export const MAX_COMPARED_BYTES = 1024 * 1024;
 
 export interface Change {
@@ -17,47 +17,33 @@ export interface Change {
   kind: 'added' | 'changed' | 'removed';
 }
 
-/** Each key's value at one moment, with the contents of the file that it names. */
-export type SettingsState = Map<string, Omit<Change, 'kind'> & { stamp: string }>;
+/** A fingerprint of each key's value and of the file that it names, by the key's path. */
+export type SettingsState = Map<string, Omit<Change, 'kind'> & { fingerprint: string }>;
 
-type Values = Record<string, unknown>;
-
-function stampOfFile(file: string): string | null {
+function fileFingerprint(file: string): string | null {
   try {
     const stats = statSync(file);
     if (!stats.isFile()) return null;
     if (stats.size > MAX_COMPARED_BYTES) return [stats.ino, stats.size, stats.mtimeMs, stats.ctimeMs].join();
     return createHash('sha256').update(readFileSync(file)).digest('hex');
   } catch {
-    // Whoever uses the file says what is wrong with it.
+    // The code that uses the file reports the error.
     return null;
   }
 }
 
 export function settingsStateOf(settings: Settings, schema: Field = SCHEMA): SettingsState {
-  const snapshot: SettingsState = new Map();
-  const note = (path: string[], restarts: Restarts, stamp: string): void =>
-    void snapshot.set(path.join('/'), { path, restarts, stamp });
-  const visit = (field: Field, value: unknown, path: string[], inherited?: Restarts): void => {
-    const restarts = restartsOf(field, inherited);
-    if (field.kind === 'key') {
-      const mayBeFile = field.secret !== 'password' && typeof value === 'string' && isAbsolute(value);
-      note(path, restarts, JSON.stringify([value, mayBeFile && stampOfFile(value)]));
-    } else if (field.kind === 'section') {
-      for (const [name, inner] of Object.entries(field.fields))
-        visit(inner, (value as Values)[name], [...path, name], restarts);
-    } else {
-      for (const [name, inner] of Object.entries(value as Values)) {
-        note([...path, name], restartsOf(field.each, restarts), '');
-        visit(field.each, inner, [...path, name], restarts);
-      }
-    }
-  };
-  visit(schema, settings, []);
-  return snapshot;
+  return new Map(
+    allValues(schema, settings).map(({ path, field, value, restarts }) => {
+      const isKey = field.kind === 'key';
+      const mayBeFile = isKey && field.secret !== 'password' && typeof value === 'string' && isAbsolute(value);
+      const fingerprint = isKey ? JSON.stringify([value, mayBeFile && fileFingerprint(value)]) : '';
+      return [path.join('/'), { path, restarts, fingerprint }];
+    }),
+  );
 }
 
-/** A section that came or went is one change, whatever it holds. */
+/** An added or removed section counts as one change, not one for each of its keys. */
 function onlyIn(one: SettingsState, other: SettingsState, kind: Change['kind']): Change[] {
   const changes: Change[] = [];
   for (const [id, { path, restarts }] of one) {
@@ -69,17 +55,15 @@ function onlyIn(one: SettingsState, other: SettingsState, kind: Change['kind']):
 
 export function changesBetween(before: SettingsState, after: SettingsState): Change[] {
   const changed = [...after]
-    .filter(([id, { stamp }]) => (before.get(id)?.stamp ?? stamp) !== stamp)
+    .filter(([id, { fingerprint }]) => (before.get(id)?.fingerprint ?? fingerprint) !== fingerprint)
     .map(([, { path, restarts }]): Change => ({ path, restarts, kind: 'changed' }));
   return [...changed, ...onlyIn(after, before, 'added'), ...onlyIn(before, after, 'removed')];
 }
 
-/** Puts the value that `from` has at this path into `to`. */
+/** Copies the value at `path` from one set of settings to another. */
 export function copyValue(from: Settings, to: Settings, path: string[]): void {
-  const parentIn = (settings: object): Values =>
-    path.slice(0, -1).reduce((values, name) => values[name] as Values, settings as Values);
   const name = path.at(-1) ?? '';
-  parentIn(to)[name] = parentIn(from)[name];
+  parentOf(to, path)[name] = parentOf(from, path)[name];
 }
 
 export interface Reconfiguration {
@@ -88,10 +72,10 @@ export interface Reconfiguration {
   access: BrokerAccess;
 }
 
-/** After a failure, all is as it was before. */
+/** A failed reload changes nothing. */
 export type ReloadOutcome = { ok: true; changes: Change[] } | { ok: false; faults: string[]; code: ErrorCode };
 
-export interface OutcomeLine {
+interface OutcomeLine {
   level: 'info' | 'warn';
   text: string;
 }
@@ -99,10 +83,10 @@ export interface OutcomeLine {
 const CONSEQUENCES: Record<Restarts, string> = {
   nothing: '',
   camera: '; the camera is reopened',
-  vision: '; the model was loaded anew',
-  connection: '; connecting to the broker anew',
+  vision: '; the model was reloaded',
+  connection: '; reconnecting to the broker',
   daemon: ', but keeps its old value until a restart: sudo systemctl restart steadyframe',
-  clocks: ', but the lock follows only after: sudo systemctl restart steadyframe-clocks',
+  clocks: ', but takes effect only after: sudo systemctl restart steadyframe-clocks',
 };
 
 /** Names keys, and never their values. */

@@ -1,19 +1,20 @@
-import { UserError } from '../common/errors.js';
+import { describeProblem, type Problem, UserError } from '../common/errors.js';
 import { wantedClasses } from '../models/labels.js';
 import type { ModelSettings } from '../models/settings.js';
 import { closestWord } from './did-you-mean.js';
 import { MAX_FAULTS_SHOWN } from './faults.js';
 import { type CameraSettings, type Settings, SHAPE_KINDS } from './settings.js';
 
-const MOST_NAMES_SHOWN = 100;
+const MAX_NAMES_SHOWN = 100;
 
-function adviceOn(name: string, labels: string[]): string {
-  if (labels.includes(name)) return `model.classes leaves out ${name}; add it there`;
+function unknownClass(key: string, name: string, labels: string[]): Problem {
+  const code = 'bad_config';
+  if (labels.includes(name)) return { code, cause: `${key}: model.classes leaves out ${name}`, fix: 'add it there' };
   const meant = closestWord(name, labels);
   const fix = meant
     ? `did you mean ${meant}?`
-    : `choose from ${labels.filter(Boolean).slice(0, MOST_NAMES_SHOWN).join(', ')}`;
-  return `the model has no class ${name}; ${fix}`;
+    : `choose from ${labels.filter(Boolean).slice(0, MAX_NAMES_SHOWN).join(', ')}`;
+  return { code, cause: `${key}: the model has no class ${name}`, fix };
 }
 
 function classLists(cameras: Record<string, CameraSettings>): { key: string; classes: string[] }[] {
@@ -30,21 +31,23 @@ export function usesClassNames({ cameras, model }: Settings): boolean {
   return model.classes !== 'all' || classLists(cameras).length > 0;
 }
 
-/** A zone, line or mask that waits for a class which never comes would stay silent for ever. */
+/** A zone, line or mask for a class that is never detected would silently do nothing. */
 export function findUnknownClasses(
   cameras: Record<string, CameraSettings>,
   wanted: ModelSettings['classes'],
   labels: string[],
-): string[] {
-  const coming = new Set(wanted === 'all' ? labels : wanted.filter((name) => labels.includes(name)));
+): Problem[] {
+  const detected = new Set(wanted === 'all' ? labels : wanted.filter((name) => labels.includes(name)));
   return classLists(cameras)
-    .flatMap(({ key, classes }) => classes.filter((name) => !coming.has(name)).map((name) => ({ key, name })))
+    .flatMap(({ key, classes }) => classes.filter((name) => !detected.has(name)).map((name) => ({ key, name })))
     .slice(0, MAX_FAULTS_SHOWN)
-    .map(({ key, name }) => `${key}: ${adviceOn(name, labels)}`);
+    .map(({ key, name }) => unknownClass(key, name, labels));
 }
 
 export function checkClassNames({ cameras, model }: Settings, labels: string[]): void {
   wantedClasses(model.classes, labels);
-  const faults = findUnknownClasses(cameras, model.classes, labels);
-  if (faults.length > 0) throw new UserError('bad_config', faults.join('\n'));
+  const problems = findUnknownClasses(cameras, model.classes, labels);
+  const [first] = problems;
+  if (problems.length > 1) throw new UserError('bad_config', problems.map(describeProblem).join('\n'));
+  if (first) throw UserError.from(first);
 }

@@ -4,54 +4,43 @@ import { isLoopback, splitListenAddress } from './key-formats.js';
 import type { Origin } from './raw-config.js';
 import type { AreaFilter, Settings } from './settings.js';
 
-/** Keys that are valid alone but not together. Each problem is reported at the key that it is listed under. */
-function conflictsByKey({ mqtt, http }: Settings): [key: string, problem: string | false][] {
-  const needsTls = !/^(?:mqtts|wss):/.test(mqtt.url) && 'is for TLS; start mqtt.url with mqtts:// or wss://';
-  const isExposed = http.listen !== 'off' && !isLoopback(splitListenAddress(http.listen).host);
-  return [
-    ['mqtt.ca_file', needsTls],
-    ['mqtt.cert_file', needsTls],
-    ['mqtt.cert_file', mqtt.key_file === null && 'needs its private key; set mqtt.key_file too'],
-    ['mqtt.key_file', mqtt.cert_file === null && 'needs its certificate; set mqtt.cert_file too'],
-    ['http.listen', isExposed && http.token_file === null && 'is open to the network; set http.token_file too'],
-  ];
-}
-
-function emptyAreaRanges({ cameras }: Settings): [path: string[], problem: string | false][] {
-  const filters = Object.entries(cameras).flatMap(([name, camera]): [string[], AreaFilter][] => [
-    [['cameras', name], camera],
-    ...(['zones', 'lines'] as const).flatMap((kind) =>
-      Object.entries(camera[kind]).map(([inner, filter]): [string[], AreaFilter] => [
-        ['cameras', name, kind, inner],
-        filter,
-      ]),
-    ),
-  ]);
-  return filters.map(([path, { min_area_pct, max_area_pct }]) => [
-    [...path, 'min_area_pct'],
-    min_area_pct > max_area_pct && 'is above max_area_pct, so no box could pass; lower it, or raise max_area_pct',
-  ]);
-}
-
-function cameraLoginConflicts({ cameras }: Settings): [path: string[], problem: string | false][] {
-  return Object.entries(cameras).flatMap(([name, camera]) => {
-    const [, scheme = ''] = /^(rtsps?|https?):/i.exec(camera.source) ?? [];
-    const needsNetwork = !scheme && 'is for rtsp:// and http:// sources; remove it';
-    const hasUser = (camera.username ?? (scheme ? splitCredentials(camera.source).username : null)) !== null;
-    const needsUser = needsNetwork || (!hasUser && 'needs a user name; set username too');
-    return Object.entries({
-      username: needsNetwork,
-      password: needsUser,
-      password_file: needsUser,
-      ca_file: !/s$/i.test(scheme) && 'is for TLS; start the source with rtsps:// or https://',
-    }).map(([key, problem]): [string[], string | false] => [['cameras', name, key], problem]);
-  });
-}
-
+/** Finds keys that are valid alone but not together. A conflict is reported only at a key that the user has set. */
 export function findConflicts(settings: Settings, originOf: (path: string[]) => Origin | undefined): Fault[] {
-  const byPath = conflictsByKey(settings).map(([key, problem]) => [key.split('.'), problem] as const);
-  return [...byPath, ...emptyAreaRanges(settings), ...cameraLoginConflicts(settings)].flatMap(([path, problem]) => {
-    const origin = originOf(path);
-    return origin && problem ? [{ origin, path, problem }] : [];
-  });
+  const { mqtt, http, cameras } = settings;
+  const faults: Fault[] = [];
+  const report = (section: string[], keys: string[], cause: string, fix: string): void => {
+    for (const path of keys.map((key) => [...section, key])) {
+      const origin = originOf(path);
+      if (origin) faults.push({ origin, path, cause, fix });
+    }
+  };
+  const checkArea = (section: string[], { min_area_pct, max_area_pct }: AreaFilter): void => {
+    if (min_area_pct <= max_area_pct) return;
+    report(section, ['min_area_pct'], 'is above max_area_pct, so no box could pass', 'lower it, or raise max_area_pct');
+  };
+
+  if (!/^(?:mqtts|wss):/.test(mqtt.url)) {
+    report(['mqtt'], ['ca_file', 'cert_file'], 'is for TLS', 'start mqtt.url with mqtts:// or wss://');
+  }
+  if (mqtt.key_file === null) report(['mqtt'], ['cert_file'], 'needs its private key', 'set mqtt.key_file too');
+  if (mqtt.cert_file === null) report(['mqtt'], ['key_file'], 'needs its certificate', 'set mqtt.cert_file too');
+  if (http.listen !== 'off' && !isLoopback(splitListenAddress(http.listen).host) && http.token_file === null) {
+    report(['http'], ['listen'], 'is open to the network', 'set http.token_file too');
+  }
+
+  for (const [name, camera] of Object.entries(cameras)) {
+    const section = ['cameras', name];
+    checkArea(section, camera);
+    for (const kind of ['zones', 'lines'] as const) {
+      for (const [shape, filter] of Object.entries(camera[kind])) checkArea([...section, kind, shape], filter);
+    }
+    const [, scheme = ''] = /^(rtsps?|https?):/i.exec(camera.source) ?? [];
+    if (!scheme) {
+      report(section, ['username', 'password', 'password_file'], 'is for rtsp:// and http:// sources', 'remove it');
+    } else if ((camera.username ?? splitCredentials(camera.source).username) === null) {
+      report(section, ['password', 'password_file'], 'needs a user name', 'set username too');
+    }
+    if (!/s$/i.test(scheme)) report(section, ['ca_file'], 'is for TLS', 'start the source with rtsps:// or https://');
+  }
+  return faults;
 }

@@ -1,79 +1,88 @@
 import type { Format } from './formats.js';
 
-/**
- * What a reload has to restart for a key that has changed. `daemon` and `clocks` are the two services, which it leaves
- * to the user.
- */
+/** What must restart for a changed key to take effect. A reload leaves the services, `daemon` and `clocks`, to the user. */
 export type Restarts = 'nothing' | 'camera' | 'vision' | 'connection' | 'daemon' | 'clocks';
 
-/** A `url` may also be a pipeline. A `username` may be a token. Of a `file` the contents are secret, of a `command` the arguments. */
+/**
+ * Which part of a value is secret. A `url` may also be a pipeline, and a `username` may be a token. For a `file` it is
+ * the contents, and for a `command` the arguments.
+ */
 export type Secret = 'password' | 'url' | 'username' | 'file' | 'command';
 
-export interface Key<T = unknown> {
-  kind: 'key';
-  format: Format<T>;
-  /** Null makes the key optional, and undefined makes it required. */
-  default: T | null | undefined;
-  doc: string;
-  /** Errors never repeat the value, and what is secret in it is masked everywhere else. */
+interface KeyOptions {
+  /** Errors never quote the value, and its secret parts are masked everywhere else. */
   secret?: Secret;
-  /** What other programs call it, for "did you mean". */
+  /** What other programs call this key, for "did you mean". */
   mistakenFor?: string[];
-  /** By default, what its section says. */
+  /** Inherited from the section by default. */
   restarts?: Restarts;
 }
 
-export interface Section {
+export interface Key<T = unknown> extends KeyOptions {
+  kind: 'key';
+  format: Format<T>;
+  /** Null makes the key optional, and undefined makes it required. */
+  default: T | undefined;
+  doc: string;
+}
+
+export interface Section<Fields = Record<string, Field>> {
   kind: 'section';
-  fields: Record<string, Field>;
+  fields: Fields;
   restarts?: Restarts;
 }
 
 /** Sections under names that the user chooses, such as cameras. */
-export interface NamedSections {
+export interface NamedSections<Each = Section> {
   kind: 'named';
-  each: Section;
+  each: Each;
   limit: number;
 }
 
 export type Field = Key | Section | NamedSections;
 
-/** Lets the compiler hold a section to the interface that it fills. */
-type FieldsOf<T> = { [K in keyof T]: [T[K]] extends [object] ? Key<T[K]> | Section | NamedSections : Key<T[K]> };
+/** The type of a field's value once the config is loaded. */
+export type ValueOf<F> =
+  F extends Key<infer T>
+    ? T
+    : F extends Section<infer Fields>
+      ? { [Name in keyof Fields]: ValueOf<Fields[Name]> }
+      : F extends NamedSections<infer Each>
+        ? Record<string, ValueOf<Each>>
+        : never;
 
-export function key<T>(
-  format: Format<T>,
-  fallback: NoInfer<T> | null | undefined,
-  doc: string,
-  extras: Pick<Key, 'secret' | 'mistakenFor' | 'restarts'> = {},
-): Key<T> {
-  return { kind: 'key', format, default: fallback, doc, ...extras };
+export function key<T>(format: Format<T>, fallback: null, doc: string, options?: KeyOptions): Key<T | null>;
+export function key<T>(format: Format<T>, fallback: NoInfer<T> | undefined, doc: string, options?: KeyOptions): Key<T>;
+export function key(format: Format<unknown>, fallback: unknown, doc: string, options?: KeyOptions): Key {
+  return { kind: 'key', format, default: fallback, doc, ...options };
 }
 
-export function section<T>(fields: FieldsOf<T>): Section {
-  return { kind: 'section', fields: fields as Record<string, Field> };
+export function section<Fields extends Record<string, Field>>(fields: Fields): Section<Fields> {
+  return { kind: 'section', fields };
 }
 
-/** Says what a reload restarts for the keys of a section, but for those that say so themselves. */
-export function restarting(restarts: Restarts, inner: Section): Section {
+/** Sets `restarts` for each key of a section that does not set its own. */
+export function restarting<Inner extends Section>(restarts: Restarts, inner: Inner): Inner {
   return { ...inner, restarts };
 }
 
-/** A key of which nothing is said is reported as needing a restart, and so is never passed over in silence. */
-export function restartsOf(field: Field, inherited: Restarts = 'daemon'): Restarts {
-  return (field.kind !== 'named' && field.restarts) || inherited;
-}
-
-export function named(each: Section, limit: number): NamedSections {
+export function named<Each extends Section>(each: Each, limit: number): NamedSections<Each> {
   return { kind: 'named', each, limit };
 }
 
-/** Every field under a section, with its path. A name that the user chooses appears as `<name>`. */
-export function allFields(
-  outer: Section,
-  parent: string[] = [],
-  inherited?: Restarts,
-): { path: string[]; field: Field; restarts: Restarts }[] {
+/** The default is `daemon`, so that a reload never silently ignores a new key. */
+function restartsOf(field: Field, inherited: Restarts = 'daemon'): Restarts {
+  return (field.kind !== 'named' && field.restarts) || inherited;
+}
+
+export interface FieldEntry {
+  path: string[];
+  field: Field;
+  restarts: Restarts;
+}
+
+/** Every field under a section. A name that the user chooses appears as `<name>`. */
+export function allFields(outer: Section, parent: string[] = [], inherited?: Restarts): FieldEntry[] {
   const ofOuter = restartsOf(outer, inherited);
   return Object.entries(outer.fields).flatMap(([name, field]) => {
     const path = [...parent, name];
@@ -82,4 +91,26 @@ export function allFields(
     if (field.kind === 'section') return [own, ...allFields(field, path, ofOuter)];
     return [own, ...allFields(field.each, [...path, '<name>'], ofOuter)];
   });
+}
+
+/** Every field of loaded settings, with its value. A section comes before its contents. */
+export function allValues(
+  field: Field,
+  value: unknown,
+  path: string[] = [],
+  inherited?: Restarts,
+): (FieldEntry & { value: unknown })[] {
+  const own = { path, field, value, restarts: restartsOf(field, inherited) };
+  if (field.kind === 'key') return [own];
+  const inner = Object.entries(value as object).flatMap(([name, innerValue]) => {
+    const innerField = field.kind === 'named' ? field.each : field.fields[name];
+    return innerField ? allValues(innerField, innerValue, [...path, name], own.restarts) : [];
+  });
+  return [own, ...inner];
+}
+
+/** The section of `settings` that holds the key at `path`. */
+export function parentOf(settings: object, path: string[]): Record<string, unknown> {
+  type Values = Record<string, unknown>;
+  return path.slice(0, -1).reduce((values, name) => values[name] as Values, settings as Values);
 }

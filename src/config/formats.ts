@@ -1,13 +1,12 @@
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
-import { UserError } from '../common/errors.js';
 import { parseSyntax } from '../common/yaml-syntax.js';
 import { closestWord } from './did-you-mean.js';
-import { isSafeToQuote } from './faults.js';
+import { describeReason, InvalidValue, isSafeToQuote, type Reason, reject } from './faults.js';
 
 export const MAX_TEXT_LENGTH = 4096;
 
-/** What relative paths and `~/` start at. */
+/** The folders against which relative paths and `~/` are resolved. */
 export interface Folders {
   base: string;
   home: string | undefined;
@@ -21,9 +20,9 @@ export interface Format<T> {
   expects: string;
   /** Words that have a meaning of their own, for "did you mean". */
   words?: readonly string[];
-  /** Its usual spellings, for the config's JSON Schema. Without it, that takes any value. */
+  /** The usual spellings, for the config's JSON Schema. Without it, the schema allows any value. */
   json?: JsonSchema;
-  /** Takes text, or a value that it returned before. Gives undefined for a mismatch, or throws a closer reason. */
+  /** Parses text, or its own result again. Returns undefined for a mismatch, or throws InvalidValue to be more specific. */
   read(value: unknown, folders: Folders): T | undefined;
 }
 
@@ -33,16 +32,12 @@ export const JSON_TEXT: JsonSchema = { type: ['string', 'number'], maxLength: MA
 const YES = ['true', 'yes', 'on', 'y', '1'];
 const NO = ['false', 'no', 'off', 'n', '0'];
 
-export function refuse(reason: string): never {
-  throw new UserError('failed', reason);
-}
-
 function exactTextOf(value: unknown): string | undefined {
   if (typeof value === 'object') return undefined;
   const text = String(value);
-  if (text.length > MAX_TEXT_LENGTH) refuse(`is longer than the limit of ${MAX_TEXT_LENGTH} characters`);
-  if (/[\0\p{Cs}]/u.test(text)) refuse('holds a character that is not text; type the value again');
-  if (/^[“„‘].*[”“’]$/.test(text)) refuse("is in curly quotes, which YAML keeps; use 'straight' ones");
+  if (text.length > MAX_TEXT_LENGTH) reject(`is longer than the limit of ${MAX_TEXT_LENGTH} characters`);
+  if (/[\0\p{Cs}]/u.test(text)) reject('holds a character that is not text', 'type the value again');
+  if (/^[“„‘].*[”“’]$/.test(text)) reject('is in curly quotes, which YAML keeps', "use 'straight' ones");
   return text;
 }
 
@@ -50,7 +45,7 @@ export function textOf(value: unknown): string | undefined {
   return exactTextOf(value)?.trim() || undefined;
 }
 
-/** Outside a file a list can only be text: `[a, b]` or `a, b`. */
+/** In a variable or a flag, a list is text: `[a, b]` or `a, b`. */
 export function listOf(value: unknown): unknown[] | undefined {
   if (Array.isArray(value)) return value;
   const text = textOf(value);
@@ -66,7 +61,7 @@ export function listOf(value: unknown): unknown[] | undefined {
 
 export function absolutePath(path: string, { base, home }: Folders): string {
   const absolute = path.startsWith('~/') ? join(home ?? homedir(), path.slice(2)) : resolve(base, path);
-  return absolute.length > MAX_TEXT_LENGTH ? refuse('is too long for a path') : absolute;
+  return absolute.length > MAX_TEXT_LENGTH ? reject('is too long for a path') : absolute;
 }
 
 function eitherOf(phrases: readonly string[]): string {
@@ -87,7 +82,7 @@ export const path: Format<string> = {
   json: JSON_TEXT,
   read(value, folders) {
     const typed = textOf(value);
-    if (typed?.includes('://')) refuse('must be a path on this machine, not a URL');
+    if (typed?.includes('://')) reject('must be a path on this machine, not a URL');
     return typed && absolutePath(typed, folders);
   },
 };
@@ -103,26 +98,26 @@ export const yesOrNo: Format<boolean> = {
   },
 };
 
-export function number(least: number, most: number): Format<number> {
+export function number(min: number, max: number): Format<number> {
   return {
-    expects: `a number from ${least} to ${most}`,
-    json: { type: 'number', minimum: least, maximum: most },
+    expects: `a number from ${min} to ${max}`,
+    json: { type: 'number', minimum: min, maximum: max },
     read(value) {
       const digits = textOf(value) ?? '';
-      if (/^\d+,\d+$/.test(digits)) refuse(`"${digits}" has a comma; write decimals with a point, and no separators`);
+      if (/^\d+,\d+$/.test(digits)) reject(`"${digits}" has a comma`, 'write decimals with a point, and no separators');
       if (!/^[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?$/i.test(digits)) return undefined;
       const read = Number(digits);
-      return read >= least && read <= most ? read : undefined;
+      return read >= min && read <= max ? read : undefined;
     },
   };
 }
 
-export function wholeNumber(least: number, most: number): Format<number> {
+export function wholeNumber(min: number, max: number): Format<number> {
   return {
-    expects: `a whole number from ${least} to ${most}`,
-    json: { type: 'integer', minimum: least, maximum: most },
+    expects: `a whole number from ${min} to ${max}`,
+    json: { type: 'integer', minimum: min, maximum: max },
     read(value, folders) {
-      const read = number(least, most).read(value, folders);
+      const read = number(min, max).read(value, folders);
       return Number.isInteger(read) ? read : undefined;
     },
   };
@@ -148,8 +143,7 @@ export function someOf<const T extends string>(choices: readonly T[]): Format<T[
   return {
     expects: `a list of any of ${choices.join(', ')}`,
     json: { type: ['array', 'string'], items: item.json },
-    read: (value, folders) =>
-      listOf(value)?.map((word) => item.read(word, folders) ?? refuse(`each ${describeMismatch(item, word, false)}`)),
+    read: (value, folders) => listOf(value)?.map((word) => parseValue(item, word, folders, false, 'each must')),
   };
 }
 
@@ -164,9 +158,27 @@ export function wordOr<const W extends string, T>(words: W | readonly W[], other
   };
 }
 
-/** Says why `format` gave undefined. */
-export function describeMismatch(format: Format<unknown>, value: unknown, isSecret: boolean): string {
-  if (typeof value !== 'string' || isSecret || !isSafeToQuote(value)) return `must be ${format.expects}`;
+function mismatchOf(format: Format<unknown>, value: unknown, isSecret: boolean, verb = 'must'): Reason {
+  const cause = `${verb} be ${format.expects}`;
+  if (typeof value !== 'string' || isSecret || !isSafeToQuote(value)) return { cause, fix: null };
   const meant = closestWord(value, format.words ?? []);
-  return `must be ${format.expects}, not "${value}"${meant ? `; did you mean ${meant}?` : ''}`;
+  return { cause, value, fix: meant ? `did you mean ${meant}?` : null };
+}
+
+/** Explains why `format.read` returned undefined. */
+export function describeMismatch(format: Format<unknown>, value: unknown, isSecret: boolean): string {
+  return describeReason(mismatchOf(format, value, isSecret));
+}
+
+/** Like `format.read`, but throws InvalidValue for a mismatch too. */
+export function parseValue<T>(
+  format: Format<T>,
+  value: unknown,
+  folders: Folders,
+  isSecret: boolean,
+  verb?: string,
+): T {
+  const parsed = format.read(value, folders);
+  if (parsed === undefined) throw new InvalidValue(mismatchOf(format, value, isSecret, verb));
+  return parsed;
 }

@@ -5,7 +5,7 @@ import { MAX_NAME_LENGTH } from './topic-names.js';
 
 const SERIAL_DIGITS = 6;
 
-function endOfSerialNumber(platformRoot: string): string {
+function serialSuffix(platformRoot: string): string {
   try {
     const serial = readFileSync(join(platformRoot, 'proc/device-tree/serial-number'), 'utf8');
     return serial.replace(/[^A-Za-z0-9]/g, '').slice(-SERIAL_DIGITS);
@@ -17,7 +17,7 @@ function endOfSerialNumber(platformRoot: string): string {
 
 /** Boards flashed from one image share a host name, so the serial number tells them apart. */
 export function defaultDeviceId(hostName: string, platformRoot: string): string {
-  const serial = endOfSerialNumber(platformRoot);
+  const serial = serialSuffix(platformRoot);
   const suffix = serial === '' ? '' : `-${serial}`;
   const name = hostName.replace(/[^A-Za-z0-9_.-]+/g, '-').replace(/^[_.-]+|-$/g, '') || 'device';
   return name.slice(0, MAX_NAME_LENGTH - suffix.length) + suffix;

@@ -5,21 +5,21 @@ import type { Settings } from './settings.js';
 const MIN_TOKEN_LENGTH = 16;
 export const MAX_TOKEN_BYTES = 1024;
 
-/** Null when no token is asked for. An error never quotes the file's contents. */
+/** Returns null when no token is required. An error never quotes the file's contents. */
 export function readToken({ listen, token_file: file }: Settings['http']): string | null {
   if (file === null || listen === 'off') return null;
-  const refuse = (problem: string, fix = 'make one with `openssl rand -hex 24`'): never => {
-    throw new UserError('bad_config', `http.token_file: ${file} ${problem}`, fix);
+  const reject = (cause: string, fix = 'make one with `openssl rand -hex 24`'): never => {
+    throw new UserError('bad_config', `http.token_file: ${file} ${cause}`, fix);
   };
   let token: string | null = null;
   try {
     const stats = statSync(file);
     if (stats.isFile() && stats.size <= MAX_TOKEN_BYTES) token = readFileSync(file, 'utf8').trim();
   } catch (error) {
-    refuse(`cannot be read (${codeOf(error)})`, "check the path, and that steadyframe's user may read it");
+    reject(`cannot be read (${codeOf(error)})`, "check the path, and that steadyframe's user may read it");
   }
-  if (token === null) return refuse(`is not a file of at most ${MAX_TOKEN_BYTES} bytes`);
-  if (/[^!-~]/.test(token)) refuse('must hold one token of ASCII characters, with no spaces, saved as UTF-8');
-  if (token.length < MIN_TOKEN_LENGTH) refuse(`holds fewer than ${MIN_TOKEN_LENGTH} characters, which can be guessed`);
+  if (token === null) return reject(`is not a file of at most ${MAX_TOKEN_BYTES} bytes`);
+  if (/[^!-~]/.test(token)) reject('must hold one token of ASCII characters, with no spaces, saved as UTF-8');
+  if (token.length < MIN_TOKEN_LENGTH) reject(`holds fewer than ${MIN_TOKEN_LENGTH} characters, which can be guessed`);
   return token;
 }

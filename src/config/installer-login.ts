@@ -13,8 +13,8 @@ export function installerPasswordFile(configFile: string): string {
 }
 
 /**
- * The settings that log in to the installer's broker, if the config names that broker and no password of its own. They are
- * not written into the config, so they outlast its replacement, and the password never goes to another broker.
+ * The login for the installer's broker, if the config names that broker and has no password. It is kept outside the
+ * config, so that it survives a replaced config and the password is never sent to another broker.
  */
 export function installerLogin(mqtt: MqttSettings, configFile: string): Partial<MqttSettings> {
   const [isLocal, port = '1883'] = LOCAL_URL.exec(mqtt.url) ?? [];
@@ -26,6 +26,6 @@ export function installerLogin(mqtt: MqttSettings, configFile: string): Partial<
     // The installer has set up no broker, or this user may not log in to it.
     return {};
   }
-  // `localhost` can also mean ::1, where the broker does not listen and any user could.
+  // `localhost` can also mean ::1, where the broker does not listen, so any local user could.
   return { url: `mqtt://127.0.0.1:${port}`, username: LOGIN_USERNAME, password_file };
 }

@@ -1,16 +1,7 @@
 import { BlockList, isIP } from 'node:net';
 import { hasValidHost, splitCredentials } from '../common/url-credentials.js';
-import {
-  absolutePath,
-  exactText,
-  type Format,
-  JSON_TEXT,
-  listOf,
-  path,
-  refuse,
-  textOf,
-  wholeNumber,
-} from './formats.js';
+import { reject } from './faults.js';
+import { absolutePath, exactText, type Format, JSON_TEXT, listOf, path, textOf, wholeNumber } from './formats.js';
 import { MAX_FRAME_SIDE } from './settings.js';
 import { parseSource } from './source.js';
 import { topicNameProblem } from './topic-names.js';
@@ -21,7 +12,7 @@ export const deviceId: Format<string> = {
   read(value) {
     const name = textOf(value);
     const problem = name && topicNameProblem(name);
-    return problem ? refuse(problem) : name;
+    return problem ? reject(problem.cause, problem.fix) : name;
   },
 };
 
@@ -30,11 +21,11 @@ export const topicPrefix: Format<string> = {
   json: JSON_TEXT,
   read(value) {
     const prefix = textOf(value);
-    if (prefix?.startsWith('$')) refuse('starts with $, which brokers keep for themselves; remove it');
+    if (prefix?.startsWith('$')) reject('starts with $, which brokers reserve', 'remove it');
     for (const level of prefix?.split('/') ?? []) {
-      if (level === '') refuse('has an empty level; remove the / at the start or end, or the doubled one');
-      const problem = topicNameProblem(level);
-      if (problem) refuse(problem.replace('/, ', ''));
+      if (level === '') reject('has an empty level', 'remove the / at the start or end, or the doubled one');
+      const problem = topicNameProblem(level, '+, #');
+      if (problem) reject(problem.cause, problem.fix);
     }
     return prefix;
   },
@@ -59,7 +50,7 @@ export const brokerUrl: Format<string> = {
     if (scheme === undefined) return undefined;
     const url = scheme.toLowerCase() + rest;
     if (hasValidHost(splitCredentials(url).url)) return url;
-    return refuse('the host or port is malformed; write mqtt://HOST:PORT or mqtt://USER:PASSWORD@HOST:PORT');
+    return reject('the host or port is malformed', 'write mqtt://HOST:PORT or mqtt://USER:PASSWORD@HOST:PORT');
   },
 };
 

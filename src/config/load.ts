@@ -4,13 +4,11 @@ import { UserError } from '../common/errors.js';
 import { readAccess } from './broker-access.js';
 import { readConfigFile } from './config-file.js';
 import { findConflicts } from './conflicts.js';
-import { rawFromEnvironment } from './environment.js';
-import { errorFor, type Fault } from './faults.js';
+import { ConfigError, type Fault } from './faults.js';
 import { defaultDeviceId, defaultStateDir } from './host-defaults.js';
 import { readToken } from './http-token.js';
 import { installerLogin } from './installer-login.js';
-import { rawFromFlags, type SettingsOverrides } from './overrides.js';
-import type { RawConfig } from './raw-config.js';
+import { environmentLayers, flagLayers, type RawConfig, type SettingsOverrides } from './raw-config.js';
 import { Resolver } from './resolver.js';
 import { SCHEMA } from './schema.js';
 import type { Settings } from './settings.js';
@@ -19,35 +17,35 @@ export type { SettingsOverrides };
 
 export const DEFAULT_CONFIG_FILE = '/etc/steadyframe/config.yaml';
 
-export interface DefaultOptions {
+interface DefaultOptions {
   env: NodeJS.ProcessEnv;
   overrides?: SettingsOverrides;
 }
 
-export interface LoadOptions extends DefaultOptions {
+interface LoadOptions extends DefaultOptions {
   file?: string;
   needsCameras: boolean;
 }
 
-/** The result means nothing unless `faults` stays empty. */
+/** Adds every mistake to `faults`. An invalid key has its default in the result. */
 function resolveSettings(
   fromFile: RawConfig | null,
   { env, overrides = {} }: DefaultOptions,
   faults: Fault[],
 ): Settings {
   const resolver = new Resolver(env.HOME || undefined, faults);
-  const layers = [...(fromFile ? [fromFile] : []), ...rawFromEnvironment(env), ...rawFromFlags(overrides)];
+  const layers = [...(fromFile ? [fromFile] : []), ...environmentLayers(env), ...flagLayers(overrides)];
   const settings = resolver.resolveSection(SCHEMA, layers, []) as unknown as Settings;
-  // A key at fault keeps its default, which would seem to conflict with its neighbours.
-  const sectionsAtFault = new Set(faults.map(({ path }) => path[0]));
+  // An invalid key falls back to its default, which could cause a false conflict in its section.
+  const invalidSections = new Set(faults.map(({ path }) => path[0]));
   const conflicts = findConflicts(settings, (path) => resolver.originOf(path));
-  faults.push(...conflicts.filter(({ path }) => !sectionsAtFault.has(path[0])));
+  faults.push(...conflicts.filter(({ path }) => !invalidSections.has(path[0])));
   if (settings.device_id === 'auto') settings.device_id = defaultDeviceId(hostname(), settings.platform.root);
   if (settings.state_dir === 'auto') settings.state_dir = defaultStateDir(env);
   return settings;
 }
 
-/** Unlike existsSync, does not take a file in a folder that this user may not enter for a missing one. */
+/** Unlike existsSync, returns false for a file in a folder that this user may not enter. */
 function isMissing(file: string): boolean {
   try {
     return statSync(file, { throwIfNoEntry: false }) === undefined;
@@ -58,38 +56,35 @@ function isMissing(file: string): boolean {
 
 function noCamerasFault(file: string, fromFile: RawConfig | null): Fault {
   if (!fromFile) {
-    const problem = 'there is no such file; create it, name another with --config FILE, or try `steadyframe demo`';
-    return { origin: { kind: 'file', file }, path: [], problem };
+    const fix = 'create it, name another with --config FILE, or try `steadyframe demo`';
+    return { origin: { kind: 'file', file }, path: [], cause: 'there is no such file', fix };
   }
   const { origin } = (fromFile.value instanceof Map && fromFile.value.get('cameras')) || fromFile;
-  return {
-    origin,
-    path: ['cameras'],
-    problem: 'there are none; add one, as in "cameras: { gate: { source: test:// } }"',
-  };
+  const fix = 'add one, as in "cameras: { gate: { source: test:// } }"';
+  return { origin, path: ['cameras'], cause: 'there are none', fix };
 }
 
-/** The file that loadSettings reads, if it is there. */
+/** The file that loadSettings reads, if it exists. */
 export function configFileOf(flag: string | undefined, env: NodeJS.ProcessEnv): string {
   return flag ?? (env.STEADYFRAME_CONFIG || DEFAULT_CONFIG_FILE);
 }
 
-/** The defaults, then the file, then the environment, then the flags. Throws a UserError that lists every fault. */
+/** The defaults, then the file, then the environment, then the flags. Throws a ConfigError that lists every fault. */
 export function loadSettings(options: LoadOptions): Settings {
   const namedFile = options.file ?? (options.env.STEADYFRAME_CONFIG || undefined);
   const file = namedFile ?? DEFAULT_CONFIG_FILE;
   const faults: Fault[] = [];
   const hasFile = namedFile !== undefined || !isMissing(file);
   const fromFile = hasFile ? readConfigFile(file, faults) : null;
-  // Without the file's keys, sound variables that build on them would be reported too.
-  if (hasFile && !fromFile) throw errorFor(faults);
+  // Without the file's keys, valid variables that depend on them would be reported too.
+  if (hasFile && !fromFile) throw new ConfigError(faults);
 
   const settings = resolveSettings(fromFile, options, faults);
-  const camerasAtFault = faults.some(({ path }) => path.length === 0 || /^camera/i.test(path[0] ?? ''));
-  if (options.needsCameras && Object.keys(settings.cameras).length === 0 && !camerasAtFault) {
+  const hasCameraFault = faults.some(({ path }) => path.length === 0 || /^camera/i.test(path[0] ?? ''));
+  if (options.needsCameras && Object.keys(settings.cameras).length === 0 && !hasCameraFault) {
     faults.push(noCamerasFault(file, fromFile));
   }
-  if (faults.length > 0) throw errorFor(faults, settings);
+  if (faults.length > 0) throw new ConfigError(faults, settings);
   Object.assign(settings.mqtt, installerLogin(settings.mqtt, file));
   return settings;
 }
@@ -98,13 +93,13 @@ export function loadSettings(options: LoadOptions): Settings {
 export function defaultSettings(options: DefaultOptions): Settings {
   const faults: Fault[] = [];
   const settings = resolveSettings(null, options, faults);
-  if (faults.length > 0) throw errorFor(faults);
+  if (faults.length > 0) throw new ConfigError(faults);
   return settings;
 }
 
 export interface SettingsOrDefaults {
   settings: Settings;
-  /** With a fault, `settings` are the defaults, under the environment if that is sound. */
+  /** If it is set, `settings` are the defaults, with the environment's overrides if those are valid. */
   fault: UserError | null;
 }
 
@@ -124,7 +119,7 @@ export function loadSettingsOrDefaults(options: LoadOptions): SettingsOrDefaults
   }
 }
 
-/** Also reads the password, TLS and token files, which are part of the config. */
+/** Loads the config, and also reads the password, TLS and token files, which are part of the config. */
 export function checkConfig(file: string | undefined, env: NodeJS.ProcessEnv): Settings {
   const settings = loadSettings({ file, env, needsCameras: true });
   readAccess(settings.mqtt);

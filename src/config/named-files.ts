@@ -1,5 +1,7 @@
 import { existsSync } from 'node:fs';
 import { isAbsolute } from 'node:path';
+import { allValues } from './fields.js';
+import { SCHEMA } from './schema.js';
 import type { Settings } from './settings.js';
 import { parseSource } from './source.js';
 
@@ -16,24 +18,17 @@ export function isUnder(path: string, folders: string[]): boolean {
 }
 
 /** Every file that the settings ask the daemon to read. */
-export function namedFiles({ model, cameras, mqtt, http }: Settings): NamedFile[] {
-  const files = Object.entries(cameras).filter(([, { source }]) => parseSource(source).kind === 'file');
-  const values: [string[], unknown][] = [
-    ...(['path', 'labels', 'check_image'] as const).map((key): [string[], unknown] => [['model', key], model[key]]),
-    ...files.map(([name, { source }]): [string[], unknown] => [['cameras', name, 'source'], source]),
-    ...Object.entries(cameras).flatMap(([name, camera]) =>
-      (['password_file', 'ca_file'] as const).map((key): [string[], unknown] => [['cameras', name, key], camera[key]]),
-    ),
-    ...Object.entries({ mqtt, http }).flatMap(([section, keys]) =>
-      Object.entries(keys)
-        .filter(([key]) => key.endsWith('_file'))
-        .map(([key, value]): [string[], unknown] => [[section, key], value]),
-    ),
-  ];
-  return values.flatMap(([key, path]) => (typeof path === 'string' && isAbsolute(path) ? [{ key, path }] : []));
+export function namedFiles(settings: Settings): NamedFile[] {
+  return allValues(SCHEMA, settings).flatMap(({ path: key, value }) => {
+    if (typeof value !== 'string' || !isAbsolute(value)) return [];
+    const name = key.at(-1) ?? '';
+    const isFile =
+      name === 'source' ? parseSource(value).kind === 'file' : key[0] === 'model' || name.endsWith('_file');
+    return isFile ? [{ key, path: value }] : [];
+  });
 }
 
-/** Such a file is plainly there for its owner, so "no such file" alone would mislead. */
+/** The owner of a file in a home folder can see it, so "no such file" alone would mislead. */
 export function explainHiddenFiles(settings: Settings): string[] {
   return namedFiles(settings)
     .filter(({ path }) => isUnder(path, HOME_FOLDERS) && !existsSync(path))

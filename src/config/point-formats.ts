@@ -1,10 +1,11 @@
 import { crossProduct, edgesOf, lengthOf, type Point, segmentsCross } from '../common/geometry.js';
 import { round } from '../common/statistics.js';
-import { type Folders, type Format, type JsonSchema, listOf, number, refuse } from './formats.js';
+import { reject } from './faults.js';
+import { type Folders, type Format, type JsonSchema, listOf, number } from './formats.js';
 
 export const MAX_ZONE_POINTS = 256;
-/** Far below a pixel, and above rounding. */
-const NEGLIGIBLE = 1e-9;
+/** Far less than a pixel, but more than rounding error. */
+const EPSILON = 1e-9;
 
 const anyNumber = number(-1e9, 1e9);
 
@@ -17,26 +18,26 @@ function show([x, y]: Point): string {
   return `[${x}, ${y}]`;
 }
 
-function refuseOutside(point: Point): never {
+function rejectOutside(point: Point): never {
   const [x, y] = point;
-  if (Math.max(x, y) < 2) refuse(`${show(point)} is outside the picture; x and y are each from 0 to 1`);
+  if (Math.max(x, y) < 2) reject(`${show(point)} is outside the frame`, 'x and y are each from 0 to 1');
   const inFullHd = x >= 0 && y >= 0 && x <= 1920 && y <= 1080;
   const example = inFullHd ? ` (in 1920x1080 it is ${show([round(x / 1920, 3), round(y / 1080, 3)])})` : '';
-  return refuse(
-    `${show(point)} looks like pixels, but points are fractions, each from 0 to 1; ` +
-      `divide x by the picture's width and y by its height${example}`,
+  return reject(
+    `${show(point)} looks like pixels, but points are fractions, each from 0 to 1`,
+    `divide x by the frame's width and y by its height${example}`,
   );
 }
 
 function readPoints(value: unknown, folders: Folders): Point[] | undefined {
   const pairs = listOf(value) ?? [];
-  if (pairs.length > MAX_ZONE_POINTS) refuse(`has more than the limit of ${MAX_ZONE_POINTS} points; remove some`);
+  if (pairs.length > MAX_ZONE_POINTS) reject(`has more than the limit of ${MAX_ZONE_POINTS} points`, 'remove some');
   const points: Point[] = [];
   for (const pair of pairs) {
     if (!Array.isArray(pair) || pair.length !== 2) return undefined;
     const [x, y] = pair.map((side) => anyNumber.read(side, folders));
     if (x === undefined || y === undefined) return undefined;
-    if (Math.min(x, y) < 0 || Math.max(x, y) > 1) refuseOutside([x, y]);
+    if (Math.min(x, y) < 0 || Math.max(x, y) > 1) rejectOutside([x, y]);
     points.push([x, y]);
   }
   return points.length > 0 ? points : undefined;
@@ -50,18 +51,18 @@ export const zonePoints: Format<Point[]> = {
     if (!points) return undefined;
     const different = new Set(points.map(String)).size;
     if (different < 3) {
-      refuse(`an area needs at least 3 different points, not ${different}; add corners, or put a line under lines`);
+      reject(`an area needs at least 3 different points, not ${different}`, 'add corners, or put a line under lines');
     }
     const edges = edgesOf(points);
     const longest = edges.reduce((one, other) => (lengthOf(other) > lengthOf(one) ? other : one));
-    if (points.every((point) => Math.abs(crossProduct(longest, point)) < NEGLIGIBLE)) {
-      refuse('the points lie on one straight line and enclose nothing; move one of them off it');
+    if (points.every((point) => Math.abs(crossProduct(longest, point)) < EPSILON)) {
+      reject('the points lie on one straight line and enclose nothing', 'move one of them off it');
     }
     for (const [index, edge] of edges.entries()) {
       const crossed = edges.slice(index + 2).find((later) => segmentsCross(edge, later));
       if (!crossed) continue;
       const [one, other] = [edge, crossed].map((ends) => ends.map(show).join(' to '));
-      refuse(`the edge from ${one} crosses the edge from ${other}; list the corners in order round the outline`);
+      reject(`the edge from ${one} crosses the edge from ${other}`, 'list the corners in order round the outline');
     }
     return points;
   },
@@ -75,10 +76,10 @@ export const linePoints: Format<Point[]> = {
     const [from, to, third] = points ?? [];
     if (!points) return undefined;
     if (!from || !to || third) {
-      refuse(`a line has 2 points, not ${points.length}; give its two ends, or put an area under zones`);
+      reject(`a line has 2 points, not ${points.length}`, 'give its two ends, or put an area under zones');
     }
-    if (lengthOf([from, to]) < NEGLIGIBLE) {
-      refuse(`both ends are at ${show(from)}, so the line has no length; give 2 different points`);
+    if (lengthOf([from, to]) < EPSILON) {
+      reject(`both ends are at ${show(from)}, so the line has no length`, 'give 2 different points');
     }
     return points;
   },

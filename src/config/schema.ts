@@ -3,7 +3,7 @@ import { BACKENDS, WAKE_MODES } from '../common/types/model.js';
 import { CATALOGUE_NAMES } from '../models/catalogue.js';
 import { FAMILY_NAMES } from '../models/families.js';
 import type { ModelSettings } from '../models/settings.js';
-import { key, named, restarting, section } from './fields.js';
+import { type Key, key, named, restarting, type Section, section } from './fields.js';
 import { exactText, number, oneOf, path, someOf, text, wholeNumber, wordOr, yesOrNo } from './formats.js';
 import {
   brokerUrl,
@@ -17,22 +17,11 @@ import {
   topicPrefix,
 } from './key-formats.js';
 import { linePoints, zonePoints } from './point-formats.js';
-import {
-  type CameraSettings,
-  type ClockSettings,
-  type LineSettings,
-  MAX_CAMERAS,
-  MAX_FRAME_SIDE,
-  type MaskSettings,
-  MIN_SNAPSHOT_WIDTH,
-  type MqttSettings,
-  SCENE_EVENTS,
-  type Settings,
-  type ZoneSettings,
-} from './settings.js';
+import { MAX_CAMERAS, MAX_FRAME_SIDE, MIN_SNAPSHOT_WIDTH } from './settings.js';
 
 export const MAX_ZONES_OR_LINES = 32;
 
+const SCENE_EVENTS = ['zone_enter', 'zone_exit', 'zone_dwell', 'line_cross'] as const;
 const REQUIRED = undefined;
 const LIVE = { restarts: 'nothing' } as const;
 
@@ -40,52 +29,53 @@ const classes = wordOr('all', labelList);
 const frameSide = wordOr('auto', wholeNumber(1, MAX_FRAME_SIDE));
 const rate = number(0.001, 1000);
 
-const model = section<ModelSettings>({
+// The models folder cannot import the config, so it declares the type of this section itself.
+const model: Section<{ [Name in keyof ModelSettings]: Key<ModelSettings[Name]> }> = section({
   path: key(
     wordOr(CATALOGUE_NAMES, path),
     'yolox-nano',
     'The detector: a name from the catalogue, or a model file. `test-scene` finds the shapes that `test://` draws.',
     { mistakenFor: ['file', 'name', 'model', 'weights'] },
   ),
-  backend: key(oneOf('auto', ...BACKENDS), 'auto', 'What runs the network. One that is named never falls back.'),
-  threads: key(wordOr('auto', wholeNumber(1, 256)), 'auto', 'Threads of the CPU back end.'),
+  backend: key(oneOf('auto', ...BACKENDS), 'auto', 'The inference backend. A named one never falls back to another.'),
+  threads: key(wordOr('auto', wholeNumber(1, 256)), 'auto', 'Threads of the CPU backend.'),
   family: key(
     oneOf('auto', ...FAMILY_NAMES),
     'auto',
-    'How pixels go in and boxes come out. `auto` goes by metadata, tensor names and shapes.',
+    "The model's preprocessing and output decoding. `auto` detects it from metadata, tensor names and shapes.",
   ),
-  input_size: key(wordOr('auto', inputSize), 'auto', "The network's input, for a model file that leaves it open.", {
+  input_size: key(wordOr('auto', inputSize), 'auto', "The network's input size, for a model with a dynamic one.", {
     mistakenFor: ['imgsz'],
   }),
   labels: key(
     wordOr(['auto', 'coco'], labelListOrFile),
     'auto',
-    "Class names in order. A file has a name a line, or is a `data.yaml`. `coco` is COCO's 80 names.",
+    "Class names in order. A file has one name per line, or is a `data.yaml`. `coco` is COCO's 80 names.",
   ),
   classes: key(classes, 'all', 'The labels to keep.', LIVE),
   min_score: key(number(0, 1), 0.25, 'Boxes that score lower are dropped.', {
     ...LIVE,
     mistakenFor: ['confidence', 'conf', 'threshold'],
   }),
-  nms_iou: key(
-    number(0, 1),
-    0.45,
-    'Of two boxes of a class that overlap by more than this, the weaker is dropped.',
+  nms_iou: key(number(0, 1), 0.45, 'The IoU above which NMS drops the weaker of two boxes of one class.', LIVE),
+  max_detections: key(
+    wholeNumber(1, 1000),
+    1000,
+    'The maximum number of boxes in a frame. The highest scores are kept.',
     LIVE,
   ),
-  max_detections: key(wholeNumber(1, 1000), 1000, 'The most boxes in a frame; the best are kept.', LIVE),
   precision: key(
     oneOf('auto', 'fp32'),
     'auto',
-    'Of an engine that is built here. `auto`: FP16, or INT8 for a Q/DQ file.',
+    'The precision of an engine built on this device. `auto` is FP16, or INT8 for a Q/DQ file.',
   ),
-  check_image: key(wordOr('auto', path), 'auto', 'The picture on which a new engine must agree with its ONNX file.'),
+  check_image: key(wordOr('auto', path), 'auto', 'The image used to validate a new engine against its ONNX file.'),
 });
 
 const percent = number(0, 100);
 const areaFilter = {
-  min_area_pct: key(percent, 0, 'Ignores a box that covers less of the picture than this.', LIVE),
-  max_area_pct: key(percent, 100, 'Ignores a box that covers more of the picture than this.', LIVE),
+  min_area_pct: key(percent, 0, 'Ignores a box that covers less of the frame than this.', LIVE),
+  max_area_pct: key(percent, 100, 'Ignores a box that covers more of the frame than this.', LIVE),
 };
 const corners = key(zonePoints, REQUIRED, 'The corners, in order round the outline.', {
   mistakenFor: ['coordinates', 'polygon'],
@@ -93,27 +83,27 @@ const corners = key(zonePoints, REQUIRED, 'The corners, in order round the outli
 const counted = key(classes, 'all', 'The labels that count.', { mistakenFor: ['labels', 'objects'] });
 const margin = wordOr('auto', number(0, 50));
 
-const zone = section<ZoneSettings>({
+const zone = section({
   points: corners,
   classes: counted,
-  dwell_s: key(number(0, 604_800), null, 'How long a stay has to be to raise `zone_dwell`.'),
+  dwell_s: key(number(0, 604_800), null, 'How long an object must stay to raise `zone_dwell`.'),
   ...areaFilter,
   margin_pct: key(margin, 'auto', 'How far outside an object must be to have left.'),
 });
 
-const line = section<LineSettings>({
+const line = section({
   points: key(linePoints, REQUIRED, 'The two ends.'),
   classes: counted,
   ...areaFilter,
   margin_pct: key(margin, 'auto', 'How far from the line an object must be, before and after, to have crossed it.'),
 });
 
-const mask = section<MaskSettings>({
+const mask = section({
   points: corners,
   classes: key(classes, 'all', 'The labels that are ignored there.'),
 });
 
-const camera = section<CameraSettings>({
+const camera = section({
   source: key(source, REQUIRED, 'Where the frames come from; see [Sources](#sources).', {
     secret: 'url',
     mistakenFor: ['url', 'uri', 'path', 'device', 'input', 'stream', 'file'],
@@ -128,56 +118,58 @@ const camera = section<CameraSettings>({
   password_file: key(path, null, 'A file that holds the password. It wins over `password`.', { secret: 'file' }),
   ca_file: key(path, null, "For `rtsps` and `https`: the camera's own PEM certificate, or that of its authority."),
   mode: key(oneOf('continuous', 'trigger'), 'continuous', '`trigger` infers only on the MQTT trigger command.'),
-  width: key(frameSide, 'auto', 'The width to ask of a USB, CSI or `test://` source.'),
-  height: key(frameSide, 'auto', 'The height to ask of a USB, CSI or `test://` source.'),
+  width: key(frameSide, 'auto', 'The width to request from a USB, CSI or `test://` source.'),
+  height: key(frameSide, 'auto', 'The height to request from a USB, CSI or `test://` source.'),
   fps: key(
     wordOr('auto', rate),
     'auto',
-    'The frame rate to ask of a USB, CSI or `test://` source. Also how often a picture file repeats (`auto`: 10) ' +
+    'The frame rate to request from a USB, CSI or `test://` source. Also how often an image file repeats (`auto`: 10) ' +
       'or a JPEG URL is polled (`auto`: 5).',
     { mistakenFor: ['framerate', 'frame_rate'] },
   ),
-  format: key(oneOf('auto', 'raw', 'mjpeg'), 'auto', 'What to ask of a USB camera. `auto` tries MJPEG, then raw.'),
+  format: key(
+    oneOf('auto', 'raw', 'mjpeg'),
+    'auto',
+    'The format to request from a USB camera. `auto` tries MJPEG, then raw.',
+  ),
   decoder: key(oneOf('auto', 'software'), 'auto', "`software` skips NVIDIA's decoders."),
   zero_copy: key(yesOrNo, true, 'On a Jetson, leaves frames in GPU memory. `false` always copies them.'),
   transport: key(oneOf('tcp', 'udp'), 'tcp', 'How RTSP carries the video. UDP loses packets on a busy network.'),
   jitter_buffer_ms: key(
     wholeNumber(0, 10_000),
     100,
-    'How long RTSP waits for late packets. More rides out a poor network, and delays frames.',
+    'How long RTSP waits for late packets. A higher value tolerates a poor network, but adds latency.',
     { mistakenFor: ['latency', 'latency_ms'] },
   ),
   timeout_s: key(number(0.1, 3600), 5, 'Seconds without a frame before the pipeline is rebuilt.'),
   blind_check: key(
     yesOrNo,
     true,
-    'Raises `camera_blind` when the picture is black, covered or frozen. `false` suits a room that is unlit on purpose.',
+    'Raises `camera_blind` when the image is black, covered or frozen. `false` suits a room that is unlit on purpose.',
   ),
-  rotate_deg: key(oneOf(0, 90, 180, 270), 0, 'Turns the picture clockwise before detection.', {
+  rotate_deg: key(oneOf(0, 90, 180, 270), 0, 'Rotates the frame clockwise before detection.', {
     mistakenFor: ['rotation'],
   }),
   max_fps: key(wordOr('all', rate), 'all', 'Infers on at most this many frames a second.', LIVE),
-  loop: key(yesOrNo, false, 'Replays a video file when it ends. It means nothing to a live source.'),
+  loop: key(yesOrNo, false, 'Replays a video file when it ends. Live sources ignore it.'),
   snapshot_on: key(someOf(SCENE_EVENTS), null, 'The events that publish an annotated snapshot.', LIVE),
-  snapshot_interval_s: key(number(0.1, 86_400), 5, 'The least time between two snapshots for events.', LIVE),
+  snapshot_interval_s: key(number(0.1, 86_400), 5, 'The minimum time between two snapshots for events.', LIVE),
   ...areaFilter,
   zones: named(restarting('nothing', zone), MAX_ZONES_OR_LINES),
   lines: named(restarting('nothing', line), MAX_ZONES_OR_LINES),
   masks: named(restarting('nothing', mask), MAX_ZONES_OR_LINES),
 });
 
-const mqtt = section<MqttSettings>({
+const mqtt = section({
   url: key(brokerUrl, 'mqtt://localhost:1883', 'The broker. `mqtts` and `wss` use TLS.', {
     secret: 'url',
     mistakenFor: ['host', 'port', 'broker', 'server'],
   }),
   protocol: key(
-    oneOf<MqttSettings['protocol']>('auto', '3.1.1', 5),
+    oneOf<'auto' | '3.1.1' | 5>('auto', '3.1.1', 5),
     'auto',
     'The MQTT version. `auto` is 5, or 3.1.1 where the broker lacks it. Only under 5 can a broker refuse a message.',
-    {
-      mistakenFor: ['version', 'protocol_version'],
-    },
+    { mistakenFor: ['version', 'protocol_version'] },
   ),
   username: key(text, null, 'The user name. It wins over one in the URL.', { secret: 'username' }),
   password: key(exactText, null, 'The password, never percent-encoded. It wins over one in the URL.', {
@@ -197,8 +189,13 @@ const mqtt = section<MqttSettings>({
     '`all` publishes every inferred frame; `changes` only when the number of objects of some label changes.',
     LIVE,
   ),
-  detections_max_hz: key(rate, null, 'The most detections messages a second from each camera.', LIVE),
-  counts_max_hz: key(rate, 10, 'The most counts messages a second from each camera. The latest always follows.', LIVE),
+  detections_max_hz: key(rate, null, 'The maximum rate of detections messages from each camera.', LIVE),
+  counts_max_hz: key(
+    rate,
+    10,
+    'The maximum rate of counts messages from each camera. The latest counts are always sent.',
+    LIVE,
+  ),
   snapshot_max_width: key(
     wordOr('full', wholeNumber(MIN_SNAPSHOT_WIDTH, MAX_FRAME_SIDE)),
     'full',
@@ -208,22 +205,26 @@ const mqtt = section<MqttSettings>({
   commands: key(yesOrNo, true, 'Whether to obey commands that arrive over MQTT.', LIVE),
 });
 
-const clocks = section<ClockSettings>({
+const clocks = section({
   lock: key(yesOrNo, true, "Whether `clocks hold` keeps a Jetson's clocks at their highest."),
   power_mode: key(wordOr('keep', text), 'keep', "A power mode from the board's `nvpmodel.conf`, by name."),
   max_fan: key(yesOrNo, false, 'Runs the fan at full speed while the clocks are locked.', { mistakenFor: ['fan'] }),
-  lock_discrete_gpu: key(yesOrNo, false, "Off a Jetson, locks the GPU's clock through `nvidia-smi`."),
-  hooks: section<ClockSettings['hooks']>({
+  lock_discrete_gpu: key(
+    yesOrNo,
+    false,
+    "On machines other than a Jetson, locks the GPU's clock through `nvidia-smi`.",
+  ),
+  hooks: section({
     before_lock: key(commandLine, null, 'Runs as root before each lock.', { secret: 'command' }),
-    after_lock: key(commandLine, null, 'Runs as root after each lock that took.', { secret: 'command' }),
+    after_lock: key(commandLine, null, 'Runs as root after each successful lock.', { secret: 'command' }),
     before_restore: key(commandLine, null, 'Runs as root before the clocks are restored.', { secret: 'command' }),
     after_restore: key(commandLine, null, 'Runs as root after the clocks are restored.', { secret: 'command' }),
     timeout_s: key(number(0.1, 600), 10, 'A hook that runs longer is killed.'),
   }),
 });
 
-/** Every setting. Defaults, validation, reloading and the tables of docs/configuration.md all come from here. */
-export const SCHEMA = section<Settings>({
+/** Every setting. The `Settings` type, defaults, validation, reloading and the tables of docs/configuration.md all come from here. */
+export const SCHEMA = section({
   device_id: key(
     wordOr('auto', deviceId),
     'auto',
@@ -239,11 +240,11 @@ export const SCHEMA = section<Settings>({
   ),
   model: restarting('vision', model),
   cameras: named(restarting('camera', camera), MAX_CAMERAS),
-  latency: section<Settings['latency']>({
+  latency: section({
     target_ms: key(
       wordOr('auto', number(0.01, 60_000)),
       'auto',
-      'The median latency above which a [finding](findings.md) is raised. `auto` judges against the baseline alone.',
+      'The median latency above which a [finding](findings.md) is raised. `auto` compares with the baseline only.',
       LIVE,
     ),
     wake: key(
@@ -260,28 +261,33 @@ export const SCHEMA = section<Settings>({
     ),
   }),
   mqtt: restarting('connection', mqtt),
-  outbox: section<Settings['outbox']>({
+  outbox: section({
     max_mb: key(
       number(0.001, 1_000_000),
       64,
-      'The most event text that waits for the broker. The oldest goes first.',
+      'The maximum size of the events queued for the broker. The oldest are dropped first.',
       LIVE,
     ),
     max_age_h: key(number(0.0001, 87_600), 168, 'How long an event may wait, in hours that the machine is on.', LIVE),
   }),
-  home_assistant: section<Settings['home_assistant']>({
+  home_assistant: section({
     enabled: key(yesOrNo, false, 'Announces the device to [Home Assistant](home-assistant.md).', LIVE),
     discovery_prefix: key(topicPrefix, 'homeassistant', "As in Home Assistant's MQTT options.", LIVE),
-    birth_topic: key(topicPrefix, 'homeassistant/status', 'Where Home Assistant says `online` when it starts.', {
-      ...LIVE,
-      mistakenFor: ['status_topic'],
-    }),
+    birth_topic: key(
+      topicPrefix,
+      'homeassistant/status',
+      'The topic on which Home Assistant publishes `online` when it starts.',
+      {
+        ...LIVE,
+        mistakenFor: ['status_topic'],
+      },
+    ),
   }),
   clocks: restarting('clocks', clocks),
-  health: section<Settings['health']>({
+  health: section({
     interval_s: key(number(0.05, 3600), 5, 'Seconds between health messages.', LIVE),
   }),
-  http: section<Settings['http']>({
+  http: section({
     listen: key(
       wordOr('off', listenAddress),
       '127.0.0.1:8710',
@@ -293,12 +299,12 @@ export const SCHEMA = section<Settings>({
       secret: 'file',
     }),
   }),
-  platform: section<Settings['platform']>({
+  platform: section({
     root: key(path, '/', "The folder under which the board's `/sys`, `/proc`, `/etc`, `/run` and `/var` are found.", {
       restarts: 'daemon',
     }),
   }),
-  log: section<Settings['log']>({
+  log: section({
     level: key(oneOf(...LOG_LEVELS), 'info', 'The least severe messages that are logged.', LIVE),
   }),
 });

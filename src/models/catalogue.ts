@@ -29,12 +29,12 @@ const YOLOX_MODELS = [
 
 export const CATALOGUE_NAMES: string[] = [TEST_SCENE, ...YOLOX_MODELS.map((model) => model.name)];
 
-export interface LocatedModel {
+interface LocatedModel {
   name: string;
   file: string;
 }
 
-/** Where `model.path` lies, and for a catalogue model how to fetch it. */
+/** The file that `model.path` refers to, and for a catalogue model how to download it. */
 export function modelLocation(path: string, stateDir: string): LocatedModel & { download?: Download } {
   if (path === TEST_SCENE) return { name: TEST_SCENE, file: packagePath('assets/test-scene.onnx') };
 
@@ -46,7 +46,7 @@ export function modelLocation(path: string, stateDir: string): LocatedModel & { 
   return { name, file, download: { name, url: `${YOLOX_RELEASE}/${fileName}`, bytes, sha256, file } };
 }
 
-/** Turns `model.path` into a file, downloading a catalogue model on first use. `signal` abandons that download. */
+/** Turns `model.path` into a file, downloading a catalogue model on first use. `signal` cancels that download. */
 export async function locateModel(
   path: string,
   stateDir: string,

@@ -1,14 +1,14 @@
 import { UserError } from '../common/errors.js';
-import type { Family, Pixels } from './families.js';
-import type { ConstantInput, PictureInput } from './inputs.js';
-import { type Labels, numbered, resolveLabels, wantedClasses } from './labels.js';
+import type { Family, Preprocessing } from './families.js';
+import type { ConstantInput, ImageInput } from './inputs.js';
+import { type Labels, numberedLabel, resolveLabels, wantedClasses } from './labels.js';
 import { MAX_CLASSES, type OutputTable } from './layouts.js';
 import type { ModelFormat } from './recognise.js';
 import type { ModelSettings } from './settings.js';
 
-/** All that the addon needs to feed a network and read it. */
+/** What the addon needs to preprocess a frame and decode the network's outputs. */
 export interface DetectorSpec {
-  input: PictureInput & Pixels;
+  input: ImageInput & Preprocessing;
   constants: ConstantInput[];
   output: OutputTable & {
     classes: number;
@@ -21,7 +21,7 @@ export interface DetectorSpec {
   minScore: number;
   nmsIou: number;
   maxDetections: number;
-  /** The most boxes that the network can give, if it selects them itself. Otherwise 0. */
+  /** The network's own limit on boxes, if it selects them itself. Otherwise 0. */
   networkLimit: number;
   wantedClasses: boolean[];
 }
@@ -32,17 +32,16 @@ export interface DetectorSetup {
   /** As WxH. */
   inputSize: string;
   labels: Labels;
-  /** A name for every id that the addon can give. */
+  /** A name for every class id that the addon can return. */
   labelOfId: string[];
-  /** What the user should know. */
   warnings: string[];
 }
 
-/** A network that takes bytes scales them itself. */
-const AS_THEY_ARE = { pixelScale: 1, mean: [0, 0, 0], deviation: [1, 1, 1] } satisfies Partial<Pixels>;
-const SUPPRESS_NOTHING = 1;
+/** A network with a uint8 input normalises the pixels itself. */
+const NO_NORMALISATION = { pixelScale: 1, mean: [0, 0, 0], deviation: [1, 1, 1] } satisfies Partial<Preprocessing>;
+const NMS_IOU_OFF = 1;
 
-function countIn(metadata: Map<string, string>, key: string): number | null {
+function positiveIntegerIn(metadata: Map<string, string>, key: string): number | null {
   const count = Number(metadata.get(key));
   return Number.isInteger(count) && count > 0 ? count : null;
 }
@@ -60,7 +59,7 @@ export function describeDetector({ format, inputSize, labels }: DetectorSetup): 
 export function filterSpec(settings: ModelSettings, family: Family, labelOfId: string[]) {
   return {
     minScore: settings.min_score,
-    nmsIou: family.noNms ? SUPPRESS_NOTHING : settings.nms_iou,
+    nmsIou: family.noNms ? NMS_IOU_OFF : settings.nms_iou,
     maxDetections: settings.max_detections,
     wantedClasses: wantedClasses(settings.classes, labelOfId),
   };
@@ -72,21 +71,21 @@ export function setUpDetector(
   metadata: Map<string, string>,
   settings: ModelSettings,
 ): DetectorSetup {
-  const { family, picture, table, constants } = format;
-  const inputSize = `${picture.size.width}x${picture.size.height}`;
+  const { family, image, table, constants } = format;
+  const inputSize = `${image.size.width}x${image.size.height}`;
   if (settings.input_size !== 'auto' && inputSize !== settings.input_size) {
     throw new UserError(
       'bad_model',
       `model ${file} takes only ${inputSize}, not ${settings.input_size}`,
-      `set model.input_size to auto`,
+      'set model.input_size to auto',
     );
   }
   const labels = resolveLabels(settings.labels, metadata, table.classes, family);
-  // Where names cannot be checked, a class past the last of them shows by its number and is not lost.
+  // If the class count is unknown, a class beyond the last name is reported by its number instead of being dropped.
   const classes = labels.unchecked ? MAX_CLASSES : labels.names.length;
-  const labelOfId = Array.from({ length: classes }, (_, id) => labels.names[id] ?? numbered(id));
+  const labelOfId = Array.from({ length: classes }, (_, id) => labels.names[id] ?? numberedLabel(id));
   const spec = {
-    input: { ...picture, ...family.pixels, ...(picture.type === 'uint8' && AS_THEY_ARE) },
+    input: { ...image, ...family.pixels, ...(image.type === 'uint8' && NO_NORMALISATION) },
     constants,
     output: {
       ...table,
@@ -98,7 +97,7 @@ export function setUpDetector(
       everyClass: family.logits ?? false,
     },
     ...filterSpec(settings, family, labelOfId),
-    networkLimit: family.noNms ? Math.min(table.rows, countIn(metadata, 'graph.max_boxes') ?? table.rows) : 0,
+    networkLimit: family.noNms ? Math.min(table.rows, positiveIntegerIn(metadata, 'graph.max_boxes') ?? table.rows) : 0,
   };
   return { format, spec, inputSize, labels, labelOfId, warnings: labelWarnings(labels) };
 }

@@ -2,7 +2,7 @@ import { createHash, randomUUID } from 'node:crypto';
 import { constants, createReadStream } from 'node:fs';
 import { access, mkdir, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import { codeOf, messageOf, UserError } from '../common/errors.js';
+import { codeOf, messageOf, problemOf, UserError } from '../common/errors.js';
 import type { Log } from '../common/log/log.js';
 import { allowSlowLinks } from '../common/network.js';
 
@@ -14,20 +14,20 @@ export interface Download {
   url: string;
   bytes: number;
   sha256: string;
-  /** Where the checked copy is kept. */
+  /** Where the verified file is saved. */
   file: string;
 }
 
-export interface DownloadOptions {
-  /** How long the server may send nothing. There is no limit on the whole, since a slow link still gets there. */
+interface DownloadOptions {
+  /** How long the server may send nothing. The total time is unlimited, so that a slow link can finish. */
   stallMs?: number;
   signal?: AbortSignal;
 }
 
-/** Leaves a copy with the right checksum at `download.file`, and fetches only when there is none. */
+/** Downloads the file unless a copy with the right checksum exists already. */
 export async function ensureDownloaded(download: Download, log: Log, options: DownloadOptions = {}): Promise<void> {
   const { name, url, bytes, file } = download;
-  const copy = await inspectCopy(download);
+  const copy = await checkExistingFile(download);
   if (copy === 'intact') return;
   if (copy === 'damaged') log.warn(`${file} is damaged or is not the published ${name}; downloading it again`);
 
@@ -41,15 +41,18 @@ export async function ensureDownloaded(download: Download, log: Log, options: Do
     await writeAtomically(file, content);
   } catch (error) {
     options.signal?.throwIfAborted();
+    const { cause, fix } = problemOf(error);
+    const byHand = `fetch ${url} by hand and save it as ${file}`;
     throw new UserError(
       'bad_model',
-      `cannot download ${name}: ${messageOf(error)}. To do it by hand, fetch ${url} and save it as ${file}`,
+      `cannot download ${name}: ${cause}`,
+fix ? `${fix}, or ${byHand}` : byHand,
     );
   }
   log.info(`saved ${name} as ${file}`);
 }
 
-async function inspectCopy({ file, bytes, sha256 }: Download): Promise<'intact' | 'damaged' | 'absent'> {
+async function checkExistingFile({ file, bytes, sha256 }: Download): Promise<'intact' | 'damaged' | 'absent'> {
   const found = await stat(file).catch(() => null);
   if (!found) return 'absent';
   if (!found.isFile() || found.size !== bytes) return 'damaged';
@@ -76,17 +79,14 @@ async function receive({ name, url, bytes }: Download, log: Log, options: Downlo
   const { stallMs = STALL_MS, signal } = options;
   // Few runs download anything, and the library would slow the start of all.
   const [{ fetch }, { proxyDispatcher }] = await Promise.all([import('undici'), import('./proxy.js')]);
-  let unreachable: ((reason: string) => string) | undefined;
+  let route: { host: string; proxy: URL | null } = { host: new URL(url).host, proxy: null };
   const dispatcher = proxyDispatcher(process.env, ({ host }, proxy) => {
-    unreachable = (reason) =>
-      proxy
-        ? `${host} cannot be reached through the proxy ${proxy.host} (${reason}); check HTTPS_PROXY`
-        : `${host} cannot be reached (${reason}), so this device may be offline, or need HTTPS_PROXY`;
+    route = { host, proxy };
   });
   const request = new AbortController();
-  const abandon = (): void => request.abort();
   const stall = setTimeout(() => request.abort(new Error(`the server sent nothing for ${stallMs / 1000} s`)), stallMs);
-  signal?.addEventListener('abort', abandon);
+  const cancel = (): void => request.abort();
+  signal?.addEventListener('abort', cancel);
 
   const content = Buffer.alloc(bytes);
   let received = 0;
@@ -109,16 +109,19 @@ async function receive({ name, url, bytes }: Download, log: Log, options: Downlo
       }
     }
   } catch (error) {
-    // fetch reports every network fault as a TypeError, with the real one as its cause.
+    // fetch reports every network error as a TypeError, with the real one as its cause.
     if (!(error instanceof TypeError)) throw error;
     if (received > 0) throw new Error(`the connection was cut after ${received} of ${bytes} bytes`);
     const cause = rootCause(error);
     // A proxy's refusal has its HTTP status only in the message.
     const reason = /^UND_ERR/.test(codeOf(cause)) ? messageOf(cause) : codeOf(cause);
-    throw new Error(unreachable?.(reason) ?? reason);
+    const { host, proxy } = route;
+    throw proxy
+      ? new UserError('bad_model', `${host} cannot be reached through the proxy ${proxy.host} (${reason})`, 'check HTTPS_PROXY')
+      : new Error(`${host} cannot be reached (${reason}), so this device may be offline, or need HTTPS_PROXY`);
   } finally {
     clearTimeout(stall);
-    signal?.removeEventListener('abort', abandon);
+    signal?.removeEventListener('abort', cancel);
     request.abort();
     await dispatcher.destroy();
   }
@@ -142,5 +145,5 @@ async function writeAtomically(file: string, content: Buffer): Promise<void> {
 }
 
 function unwritable(folder: string, error: unknown): Error {
-  return new Error(`cannot write to ${folder} (${codeOf(error)}); fix that folder or set state_dir`);
+  return new UserError('bad_model', `cannot write to ${folder} (${codeOf(error)})`, 'fix that folder or set state_dir');
 }

@@ -4,10 +4,10 @@ import type { Labels } from './labels.js';
 import type { Evidence } from './recognise.js';
 import type { TensorInfo } from './tensors.js';
 
-const MOST_NAMES_SHOWN = 8;
+const MAX_NAMES_SHOWN = 8;
 
 const EVIDENCE: Record<Evidence, string> = {
-  setting: 'as model.family says',
+  setting: 'from model.family',
   metadata: 'by its metadata or graph',
   names: 'by the names of its tensors',
   shape: 'by the shape of its output',
@@ -38,7 +38,7 @@ function explainPixels({ input }: DetectorSpec): string {
   return joinParts(
     input.channelOrder.toUpperCase(),
     `0 to ${Math.round(255 * input.pixelScale)}`,
-    isCentred && `less a mean of ${input.mean.join(' ')}, over a deviation of ${input.deviation.join(' ')}`,
+    isCentred && `minus a mean of ${input.mean.join(' ')}, divided by a deviation of ${input.deviation.join(' ')}`,
     input.interleaved ? 'NHWC' : 'NCHW',
   );
 }
@@ -47,18 +47,18 @@ function explainClasses({ names, source, unchecked }: Labels): string {
   if (names.length === 0) return SOURCES[source];
   const shown = names.flatMap((name, id) => (name ? [`${id} ${name}`] : []));
   const count = `${shown.length}${unchecked ? ' or more' : ''}`;
-  const more = shown.length > MOST_NAMES_SHOWN && '...';
-  return `${count}, ${SOURCES[source]}: ${joinParts(...shown.slice(0, MOST_NAMES_SHOWN), more)}`;
+  const more = shown.length > MAX_NAMES_SHOWN && '...';
+  return `${count}, ${SOURCES[source]}: ${joinParts(...shown.slice(0, MAX_NAMES_SHOWN), more)}`;
 }
 
-/** How a model is fed and read, in words. */
+/** A model's preprocessing and decoding, as rows for `model inspect`. */
 export function explainDetector({ format, spec, inputSize, labels }: DetectorSetup, outputs: TensorInfo[]): Row[] {
   const { output, input } = spec;
   const from = ({ tensor }: { tensor: number }): string => `from ${outputs[tensor]?.name}`;
   const choice = output.labels ? 'one a row' : output.everyClass ? 'each class of a row' : "a row's best class";
   return [
     ['Family', `${format.family.name}, ${EVIDENCE[format.evidence]}`],
-    ['Picture', joinParts(inputSize, FITS[input.fit], input.fit !== 'stretch' && `padded with ${input.padValue}`)],
+    ['Image', joinParts(inputSize, FITS[input.fit], input.fit !== 'stretch' && `padded with ${input.padValue}`)],
     ['Pixels', explainPixels(spec)],
     ['Size input', spec.constants.length > 0 && `always ${inputSize}`],
     [
@@ -66,7 +66,7 @@ export function explainDetector({ format, spec, inputSize, labels }: DetectorSet
       joinParts(
         `${output.rows} rows ${from(output.boxes)}`,
         CODINGS[output.coding],
-        output.normalised && 'as shares of the input',
+        output.normalised && 'as fractions of the input',
         output.count && `as many as the count ${from(output.count)}`,
       ),
     ],

@@ -2,8 +2,8 @@ import type { Architecture } from './graph-facts.js';
 
 type Triple = [number, number, number];
 
-/** How a picture becomes the input. Each value is (pixel * pixelScale - mean) / deviation. */
-export interface Pixels {
+/** How a frame becomes the input tensor. Each value is (pixel * pixelScale - mean) / deviation. */
+export interface Preprocessing {
   channelOrder: 'rgb' | 'bgr';
   pixelScale: number;
   mean: Triple;
@@ -22,56 +22,56 @@ export interface TableLayout {
   transposed?: boolean;
 }
 
-/** An output for the boxes, one for the scores, and these. */
+/** Separate outputs for the boxes, the scores, and whatever `extraOutputs` lists. */
 export interface SplitLayout {
-  beside: ('labels' | 'count')[];
-  /** Where two exporters differ only in this. */
+  extraOutputs: ('labels' | 'count')[];
+  /** Set where two exporters differ only in the type of the labels. */
   labelType?: 'float' | 'integer';
 }
 
-/** Everything that tells one kind of detector from another. The CPU and CUDA paths share one decoder for all. */
+/** Everything that differs between kinds of detector. The CPU and CUDA paths share one decoder for all. */
 export interface Family {
   name: string;
-  pixels: Pixels;
+  pixels: Preprocessing;
   /** A second input takes the width and height that boxes are scaled to. */
   takesSize?: boolean;
 
   layout: TableLayout | SplitLayout;
   coding: 'grid' | 'centre' | 'corners' | 'corners_y_first';
-  /** Coordinates are shares of the input's size. */
+  /** Coordinates are fractions of the input's size. */
   normalised?: boolean;
   /** Scores need a sigmoid, and each class of a row is a box of its own. */
   logits?: boolean;
-  /** The network has dealt with overlapping boxes itself. */
+  /** The network removes overlapping boxes itself. */
   noNms?: boolean;
   /** With one class, only the objectness of an anchor has been trained. */
   ignoresSingleClass?: boolean;
-  /** The class that is no object. Where it may be the first or the last, the labels have to say which. */
+  /** The background class. If it may be the first or the last, the labels must show which. */
   background?: 'first' | 'first_or_last';
-  /** Trained on COCO, it numbers the classes with COCO's gaps, and gives the first this id. */
+  /** When trained on COCO, it uses COCO's class ids, which have gaps, starting at this id. */
   cocoFirstId?: 0 | 1;
 
-  /** The least evidence on which `auto` chooses it. Without one it has to be named. */
-  knownBy?: 'metadata' | 'names' | 'shape';
-  /** Metadata shows it when all of any one of these match. */
-  marks?: Record<string, RegExp>[];
-  /** Other detectors with these tensors want other pixels, so `auto` also needs all of any one of these to match. */
-  needs?: Record<string, RegExp>[];
-  /** A graph that shows this architecture is read only by the families that name it here. */
+  /** The weakest evidence on which `auto` chooses it. Without one, `model.family` must name it. */
+  detectedBy?: 'metadata' | 'names' | 'shape';
+  /** Metadata identifies the family when every pattern of any one entry matches. */
+  signatures?: Record<string, RegExp>[];
+  /** `auto` also requires one of these entries to match, as other detectors with the same tensors preprocess differently. */
+  requires?: Record<string, RegExp>[];
+  /** A graph with a known architecture is matched only with the families that name it here. */
   architecture?: Architecture;
-  /** What its exporter calls the picture, and one of the outputs. */
+  /** The exporter's names for the image input and for one of the outputs. */
   names?: [input: RegExp, output: RegExp];
-  /** The usual rows for each cell of its grids. Empty where the rows are no grid. */
+  /** The usual numbers of rows per grid cell. Empty if the rows do not come from a grid. */
   rowsPerCell?: number[];
 }
 
-const PLAIN = { channelOrder: 'rgb', mean: [0, 0, 0], deviation: [1, 1, 1], padValue: 114 } satisfies Partial<Pixels>;
-const LETTERBOXED: Pixels = { ...PLAIN, pixelScale: 1 / 255, fit: 'centre' };
-const STRETCHED: Pixels = { ...LETTERBOXED, fit: 'stretch' };
-const IMAGENET: Pixels = { ...STRETCHED, mean: [0.485, 0.456, 0.406], deviation: [0.229, 0.224, 0.225] };
-const YOLOX_PIXELS: Pixels = { ...PLAIN, channelOrder: 'bgr', pixelScale: 1, fit: 'top_left' };
+const PLAIN = { channelOrder: 'rgb', mean: [0, 0, 0], deviation: [1, 1, 1], padValue: 114 } satisfies Partial<Preprocessing>;
+const LETTERBOXED: Preprocessing = { ...PLAIN, pixelScale: 1 / 255, fit: 'centre' };
+const STRETCHED: Preprocessing = { ...LETTERBOXED, fit: 'stretch' };
+const IMAGENET: Preprocessing = { ...STRETCHED, mean: [0.485, 0.456, 0.406], deviation: [0.229, 0.224, 0.225] };
+const YOLOX_PIXELS: Preprocessing = { ...PLAIN, channelOrder: 'bgr', pixelScale: 1, fit: 'top_left' };
 
-const RTMDET_PIXELS: Pixels = {
+const RTMDET_PIXELS: Preprocessing = {
   ...YOLOX_PIXELS,
   fit: 'centre',
   mean: [103.53, 116.28, 123.675],
@@ -94,7 +94,7 @@ const YOLOX: Family = {
   pixels: YOLOX_PIXELS,
   layout: WITH_OBJECTNESS,
   coding: 'grid',
-  knownBy: 'shape',
+  detectedBy: 'shape',
   names: [/^images$/, /^output$/],
   rowsPerCell: [1],
 };
@@ -104,7 +104,7 @@ const YOLOV5: Family = {
   pixels: LETTERBOXED,
   layout: WITH_OBJECTNESS,
   coding: 'centre',
-  knownBy: 'shape',
+  detectedBy: 'shape',
   names: [/^images$/, /^output0?$/],
   rowsPerCell: [3],
 };
@@ -122,8 +122,8 @@ const END_TO_END: Family = {
   layout: LABELLED,
   coding: 'corners',
   noNms: true,
-  knownBy: 'metadata',
-  marks: [IS_END_TO_END, { args: /\bnms['"]: ?true/i }, { description: /^Ultralytics YOLOv10/i }],
+  detectedBy: 'metadata',
+  signatures: [IS_END_TO_END, { args: /\bnms['"]: ?true/i }, { description: /^Ultralytics YOLOv10/i }],
   rowsPerCell: [],
 };
 
@@ -131,11 +131,11 @@ const RTDETR: Family = {
   name: 'rtdetr',
   pixels: STRETCHED,
   takesSize: true,
-  layout: { beside: ['labels'] },
+  layout: { extraOutputs: ['labels'] },
   coding: 'corners',
   noNms: true,
-  knownBy: 'names',
-  needs: HAS_RTDETR_LAYERS,
+  detectedBy: 'names',
+  requires: HAS_RTDETR_LAYERS,
   names: [/^images$/, /^labels$/],
 };
 
@@ -145,17 +145,17 @@ const ULTRALYTICS_RTDETR: Family = {
   pixels: STRETCHED,
   coding: 'centre',
   normalised: true,
-  marks: [IS_RTDETR, { head: /^RTDETRDecoder$/, author: /Ultralytics/ }, { head: /^RTDETRDecoder$/ }],
+  signatures: [IS_RTDETR, { head: /^RTDETRDecoder$/, author: /Ultralytics/ }, { head: /^RTDETRDecoder$/ }],
 };
 
 const EFFICIENT_NMS: Family = {
   name: 'efficient_nms',
   pixels: LETTERBOXED,
-  layout: { beside: ['labels', 'count'] },
+  layout: { extraOutputs: ['labels', 'count'] },
   coding: 'corners',
   noNms: true,
-  knownBy: 'names',
-  needs: HAS_YOLO_LAYERS,
+  detectedBy: 'names',
+  requires: HAS_YOLO_LAYERS,
   names: [/^images$/, /^num_/],
 };
 
@@ -165,7 +165,7 @@ const TENSORFLOW: Family = {
   pixels: { ...STRETCHED, pixelScale: 1 },
   coding: 'corners_y_first',
   normalised: true,
-  needs: undefined,
+  requires: undefined,
   names: [/^(input|image)_tensor(:0)?$/, /^num_detections/],
 };
 
@@ -174,41 +174,41 @@ const DEEPSTREAM: Family = {
   pixels: LETTERBOXED,
   layout: LABELLED,
   coding: 'corners',
-  knownBy: 'names',
-  needs: HAS_YOLO_LAYERS,
+  detectedBy: 'names',
+  requires: HAS_YOLO_LAYERS,
   names: [/^input$/, /^(output|classes)$/],
   rowsPerCell: [1, 3],
 };
 
-/** A score for each class, as a logit, and a box as shares of the input. */
+/** A score for each class, as a logit, and a box as fractions of the input. */
 const RAW_DETR = {
-  layout: { beside: [] },
+  layout: { extraOutputs: [] },
   coding: 'centre',
   normalised: true,
   logits: true,
   noNms: true,
-  knownBy: 'names',
+  detectedBy: 'names',
   rowsPerCell: [],
 } satisfies Partial<Family>;
 
-/** Before November 2024, DeepStream-Yolo gave three outputs, with each model's own coding of boxes. */
+/** Before November 2024, DeepStream-Yolo exported three outputs, with each model's own coding of boxes. */
 function withOlderForm(family: Family, coding: Family['coding'] = 'centre'): Family[] {
-  return [family, { ...family, layout: { beside: ['labels'] }, coding }];
+  return [family, { ...family, layout: { extraOutputs: ['labels'] }, coding }];
 }
 
-function deepstreamFor(architecture: Architecture, name: string, pixels: Pixels): Family {
-  return { ...DEEPSTREAM, name, pixels, architecture, knownBy: 'metadata', needs: undefined, rowsPerCell: [1] };
+function deepstreamFor(architecture: Architecture, name: string, pixels: Preprocessing): Family {
+  return { ...DEEPSTREAM, name, pixels, architecture, detectedBy: 'metadata', requires: undefined, rowsPerCell: [1] };
 }
 
 /** YOLO-NAS was trained on COCO with pixels from 0 to 1. On other data it may have been trained either way. */
 function withUnscaledForm(family: Family): Family[] {
   return [
-    { ...family, needs: [{ 'graph.pixels': /^bytes$/ }, { 'graph.pixels': ABSENT, 'graph.head_classes': /^80$/ }] },
+    { ...family, requires: [{ 'graph.pixels': /^bytes$/ }, { 'graph.pixels': ABSENT, 'graph.head_classes': /^80$/ }] },
     {
       ...family,
       name: `${family.name}_unscaled`,
       pixels: { ...family.pixels, pixelScale: 1 },
-      needs: [{ 'graph.pixels': /^scaled inside$/ }],
+      requires: [{ 'graph.pixels': /^scaled inside$/ }],
     },
   ];
 }
@@ -216,9 +216,9 @@ function withUnscaledForm(family: Family): Family[] {
 const YOLONAS: Family = {
   name: 'yolonas',
   pixels: LETTERBOXED,
-  layout: { beside: [] },
+  layout: { extraOutputs: [] },
   coding: 'corners',
-  knownBy: 'metadata',
+  detectedBy: 'metadata',
   architecture: 'yolonas',
   rowsPerCell: [1],
 };
@@ -226,37 +226,37 @@ const YOLONAS: Family = {
 /** Without NMS, then with it in the batch format and in the flat one. */
 const YOLONAS_LAYOUTS: Family[] = [
   YOLONAS,
-  { ...YOLONAS, layout: { beside: ['labels', 'count'] }, noNms: true, rowsPerCell: [] },
+  { ...YOLONAS, layout: { extraOutputs: ['labels', 'count'] }, noNms: true, rowsPerCell: [] },
   { ...YOLONAS, layout: { boxes: 1, scores: 5, labels: 6 }, noNms: true, rowsPerCell: [] },
 ];
 
 function alias(family: Family, name: string): Family {
-  return { ...family, name, knownBy: undefined, marks: undefined };
+  return { ...family, name, detectedBy: undefined, signatures: undefined };
 }
 
 /** A name occurs twice where its exporter has two layouts. */
-const KINDS: Family[] = [
+const FORMATS: Family[] = [
   YOLOX,
-  { ...YOLOX, name: 'yolox_decoded', coding: 'centre', knownBy: 'metadata', marks: DECODES_YOLOX },
+  { ...YOLOX, name: 'yolox_decoded', coding: 'centre', detectedBy: 'metadata', signatures: DECODES_YOLOX },
   { ...YOLOV5, ignoresSingleClass: true },
   YOLOV8,
   END_TO_END,
   {
     ...END_TO_END,
     layout: { boxes: 1, labels: 5, scores: 6 },
-    knownBy: 'names',
-    marks: undefined,
+    detectedBy: 'names',
+    signatures: undefined,
     names: [/^images$/, /^output$/],
   },
   RTDETR,
-  { ...RTDETR, name: 'deimv2_vit', pixels: IMAGENET, knownBy: 'metadata', marks: [{ 'graph.backbone': /dinov3/ }] },
+  { ...RTDETR, name: 'deimv2_vit', pixels: IMAGENET, detectedBy: 'metadata', signatures: [{ 'graph.backbone': /dinov3/ }] },
   ULTRALYTICS_RTDETR,
   {
     ...ULTRALYTICS_RTDETR,
     name: 'ultralytics_rtdetr_scores',
     layout: { boxes: 0, scores: 4 },
-    // With two classes it has the shape of the layout that took its place in May 2026.
-    marks: [IS_RTDETR, { ...IS_RTDETR, date: /^(202[0-5]|2026-0[1-4])/ }],
+    // With two classes it has the shape of the layout that replaced it in May 2026.
+    signatures: [IS_RTDETR, { ...IS_RTDETR, date: /^(202[0-5]|2026-0[1-4])/ }],
   },
   {
     ...RAW_DETR,
@@ -271,46 +271,46 @@ const KINDS: Family[] = [
     ...RAW_DETR,
     name: 'huggingface_rtdetr',
     pixels: STRETCHED,
-    needs: [{ ...HAS_RTDETR_LAYERS[0], 'graph.backbone': ABSENT }],
+    requires: [{ ...HAS_RTDETR_LAYERS[0], 'graph.backbone': ABSENT }],
     names: [/^pixel_values$/, /^logits$/],
   },
   ...YOLONAS_LAYOUTS.flatMap(withUnscaledForm),
   {
     name: 'ssd',
     pixels: { ...STRETCHED, pixelScale: 1, mean: [127, 127, 127], deviation: [128, 128, 128] },
-    layout: { beside: [] },
+    layout: { extraOutputs: [] },
     coding: 'corners',
     normalised: true,
     background: 'first',
     cocoFirstId: 1,
-    knownBy: 'names',
+    detectedBy: 'names',
     names: [/^input_0$/, /^scores$/],
     rowsPerCell: [],
   },
   EFFICIENT_NMS,
-  { ...EFFICIENT_NMS, name: 'efficient_nms_yolox', pixels: YOLOX_PIXELS, knownBy: 'metadata', marks: DECODES_YOLOX },
+  { ...EFFICIENT_NMS, name: 'efficient_nms_yolox', pixels: YOLOX_PIXELS, detectedBy: 'metadata', signatures: DECODES_YOLOX },
   {
     ...alias(EFFICIENT_NMS, 'efficientdet'),
     pixels: { ...PLAIN, pixelScale: 1, fit: 'top_left' },
     coding: 'corners_y_first',
     cocoFirstId: 0,
   },
-  { ...TENSORFLOW, layout: { beside: ['labels', 'count'], labelType: 'float' }, background: 'first', cocoFirstId: 1 },
-  { ...TENSORFLOW, layout: { beside: ['labels', 'count'], labelType: 'integer' }, cocoFirstId: 0 },
+  { ...TENSORFLOW, layout: { extraOutputs: ['labels', 'count'], labelType: 'float' }, background: 'first', cocoFirstId: 1 },
+  { ...TENSORFLOW, layout: { extraOutputs: ['labels', 'count'], labelType: 'integer' }, cocoFirstId: 0 },
   ...withOlderForm(DEEPSTREAM),
   ...withOlderForm({
     ...DEEPSTREAM,
     name: 'deepstream_yolox',
     pixels: YOLOX_PIXELS,
-    knownBy: 'metadata',
-    marks: DECODES_YOLOX,
+    detectedBy: 'metadata',
+    signatures: DECODES_YOLOX,
   }),
   ...withOlderForm({
     ...DEEPSTREAM,
     name: 'deepstream_detr',
     pixels: STRETCHED,
     noNms: true,
-    needs: HAS_RTDETR_LAYERS,
+    requires: HAS_RTDETR_LAYERS,
     architecture: 'paddle',
     rowsPerCell: [],
   }),
@@ -321,14 +321,14 @@ const KINDS: Family[] = [
     'corners',
   ).flatMap(withUnscaledForm),
   // Their graphs do not tell these two apart.
-  { ...deepstreamFor('paddle', 'deepstream_ppyoloe', IMAGENET), knownBy: undefined },
-  { ...deepstreamFor('paddle', 'deepstream_ppyoloe_plus', STRETCHED), knownBy: undefined },
+  { ...deepstreamFor('paddle', 'deepstream_ppyoloe', IMAGENET), detectedBy: undefined },
+  { ...deepstreamFor('paddle', 'deepstream_ppyoloe_plus', STRETCHED), detectedBy: undefined },
 ];
 
-/** Other names for the same reading, so that people can name what they trained. */
+/** Other names for the same format, so that people can name what they trained. */
 const ALIASES: Family[] = [
   alias(YOLOV8, 'yolo11'),
-  { ...END_TO_END, name: 'yolo26', marks: [{ ...IS_END_TO_END, description: /^Ultralytics YOLO26/i }] },
+  { ...END_TO_END, name: 'yolo26', signatures: [{ ...IS_END_TO_END, description: /^Ultralytics YOLO26/i }] },
   alias(YOLOV8, 'yolo26'),
   alias(END_TO_END, 'yolov10'),
   alias(YOLOV8, 'yolov10'),
@@ -336,7 +336,7 @@ const ALIASES: Family[] = [
   alias(RTDETR, 'deim'),
 ];
 
-export const FAMILIES: Family[] = [...KINDS, ...ALIASES];
+export const FAMILIES: Family[] = [...FORMATS, ...ALIASES];
 
 export const FAMILY_NAMES: string[] = [...new Set(FAMILIES.map((family) => family.name))].sort();
 

@@ -1,13 +1,13 @@
 import { ONNX_TYPES, type OnnxGraph, type OnnxNode, type OnnxTensor } from './onnx-format.js';
 
 const WEIGHTED_LAYER = /Conv|MatMul|Gemm/;
-const SELECTS_BY_VALUE = ['NonMaxSuppression', 'NonZero', 'Compress', 'Loop'];
+const DYNAMIC_SHAPE_OPS = ['NonMaxSuppression', 'NonZero', 'Compress', 'Loop'];
 
-const KEEPS_VALUES = ['Identity', 'Cast', 'Reshape', 'Transpose', 'Squeeze', 'Unsqueeze'];
+const VALUE_PRESERVING_OPS = ['Identity', 'Cast', 'Reshape', 'Transpose', 'Squeeze', 'Unsqueeze'];
 
 // Exporters name weights and values after the layers in the model's source. In each table the first match counts.
 
-/** These have the tensors of other detectors, but want other pixels or give other boxes. */
+/** These have the tensors of other detectors, but differ in preprocessing or box coding. */
 const ARCHITECTURES = {
   yolonas: /heads[./]head\d[./]cls_pred/,
   super_gradients: /^graph2_|^\/?pre_process[./]/,
@@ -65,7 +65,7 @@ function integerNamed(name: string | undefined, graph: OnnxGraph, producers: Pro
   return Number(Buffer.from(tensor.rawData).readBigInt64LE());
 }
 
-/** RT-DETR and its heirs find a label as an index modulo the number of classes: `i % n`, or `i - i // n * n`. */
+/** RT-DETR and its successors compute a label as an index modulo the number of classes: `i % n`, or `i - i // n * n`. */
 function classesOfDetr(graph: OnnxGraph, producers: Producers): number | undefined {
   const last = producers.get('labels');
   const scaling = last?.opType === 'Sub' ? producers.get(last.input[1] ?? '') : last;
@@ -74,19 +74,19 @@ function classesOfDetr(graph: OnnxGraph, producers: Producers): number | undefin
   return classes && classes > 0 ? classes : undefined;
 }
 
-/** YOLOv7 moves each class to a place of its own and runs one NMS, whose limit is then that of the frame. */
+/** YOLOv7 offsets the boxes by class and runs a single NMS, whose limit therefore applies to the whole frame. */
 function limitOfNms(graph: OnnxGraph, producers: Producers): number | undefined {
   const [nms, ...others] = graph.node.filter(({ opType }) => opType === 'NonMaxSuppression');
   const hasOneClass = producers.get(nms?.input[0] ?? '')?.opType === 'Add';
   return hasOneClass && others.length === 0 ? integerNamed(nms?.input[2], graph, producers) : undefined;
 }
 
-/** Whether the model was trained on as many classes as COCO has, where its outputs give only a class's id. */
+/** Whether the model was trained on as many classes as COCO has, for outputs that hold only class ids. */
 function hasCocoHead({ initializer, output }: OnnxGraph): boolean {
   const hasLayer = initializer.some(({ name, dims }) =>
     CLASS_LAYERS.some(([pattern, lengths]) => lengths.includes(Number(dims[0])) && pattern.test(name)),
   );
-  // TensorFlow also gives each class's score, with COCO's gaps and the background.
+  // TensorFlow also outputs each class's score, with COCO's gaps and the background.
   const scores = output.find(({ name }) => /^(raw_detection|detection_multiclass)_scores/.test(name));
   return hasLayer || Number(scores?.type?.tensorType?.shape?.dim.at(-1)?.dimValue) === 91;
 }
@@ -97,10 +97,10 @@ function hasSingleClassYolov7Head({ initializer }: OnnxGraph): boolean {
 }
 
 /** The distance between the values that a quantised output can have. */
-function stepOf(output: string, graph: OnnxGraph, producers: Producers): number | undefined {
+function quantisationStep(output: string, graph: OnnxGraph, producers: Producers): number | undefined {
   const chain = new Set([producers.get(output)]);
   for (const node of chain)
-    if (node && KEEPS_VALUES.includes(node.opType)) chain.add(producers.get(node.input[0] ?? ''));
+    if (node && VALUE_PRESERVING_OPS.includes(node.opType)) chain.add(producers.get(node.input[0] ?? ''));
   const last = [...chain].at(-1);
   const scale = last?.opType === 'DequantizeLinear' ? constantNamed(last.input[1], graph, producers) : undefined;
   const bytes =
@@ -116,10 +116,10 @@ function firstMatch(table: Record<string, RegExp>, names: string[]): string | un
   return Object.entries(table).find(([, pattern]) => names.some((name) => pattern.test(name)))?.[0];
 }
 
-/** What a graph shows that its exporter does not state, as further metadata. */
+/** Facts inferred from the graph, as extra metadata under `graph.` keys. */
 export function graphFacts(graph: OnnxGraph): [key: string, value: string][] {
   const producers: Producers = new Map(graph.node.flatMap((node) => node.output.map((name) => [name, node])));
-  const plugIn = graph.node.find(({ opType }) => opType.endsWith('_TRT'));
+  const plugin = graph.node.find(({ opType }) => opType.endsWith('_TRT'));
   const names = [...producers.keys(), ...graph.initializer.map(({ name }) => name)];
   const takesBytes = graph.input[0]?.type?.tensorType?.elemType === ONNX_TYPES.uint8;
   const facts = {
@@ -131,11 +131,11 @@ export function graphFacts(graph: OnnxGraph): [key: string, value: string][] {
     'graph.classes': classesOfDetr(graph, producers),
     'graph.head_classes': hasCocoHead(graph) && 80,
     'graph.class_score': hasSingleClassYolov7Head(graph) && 'untrained',
-    'graph.rows': graph.node.some(({ opType }) => SELECTS_BY_VALUE.includes(opType)) && 'varying',
+    'graph.rows': graph.node.some(({ opType }) => DYNAMIC_SHAPE_OPS.includes(opType)) && 'varying',
     'graph.max_boxes': limitOfNms(graph, producers),
-    'graph.plugin': plugIn?.opType,
+    'graph.plugin': plugin?.opType,
     // No detector has more outputs, and each costs a walk through the graph.
-    ...Object.fromEntries(graph.output.slice(0, 8).map(({ name }) => [stepKey(name), stepOf(name, graph, producers)])),
+    ...Object.fromEntries(graph.output.slice(0, 8).map(({ name }) => [stepKey(name), quantisationStep(name, graph, producers)])),
   };
   return Object.entries(facts).flatMap(([key, value]) => (value ? [[key, String(value)]] : []));
 }

@@ -3,7 +3,7 @@ import { isFloat, type TensorInfo } from './tensors.js';
 
 export const MAX_INPUT_SIDE = 4096;
 
-export interface PictureInput {
+export interface ImageInput {
   tensor: number;
   type: string;
   size: Size;
@@ -11,7 +11,7 @@ export interface PictureInput {
   interleaved: boolean;
 }
 
-/** An input beside the picture, which is written once. */
+/** An input other than the image. It is written once. */
 export interface ConstantInput {
   tensor: number;
   bytes: Uint8Array;
@@ -21,11 +21,11 @@ function isInterleaved(shape: number[]): boolean {
   return shape[3] === 3 && shape[1] !== 3;
 }
 
-/** An open batch becomes 1, and an open picture takes `size`. What that does not settle stays open. */
+/** Sets a dynamic batch to 1, and a dynamic image to `size`. Other dynamic dimensions stay -1. */
 export function resolveShape(shape: number[], size: Size | null): number[] {
   const sides = [size?.height ?? -1, size?.width ?? -1];
-  const usual = shape.length !== 4 ? [1] : isInterleaved(shape) ? [1, ...sides, 3] : [1, 3, ...sides];
-  return shape.map((side, axis) => (side >= 0 ? side : (usual[axis] ?? -1)));
+  const resolved = shape.length !== 4 ? [1] : isInterleaved(shape) ? [1, ...sides, 3] : [1, 3, ...sides];
+  return shape.map((side, axis) => (side >= 0 ? side : (resolved[axis] ?? -1)));
 }
 
 /** The size that Ultralytics exported for, which it writes as `[height, width]`. */
@@ -34,7 +34,7 @@ export function sizeInMetadata(metadata: Map<string, string>): Size | null {
   return Math.min(width, height) > 0 && Math.max(width, height) <= MAX_INPUT_SIDE ? { width, height } : null;
 }
 
-export function findPicture(inputs: TensorInfo[]): PictureInput | null {
+export function findImageInput(inputs: TensorInfo[]): ImageInput | null {
   const input = inputs.find(({ shape }) => shape.length === 4);
   if (!input || !(isFloat(input) || input.type === 'uint8')) return null;
   const interleaved = isInterleaved(input.shape);
@@ -53,13 +53,13 @@ const PAIR_OF_TYPE = new Map<string, (pair: number[]) => ArrayBufferView>([
 ]);
 
 /**
- * Values for the inputs beside the picture, or null if they are not just one for a size. Boxes are asked for in the
- * input's own pixels, which never change, and are mapped to each frame like those of any other family.
+ * The value of the size input, if there is one. Null if the network has any other input than the image and its size.
+ * It is the network's own input size, which never changes, so boxes are mapped to the frame as in any other family.
  */
-export function sizeConstants(inputs: TensorInfo[], picture: PictureInput): ConstantInput[] | null {
-  const [other, ...more] = inputs.filter((_, tensor) => tensor !== picture.tensor);
+export function sizeConstants(inputs: TensorInfo[], image: ImageInput): ConstantInput[] | null {
+  const [other, ...more] = inputs.filter((_, tensor) => tensor !== image.tensor);
   if (!other) return [];
-  const pair = PAIR_OF_TYPE.get(other.type)?.([picture.size.width, picture.size.height]);
+  const pair = PAIR_OF_TYPE.get(other.type)?.([image.size.width, image.size.height]);
   if (!pair || other.shape.join() !== '1,2' || more.length > 0) return null;
   return [{ tensor: inputs.indexOf(other), bytes: new Uint8Array(pair.buffer) }];
 }

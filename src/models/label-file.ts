@@ -1,11 +1,11 @@
 import { readFileSync, statSync } from 'node:fs';
-import { messageOf, UserError } from '../common/errors.js';
+import { describeProblem, messageOf, UserError } from '../common/errors.js';
 import { excerpt } from '../common/text.js';
-import { parseSyntax } from '../common/yaml-syntax.js';
+import { parseSyntax, type SyntaxFault } from '../common/yaml-syntax.js';
 import { COCO_IDS, COCO_LABELS } from './coco-labels.js';
 
 const MAX_LABEL_FILE_BYTES = 1024 * 1024;
-/** Three times what the most classes take. A syntax tree has some hundred bytes for each. */
+/** Three times what MAX_CLASSES names need. Each costs a few hundred bytes in the syntax tree. */
 const MAX_LEXEMES = 50_000;
 /** A label is repeated in every box that is published. */
 const MAX_LABEL_LENGTH = 256;
@@ -21,23 +21,24 @@ export function parseNames(text: string): unknown {
   if (text.length > MAX_LABEL_FILE_BYTES) throw new Error('it is longer than 1 MiB');
   const document = parseSyntax(text, MAX_LEXEMES);
   if (!Array.isArray(document)) return document.toJS();
-  throw new Error(`line ${text.slice(0, document[0]?.offset).split('\n').length} ${document[0]?.problem}`);
+  const [{ offset, ...problem }] = document as [SyntaxFault];
+  throw new Error(`line ${text.slice(0, offset).split('\n').length} ${describeProblem(problem)}`);
 }
 
 /** The length is checked first, as normalising can take quadratic time. */
-function tidied(name: string, id: number): string {
+function normaliseName(name: string, id: number): string {
   if (name.length <= MAX_LABEL_LENGTH) return name.normalize().trim();
   throw new Error(`the name of class ${id} is longer than the limit of ${MAX_LABEL_LENGTH} characters`);
 }
 
-/** A list of names, or names by their ids. */
+/** Accepts a list of names, or a map from ids to names. */
 export function namesInOrder(names: unknown): string[] {
   if (typeof names !== 'object' || names === null) throw new Error('it has no list of names');
   return Object.entries(names).map(([id, name], index) => {
     if (!/^\d+$/.test(id)) throw new Error('it has no list of names');
     if (Number(id) !== index || name === '') throw new Error(`class ${index} has no name`);
     if (typeof name !== 'string') throw new Error(`the name of class ${index} is not plain text`);
-    return tidied(name, index);
+    return normaliseName(name, index);
   });
 }
 
@@ -60,7 +61,7 @@ function numberedName(line: string, pattern: RegExp): NumberedName | null {
 }
 
 /** A spreadsheet leaves separators for its empty cells, and quotes a name with a comma. */
-function bare(name: string): string {
+function unquoteCell(name: string): string {
   const cell = name.replace(/[,;\s]+$/, '');
   const [, quote, inner] = QUOTED.exec(cell) ?? [];
   return quote && inner ? inner.replaceAll(quote + quote, quote) : cell;
@@ -75,9 +76,9 @@ function withoutIds(lines: string[], pattern: RegExp): string[] | null {
   const isCoco =
     rows.length === COCO_LABELS.length && rows.every(({ id }, index) => id - first + 1 === COCO_IDS[index]);
   const isInOrder = rows.length === lines.length && first <= 1 && (gap < 0 || isCoco);
-  const names = rows.map(({ name }) => bare(name));
+  const names = rows.map(({ name }) => unquoteCell(name));
   const hasMoreColumns = ({ name, separator }: NumberedName): boolean =>
-    /^[,;\t|]$/.test(separator) && !/^["']/.test(name) && bare(name).includes(separator);
+    /^[,;\t|]$/.test(separator) && !/^["']/.test(name) && unquoteCell(name).includes(separator);
   if (rows.length > 1 && rows.every(hasMoreColumns)) throw new Error('it has more columns than an id and a name');
   // The number may be part of a name, as in "1 euro" and "2 euro", or "gate:1" and "gate:2".
   const mayBeNames = pattern === ID_AFTER_NAME || rows.every(({ separator }) => separator === ' ');
@@ -96,17 +97,17 @@ function readLines(text: string): string[] {
     .map((line) => line.trim())
     .filter((line) => !/^(#\s|[,;\s]*$)/.test(line.slice(0, MAX_LABEL_LENGTH)));
   // Checked before the patterns run, which take quadratic time on a long line.
-  const short = lines.map(tidied);
+  const short = lines.map(normaliseName);
   if (short.some((line) => /[{[]$/.test(line)))
     throw new Error('it is a label map or other code, and not a list of names');
   const rows = COLUMN_TITLES.test(short[0] ?? '') ? short.slice(1) : short;
-  const names = withoutIds(rows, ID_BEFORE_NAME) ?? withoutIds(rows, ID_AFTER_NAME) ?? short.map(bare);
+  const names = withoutIds(rows, ID_BEFORE_NAME) ?? withoutIds(rows, ID_AFTER_NAME) ?? short.map(unquoteCell);
   const [only, ...more] = names;
   if (more.length === 0 && /[,;]/.test(only ?? '')) throw new Error('its names are on one line');
   return names;
 }
 
-/** A name on each line, or a training set's `data.yaml`. */
+/** Reads a file with a name on each line, or a training set's `data.yaml`. */
 export function readLabelFile(file: string): string[] {
   try {
     const stats = statSync(file);

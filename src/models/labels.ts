@@ -10,7 +10,7 @@ import { isOnnxFile } from './model-file.js';
 import { readOnnxFile } from './onnx-metadata.js';
 import type { ModelSettings } from './settings.js';
 
-/** Stands for an id that is no class: the background, or a gap in COCO's numbering. */
+/** The name of an id that is not a class: the background, or a gap in COCO's numbering. */
 const UNUSED = '';
 const BACKGROUND_NAME = /^_*(background|no[ _-]?object|n\/a|unlabeled|\?+)_*$/i;
 
@@ -18,13 +18,13 @@ export interface Labels {
   /** By class id. */
   names: string[];
   source: 'setting' | 'metadata' | 'coco' | 'numbers';
-  /** The model does not say how many classes it has, so the names cannot be checked. */
+  /** The model does not state how many classes it has, so the names cannot be checked. */
   unchecked: boolean;
 }
 
 type Numbering = Pick<Family, 'background' | 'cocoFirstId'>;
 
-/** Ultralytics writes a Python dict, which reads as YAML. Null where there is none, or none that can be read. */
+/** Ultralytics writes a Python dict, which reads as YAML. Null if it is missing or unreadable. */
 export function namesInMetadata(metadata: Map<string, string>): string[] | null {
   try {
     return namesInOrder(parseNames(metadata.get('names') ?? ''));
@@ -33,12 +33,12 @@ export function namesInMetadata(metadata: Map<string, string>): string[] | null 
   }
 }
 
-export function countOfOwnClasses(metadata: Map<string, string>): number | null {
+export function classCountInMetadata(metadata: Map<string, string>): number | null {
   const count = Number(metadata.get('graph.classes')) || namesInMetadata(metadata)?.length;
   return count && Number.isInteger(count) && count > 0 && count <= MAX_CLASSES ? count : null;
 }
 
-export function numbered(id: number): string {
+export function numberedLabel(id: number): string {
   return `class_${id}`;
 }
 
@@ -47,8 +47,8 @@ function namesInSetting(setting: ModelSettings['labels']): string[] {
   return setting === 'coco' ? COCO_LABELS : readLabelFile(setting);
 }
 
-/** Puts names at their ids, or gives null if there are not as many as the model has. */
-function place(names: string[], slots: number | null, { background, cocoFirstId }: Numbering): string[] | null {
+/** Puts names at their ids. Returns null if their number does not match the model's. */
+function assignIds(names: string[], slots: number | null, { background, cocoFirstId }: Numbering): string[] | null {
   const cocoSlots = cocoFirstId === undefined ? 0 : LAST_COCO_ID + cocoFirstId;
   if (names.length === COCO_LABELS.length && cocoSlots > 0 && (slots ?? cocoSlots) === cocoSlots) {
     const spread = Array.from({ length: LAST_COCO_ID + 1 }, (_, id) => names[COCO_IDS.indexOf(id)] ?? UNUSED);
@@ -60,8 +60,8 @@ function place(names: string[], slots: number | null, { background, cocoFirstId 
     return names.length === slots ? names.map((name, id) => (isSpare(name, id) ? UNUSED : name)) : null;
   }
   const namesBackground = names.length === slots || BACKGROUND_NAME.test(names[0] ?? '');
-  const placed = background === 'first' ? [UNUSED, ...names.slice(namesBackground ? 1 : 0)] : [...names];
-  return placed.length === (slots ?? Math.min(placed.length, MAX_CLASSES)) ? placed : null;
+  const byId = background === 'first' ? [UNUSED, ...names.slice(namesBackground ? 1 : 0)] : [...names];
+  return byId.length === (slots ?? Math.min(byId.length, MAX_CLASSES)) ? byId : null;
 }
 
 /**
@@ -74,26 +74,26 @@ export function resolveLabels(
   classes: number | null,
   numbering: Numbering = {},
 ): Labels {
-  const slots = classes ?? countOfOwnClasses(metadata);
+  const slots = classes ?? classCountInMetadata(metadata);
   const unchecked = slots === null;
   if (setting === 'auto' && !metadata.has('names')) {
-    const coco = (!unchecked || metadata.has('graph.head_classes')) && place(COCO_LABELS, slots, numbering);
+    const coco = (!unchecked || metadata.has('graph.head_classes')) && assignIds(COCO_LABELS, slots, numbering);
     if (coco) return { names: coco, source: 'coco', unchecked };
     const isBackground = (id: number): boolean => id === 0 && numbering.background === 'first';
-    const names = Array.from({ length: slots ?? 0 }, (_, id) => (isBackground(id) ? UNUSED : numbered(id)));
+    const names = Array.from({ length: slots ?? 0 }, (_, id) => (isBackground(id) ? UNUSED : numberedLabel(id)));
     return { names, source: 'numbers', unchecked };
   }
 
-  const given = setting === 'auto' ? namesInMetadata(metadata) : namesInSetting(setting);
-  if (!given)
+  const provided = setting === 'auto' ? namesInMetadata(metadata) : namesInSetting(setting);
+  if (!provided)
     throw new UserError('bad_model', "the class names in the model's metadata cannot be read", 'set model.labels');
-  const names = place(given, slots, numbering);
+  const names = assignIds(provided, slots, numbering);
   if (names) return { names, source: setting === 'auto' ? 'metadata' : 'setting', unchecked };
   const from = setting === 'auto' ? "the model's metadata" : 'model.labels';
-  if (numbering.background === 'first_or_last' && given.length + 1 === slots) {
+  if (numbering.background === 'first_or_last' && provided.length + 1 === slots) {
     throw new UserError(
       'bad_config',
-      `${from} has ${given.length} names, and the model does not show which of its ${slots} classes is the background`,
+      `${from} has ${provided.length} names, and the model does not show which of its ${slots} classes is the background`,
       'add "background" to model.labels: first if RF-DETR 1.4 or earlier trained it on classes that start at 1, ' +
         "as those of Roboflow's COCO format do, and otherwise last",
     );
@@ -102,7 +102,7 @@ export function resolveLabels(
   const counting = numbering.background && !unchecked ? ', counting the background' : '';
   throw new UserError(
     'bad_config',
-    `${from} has ${given.length} names, but the model has ${has} classes${counting}`,
+    `${from} has ${provided.length} names, but the model has ${has} classes${counting}`,
     `set model.labels to one name for each`,
   );
 }
@@ -120,7 +120,7 @@ export function wantedClasses(setting: ModelSettings['classes'], labels: string[
   );
 }
 
-/** The model's labels, where they can be had without loading it on its back end. */
+/** The model's labels, if they can be read without loading it on its backend. */
 export async function knownLabels(model: ModelSettings, stateDir: string): Promise<string[] | null> {
   if (Array.isArray(model.labels)) return model.labels;
   if (model.labels === 'coco') return COCO_LABELS;

@@ -2,8 +2,8 @@ import type { Size } from '../common/geometry.js';
 import type { Family, SplitLayout, TableLayout } from './families.js';
 import { elementCount, isFloat, type TensorInfo } from './tensors.js';
 
-/** Where some columns lie in one of the outputs. Distances count elements. */
-export interface Field {
+/** The position of some columns in one output tensor. Offsets and steps are in elements. */
+interface Columns {
   tensor: number;
   type: string;
   offset: number;
@@ -14,19 +14,19 @@ export interface Field {
 /** A network's outputs, as a table with a row for each box. */
 export interface OutputTable {
   rows: number;
-  /** Null where rows give a class's id, as the shape then does not say. */
+  /** Null if rows hold a class id, because the shape then does not show the count. */
   classes: number | null;
-  boxes: Field;
-  scores: Field;
-  objectness?: Field;
-  labels?: Field;
-  count?: Field;
+  boxes: Columns;
+  scores: Columns;
+  objectness?: Columns;
+  labels?: Columns;
+  count?: Columns;
 }
 
 export const MAX_CLASSES = 2000;
 const MAX_CANDIDATES = 2 ** 22;
 const NUMBER_TYPES = ['float32', 'float16', 'uint8', 'int32', 'int64'];
-/** Older YOLOv5 exports also give each grid's raw values, with this many axes. */
+/** Older YOLOv5 exports also output each grid's raw values, with this many axes. */
 const RAW_GRID_RANK = 5;
 
 const USUAL_STRIDES = [8, 16, 32];
@@ -40,20 +40,20 @@ export function gridCells({ width, height }: Size, coding?: Family['coding']): n
   );
 }
 
-/** The two sides of a table for one picture, with or without a batch in front. */
-function sidesOf({ shape }: TensorInfo): [number, number] | null {
+/** The two dimensions of a table for one image, with or without a batch dimension. */
+function dimensionsOf({ shape }: TensorInfo): [number, number] | null {
   const [first, second, ...more] = shape.length === 3 && shape[0] === 1 ? shape.slice(1) : shape;
   return first && second && more.length === 0 ? [first, second] : null;
 }
 
-function readTable(layout: TableLayout, outputs: TensorInfo[]): OutputTable | null {
+function matchTable(layout: TableLayout, outputs: TensorInfo[]): OutputTable | null {
   const [output, ...others] = outputs.filter(({ shape }) => shape.length !== RAW_GRID_RANK);
-  const sides = output && others.length === 0 && isFloat(output) && sidesOf(output);
-  if (!sides) return null;
-  const [rows, columns] = layout.transposed ? [sides[1], sides[0]] : sides;
+  const dimensions = output && others.length === 0 && isFloat(output) && dimensionsOf(output);
+  if (!dimensions) return null;
+  const [rows, columns] = layout.transposed ? [dimensions[1], dimensions[0]] : dimensions;
   const [rowStep, step] = layout.transposed ? [1, rows] : [columns, 1];
   const tensor = outputs.indexOf(output);
-  const at = (column: number): Field => ({ tensor, type: output.type, offset: column * step, rowStep, step });
+  const at = (column: number): Columns => ({ tensor, type: output.type, offset: column * step, rowStep, step });
   const table = { rows, boxes: at(layout.boxes), scores: at(layout.scores) };
   if (layout.labels !== undefined) {
     const fits = columns === Math.max(layout.labels, layout.scores) + 1;
@@ -64,35 +64,35 @@ function readTable(layout: TableLayout, outputs: TensorInfo[]): OutputTable | nu
 }
 
 /** Exporters put their outputs in any order, and TensorRT reorders them. */
-function readSplit(layout: SplitLayout, outputs: TensorInfo[]): OutputTable | null {
-  const left = new Set(outputs.filter(({ type }) => NUMBER_TYPES.includes(type)));
+function matchSplit(layout: SplitLayout, outputs: TensorInfo[]): OutputTable | null {
+  const unassigned = new Set(outputs.filter(({ type }) => NUMBER_TYPES.includes(type)));
   const take = (name: RegExp, fits: (tensor: TensorInfo) => boolean, likely = fits): TensorInfo | undefined => {
-    const fitting = [...left].filter(fits);
+    const fitting = [...unassigned].filter(fits);
     const groups = [fitting.filter((tensor) => name.test(tensor.name)), fitting.filter(likely)];
     const tensor = groups.find((group) => group.length === 1)?.[0];
-    if (tensor) left.delete(tensor);
+    if (tensor) unassigned.delete(tensor);
     return tensor;
   };
-  const whole = (tensor: TensorInfo, rowStep: number): Field => {
+  const whole = (tensor: TensorInfo, rowStep: number): Columns => {
     return { tensor: outputs.indexOf(tensor), type: tensor.type, offset: 0, rowStep, step: 1 };
   };
 
   const boxes = take(
     /^(det_|detection_|pred_)?(b?boxes|dets)\b/,
-    (tensor) => isFloat(tensor) && sidesOf(tensor)?.[1] === 4,
+    (tensor) => isFloat(tensor) && dimensionsOf(tensor)?.[1] === 4,
   );
   if (!boxes) return null;
   const rows = elementCount(boxes) / 4;
   const hasOneEach = (tensor: TensorInfo): boolean => elementCount(tensor) === rows;
-  const counted = layout.beside.includes('count');
-  const labelled = layout.beside.includes('labels');
+  const counted = layout.extraOutputs.includes('count');
+  const labelled = layout.extraOutputs.includes('labels');
   const count = counted ? take(/num|count/, (tensor) => elementCount(tensor) === 1) : undefined;
   const labels = labelled ? take(/classes|label/, hasOneEach, (tensor) => !isFloat(tensor)) : undefined;
-  const scores = take(/score/, (each) => isFloat(each) && (labelled ? hasOneEach(each) : sidesOf(each)?.[0] === rows));
+  const scores = take(/score/, (each) => isFloat(each) && (labelled ? hasOneEach(each) : dimensionsOf(each)?.[0] === rows));
   if (!scores || counted !== Boolean(count) || labelled !== Boolean(labels)) return null;
   if (labels && layout.labelType && isFloat(labels) !== (layout.labelType === 'float')) return null;
-  // TensorFlow also gives the values from before its NMS.
-  if (!counted && outputs.length > 2 + layout.beside.length) return null;
+  // TensorFlow also outputs the values from before its NMS.
+  if (!counted && outputs.length > 2 + layout.extraOutputs.length) return null;
 
   const columns = elementCount(scores) / rows;
   return {
@@ -106,21 +106,21 @@ function readSplit(layout: SplitLayout, outputs: TensorInfo[]): OutputTable | nu
 }
 
 /**
- * YOLOv7 leaves the score of a single class untrained, often at 0.5, and goes by the objectness alone. YOLOv5 has it at
+ * YOLOv7 leaves the score of a single class untrained, often at 0.5, and uses only the objectness. YOLOv5 has it at
  * 0.98 or more, and has called its output `output0` since 6.2. YOLOv6, with one row a cell, trains only that score.
  */
 function isSingleClassYolov7({ classes, rows, scores }: OutputTable, outputs: TensorInfo[], input: Size): boolean {
   return classes === 1 && outputs[scores.tensor]?.name !== 'output0' && gridCells(input).includes(rows / 3);
 }
 
-/** Reads the outputs as a family lays them out, or gives null where they cannot be its own. */
-export function readOutputs(family: Family, outputs: TensorInfo[], input: Size): OutputTable | null {
-  const table = 'beside' in family.layout ? readSplit(family.layout, outputs) : readTable(family.layout, outputs);
+/** Maps the outputs to a family's layout. Returns null if they do not fit it. */
+export function matchOutputs(family: Family, outputs: TensorInfo[], input: Size): OutputTable | null {
+  const table = 'extraOutputs' in family.layout ? matchSplit(family.layout, outputs) : matchTable(family.layout, outputs);
   if (!table || table.rows * (family.logits ? (table.classes ?? 1) : 1) > MAX_CANDIDATES) return null;
   if (family.coding === 'grid' && !gridCells(input, 'grid').includes(table.rows)) return null;
   if (family.ignoresSingleClass && isSingleClassYolov7(table, outputs, input)) {
     return { ...table, scores: table.objectness ?? table.scores, objectness: undefined };
   }
-  const least = family.background === 'first' ? 2 : 1;
-  return table.classes === null || (table.classes >= least && table.classes <= MAX_CLASSES) ? table : null;
+  const minClasses = family.background === 'first' ? 2 : 1;
+  return table.classes === null || (table.classes >= minClasses && table.classes <= MAX_CLASSES) ? table : null;
 }

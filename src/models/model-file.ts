@@ -15,7 +15,7 @@ export interface ModelFile {
 
 // An ONNX file cannot be larger.
 const MAX_MODEL_BYTES = 2 ** 31 - 1;
-const TELLING_BYTES = 512;
+const SIGNATURE_BYTES = 512;
 
 const BACKEND_OF_EXTENSION = new Map<string, Backend>([
   ['.onnx', 'onnxruntime'],
@@ -43,12 +43,11 @@ export async function checksumOf(file: string): Promise<string> {
   return hash.digest('hex');
 }
 
-/** Checks that the file can be read and is not plainly something else, and gives its SHA-256. */
+/** Checks that the file can be read and is not obviously another file type, and returns its SHA-256. */
 export async function hashModel(file: string): Promise<string> {
   try {
     const sha256 = await checksumOf(file);
-    const mistake = mistakeIn(file, await buffer(createReadStream(file, { end: TELLING_BYTES })));
-    if (mistake) throw new UserError('bad_model', `model ${file} ${mistake}`);
+    rejectWrongFileType(file, await buffer(createReadStream(file, { end: SIGNATURE_BYTES })));
     return sha256;
   } catch (error) {
     if (error instanceof UserError) throw error;
@@ -62,35 +61,35 @@ export async function hashModel(file: string): Promise<string> {
 }
 
 /**
- * The back end that reads this file itself. A back end that was asked for by name never falls back to another, but the
- * CPU stands in for tensorrt until an ONNX file has its engine.
+ * The backend that loads this type of file. A named backend never falls back to another, except that an ONNX file
+ * runs on the CPU until its TensorRT engine is built.
  */
 export function chooseBackend(file: string, wanted: ModelSettings['backend']): { backend: Backend; reason: string } {
   const extension = extname(file).toLowerCase();
   const backend = BACKEND_OF_EXTENSION.get(extension);
   if (!backend) {
     const known = [...BACKEND_OF_EXTENSION.keys()].join(', ');
-    throw new UserError('bad_model', `model ${file} is not of a supported type (${known})`, `export it to ONNX`);
+    throw new UserError('bad_model', `model ${file} is not of a supported type (${known})`, 'export it to ONNX');
   }
   if (wanted === backend) return { backend, reason: 'it was asked for' };
   if (wanted === 'auto') return { backend, reason: `the model is a ${extension} file` };
   if (wanted === 'tensorrt' && backend === 'onnxruntime') return { backend, reason: 'it has no engine yet' };
   throw new UserError(
     'bad_model',
-    `the ${wanted} back end cannot load ${file}`,
+    `the ${wanted} backend cannot load ${file}`,
     `set model.backend to auto or ${backend}`,
   );
 }
 
 interface WrongFile {
   start: RegExp;
-  /** The endings under which such a file is what it should be. */
-  rightAs?: string[];
+  /** The extensions under which this type of file is accepted. */
+  allowedAs?: string[];
   what: string;
   fix: string;
 }
 
-const EXPORT_IT = 'export it to ONNX, as docs/models.md shows; renaming does not convert it';
+const EXPORT_FIX = 'export it to ONNX, as docs/models.md shows; renaming does not convert it';
 
 const WRONG_FILES: WrongFile[] = [
   {
@@ -103,25 +102,25 @@ const WRONG_FILES: WrongFile[] = [
     what: 'a web page, not the model itself',
     fix: "download it again by the file's raw link",
   },
-  { start: /^PK.*\/data(\.pkl|\/0)|^\x80.\x8a\nl/s, rightAs: ['.torchscript'], what: 'a PyTorch file', fix: EXPORT_IT },
+  { start: /^PK.*\/data(\.pkl|\/0)|^\x80.\x8a\nl/s, allowedAs: ['.torchscript'], what: 'a PyTorch file', fix: EXPORT_FIX },
   {
     start: /^PK/,
-    rightAs: ['.torchscript', '.engine', '.trt', '.plan'],
+    allowedAs: ['.torchscript', '.engine', '.trt', '.plan'],
     what: 'an archive',
     fix: 'unpack it, or if it is a checkpoint export it to ONNX',
   },
-  { start: /^.{4}TFL3/s, what: 'a TensorFlow Lite file', fix: EXPORT_IT },
+  { start: /^.{4}TFL3/s, what: 'a TensorFlow Lite file', fix: EXPORT_FIX },
   {
     start: /^ftrt/,
-    rightAs: ['.engine', '.trt', '.plan'],
+    allowedAs: ['.engine', '.trt', '.plan'],
     what: 'a TensorRT engine',
-    fix: 'give it the ending .engine',
+    fix: 'give it the extension .engine',
   },
 ];
 
-/** Says what a file is and what to do, if its first bytes show that it is no model for its name. */
-export function mistakeIn(file: string, firstBytes: Buffer): string | null {
-  const start = firstBytes.toString('latin1');
-  const wrong = WRONG_FILES.find((kind) => kind.start.test(start));
-  return wrong && !wrong.rightAs?.includes(extname(file).toLowerCase()) ? `is ${wrong.what}; ${wrong.fix}` : null;
+function rejectWrongFileType(file: string, firstBytes: Buffer): void {
+  const wrong = WRONG_FILES.find(({ start }) => start.test(firstBytes.toString('latin1')));
+  if (wrong && !wrong.allowedAs?.includes(extname(file).toLowerCase())) {
+    throw new UserError('bad_model', `model ${file} is ${wrong.what}`, wrong.fix);
+  }
 }

@@ -1,6 +1,6 @@
 import protobuf from 'protobufjs';
 
-/** The parts of the ONNX file format that say what a network is. The reader skips all others. */
+/** The parts of the ONNX file format that describe a network. The reader skips all others. */
 export const ONNX_MODEL = protobuf
   .parse(`
   syntax = "proto2";
@@ -25,11 +25,11 @@ export const ONNX_MODEL = protobuf
 `)
   .root.lookupType('Model');
 
-/** Detectors have tens of thousands. A field of two bytes becomes an object, so the file's size is no bound. */
+/** Detectors have tens of thousands. A two-byte field becomes an object, so the file's size does not bound memory use. */
 const MAX_FIELDS = 500_000;
 
-/** The file may be sound, but is no model that we read. The message completes "model FILE ...". */
-export class PastOnnxLimit extends Error {}
+/** The file may be valid, but it exceeds one of our limits. The message completes "model FILE ...". */
+export class OnnxLimitError extends Error {}
 
 class CountingReader extends protobuf.BufferReader {
   private fields = 0;
@@ -46,7 +46,7 @@ class CountingReader extends protobuf.BufferReader {
   }
 
   private count(): void {
-    if (++this.fields > MAX_FIELDS) throw new PastOnnxLimit(`has a graph past the limit of ${MAX_FIELDS} fields`);
+    if (++this.fields > MAX_FIELDS) throw new OnnxLimitError(`has a graph past the limit of ${MAX_FIELDS} fields`);
   }
 }
 

@@ -1,17 +1,18 @@
 import { Agent, type Dispatcher, Pool, ProxyAgent } from 'undici';
+import { UserError } from '../common/errors.js';
 
 /**
- * The first that is set. The service has names of its own, as GStreamer would also send the cameras' traffic to a
- * proxy that the usual ones name.
+ * The first of these variables that is set. Each also has a STEADYFRAME_ form, because GStreamer would send the cameras'
+ * traffic through a proxy that the standard variables name.
  */
-function variable(env: NodeJS.ProcessEnv, ...names: string[]): { name: string; value: string } | undefined {
+function firstVariable(env: NodeJS.ProcessEnv, ...names: string[]): { name: string; value: string } | undefined {
   return names
     .flatMap((name) => [`STEADYFRAME_${name.toUpperCase()}`, name, name.toUpperCase()])
     .map((name) => ({ name, value: env[name]?.trim() ?? '' }))
     .find(({ value }) => value !== '');
 }
 
-/** As curl reads `NO_PROXY`: a name also stands for the hosts under it. */
+/** As curl reads `NO_PROXY`: a name also matches its subdomains. */
 function isExempt({ hostname, port, protocol }: URL, list: string): boolean {
   const hosts = [hostname, `${hostname}:${port || (protocol === 'https:' ? 443 : 80)}`];
   return list
@@ -23,12 +24,12 @@ function isExempt({ hostname, port, protocol }: URL, list: string): boolean {
 
 /** The proxy that the environment names for this address, if any. */
 export function proxyFor(url: URL, env: NodeJS.ProcessEnv): URL | null {
-  const named = variable(env, `${url.protocol.slice(0, -1)}_proxy`, 'all_proxy', 'http_proxy');
-  if (!named || isExempt(url, variable(env, 'no_proxy')?.value ?? '')) return null;
+  const named = firstVariable(env, `${url.protocol.slice(0, -1)}_proxy`, 'all_proxy', 'http_proxy');
+  if (!named || isExempt(url, firstVariable(env, 'no_proxy')?.value ?? '')) return null;
   const address = named.value.includes('://') ? named.value : `http://${named.value}`;
   if (URL.canParse(address) && /^https?:/i.test(address)) return new URL(address);
   // The value may hold a password, so it is not quoted.
-  throw new Error(`${named.name} is not an HTTP proxy; set it as http://HOST:PORT or http://USER:PASSWORD@HOST:PORT`);
+  throw new UserError('bad_config', `${named.name} is not an HTTP proxy`, 'set it as http://HOST:PORT or http://USER:PASSWORD@HOST:PORT');
 }
 
 function agentFor(proxy: URL): Dispatcher {
@@ -37,7 +38,7 @@ function agentFor(proxy: URL): Dispatcher {
   return new ProxyAgent({ uri: proxy.origin, token });
 }
 
-/** Chooses anew for each host, since a download is redirected. `onRoute` hears each choice. */
+/** Chooses the proxy for each host, because a download may be redirected. `onRoute` is called with each choice. */
 export function proxyDispatcher(env: NodeJS.ProcessEnv, onRoute: (url: URL, proxy: URL | null) => void): Dispatcher {
   return new Agent({
     factory(origin) {

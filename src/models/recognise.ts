@@ -3,33 +3,35 @@ import type { Size } from '../common/geometry.js';
 import { excerpt } from '../common/text.js';
 import { FAMILIES, type Family, isAlias } from './families.js';
 import { stepKey } from './graph-facts.js';
-import { type ConstantInput, findPicture, MAX_INPUT_SIDE, type PictureInput, sizeConstants } from './inputs.js';
-import { countOfOwnClasses } from './labels.js';
-import { gridCells, MAX_CLASSES, type OutputTable, readOutputs } from './layouts.js';
+import { type ConstantInput, findImageInput, MAX_INPUT_SIDE, type ImageInput, sizeConstants } from './inputs.js';
+import { classCountInMetadata } from './labels.js';
+import { gridCells, MAX_CLASSES, type OutputTable, matchOutputs } from './layouts.js';
 import { describeTensors, elementCount, type NetworkInfo } from './tensors.js';
 
-interface Reading {
+/** A family whose output layout fits the network. */
+interface Match {
   family: Family;
   table: OutputTable;
 }
 
 export type Evidence = 'setting' | 'metadata' | 'names' | 'shape';
 
-/** How a network is fed and read. */
-export interface ModelFormat extends Reading {
+/** A network's inputs, and the family that decodes its outputs. */
+export interface ModelFormat extends Match {
   evidence: Evidence;
-  picture: PictureInput;
+  image: ImageInput;
   constants: ConstantInput[];
 }
 
-/** The network loads, but is no detector that we can read. The benchmark can time it all the same. */
+/** The network loads, but is not a detector that can be decoded. The benchmark can still time it. */
 export class UnsupportedModel extends UserError {
-  /** Families that the user could name. */
-  readonly candidates: string[];
-
-  constructor(message: string, candidates: string[] = []) {
-    super('bad_model', message);
-    this.candidates = candidates;
+  constructor(
+    cause: string,
+    fix: string,
+    /** Families that the user could name. */
+    readonly candidates: string[] = [],
+  ) {
+    super('bad_model', cause, fix);
   }
 }
 
@@ -64,150 +66,150 @@ function isGrid(rows: number, size: Size, rowsPerCell = [1, 3]): boolean {
   return gridCells(size).some((cells) => rowsPerCell.includes(rows / cells));
 }
 
-function hasUsualRows({ family: { rowsPerCell }, table: { rows } }: Reading, size: Size): boolean {
+function hasUsualRows({ family: { rowsPerCell }, table: { rows } }: Match, size: Size): boolean {
   if (!rowsPerCell) return true;
   return rowsPerCell.length > 0 ? isGrid(rows, size, rowsPerCell) : !isGrid(rows, size);
 }
 
-/** Those that score highest, if any scores at all. */
-function best(readings: Reading[], scoreOf: (reading: Reading) => number): Reading[] {
-  const highest = Math.max(...readings.map(scoreOf));
-  return readings.filter((reading) => highest > 0 && scoreOf(reading) === highest);
+/** The matches with the highest score, or none if every score is 0. */
+function best(matches: Match[], scoreOf: (match: Match) => number): Match[] {
+  const highest = Math.max(...matches.map(scoreOf));
+  return matches.filter((match) => highest > 0 && scoreOf(match) === highest);
 }
 
-/** Of the readings that the outputs allow, those that the evidence leaves. It is null where it proves none of them. */
+/** Narrows the matches down by metadata, names and shape. `evidence` is null if nothing confirms the remaining ones. */
 function narrow(
-  readings: Reading[],
+  matches: Match[],
   network: NetworkInfo,
-  picture: PictureInput,
+  image: ImageInput,
   metadata: Map<string, string>,
-): { left: Reading[]; evidence: Evidence | null } {
-  const ownClasses = countOfOwnClasses(metadata);
-  const usual = readings.filter((reading) => hasUsualRows(reading, picture.size));
+): { remaining: Match[]; evidence: Evidence | null } {
+  const ownClasses = classCountInMetadata(metadata);
+  const usual = matches.filter((match) => hasUsualRows(match, image.size));
   // The right number of classes makes up for unusual rows.
   const plausible =
     [
       usual.filter(({ table }) => ownClasses !== null && (table.classes ?? ownClasses) === ownClasses),
-      readings.filter(({ table }) => ownClasses !== null && table.classes === ownClasses),
+      matches.filter(({ table }) => ownClasses !== null && table.classes === ownClasses),
     ].find((group) => group.length > 0) ?? usual;
 
-  const matches = (mark: Record<string, RegExp>): boolean =>
-    Object.entries(mark).every(([key, pattern]) => pattern.test(metadata.get(key) ?? ''));
-  const marksOf = ({ family }: Reading): number =>
-    Math.max(0, ...(family.marks ?? []).filter(matches).map((mark) => Object.keys(mark).length));
-  const hasNeeds = ({ family }: Reading): boolean => family.needs?.some(matches) ?? true;
-  const hasNames = ({ family: { names } }: Reading): boolean =>
-    names?.[0].test(network.inputs[picture.tensor]?.name ?? '') === true &&
+  const isInMetadata = (signature: Record<string, RegExp>): boolean =>
+    Object.entries(signature).every(([key, pattern]) => pattern.test(metadata.get(key) ?? ''));
+  const signatureScore = ({ family }: Match): number =>
+    Math.max(0, ...(family.signatures ?? []).filter(isInMetadata).map((signature) => Object.keys(signature).length));
+  const meetsRequirements = ({ family }: Match): boolean => family.requires?.some(isInMetadata) ?? true;
+  const hasNames = ({ family: { names } }: Match): boolean =>
+    names?.[0].test(network.inputs[image.tensor]?.name ?? '') === true &&
     network.outputs.some(({ name }) => names[1].test(name));
 
   const architecture = metadata.get('graph.architecture');
   if (architecture) {
     const own = plausible.filter(({ family }) => family.architecture === architecture);
     const proven = own.filter(
-      (each) => each.family.knownBy && hasNeeds(each) && (!each.family.names || hasNames(each)),
+      (each) => each.family.detectedBy && meetsRequirements(each) && (!each.family.names || hasNames(each)),
     );
-    return proven.length > 0 ? { left: proven, evidence: 'metadata' } : { left: own, evidence: null };
+    return proven.length > 0 ? { remaining: proven, evidence: 'metadata' } : { remaining: own, evidence: null };
   }
 
-  const named = plausible.filter((reading) => reading.family.knownBy && hasNames(reading));
+  const named = plausible.filter((match) => match.family.detectedBy && hasNames(match));
   // An exponential in the graph is common outside YOLOX too, so names that belong to another family outweigh it.
-  const marked = best(plausible, (each) => (each.family.names && named.length && !hasNames(each) ? 0 : marksOf(each)));
-  if (marked.length > 0) return { left: marked, evidence: 'metadata' };
-  const byNames = named.filter(({ family }) => family.knownBy !== 'metadata');
-  if (byNames.some(hasNeeds)) return { left: byNames.filter(hasNeeds), evidence: 'names' };
-  if (byNames.length > 0) return { left: named, evidence: null };
-  const byShape = plausible.filter(({ family }) => family.knownBy === 'shape');
-  // Six columns are one class to some families, and a class's id to others.
-  const isPlain = byShape.length === 1 && plausible.every(({ table }) => table.classes !== null);
-  return isPlain ? { left: byShape, evidence: 'shape' } : { left: plausible, evidence: null };
+  const bySignature = best(plausible, (each) => (each.family.names && named.length && !hasNames(each) ? 0 : signatureScore(each)));
+  if (bySignature.length > 0) return { remaining: bySignature, evidence: 'metadata' };
+  const byNames = named.filter(({ family }) => family.detectedBy !== 'metadata');
+  if (byNames.some(meetsRequirements)) return { remaining: byNames.filter(meetsRequirements), evidence: 'names' };
+  if (byNames.length > 0) return { remaining: named, evidence: null };
+  const byShape = plausible.filter(({ family }) => family.detectedBy === 'shape');
+  // Six columns mean one class score in some families, and a class id in others.
+  const isUnambiguous = byShape.length === 1 && plausible.every(({ table }) => table.classes !== null);
+  return isUnambiguous ? { remaining: byShape, evidence: 'shape' } : { remaining: plausible, evidence: null };
 }
 
-function namesOf(readings: Reading[]): string[] {
-  return [...new Set(readings.filter(({ family }) => !isAlias(family)).map(({ family }) => family.name))];
+function namesOf(matches: Match[]): string[] {
+  return [...new Set(matches.filter(({ family }) => !isAlias(family)).map(({ family }) => family.name))];
 }
 
-/** Goes by the setting, then metadata, then tensor names, then shape. It never guesses between two readings. */
+/** Finds the family from the setting, then metadata, then tensor names, then shape. It never guesses between two. */
 export function recognise(
   file: string,
   network: NetworkInfo,
   metadata: Map<string, string>,
   wanted: string,
 ): ModelFormat {
-  const refuse = (reason: string, fix: string, candidates?: string[]): UnsupportedModel => {
-    const tensors = `takes ${describeTensors(network.inputs)}; gives ${describeTensors(network.outputs)}`;
-    return new UnsupportedModel(`model ${file} ${reason} (${tensors}); ${fix}`, candidates);
+  const unsupported = (reason: string, fix: string, candidates?: string[]): UnsupportedModel => {
+    const tensors = `inputs: ${describeTensors(network.inputs)}; outputs: ${describeTensors(network.outputs)}`;
+    return new UnsupportedModel(`model ${file} ${reason} (${tensors})`, fix, candidates);
   };
 
   const task = taskOf(network, metadata);
   if (task !== 'detect') {
     const kind = KIND_OF_TASK.get(task) ?? `made for the task "${excerpt(task, 40)}"`;
-    throw refuse(`is ${kind}, not a detector of upright boxes`, 'export a detection model');
+    throw unsupported(`is ${kind}, not a detector of upright boxes`, 'export a detection model');
   }
-  const picture = findPicture(network.inputs);
-  if (!picture) {
-    const reason = `does not take one colour picture of at most ${MAX_INPUT_SIDE} pixels a side`;
-    throw refuse(reason, 'export it with a batch of 1, three channels and float32 or float16');
+  const image = findImageInput(network.inputs);
+  if (!image) {
+    const reason = `does not take one colour image of at most ${MAX_INPUT_SIDE} pixels a side`;
+    throw unsupported(reason, 'export it with a batch of 1, three channels and float32 or float16');
   }
-  const constants = sizeConstants(network.inputs, picture);
-  if (!constants) throw refuse('takes more than a picture and its size', 'export it with the picture alone');
+  const constants = sizeConstants(network.inputs, image);
+  if (!constants) throw unsupported('takes more than an image and its size', 'export it with the image alone');
   if (network.outputs.some(({ shape }) => shape.some((side) => side < 0))) {
-    throw refuse('has outputs of open size', 'export it with a fixed size, and without NMS');
+    throw unsupported('has outputs of dynamic size', 'export it with a fixed size, and without NMS');
   }
 
-  const readings = FAMILIES.flatMap((family) => {
-    const table = constants.length === (family.takesSize ? 1 : 0) && readOutputs(family, network.outputs, picture.size);
+  const matches = FAMILIES.flatMap((family) => {
+    const table = constants.length === (family.takesSize ? 1 : 0) && matchOutputs(family, network.outputs, image.size);
     return table ? [{ family, table }] : [];
   });
-  const { left, evidence } = narrow(readings, network, picture, metadata);
-  const candidates = namesOf(left);
-  const choose = (names: string[]): string =>
+  const { remaining, evidence } = narrow(matches, network, image, metadata);
+  const candidates = namesOf(remaining);
+  const familyFix = (names: string[]): string =>
     `set model.family to ${names.length > 1 ? 'one of ' : ''}${names.join(', ')}, ` +
     'but only if docs/models.md lists its exporter for that family, as any other model would be misread';
-  const documented = `docs/models.md lists the exports that work, which have at most ${MAX_CLASSES} classes`;
+  const docsFix = `docs/models.md lists the exports that work, which have at most ${MAX_CLASSES} classes`;
   const architecture = metadata.get('graph.architecture');
 
-  const accept = (reading: Reading, evidence: Evidence): ModelFormat => {
-    if (reading.family.name === 'deepstream' && evidence !== 'setting' && metadata.has('graph.class_score')) {
-      throw refuse(
+  const accept = (match: Match, evidence: Evidence): ModelFormat => {
+    if (match.family.name === 'deepstream' && evidence !== 'setting' && metadata.has('graph.class_score')) {
+      throw unsupported(
         "is a one-class YOLOv7, whose scores DeepStream-Yolo's exporter multiplies by an untrained value, often 0.5",
         "export it with YOLOv7's own export.py and --grid",
       );
     }
-    const { name = '' } = network.outputs[reading.table.scores.tensor] ?? {};
+    const { name = '' } = network.outputs[match.table.scores.tensor] ?? {};
     const step = Number(metadata.get(stepKey(name)));
-    if (!(step > (reading.family.logits ? MAX_LOGIT_STEP : MAX_SCORE_STEP))) {
-      return { ...reading, picture, constants, evidence };
+    if (!(step > (match.family.logits ? MAX_LOGIT_STEP : MAX_SCORE_STEP))) {
+      return { ...match, image, constants, evidence };
     }
-    throw refuse(
-      `cannot give usable scores, as ${excerpt(name)} is quantised in steps of ${step}`,
+    throw unsupported(
+      `cannot produce usable scores, as ${excerpt(name)} is quantised in steps of ${step}`,
       "quantise it again without the head's last nodes (nodes_to_exclude in ONNX Runtime), or use the float model",
     );
   };
 
   const named = wanted === 'auto' ? metadata.get('steadyframe_family') : wanted;
   if (named !== undefined) {
-    // Unusual rows are the user's business, unless they are just what another family has.
-    const hasRival = left.some(({ table }) => (table.classes ?? 0) < table.rows);
-    const isMisnamed = ({ family, table: { rows } }: Reading): boolean =>
-      architecture && left.length > 0
+    // A named family may have an unusual row count, unless that count is typical of another family.
+    const hasAlternative = remaining.some(({ table }) => (table.classes ?? 0) < table.rows);
+    const isMisnamed = ({ family, table: { rows } }: Match): boolean =>
+      architecture && remaining.length > 0
         ? family.architecture !== architecture
         : family.rowsPerCell !== undefined &&
-          hasRival &&
-          isGrid(rows, picture.size) === (family.rowsPerCell.length === 0);
-    const reading = readings.find((each) => each.family.name === named && (left.includes(each) || !isMisnamed(each)));
-    if (reading) return accept(reading, wanted === 'auto' ? 'metadata' : 'setting');
-    const fix = candidates.length > 0 ? choose(candidates) : documented;
-    throw refuse(`is not a ${excerpt(named)} detector`, fix, candidates);
+          hasAlternative &&
+          isGrid(rows, image.size) === (family.rowsPerCell.length === 0);
+    const match = matches.find((each) => each.family.name === named && (remaining.includes(each) || !isMisnamed(each)));
+    if (match) return accept(match, wanted === 'auto' ? 'metadata' : 'setting');
+    const fix = candidates.length > 0 ? familyFix(candidates) : docsFix;
+    throw unsupported(`is not a ${excerpt(named)} detector`, fix, candidates);
   }
 
-  const [reading, ...others] = left;
-  if (!reading && architecture) {
-    throw refuse(`has the layers of ${excerpt(architecture)}, and no family reads this export of it`, documented);
+  const [match, ...others] = remaining;
+  if (!match && architecture) {
+    throw unsupported(`has the layers of ${excerpt(architecture)}, and no family reads this export of it`, docsFix);
   }
-  if (!reading) {
-    const unusual = namesOf(readings);
-    throw refuse('is of no family that can be recognised', unusual.length > 0 ? choose(unusual) : documented, unusual);
+  if (!match) {
+    const unusual = namesOf(matches);
+    throw unsupported('is of no family that can be recognised', unusual.length > 0 ? familyFix(unusual) : docsFix, unusual);
   }
-  if (others.length === 0 && evidence) return accept(reading, evidence);
-  throw refuse('does not show what pixels it takes and how its boxes are to be read', choose(candidates), candidates);
+  if (others.length === 0 && evidence) return accept(match, evidence);
+  throw unsupported('does not show which preprocessing and box decoding it needs', familyFix(candidates), candidates);
 }

@@ -1,5 +1,6 @@
 import type { Backend } from '../common/types/model.js';
-/** The keys that only choose among the network's boxes, and so can change while it runs. */
+
+/** The keys that only filter the network's boxes, and so can change while it runs. */
 export const FILTER_KEYS = ['classes', 'min_score', 'nms_iou', 'max_detections'] as const;
 
 /** The config's `model` section. */

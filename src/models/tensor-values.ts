@@ -1,6 +1,6 @@
 import { elementCount, isFloat, type TensorInfo } from './tensors.js';
 
-// Whole tensors as plain numbers. Nothing that a frame waits for uses this.
+// Converts whole tensors to and from plain numbers. This is slow, and is not used per frame.
 
 export const ARRAY_OF_TYPE = {
   float32: Float32Array,
@@ -46,7 +46,7 @@ export function encodeTensor(tensor: TensorInfo, valueAt: (index: number) => num
   return new Uint8Array(elements.buffer);
 }
 
-/** Grey for a picture, and zeros for whole numbers, where a wild index could do harm. */
+/** Grey for an image, and zeros for integers, which the network may use as indices. */
 export function dummyInput(tensor: TensorInfo): Uint8Array {
   return encodeTensor(tensor, () => (isFloat(tensor) ? 0.5 : 0));
 }

@@ -5,7 +5,7 @@ export interface TensorInfo {
   name: string;
   /** As ONNX spells it: float32, float16, int64 and so on. */
   type: string;
-  /** -1 stands for a size that the file leaves open. */
+  /** -1 is a dynamic dimension. */
   shape: number[];
 }
 
@@ -14,14 +14,14 @@ export interface NetworkInfo {
   outputs: TensorInfo[];
 }
 
-const MOST_DESCRIBED = 12;
+const MAX_TENSORS_SHOWN = 12;
 
-/** On one line, whatever the file calls them. */
+/** Always one line, whatever characters the names contain. */
 export function describeTensors(tensors: TensorInfo[]): string {
-  const shown = tensors.slice(0, MOST_DESCRIBED).map(({ name, type, shape }) => {
+  const shown = tensors.slice(0, MAX_TENSORS_SHOWN).map(({ name, type, shape }) => {
     return `${excerpt(name)} ${type} [${shape.map((side) => (side < 0 ? '?' : side)).join(',')}]`;
   });
-  return [...shown, ...(tensors.length > MOST_DESCRIBED ? ['...'] : [])].join(', ');
+  return [...shown, ...(tensors.length > MAX_TENSORS_SHOWN ? ['...'] : [])].join(', ');
 }
 
 export function isFloat({ type }: TensorInfo): boolean {

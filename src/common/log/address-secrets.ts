@@ -1,11 +1,11 @@
 import { decodeIfEncoded, findUserInfo } from '../url-credentials.js';
 import { pipelineSecretSpans } from './pipeline-secrets.js';
-import { isUsualPathPart, maskSpans, type Span, urlSecretSpans } from './secret-spans.js';
+import { isCommonPathPart, maskSpans, type Span, urlSecretSpans } from './secret-spans.js';
 
 // An address is a camera's source or the broker's URL.
 
 const PIPELINE_START = 'gst://';
-/** Masked wherever they stand, these would garble ordinary messages. */
+/** Masking these everywhere would garble ordinary messages, so they are masked only in quotes. */
 const PLAIN_WORD = /^(?:[a-z]{1,7}|\d{1,5}|.{1,3})$/i;
 const KEYS = /[a-z_-]{1,32}=/gi;
 const DELIMITERS = /[\s"'\\/?&;:,=()@#!]+/;
@@ -22,14 +22,14 @@ export function maskAddress(address: string): string {
 }
 
 /**
- * Tells the streams of one recorder apart, for a digest. It has the plain levels of a path, which are names or tokens too
- * long to guess, and none of the places where a person puts a password.
+ * Input for a hash that tells the streams of one recorder apart. It includes the plain path segments, which are names or
+ * tokens too long to guess, and nothing from the places where people put a password.
  */
 export function identityOf(address: string): string[] {
   return [maskAddress(address), ...(address.match(/(?<=\/)[\w.-]+(?=[/?\s"']|$)/g) ?? [])];
 }
 
-function spellingsOf(typed: string): string[] {
+function encodingsOf(typed: string): string[] {
   const withoutPipelineEscapes = typed.replace(/\\(.)/g, '$1');
   return [typed, decodeIfEncoded(typed), withoutPipelineEscapes];
 }
@@ -39,19 +39,19 @@ function spellingsOf(typed: string): string[] {
  * counts. `publicNames` are published anyway, such as the camera's name that a stream's path often repeats.
  */
 export function possibleSecretsIn(text: string, publicNames: string[]): string[] {
-  return spellingsOf(text)
-    .flatMap((spelling) => {
-      const values = spelling.replace(KEYS, '&');
-      return [spelling, ...values.split('&'), ...values.split(DELIMITERS)];
+  return encodingsOf(text)
+    .flatMap((encoding) => {
+      const values = encoding.replace(KEYS, '&');
+      return [encoding, ...values.split('&'), ...values.split(DELIMITERS)];
     })
-    .filter((piece) => piece !== '' && !isUsualPathPart(piece) && !publicNames.some((name) => name.includes(piece)))
+    .filter((piece) => piece !== '' && !isCommonPathPart(piece) && !publicNames.some((name) => name.includes(piece)))
     .map((piece) => (PLAIN_WORD.test(piece) ? `"${piece}"` : piece));
 }
 
 /** What to mask in messages that may quote this address, or parts of it. */
 export function secretsOfAddress(address: string, publicNames: string[] = []): string[] {
   const login = address.toLowerCase().startsWith(PIPELINE_START) ? null : findUserInfo(address);
-  const password = login?.passwordStart ? spellingsOf(address.slice(login.passwordStart, login.end)) : [];
+  const password = login?.passwordStart ? encodingsOf(address.slice(login.passwordStart, login.end)) : [];
   const hidden = secretSpansIn(address).map(({ start, end }) => address.slice(start, end));
   return [...password, ...hidden.flatMap((part) => possibleSecretsIn(part, publicNames))];
 }

@@ -1,6 +1,6 @@
 import { type Span, urlSecretSpans } from './secret-spans.js';
 
-/** Properties and caps fields whose values are shown. Of any other, only `true` and `false` are. */
+/** Properties and caps fields whose values are shown. For any other name, only `true` and `false` are shown. */
 const SAFE_NAMES = new Set(
   `bitrate bl-output blocksize buffer-mode chroma-site clock-rate colorimetry device do-timestamp drop drop-on-latency
   encoding-name flip-method format framerate height host interlace-mode io-mode is-live latency leaky max-buffers
@@ -31,7 +31,7 @@ function valueSpans(name: string, typed: string, typedStart: number): Span[] {
 
 /**
  * All of a GStreamer pipeline but its elements, media types, property names, and the values known to be safe.
- * The spans are of a text in which the pipeline starts at `offset`.
+ * `offset` is added to every span.
  */
 export function pipelineSecretSpans(pipeline: string, offset = 0): Span[] {
   const spans: Span[] = [];

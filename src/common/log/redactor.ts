@@ -1,8 +1,8 @@
 import { findSecretSpans, maskSpans, type Span } from './secret-spans.js';
 
-// Masking every `a` in a line would ruin the line and spell out the password, so short secrets need some context.
-const SHORTEST_MASKED_ANYWHERE = 6;
-const SHORTEST_MASKED_AS_WORD = 4;
+// Masking every `a` in a line would ruin the line and reveal the password, so short secrets need some context.
+const MIN_LENGTH_MASKED_ANYWHERE = 6;
+const MIN_LENGTH_MASKED_AS_WORD = 4;
 
 const WORD_START = '(?:(?<![\\p{L}\\p{N}])|(?<=%[0-9A-Fa-f]{2}))';
 const WORD_END = '(?![\\p{L}\\p{N}])';
@@ -14,7 +14,7 @@ function percentEscapes(character: string): string {
 }
 
 /** Libraries disagree on which characters to percent-encode, so each may appear either way. */
-function anySpelling(secret: string): string {
+function anyEncoding(secret: string): string {
   return secret.replace(
     /[^A-Za-z0-9]/gu,
     (character) => `(?:${percentEscapes(character)}|\\u{${character.codePointAt(0)?.toString(16)}})`,
@@ -23,9 +23,9 @@ function anySpelling(secret: string): string {
 
 /** Matches inside a lookahead, so that occurrences that overlap are all found. */
 function patternFor(secret: string): RegExp {
-  const found = `(?=(${anySpelling(secret)})`;
-  if (secret.length >= SHORTEST_MASKED_ANYWHERE) return new RegExp(`${found})`, 'gu');
-  if (secret.length >= SHORTEST_MASKED_AS_WORD) return new RegExp(`${WORD_START}${found}${WORD_END})`, 'gu');
+  const found = `(?=(${anyEncoding(secret)})`;
+  if (secret.length >= MIN_LENGTH_MASKED_ANYWHERE) return new RegExp(`${found})`, 'gu');
+  if (secret.length >= MIN_LENGTH_MASKED_AS_WORD) return new RegExp(`${WORD_START}${found}${WORD_END})`, 'gu');
   return new RegExp(`(?<=:)${found}@)|${AFTER_SECRET_NAME}${found}${WORD_END})`, 'gu');
 }
 

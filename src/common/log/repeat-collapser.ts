@@ -2,27 +2,26 @@ const WINDOW_MS = 60_000;
 export const MAX_DISTINCT_LINES = 500;
 
 /**
- * Writes a line the first time, and then only a count a minute for as long as it keeps coming. Lines beyond
- * MAX_DISTINCT_LINES in a minute are only counted, which bounds both memory and wear on a memory card.
+ * Lets a line through once, and then writes a count each minute for as long as it repeats. Beyond MAX_DISTINCT_LINES in
+ * a minute, new lines are only counted, which limits both memory use and wear on an SD card.
  */
 export class RepeatCollapser {
   private readonly repeats = new Map<string, number>();
-  private leftOut = 0;
+  private dropped = 0;
   private timer: NodeJS.Timeout | undefined;
 
-  constructor(private readonly write: (line: string) => void) {}
+  constructor(private readonly writeCount: (line: string) => void) {}
 
-  add(line: string): void {
-    const repeats = this.repeats.get(line);
-    if (repeats !== undefined) {
-      this.repeats.set(line, repeats + 1);
-    } else if (this.repeats.size < MAX_DISTINCT_LINES) {
-      this.repeats.set(line, 0);
-      this.write(line);
-    } else {
-      this.leftOut++;
-    }
+  /** Counts the line, and returns whether it is new. */
+  shouldWrite(line: string): boolean {
     this.keepTimerRunning();
+    const repeats = this.repeats.get(line);
+    if (repeats === undefined && this.repeats.size >= MAX_DISTINCT_LINES) {
+      this.dropped++;
+      return false;
+    }
+    this.repeats.set(line, (repeats ?? -1) + 1);
+    return repeats === undefined;
   }
 
   /** Writes the counts so far, and forgets the lines that did not repeat. */
@@ -33,12 +32,12 @@ export class RepeatCollapser {
       if (repeats === 0) {
         this.repeats.delete(line);
       } else {
-        this.write(`${line} (repeated ${repeats === 1 ? 'once' : `${repeats} times`})`);
+        this.writeCount(`${line} (repeated ${repeats === 1 ? 'once' : `${repeats} times`})`);
         this.repeats.set(line, 0);
       }
     }
-    if (this.leftOut > 0) this.write(`too many different log lines in a minute; left out ${this.leftOut}`);
-    this.leftOut = 0;
+    if (this.dropped > 0) this.writeCount(`too many different log lines in a minute; left out ${this.dropped}`);
+    this.dropped = 0;
     if (this.repeats.size > 0) this.keepTimerRunning();
   }
 

@@ -19,25 +19,25 @@ const CLOSING_PUNCTUATION = /["'`)>,.;:]{1,4}$/;
 const PUBLIC_URL =
   /^(?:file:\/\/\/[^?]*|https:\/\/github\.com\/[\w./-]*|\w+:\/\/(?:USER:PASSWORD@)?HOST(?::PORT)?(?:\/PATH)?)$/;
 
-/** The words of which cameras and brokers make their usual paths and queries. */
+/** Words that are common in the paths and queries of cameras and brokers. */
 const PATH_WORDS =
   `action amp api av axis bin cam camera cgi ch channel channels codec default false fps frame h high id
   image img isapi jpeg jpg live low main media mjpeg mjpg mp mqtt onvif picture preview profile proto realmonitor sdp smp
   snap snapshot stream streaming sub subtype true unicast video ws`.split(/\s+/);
-const USUAL_PATH_PART = new RegExp(`^(?:${PATH_WORDS.join('|')}|\\d{1,3}(?!\\d)|[-_.=])+$`, 'i');
+const COMMON_PATH_PART = new RegExp(`^(?:${PATH_WORDS.join('|')}|\\d{1,3}(?!\\d)|[-_.=])+$`, 'i');
 const MAX_PATH_PART_LENGTH = 32;
 /** As in `h264Preview_01_main`. More could be a PIN. */
 const MAX_PATH_PART_DIGITS = 5;
 
-/** Whether one level of a path, or one `key=value` of a query, is made only of the usual words and small numbers. */
-export function isUsualPathPart(part: string): boolean {
+/** Whether one level of a path, or one `key=value` of a query, is made only of common words and small numbers. */
+export function isCommonPathPart(part: string): boolean {
   const digits = part.replace(/\D/g, '').length;
-  return part.length <= MAX_PATH_PART_LENGTH && digits <= MAX_PATH_PART_DIGITS && USUAL_PATH_PART.test(part);
+  return part.length <= MAX_PATH_PART_LENGTH && digits <= MAX_PATH_PART_DIGITS && COMMON_PATH_PART.test(part);
 }
 
 /**
- * All of a URL but its scheme, host and port, and the usual start of its path. A user name can be a token, and whatever
- * follows an unknown part can be the rest of it. The spans are of a text in which the URL starts at `offset`.
+ * All of a URL but its scheme, host and port, and the common words at the start of its path. A user name can be a token, and whatever
+ * follows an unknown part can belong to that part. `offset` is added to every span.
  */
 export function urlSecretSpans(url: string, offset = 0): Span[] {
   if (PUBLIC_URL.test(url)) return [];
@@ -45,7 +45,7 @@ export function urlSecretSpans(url: string, offset = 0): Span[] {
   const host = findHost(url);
   if (!host) return [span(url.indexOf('://') + 3)];
   const login = findUserInfo(url);
-  const unknown = [...url.slice(host.end).matchAll(/[^/?&;]+/g)].find(([part]) => !isUsualPathPart(part));
+  const unknown = [...url.slice(host.end).matchAll(/[^/?&;]+/g)].find(([part]) => !isCommonPathPart(part));
   return [...(login ? [span(login.start, login.end)] : []), ...(unknown ? [span(host.end + unknown.index)] : [])];
 }
 
