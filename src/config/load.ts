@@ -1,6 +1,5 @@
 import { statSync } from 'node:fs';
 import { hostname } from 'node:os';
-import { UserError } from '../common/errors.js';
 import { readAccess } from './broker-access.js';
 import { readConfigFile } from './config-file.js';
 import { findConflicts } from './conflicts.js';
@@ -100,7 +99,7 @@ export function defaultSettings(options: DefaultOptions): Settings {
 export interface SettingsOrDefaults {
   settings: Settings;
   /** If it is set, `settings` are the defaults, with the environment's overrides if those are valid. */
-  fault: UserError | null;
+  fault: ConfigError | null;
 }
 
 /** For the commands that must work when the config does not. Bad flags still throw. */
@@ -109,7 +108,7 @@ export function loadSettingsOrDefaults(options: LoadOptions): SettingsOrDefaults
   try {
     return { settings: loadSettings(options), fault: null };
   } catch (fault) {
-    if (!(fault instanceof UserError) || fault.code !== 'bad_config') throw fault;
+    if (!(fault instanceof ConfigError) || fault.code !== 'bad_config') throw fault;
     try {
       return { settings: defaultSettings({ env }), fault };
     } catch {

@@ -86,4 +86,6 @@ const GAPS = [12, 26, 29, 30, 45, 66, 68, 69, 71, 83];
 export const LAST_COCO_ID = 90;
 
 /** COCO's own id for each of those names. */
-export const COCO_IDS = Array.from({ length: LAST_COCO_ID }, (_, index) => index + 1).filter((id) => !GAPS.includes(id));
+export const COCO_IDS = Array.from({ length: LAST_COCO_ID }, (_, index) => index + 1).filter(
+  (id) => !GAPS.includes(id),
+);

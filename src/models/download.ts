@@ -42,12 +42,8 @@ export async function ensureDownloaded(download: Download, log: Log, options: Do
   } catch (error) {
     options.signal?.throwIfAborted();
     const { cause, fix } = problemOf(error);
-    const byHand = `fetch ${url} by hand and save it as ${file}`;
-    throw new UserError(
-      'bad_model',
-      `cannot download ${name}: ${cause}`,
-fix ? `${fix}, or ${byHand}` : byHand,
-    );
+    const manualFix = `fetch ${url} and save it as ${file}`;
+    throw new UserError('bad_model', `cannot download ${name}: ${cause}`, fix ? `${fix}, or ${manualFix}` : manualFix);
   }
   log.info(`saved ${name} as ${file}`);
 }
@@ -117,7 +113,11 @@ async function receive({ name, url, bytes }: Download, log: Log, options: Downlo
     const reason = /^UND_ERR/.test(codeOf(cause)) ? messageOf(cause) : codeOf(cause);
     const { host, proxy } = route;
     throw proxy
-      ? new UserError('bad_model', `${host} cannot be reached through the proxy ${proxy.host} (${reason})`, 'check HTTPS_PROXY')
+      ? new UserError(
+          'bad_model',
+          `${host} cannot be reached through the proxy ${proxy.host} (${reason})`,
+          'check HTTPS_PROXY',
+        )
       : new Error(`${host} cannot be reached (${reason}), so this device may be offline, or need HTTPS_PROXY`);
   } finally {
     clearTimeout(stall);

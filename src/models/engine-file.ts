@@ -76,7 +76,8 @@ export function explainLoadError(
 ): UserError {
   const error = (cause: string, fix: string): UserError =>
     new UserError('bad_model', `model ${file} ${cause} (${message})`, fix);
-  if (/incompatible device/i.test(message)) return error(`was built for another GPU than this ${gpu.name}`, USE_ONNX_FIX);
+  if (/incompatible device/i.test(message))
+    return error(`was built for another GPU than this ${gpu.name}`, USE_ONNX_FIX);
   if (/out ?of ?memory|bad_alloc/i.test(message)) {
     return error('does not fit in the free memory', 'stop other programs, or use a smaller model');
   }

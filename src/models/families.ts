@@ -65,7 +65,12 @@ export interface Family {
   rowsPerCell?: number[];
 }
 
-const PLAIN = { channelOrder: 'rgb', mean: [0, 0, 0], deviation: [1, 1, 1], padValue: 114 } satisfies Partial<Preprocessing>;
+const PLAIN = {
+  channelOrder: 'rgb',
+  mean: [0, 0, 0],
+  deviation: [1, 1, 1],
+  padValue: 114,
+} satisfies Partial<Preprocessing>;
 const LETTERBOXED: Preprocessing = { ...PLAIN, pixelScale: 1 / 255, fit: 'centre' };
 const STRETCHED: Preprocessing = { ...LETTERBOXED, fit: 'stretch' };
 const IMAGENET: Preprocessing = { ...STRETCHED, mean: [0.485, 0.456, 0.406], deviation: [0.229, 0.224, 0.225] };
@@ -249,7 +254,13 @@ const FORMATS: Family[] = [
     names: [/^images$/, /^output$/],
   },
   RTDETR,
-  { ...RTDETR, name: 'deimv2_vit', pixels: IMAGENET, detectedBy: 'metadata', signatures: [{ 'graph.backbone': /dinov3/ }] },
+  {
+    ...RTDETR,
+    name: 'deimv2_vit',
+    pixels: IMAGENET,
+    detectedBy: 'metadata',
+    signatures: [{ 'graph.backbone': /dinov3/ }],
+  },
   ULTRALYTICS_RTDETR,
   {
     ...ULTRALYTICS_RTDETR,
@@ -288,14 +299,25 @@ const FORMATS: Family[] = [
     rowsPerCell: [],
   },
   EFFICIENT_NMS,
-  { ...EFFICIENT_NMS, name: 'efficient_nms_yolox', pixels: YOLOX_PIXELS, detectedBy: 'metadata', signatures: DECODES_YOLOX },
+  {
+    ...EFFICIENT_NMS,
+    name: 'efficient_nms_yolox',
+    pixels: YOLOX_PIXELS,
+    detectedBy: 'metadata',
+    signatures: DECODES_YOLOX,
+  },
   {
     ...alias(EFFICIENT_NMS, 'efficientdet'),
     pixels: { ...PLAIN, pixelScale: 1, fit: 'top_left' },
     coding: 'corners_y_first',
     cocoFirstId: 0,
   },
-  { ...TENSORFLOW, layout: { extraOutputs: ['labels', 'count'], labelType: 'float' }, background: 'first', cocoFirstId: 1 },
+  {
+    ...TENSORFLOW,
+    layout: { extraOutputs: ['labels', 'count'], labelType: 'float' },
+    background: 'first',
+    cocoFirstId: 1,
+  },
   { ...TENSORFLOW, layout: { extraOutputs: ['labels', 'count'], labelType: 'integer' }, cocoFirstId: 0 },
   ...withOlderForm(DEEPSTREAM),
   ...withOlderForm({

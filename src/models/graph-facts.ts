@@ -135,7 +135,9 @@ export function graphFacts(graph: OnnxGraph): [key: string, value: string][] {
     'graph.max_boxes': limitOfNms(graph, producers),
     'graph.plugin': plugin?.opType,
     // No detector has more outputs, and each costs a walk through the graph.
-    ...Object.fromEntries(graph.output.slice(0, 8).map(({ name }) => [stepKey(name), quantisationStep(name, graph, producers)])),
+    ...Object.fromEntries(
+      graph.output.slice(0, 8).map(({ name }) => [stepKey(name), quantisationStep(name, graph, producers)]),
+    ),
   };
   return Object.entries(facts).flatMap(([key, value]) => (value ? [[key, String(value)]] : []));
 }

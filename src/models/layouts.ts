@@ -88,7 +88,10 @@ function matchSplit(layout: SplitLayout, outputs: TensorInfo[]): OutputTable | n
   const labelled = layout.extraOutputs.includes('labels');
   const count = counted ? take(/num|count/, (tensor) => elementCount(tensor) === 1) : undefined;
   const labels = labelled ? take(/classes|label/, hasOneEach, (tensor) => !isFloat(tensor)) : undefined;
-  const scores = take(/score/, (each) => isFloat(each) && (labelled ? hasOneEach(each) : dimensionsOf(each)?.[0] === rows));
+  const scores = take(
+    /score/,
+    (each) => isFloat(each) && (labelled ? hasOneEach(each) : dimensionsOf(each)?.[0] === rows),
+  );
   if (!scores || counted !== Boolean(count) || labelled !== Boolean(labels)) return null;
   if (labels && layout.labelType && isFloat(labels) !== (layout.labelType === 'float')) return null;
   // TensorFlow also outputs the values from before its NMS.
@@ -115,7 +118,8 @@ function isSingleClassYolov7({ classes, rows, scores }: OutputTable, outputs: Te
 
 /** Maps the outputs to a family's layout. Returns null if they do not fit it. */
 export function matchOutputs(family: Family, outputs: TensorInfo[], input: Size): OutputTable | null {
-  const table = 'extraOutputs' in family.layout ? matchSplit(family.layout, outputs) : matchTable(family.layout, outputs);
+  const table =
+    'extraOutputs' in family.layout ? matchSplit(family.layout, outputs) : matchTable(family.layout, outputs);
   if (!table || table.rows * (family.logits ? (table.classes ?? 1) : 1) > MAX_CANDIDATES) return null;
   if (family.coding === 'grid' && !gridCells(input, 'grid').includes(table.rows)) return null;
   if (family.ignoresSingleClass && isSingleClassYolov7(table, outputs, input)) {

@@ -102,7 +102,12 @@ const WRONG_FILES: WrongFile[] = [
     what: 'a web page, not the model itself',
     fix: "download it again by the file's raw link",
   },
-  { start: /^PK.*\/data(\.pkl|\/0)|^\x80.\x8a\nl/s, allowedAs: ['.torchscript'], what: 'a PyTorch file', fix: EXPORT_FIX },
+  {
+    start: /^PK.*\/data(\.pkl|\/0)|^\x80.\x8a\nl/s,
+    allowedAs: ['.torchscript'],
+    what: 'a PyTorch file',
+    fix: EXPORT_FIX,
+  },
   {
     start: /^PK/,
     allowedAs: ['.torchscript', '.engine', '.trt', '.plan'],

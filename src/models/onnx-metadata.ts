@@ -1,7 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import { UserError } from '../common/errors.js';
 import { graphFacts } from './graph-facts.js';
-import { decodeOnnx, ONNX_TYPES, type OnnxValue, OnnxLimitError } from './onnx-format.js';
+import { decodeOnnx, ONNX_TYPES, OnnxLimitError, type OnnxValue } from './onnx-format.js';
 import type { NetworkInfo, TensorInfo } from './tensors.js';
 
 /** What can be read from an ONNX file without running it. */
@@ -44,7 +44,9 @@ export function summariseOnnx(bytes: Uint8Array): OnnxContents {
   const { graph, metadataProps } = decodeOnnx(bytes);
   if (!graph) throw new Error('it has no graph');
   const weights = new Set(graph.initializer.map(({ name }) => name));
-  const locations = graph.initializer.flatMap(({ externalData }) => externalData.filter(({ key }) => key === 'location'));
+  const locations = graph.initializer.flatMap(({ externalData }) =>
+    externalData.filter(({ key }) => key === 'location'),
+  );
   const inputs = graph.input.filter(({ name }) => !weights.has(name));
   const stated = atMost(MAX_ENTRIES, 'entries of metadata', metadataProps);
   return {

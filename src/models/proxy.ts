@@ -29,7 +29,11 @@ export function proxyFor(url: URL, env: NodeJS.ProcessEnv): URL | null {
   const address = named.value.includes('://') ? named.value : `http://${named.value}`;
   if (URL.canParse(address) && /^https?:/i.test(address)) return new URL(address);
   // The value may hold a password, so it is not quoted.
-  throw new UserError('bad_config', `${named.name} is not an HTTP proxy`, 'set it as http://HOST:PORT or http://USER:PASSWORD@HOST:PORT');
+  throw new UserError(
+    'bad_config',
+    `${named.name} is not an HTTP proxy`,
+    'set it as http://HOST:PORT or http://USER:PASSWORD@HOST:PORT',
+  );
 }
 
 function agentFor(proxy: URL): Dispatcher {

@@ -3,9 +3,9 @@ import type { Size } from '../common/geometry.js';
 import { excerpt } from '../common/text.js';
 import { FAMILIES, type Family, isAlias } from './families.js';
 import { stepKey } from './graph-facts.js';
-import { type ConstantInput, findImageInput, MAX_INPUT_SIDE, type ImageInput, sizeConstants } from './inputs.js';
+import { type ConstantInput, findImageInput, type ImageInput, MAX_INPUT_SIDE, sizeConstants } from './inputs.js';
 import { classCountInMetadata } from './labels.js';
-import { gridCells, MAX_CLASSES, type OutputTable, matchOutputs } from './layouts.js';
+import { gridCells, MAX_CLASSES, matchOutputs, type OutputTable } from './layouts.js';
 import { describeTensors, elementCount, type NetworkInfo } from './tensors.js';
 
 /** A family whose output layout fits the network. */
@@ -113,7 +113,9 @@ function narrow(
 
   const named = plausible.filter((match) => match.family.detectedBy && hasNames(match));
   // An exponential in the graph is common outside YOLOX too, so names that belong to another family outweigh it.
-  const bySignature = best(plausible, (each) => (each.family.names && named.length && !hasNames(each) ? 0 : signatureScore(each)));
+  const bySignature = best(plausible, (each) =>
+    each.family.names && named.length && !hasNames(each) ? 0 : signatureScore(each),
+  );
   if (bySignature.length > 0) return { remaining: bySignature, evidence: 'metadata' };
   const byNames = named.filter(({ family }) => family.detectedBy !== 'metadata');
   if (byNames.some(meetsRequirements)) return { remaining: byNames.filter(meetsRequirements), evidence: 'names' };
@@ -208,7 +210,11 @@ export function recognise(
   }
   if (!match) {
     const unusual = namesOf(matches);
-    throw unsupported('is of no family that can be recognised', unusual.length > 0 ? familyFix(unusual) : docsFix, unusual);
+    throw unsupported(
+      'is of no family that can be recognised',
+      unusual.length > 0 ? familyFix(unusual) : docsFix,
+      unusual,
+    );
   }
   if (others.length === 0 && evidence) return accept(match, evidence);
   throw unsupported('does not show which preprocessing and box decoding it needs', familyFix(candidates), candidates);

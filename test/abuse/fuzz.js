@@ -8,8 +8,8 @@ import fc from 'fast-check';
 import { UserError } from '../../dist/common/errors.js';
 import { targetsIn } from './targets.js';
 
-const MOST_CPU_S_FOR_AN_INPUT = 2;
-const LONGEST_LINE_OF_REFUSAL = 4000;
+const MAX_CPU_S_PER_INPUT = 2;
+const MAX_ERROR_LINE_LENGTH = 4000;
 
 function assertFinite(value) {
   if (typeof value === 'number') assert.ok(Number.isFinite(value), `${value} was read`);
@@ -20,7 +20,7 @@ function assertReadable({ message }, linesOfRefusal = 1) {
   const lines = message.split('\n');
   assert.ok(lines.length <= linesOfRefusal, `a refusal has ${lines.length} lines`);
   for (const line of lines) {
-    assert.ok(line.length <= LONGEST_LINE_OF_REFUSAL, `a refusal has ${line.length} characters: ${line.slice(0, 200)}`);
+    assert.ok(line.length <= MAX_ERROR_LINE_LENGTH, `a refusal has ${line.length} characters: ${line.slice(0, 200)}`);
     assert.doesNotMatch(line, /[\p{Cc}\p{Bidi_Control}]/u);
   }
 }
@@ -37,7 +37,7 @@ async function tryInput({ read, linesOfRefusal }, input) {
     assertReadable(error, linesOfRefusal);
   }
   const cpuS = process.cpuUsage(before).user / 1e6;
-  assert.ok(cpuS < MOST_CPU_S_FOR_AN_INPUT, `it took ${cpuS} s`);
+  assert.ok(cpuS < MAX_CPU_S_PER_INPUT, `it took ${cpuS} s`);
   return result !== null;
 }
 

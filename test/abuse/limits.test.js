@@ -39,7 +39,7 @@ const labels = (...file) => {
   return ['model', 'inspect', '--config', saved('config.json', JSON.stringify(settings))];
 };
 
-/** It names a plug-in of TensorRT's, so it is judged by what it says and never run. */
+/** It names a plug-in of TensorRT's, so it is only parsed and never run. */
 function declaring(input, output) {
   const tensor = (name, shape) => ({
     name,
@@ -58,7 +58,7 @@ const graphOf = (...piece) =>
   Buffer.concat([Buffer.from([0x3a, 0x80, 0x80, 0x80, 4]), Buffer.alloc(8 * MIB, Buffer.from(piece))]);
 
 /** A real JPEG whose header claims 60,000 pixels a side. */
-function vastPicture() {
+function hugeImage() {
   const jpeg = readFileSync(packagePath('assets/check-photo.jpg'));
   const sidesAt = jpeg.indexOf('ffc0001108', 'hex') + 5;
   return saved('vast.jpg', jpeg.fill('ea60', sidesAt, sidesAt + 4, 'hex'));
@@ -85,7 +85,7 @@ const REFUSALS = {
   'too many cameras': [config(`cameras: ${named(4000, '{ source: test:// }')}`), 'the limit of 64 cameras'],
   'too many zones': [camera(`zones: ${named(8000, '{}')}`), 'the limit of 32 zones'],
   'a vast frame': [camera('width: 1e9'), 'from 1 to 8192'],
-  'a vast picture': [['detect', '--model', 'test-scene', vastPicture()], /60000x60000.*8192/],
+  'a huge image': [['detect', '--model', 'test-scene', hugeImage()], /60000x60000.*8192/],
   'too many points': [camera(`zones: { z: { points: [${each(5000, () => '[0, 1]')}] } }`), 'the limit of 256 points'],
   'a vast model file': [model('', 2 ** 31), 'larger than 2 GiB'],
   'a vast model input': [model(declaring([1, 3, 2 ** 20, 2 ** 20], [1, 84, 21])), 'at most 4096 pixels a side'],

@@ -6,8 +6,8 @@ const AWKWARD_WORDS = [
   ...['__proto__', 'constructor', 'toString', 'null', 'NaN', 'Infinity', '1e999', '-1', '0', '0.5', '9'.repeat(400)],
 ];
 
-/** The longest that a repeat makes a piece. Quadratic work shows at this size. */
-const LONGEST_RUN = 60_000;
+/** The maximum length of a repeated piece. Quadratic work shows at this size. */
+const MAX_RUN_BYTES = 60_000;
 
 const word = fc.oneof(
   { weight: 3, arbitrary: fc.constantFrom(...AWKWARD_WORDS).map((text) => Buffer.from(text)) },
@@ -24,7 +24,7 @@ const edit = fc.record({
 function applied(bytes, { kind, at, length, word }) {
   const start = at % (bytes.length + 1);
   const piece = bytes.subarray(start, start + length);
-  const run = (unit) => (unit.length > 0 ? Buffer.alloc(LONGEST_RUN - (LONGEST_RUN % unit.length), unit) : unit);
+  const run = (unit) => (unit.length > 0 ? Buffer.alloc(MAX_RUN_BYTES - (MAX_RUN_BYTES % unit.length), unit) : unit);
   const splice = (removed, added) => Buffer.concat([bytes.subarray(0, start), added, bytes.subarray(start + removed)]);
   return {
     insert: () => splice(0, word),

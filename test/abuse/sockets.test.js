@@ -32,7 +32,7 @@ const STATUS = { path: join(rig.stateDir, SOCKET_NAME) };
 const shapesWith = (header) => `POST /page/shapes/gate HTTP/1.1\r\nHost: localhost\r\n${header}\r\n\r\n`;
 const traffic = async () => (await rig.health()).http;
 
-/** `closed` gives all that the daemon said. A refusal may come as a reset. */
+/** `closed` resolves to all that the daemon sent. A refusal may come as a reset. */
 function open(address) {
   const socket = connect(address).on('error', () => {});
   let said = '';
@@ -42,7 +42,7 @@ function open(address) {
   return { socket, closed: new Promise((resolve) => socket.on('close', () => resolve(said))) };
 }
 
-/** How much had been sent when the daemon hung up. */
+/** How much had been sent when the daemon disconnected. */
 async function sendEndlessly(address, start, piece) {
   const { socket, closed } = open(address);
   const chunk = Buffer.from(piece.repeat(Math.ceil(MIB / 16 / piece.length)));
@@ -67,14 +67,14 @@ const ENDLESS = {
 };
 
 for (const [name, sending] of Object.entries(ENDLESS)) {
-  t.test(`it hangs up on ${name}`, async (t) => {
+  t.test(`it disconnects on ${name}`, async (t) => {
     const sent = await sendEndlessly(...sending);
     // The kernel takes some MiB that the daemon never reads.
     t.ok(sent < ENDLESS_BYTES / 4, `after ${sent / MIB} MiB`);
   });
 }
 
-t.test('the worst shapes that fit in a body get the reason', async (t) => {
+t.test('the most expensive shapes that fit in a body are refused with a reason', async (t) => {
   const room = MAX_BODY_BYTES - 100;
   const zone = (name, points) => `[{"kind":"zones","name":"${name}","points":${points}}]`;
   const cases = [
@@ -90,14 +90,14 @@ t.test('the worst shapes that fit in a body get the reason', async (t) => {
   }
 });
 
-t.test('a crowd on the status socket is turned away or hung up on', async (t) => {
+t.test('excess connections to the status socket are refused or closed', async (t) => {
   const crowd = Array.from({ length: 20 * MAX_CLIENTS }, () => open(STATUS));
   for (const { socket } of crowd) socket.write('{"request":');
   t.strictSame(new Set(await Promise.all(crowd.map(({ closed }) => closed))), new Set(['']));
   t.ok(await until('the log', () => rig.daemon.stderr.includes(`turned a client away, as it has ${MAX_CLIENTS}`)));
 });
 
-t.test('a crowd that never ends its requests is held to the limits, and then cut off', async (t) => {
+t.test('clients that never finish their requests are limited, and then disconnected', async (t) => {
   await until('no connections', async () => (await traffic()).connections === 0);
   const before = await traffic();
   const unfinished = shapesWith(`Content-Length: ${MAX_BODY_BYTES}`) + ' '.repeat(MAX_BODY_BYTES - 1);

@@ -1,4 +1,4 @@
-// What is fuzzed. Each `read` may throw a UserError, which is a refusal, and gives what was understood.
+// What is fuzzed. Each `read` may throw a UserError, which is a refusal, and otherwise returns what it parsed.
 import assert from 'node:assert/strict';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -89,7 +89,7 @@ function tensor(name, shape) {
     .map(([name, dim]) => ({ name, type: { tensorType: { elemType: 1, shape: { dim } } } }));
 }
 
-/** Sound as protobuf, so that what it says is put to the test. */
+/** Valid protobuf, so that the fuzzing reaches the code behind the decoder. */
 const strangeOnnx = fc
   .tuple(metadata, tensor('images', PICTURE.shape), fc.oneof(...OUTPUT_SHAPES.map((shape) => tensor('output0', shape))))
   .map(([fields, input, output]) => {

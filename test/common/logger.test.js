@@ -35,6 +35,15 @@ t.test('for the journal it starts with the priority', async (t) => {
   t.strictSame(lines, ['<3>error', '<4>warn', '<6>info', '<7>debug']);
 });
 
+t.test('the level can change while the program runs', async (t) => {
+  const { log, lines } = capturedLog({ level: 'warn' });
+  log.info('hidden at first');
+  log.setLevel('info');
+  log.info('hidden at first');
+  log.debug('still hidden');
+  t.strictSame(lines, ['<6>hidden at first']);
+});
+
 t.test('control characters cannot forge a line or drive the terminal', async (t) => {
   const { log, lines } = capturedLog();
   log.info('é\n<3>forged\r\u001b[2J\u2028\u202e!\n');

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import t from 'tap';
-import { EXIT_BAD_CONFIG, UserError } from '../../dist/common/errors.js';
+import { EXIT_BAD_CONFIG, exitCodeOf, UserError } from '../../dist/common/errors.js';
 import { MAX_FILE_BYTES } from '../../dist/config/config-file.js';
 import { MAX_FAULTS_SHOWN } from '../../dist/config/faults.js';
 import { MAX_CAMERAS } from '../../dist/config/settings.js';
@@ -31,7 +31,7 @@ t.test('every fault is reported at once, with file, line, key and fix', async (t
     '    sorce: test://',
     '    max_fps: 12abc',
   ].join('\r\n');
-  t.equal(refusalOf(() => load(text)).exitCode, EXIT_BAD_CONFIG);
+  t.equal(exitCodeOf(refusalOf(() => load(text))), EXIT_BAD_CONFIG);
   t.strictSame(faults(text).split('\n'), [
     'config.yaml:2: mqtt.detections: must be all, changes or off, not "chnages"; did you mean changes?',
     'config.yaml:4: mqtt.keepalive_s: is already set on line 3; remove or rename one of the two',
@@ -39,6 +39,21 @@ t.test('every fault is reported at once, with file, line, key and fix', async (t
     'config.yaml:9: cameras.gate.sorce: unknown key; did you mean source?',
     'config.yaml:10: cameras.gate.max_fps: must be all, or a number from 0.001 to 1000, not "12abc"',
   ]);
+});
+
+t.test('each fault is also available as a cause and a fix, without the value', async (t) => {
+  const { problems } = refusalOf(() =>
+    load('mqtt:\n  detections: chnages\ncameras:\n  a:\n    source: test://\n    snapshot_on: [hunter2]'),
+  );
+  t.match(problems, [
+    { cause: /config.yaml:2: mqtt.detections: must be all, changes or off$/, fix: 'did you mean changes?' },
+    { cause: /config.yaml:6: cameras.a.snapshot_on: each must be .* or line_cross$/, fix: null },
+  ]);
+});
+
+t.test('a value is checked even where the environment overrides it', async (t) => {
+  const env = { STEADYFRAME_MODEL__MIN_SCORE: '0.5' };
+  t.match(faults('model: { min_score: 2 }', { env }), /^config.yaml:1: model.min_score: must be a number[^\n]*$/);
 });
 
 t.test('a command that needs cameras asks for one', async (t) => {
@@ -66,7 +81,7 @@ refusesEach('values of the wrong kind', [
   [camera('rotate_deg: 45'), '0, 90, 180 or 270'],
   [camera('zones: { z: { points: [[0, 0], [640, 0], [640, 480]] } }'), '[640, 0] looks like pixels'],
   [camera('lines: { l: { points: [[960, 540], [0, 0]] } }'), 'by its height (in 1920x1080 it is [0.5, 0.5])'],
-  [camera('masks: { m: { points: [[0, 0], [1.1, 0], [1, 1]] } }'), '[1.1, 0] is outside the picture'],
+  [camera('masks: { m: { points: [[0, 0], [1.1, 0], [1, 1]] } }'), '[1.1, 0] is outside the frame'],
   [camera('zones: { z: { points: [[0, 0], [1, 1]] } }'), 'at least 3 different points, not 2; add corners'],
   [camera('zones: { z: { points: [[0, 0], [0.5, 0.5], [1, 1]] } }'), 'lie on one straight line'],
   [
@@ -226,7 +241,9 @@ t.test('any text gives settings or a refusal', async (t) => {
       return typeof load(pieces.join('')).device_id === 'string';
     } catch (error) {
       if (!(error instanceof UserError)) throw error;
-      return error.exitCode === EXIT_BAD_CONFIG && error.message.split('\n').every((line) => /config.yaml/.test(line));
+      return (
+        exitCodeOf(error) === EXIT_BAD_CONFIG && error.message.split('\n').every((line) => /config.yaml/.test(line))
+      );
     }
   };
   t.doesNotThrow(() => fc.assert(fc.property(fc.array(piece), isHandled), { seed: 1, numRuns: 500 }));

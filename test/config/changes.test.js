@@ -49,7 +49,7 @@ t.test('a renamed camera is two changes, whatever it holds', async (t) => {
   ]);
 });
 
-t.test('a named file counts by its contents, and a large one by its size and date', async (t) => {
+t.test('a named file is compared by its contents, and a large one by its size and date', async (t) => {
   const file = join(scratchFolder(t), 'file');
   const settings = settingsWith({ model: { path: file } });
   const changesAfter = (edit) => {

@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import t from 'tap';
-import { EXIT_BAD_CONFIG, EXIT_USAGE } from '../../dist/common/errors.js';
+import { EXIT_USAGE, exitCodeOf } from '../../dist/common/errors.js';
 import { defaultDeviceId } from '../../dist/config/host-defaults.js';
 import { DEFAULT_CONFIG_FILE, defaultSettings, loadSettings } from '../../dist/config/load.js';
 import { configFiles, refusalOf } from './config-files.js';
@@ -38,6 +38,10 @@ t.test('a camera needs only its source', async (t) => {
   const settings = load('cameras:\n  gate:\n    source: csi://0\n', { needsCameras: true });
   t.strictSame(settings.cameras.gate, {
     source: 'csi://0',
+    username: null,
+    password: null,
+    password_file: null,
+    ca_file: null,
     mode: 'continuous',
     width: 'auto',
     height: 'auto',
@@ -48,6 +52,7 @@ t.test('a camera needs only its source', async (t) => {
     transport: 'tcp',
     jitter_buffer_ms: 100,
     timeout_s: 5,
+    blind_check: true,
     rotate_deg: 0,
     max_fps: 'all',
     loop: false,
@@ -196,7 +201,7 @@ t.test('a bad flag is bad usage, and is named', async (t) => {
   const model = { path: '', backend: 'x', threads: '0', family: 'x', input_size: 'x', labels: '[', min_score: '2' };
   const overrides = { model: { ...model, nms_iou: 'x' }, cameras: { demo: { source: 'ftp://a' } } };
   const error = refusalOf(() => defaultSettings({ env: {}, overrides }));
-  t.equal(error.exitCode, EXIT_USAGE);
+  t.equal(exitCodeOf(error), EXIT_USAGE);
   t.equal(
     error.message.match(/^[^:]+/gm).join(' '),
     '--model --backend --threads --family --input-size --labels --min-score --nms-iou SOURCE',
@@ -213,7 +218,7 @@ t.test('STEADYFRAME_CONFIG names the file, which defaultSettings does not read',
 t.test('a file that was named must be readable', async (t) => {
   const refusal = (name) => refusalOf(() => loadSettings({ file: name, env: {}, needsCameras: false }));
   t.match(refusal(join(folder, 'absent.yaml')), {
-    exitCode: EXIT_BAD_CONFIG,
+    code: 'bad_config',
     message: /absent.yaml: there is no such/,
   });
   t.match(refusal(folder).message, 'is a folder');

@@ -22,7 +22,7 @@ t.test('each kind of source', async (t) => {
   for (const [source, parsed] of Object.entries(cases)) t.strictSame(parseSource(source), parsed, source);
 });
 
-t.test('what is no source is refused with its fix', async (t) => {
+t.test('an invalid source is refused with its fix', async (t) => {
   const cases = {
     'srt://camera/video': 'gst://uridecodebin',
     'rtsp://': 'malformed',

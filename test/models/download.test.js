@@ -112,7 +112,7 @@ t.test('a folder that cannot be made is found before anything is fetched', async
   t.strictSame(scene.requests, []);
 });
 
-t.test('a download can be abandoned', async (t) => {
+t.test('a download can be cancelled', async (t) => {
   const stop = new AbortController();
   const { download, log } = await setUp(t, () => stop.abort());
   await t.rejects(ensureDownloaded(download, log, { signal: stop.signal }), { name: 'AbortError' });

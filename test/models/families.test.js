@@ -22,11 +22,11 @@ import {
 } from './known-boxes.js';
 import { saveModel } from './small-models.js';
 
-const picture = join(scratchFolder(t), 'plain.png');
+const image = join(scratchFolder(t), 'plain.png');
 await gstLaunch(
   `videotestsrc pattern=solid-color foreground-color=0xff${Buffer.from(PICTURE.rgb).toString('hex')} num-buffers=1`,
   `! video/x-raw,format=RGB,width=${PICTURE.width},height=${PICTURE.height} ! pngenc ! filesink`,
-  [`location=${picture}`],
+  [`location=${image}`],
 );
 
 const AFTER_NMS = [BOXES[0], BOXES[2]];
@@ -114,7 +114,7 @@ const CASES = [
   ['yolov8', 'a thousand classes', columns(network('yolo'), 1000), AFTER_NMS, NUMBERED],
   [
     'yolov8',
-    'an open size that its metadata fills',
+    'a dynamic size that its metadata sets',
     columns(network('yolo', { open: true }), 3),
     AFTER_NMS,
     ['dog', 'hen'],
@@ -380,7 +380,7 @@ t.jobs = 2;
 for (const [family, special, graph, boxes, names, { metadata, flags = [], labels = [null, ...names] } = {}] of CASES) {
   t.test(`${family}: ${special}`, async (t) => {
     const model = saveModel(t, graph.encode(metadata));
-    const { stdout, stderr } = await runCli(t, ['detect', '--json', '--model', model, ...flags, picture]);
+    const { stdout, stderr } = await runCli(t, ['detect', '--json', '--model', model, ...flags, image]);
     t.match(stderr, `(${family}, 160x128, `);
     t.same(
       JSON.parse(stdout).detections.map(inBrief),
@@ -396,10 +396,10 @@ t.test('every family has its case', async (t) => {
 
 t.test('these networks find nothing when they are fed as another family', async (t) => {
   const model = saveModel(t, deepstream(network('yolox', { name: 'input' }), ROWS.cells).encode());
-  t.same((await detect(t, ['--model', model, '--family', 'deepstream', picture]))[0].detections, []);
+  t.same((await detect(t, ['--model', model, '--family', 'deepstream', image]))[0].detections, []);
 });
 
-t.test('outputs of varying length leave nothing behind for the next picture', async (t) => {
+t.test('outputs of varying length leave nothing behind for the next image', async (t) => {
   const other = join(scratchFolder(t), 'other.png');
   await gstLaunch('videotestsrc num-buffers=1 ! pngenc ! filesink', [`location=${other}`]);
   const parts = [
@@ -411,7 +411,7 @@ t.test('outputs of varying length leave nothing behind for the next picture', as
     t,
     varying(network('yolo').withWeights('model.22.cv3.0.2.bias'), parts).count('num_dets', [1], 'int64').encode(),
   );
-  const payloads = await detect(t, ['--model', model, picture, other, picture]);
+  const payloads = await detect(t, ['--model', model, image, other, image]);
   t.same(
     payloads.map(({ detections }) => detections.length),
     [3, 0, 3],

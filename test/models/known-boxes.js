@@ -1,13 +1,13 @@
 import { OnnxGraph, TYPES } from '../../scripts/onnx-writer.js';
 
-// Small networks in each exporter's layout. They give known boxes, but only if their input is what their exporter's
-// own pre-processing makes of a plain picture. Nothing here comes from the product's table of families.
+// Small networks in each exporter's layout. They output known boxes, but only if their input is what their exporter's
+// own pre-processing makes of a plain image. Nothing here comes from the product's table of families.
 
 export const PICTURE = { width: 320, height: 160, rgb: [200, 100, 50] };
 const [WIDTH, HEIGHT] = [160, 128];
 const CELLS = 20 * 16 + 10 * 8 + 5 * 4;
 
-/** In picture pixels. The second overlaps the first, and the last scores too little. */
+/** In image pixels. The second overlaps the first, and the last scores too little. */
 export const BOXES = [
   { box: [40, 20, 120, 100], score: 0.875, id: 1 },
   { box: [44, 20, 124, 100], score: 0.75, id: 1 },
@@ -114,7 +114,7 @@ export class KnownBoxes extends OnnxGraph {
     return this;
   }
 
-  /** `rowOf` gives the values for each known box, in input pixels. The other rows are `rest`. */
+  /** `rowOf` returns the values for each known box, in input pixels. The other rows are `rest`. */
   values(shape, rowOf, { transposed = false, rest = 0 } = {}) {
     const { top, height } = this.#feed;
     const inInput = (value, index) =>
@@ -163,7 +163,7 @@ export function counted(graph, [count, boxes, scores, labels], boxOf, integers =
     .table(boxes, [1, ROWS.queries, 4], ({ box }) => boxOf(box));
 }
 
-/** Gives only the rows that score, so none for any other picture. `parts` are [name, columns, rowOf]. */
+/** Outputs only the rows that score, so none for any other image. `parts` are [name, columns, rowOf]. */
 export function varying(graph, parts) {
   const scores = graph.values([ROWS.queries], ({ score }) => score);
   const kept = graph.op('Greater', [scores, graph.constant([0])]);

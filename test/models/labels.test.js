@@ -149,7 +149,7 @@ t.test('where rows give ids, the count comes from the metadata or the graph', (t
 });
 
 t.test('a fault names the cause and the fix', (t) => {
-  const refused = (action, message) => t.throws(action, { message, exitCode: 78 });
+  const refused = (action, message) => t.throws(action, { message, code: 'bad_config' });
   refused(() => fromFile('a\nb'), /model.labels has 2 names, but the model has 3 classes/);
   refused(() => fromMetadata("{0: 'a'}", 3), /the model's metadata has 1 names/);
   refused(() => fromFile(Buffer.from('a\nb\ncafé', 'latin1')), /give a UTF-8 text file/);

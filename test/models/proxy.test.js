@@ -34,7 +34,7 @@ const port = await listen(
   }),
 );
 
-/** It wants a login, and connects to nothing but that server. */
+/** It requires a login, and connects to nothing but that server. */
 async function startProxy(t) {
   const hosts = [];
   const server = createHttpServer().on('connect', ({ url, headers }, client) => {
@@ -51,7 +51,7 @@ async function startProxy(t) {
   return { hosts, host, url: `http://me:${encodeURIComponent(PASSWORD)}@${host}` };
 }
 
-/** In a process of its own, which trusts the server. Gives what it printed. */
+/** In a process of its own, which trusts the server. Returns what it printed. */
 async function download(t, env) {
   const file = join(scratchFolder(t), 'model.onnx');
   const sha256 = createHash('sha256').update(MODEL).digest('hex');
@@ -91,7 +91,7 @@ t.test('a fault of the proxy is named, and its password is not', async (t) => {
   }
 });
 
-t.test('a name in NO_PROXY stands for the hosts under it', async (t) => {
+t.test('a name in NO_PROXY also matches its subdomains', async (t) => {
   const { proxyFor } = await import('../../dist/models/proxy.js');
   const isDirect = (no_proxy) => !proxyFor(new URL('https://files.site.test'), { https_proxy: 'proxy:3128', no_proxy });
   for (const list of ['*', 'site.test', '.site.test', '*.site.test', 'a,files.site.test:443'])

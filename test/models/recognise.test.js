@@ -11,7 +11,7 @@ const network = (output, input = [1, 3, 640, 640]) => ({ inputs: [tensor(input)]
 const read = (info, wanted = 'auto', metadata = {}) =>
   recognise('a.onnx', info, new Map(Object.entries(metadata)), wanted);
 
-t.test('each family is known by its shape, at any size and number of classes', (t) => {
+t.test('each family is recognised by its shape, at any size and number of classes', (t) => {
   const side = fc.integer({ min: 5, max: 40 }).map((cells) => 32 * cells);
   const property = fc.property(side, side, fc.integer({ min: 2, max: 300 }), (width, height, classes) => {
     const rows = (21 * width * height) / 1024;
@@ -22,7 +22,7 @@ t.test('each family is known by its shape, at any size and number of classes', (
     return (
       found.map(({ family }) => family.name).join() === 'yolox,yolov8' &&
       found.every(
-        (each) => each.table.rows === rows && each.table.classes === classes && each.picture.size.width === width,
+        (each) => each.table.rows === rows && each.table.classes === classes && each.image.size.width === width,
       )
     );
   });
@@ -32,12 +32,12 @@ t.test('each family is known by its shape, at any size and number of classes', (
 
 t.test('tensor types are read, not assumed', (t) => {
   const half = { inputs: [tensor([1, 3, 416, 416], 'float16')], outputs: [tensor([1, 3549, 85])] };
-  t.match(read(half), { picture: { type: 'float16' }, table: { scores: { type: 'float32' } } });
-  t.throws(() => read({ ...half, inputs: [tensor([1, 3, 416, 416], 'int8')] }), /one colour picture/);
+  t.match(read(half), { image: { type: 'float16' }, table: { scores: { type: 'float32' } } });
+  t.throws(() => read({ ...half, inputs: [tensor([1, 3, 416, 416], 'int8')] }), /one colour image/);
   t.end();
 });
 
-t.test('naming the family settles what the shape leaves open', (t) => {
+t.test('naming the family decides where the shape is ambiguous', (t) => {
   t.throws(() => read(network([1, 8400, 6])), /set model.family to one of yolox, yolox_decoded, .*deepstream/);
   t.equal(read(network([1, 8400, 6]), 'yolox').table.classes, 1);
   t.throws(
@@ -88,7 +88,7 @@ t.test('other heads and other names for a family are read too', (t) => {
   for (const name of ['yolo26', 'yolov10']) {
     t.equal(read(network([1, 84, 8400]), name).family.noNms, undefined, `${name} without its end-to-end head`);
   }
-  t.equal(read(network([1, 84, 8400], [1, 640, 640, 3])).picture.interleaved, true);
+  t.equal(read(network([1, 84, 8400], [1, 640, 640, 3])).image.interleaved, true);
   t.end();
 });
 
@@ -147,17 +147,17 @@ t.test('what would be misread is refused, with its tensors and the fix', (t) => 
       /one of rfdetr, huggingface_rtdetr, ssd, but only if/,
       { ...detector, outputs: named({ logits: [1, 300, 80], pred_boxes: [1, 300, 4] }) },
     ],
-    ['a length that a GPU cannot know', /outputs of open size/, network([-1, 7])],
+    ['a length that a GPU cannot know', /outputs of dynamic size/, network([-1, 7])],
     [
       'another input',
-      /more than a picture and its size/,
+      /more than an image and its size/,
       { ...detector, inputs: [...detector.inputs, tensor([1, 512])] },
     ],
-    ['a batch', /one colour picture/, network([4, 84, 8400], [4, 3, 640, 640])],
+    ['a batch', /one colour image/, network([4, 84, 8400], [4, 3, 640, 640])],
     ['a vast input', /at most 4096/, network([1, 84, 8400], [1, 3, 8192, 8192])],
   ]) {
     t.throws(() => read(...args), reason, what);
-    t.throws(() => read(...args), /\(takes tensor float32 \[.*; gives .*\); \w/);
+    t.throws(() => read(...args), /\(inputs: tensor float32 \[.*; outputs: .*\); \w/);
   }
   t.end();
 });

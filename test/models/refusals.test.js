@@ -3,7 +3,7 @@ import { runCli } from '../support/cli.js';
 import { centre, corners, counted, FEEDS, KnownBoxes, oneHot, ROWS, shares } from './known-boxes.js';
 import { saveModel } from './small-models.js';
 
-// Models that have the tensors of a family which would misread them, or that can give no result.
+// Models that have the tensors of a family which would misread them, or that cannot produce a result.
 
 const network = (input, weights, length) => {
   const graph = new KnownBoxes(FEEDS.yolo, { name: input });
@@ -27,7 +27,7 @@ function quantised(step) {
   return graph;
 }
 
-/** A YOLOv8 that gives this row everywhere. */
+/** A YOLOv8 that outputs this row everywhere. */
 function giving(row) {
   const graph = network('images');
   const shape = [1, row.length, ROWS.cells];
@@ -48,7 +48,7 @@ function detrWithoutLayers() {
 const YOLONAS = ['yolonas', 'yolonas_unscaled'];
 const DEEPSTREAM_YOLONAS = YOLONAS.map((name) => `deepstream_${name}`);
 const NO_FAMILY = /has the layers of \w+, and no family reads this export/;
-const IN_DOUBT = /does not show what pixels it takes.*but only if docs\/models.md lists its exporter/;
+const IN_DOUBT = /does not show which preprocessing.*but only if docs\/models.md lists its exporter/;
 
 /** [what, the network, the refusal, the families that it suggests, flags] */
 const CASES = [

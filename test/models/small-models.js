@@ -11,7 +11,7 @@ export function saveModel(t, bytes, name = 'model.onnx') {
 
 /**
  * A "detector" in YOLOv8's layout whose three scores are the mean red, green and blue of its input, from 0 to 1.
- * `side` may be a name, which leaves the size open.
+ * `side` may be a name, which makes the size dynamic.
  */
 export function colourMeter({ type = 'float32', side = 32, metadata = {} } = {}) {
   const graph = new OnnxGraph();
@@ -24,7 +24,7 @@ export function colourMeter({ type = 'float32', side = 32, metadata = {} } = {})
   return graph.encode({ steadyframe_family: 'yolov8', ...metadata });
 }
 
-/** A network that is no detector. */
+/** A network that is not a detector. */
 export function classifier(operator = 'GlobalAveragePool') {
   const graph = new OnnxGraph();
   graph.output('scores', graph.op(operator, [graph.input('images', [1, 3, 32, 32])]), [1, 3, 1, 1]);
