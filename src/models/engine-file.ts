@@ -87,5 +87,8 @@ export function explainLoadError(
     const builder = version ? `TensorRT ${version}` : 'another TensorRT';
     return error(`was built by ${builder}, and this device has ${gpu.libraryVersion}`, USE_ONNX_FIX);
   }
-  return error(`does not load in TensorRT ${gpu.libraryVersion}`, `copy it again, or ${USE_ONNX_FIX}`);
+  return error(
+    `is damaged, or cannot be loaded by TensorRT ${gpu.libraryVersion}`,
+    `copy it again, or ${USE_ONNX_FIX}`,
+  );
 }
