@@ -43,7 +43,7 @@ t.test('it shows the tensors and how they are decoded', async (t) => {
     /^Input +orig_target_sizes int64 \[1,2\]$/m,
     /^Metadata +note: two\\nlines \\u001b\[2J$/m,
     /^Family +rtdetr, by the names of its tensors$/m,
-    /^Picture +160x128, stretched$/m,
+    /^Image +160x128, stretched$/m,
     /^Overlaps +left to the network$/m,
     /^Classes +80, with COCO's names: 0 person, 1 bicycle/m,
     /^Ran on +the CPU/m,

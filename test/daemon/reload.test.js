@@ -122,7 +122,7 @@ t.test('a model is replaced only by one that loads, and flags still hold', async
   writeFileSync(labels, 'x\ny\nz\n');
   rig.config.model = { path, labels, threads: 1, min_score: 1 };
   const { stdout } = await rig.reload();
-  t.equal(stdout, 'Reloaded:\n  model.labels was changed; the model was loaded anew\n  cameras.yard was added\n');
+  t.equal(stdout, 'Reloaded:\n  model.labels was changed; the model was reloaded\n  cameras.yard was added\n');
   for (const camera of ['gate', 'yard']) await rig.nextFrame(camera, (frame) => labelsOf(frame) === 'x,y,z');
   const after = await rig.health();
   t.not(after.vision.pid, pid);

@@ -1,5 +1,5 @@
 import { detectPlatform } from '../../board/platform.js';
-import { causeAndFix, problemOf } from '../../common/errors.js';
+import { problemOf } from '../../common/errors.js';
 import { joinParts } from '../../common/text.js';
 import { describeDuration } from '../../common/time.js';
 import type { SettingsOrDefaults } from '../../config/load.js';
@@ -61,9 +61,8 @@ export async function runStep({ name, run, timeoutMs = TIMEOUT_MS }: Step, conte
 
 function configOutcomes({ settings, fault }: SettingsOrDefaults, file: string): Outcome[] {
   if (!fault) return [pass(`${file} is valid; cameras: ${Object.keys(settings.cameras).length}`)];
-  // Values are left out, because a misplaced one may be a password.
-  const faults = fault.message.replace(/, not ".*"/g, '').split('\n');
-  const shown = faults.slice(0, MAX_CONFIG_FAULTS).map((line) => fail(...causeAndFix(line, 'correct it')));
+  const faults = fault.problems;
+  const shown = faults.slice(0, MAX_CONFIG_FAULTS).map((problem) => failWith(problem, 'correct it'));
   const more = fail('there are more faults', '`steadyframe config check` lists them all');
   return faults.length > shown.length ? [...shown, more] : shown;
 }

@@ -1,12 +1,11 @@
 import { existsSync } from 'node:fs';
-import { causeAndFix } from '../../common/errors.js';
 import { joinParts } from '../../common/text.js';
 import type { Backend, ModelInfo } from '../../common/types/model.js';
 import { findUnknownClasses } from '../../config/class-names.js';
 import { modelLocation } from '../../models/catalogue.js';
 import { hashModel } from '../../models/model-file.js';
 import { fingerprintsOf } from '../../outputs/status-socket/protocol.js';
-import { type CheckContext, fail, failWith, NO_CONFIG, type Outcome, pass, stateDirOf, warn } from './check.js';
+import { type CheckContext, failWith, NO_CONFIG, type Outcome, pass, stateDirOf, warn } from './check.js';
 import { findEngine, missingEngineOutcome } from './engine-check.js';
 import { NO_REPORT, runTrial } from './trial.js';
 
@@ -59,7 +58,7 @@ export async function checkModel(context: CheckContext): Promise<Outcome> {
   if (!ready)
     return failWith(failure ?? NO_REPORT, 'copy or export the model again; an engine must be built on this device');
   const [classFault] = findUnknownClasses(settings.cameras, settings.model.classes, ready.labels);
-  if (classFault) return fail(...causeAndFix(classFault, 'name a class that the model has'));
+  if (classFault) return failWith(classFault, 'name a class that the model has');
   return passUnless(
     missing,
     `${describe(ready.model, ready.device, ready.backend)}, ${ready.frameMs.toFixed(1)} ms a frame`,

@@ -1,5 +1,5 @@
 import { Document, isSeq, visit } from 'yaml';
-import { messageOf } from '../../common/errors.js';
+import { describeProblem, messageOf } from '../../common/errors.js';
 import { allFields } from '../../config/fields.js';
 import { describeMismatch } from '../../config/formats.js';
 import { linePoints, zonePoints } from '../../config/point-formats.js';
@@ -34,7 +34,7 @@ function entryOf(shape: DrawnShape, shapes: DrawnShape[], camera: CameraSettings
   const { kind, name, points } = shape;
   const siblings = shapes.slice(0, shapes.indexOf(shape)).filter((other) => other.kind === kind);
   const nameProblem = topicNameProblem(name);
-  if (nameProblem) throw new Error(name.trim() === '' ? 'it needs a name' : `the name ${nameProblem}`);
+  if (nameProblem) throw new Error(name.trim() === '' ? 'it needs a name' : `the name ${describeProblem(nameProblem)}`);
   if (siblings.some((other) => other.name === name)) throw new Error('that name is taken; choose another');
   if (siblings.length >= MAX_ZONES_OR_LINES) throw new Error(`a camera has at most ${MAX_ZONES_OR_LINES} ${kind}`);
   const format = kind === 'lines' ? linePoints : zonePoints;

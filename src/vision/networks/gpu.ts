@@ -1,6 +1,6 @@
 import { firstLine, UserError } from '../../common/errors.js';
 import type { Size } from '../../common/geometry.js';
-import { explainRefusal, readEngineFile, USE_ONNX_FIX } from '../../models/engine-file.js';
+import { explainLoadError, readEngineFile, USE_ONNX_FIX } from '../../models/engine-file.js';
 import { readOnnxFile } from '../../models/onnx-metadata.js';
 import type { Addon, GpuIdentity } from '../addon.js';
 import { type GpuBackend, gpuModulePath, isBuilt, LIBRARY_OF, notBuilt } from './gpu-modules.js';
@@ -34,8 +34,7 @@ export async function loadOnGpu(
   const engine = backend === 'tensorrt' ? await readEngineFile(file) : null;
   const gpuModel = new addon.GpuModel();
   await gpuModel.load(gpuModulePath(backend), { file, offset: engine?.offset ?? 0, inputSize }).catch((error) => {
-    const refusal = explainRefusal(firstLine(error), engine?.version ?? null, gpu.name, gpu.libraryVersion);
-    throw modelError(file, refusal);
+    throw explainLoadError(file, firstLine(error), engine, gpu);
   });
   return {
     ...gpuModel.describe(),
