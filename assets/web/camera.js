@@ -1,17 +1,25 @@
-import { ask, Refusal, sleep, untilShown } from './daemon.js';
-import { figure, fromTemplate, setChildren, setText, showState } from './dom.js';
+import { fetchFrame, HttpError, sleep, untilVisible } from './api.js';
+import { figure, find, findAs, fromTemplate, setChildren, setText, showState } from './dom.js';
 import { Editor } from './editor.js';
+import { describeCounts, quantity, total, UNKNOWN } from './format.js';
 import { Overlay } from './overlay.js';
-import { listed, quantity, total, UNKNOWN } from './words.js';
+
+/** @import { CameraState } from '../../src/common/types/cameras.js' */
+/** @import { CountByLabel, CountsBody, LineTotal } from '../../src/common/types/detections.js' */
+/** @import { CameraHealth } from '../../src/common/types/health.js' */
+/** @import { ShapeKind } from '../../src/config/settings.js' */
+/** @import { PageCamera } from '../../src/outputs/http/page-api.js' */
+/** @import { Shape } from './drawing.js' */
 
 const MAX_FPS = 10;
-/** Over all the cameras in view, so that the device's work does not grow with their number. */
+/** For all visible cameras together, so that the load on the device does not grow with their number. */
 const MAX_TOTAL_FPS = 16;
-/** A browser has six connections to a host, and the page's state must always get one. */
-const MAX_AT_ONCE = 4;
+/** A browser opens at most six connections to a host, and the state request must always get one. */
+const MAX_CONCURRENT_REQUESTS = 4;
 const RETRY_MS = 1000;
 const WIDTHS = [320, 480, 640, 960, 1280];
 
+/** @type {Record<Exclude<CameraState, 'streaming'>, string>} */
 const NOTICES = {
   connecting: 'Connecting to the camera',
   lost: 'Camera lost',
@@ -19,17 +27,20 @@ const NOTICES = {
   ended: 'The file has ended',
 };
 
-const inView = new Set();
-let asking = 0;
+/** @type {Set<CameraCard>} */
+const visibleCards = new Set();
+let pendingRequests = 0;
 
+/** @type {(kind: string, name: string, count: CountByLabel | null | undefined) => HTMLElement} */
 function occupancyFigure(kind, name, count) {
-  const [value, note] = count ? [String(total(count)), listed(count)] : [UNKNOWN, 'unknown'];
+  const [value, note] = count ? [String(total(count)), describeCounts(count)] : [UNKNOWN, 'unknown'];
   return figure({ class: kind, title: note }, name, value, note);
 }
 
+/** @type {(name: string, crossed: LineTotal | undefined) => HTMLElement} */
 function lineFigure(name, crossed) {
   if (!crossed) return occupancyFigure('lines', name, null);
-  const title = `in: ${listed(crossed.in) || 0}\nout: ${listed(crossed.out) || 0}`;
+  const title = `in: ${describeCounts(crossed.in) || 0}\nout: ${describeCounts(crossed.out) || 0}`;
   return figure(
     { class: 'lines', title },
     name,
@@ -38,6 +49,7 @@ function lineFigure(name, crossed) {
   );
 }
 
+/** @type {(counts: CountsBody, shapes: PageCamera['shapes']) => HTMLElement[]} */
 function countFigures({ objects, zones, lines }, shapes) {
   return [
     occupancyFigure('in-view', 'In view', objects),
@@ -46,40 +58,49 @@ function countFigures({ objects, zones, lines }, shapes) {
   ];
 }
 
-/** One camera's picture and counts. It asks for a picture only when it has shown the last, and can be seen. */
+/** One camera's frame and counts. It requests a frame only while it is visible and has shown the previous one. */
 export class CameraCard {
-  #camera = null;
+  #camera;
+  /** @type {Editor | null} */
   #editor = null;
   #isLive = false;
+  /** @type {AbortController | null} */
   #request = null;
 
-  constructor(name, parent) {
-    this.name = name;
+  /**
+   * @param {PageCamera} camera
+   * @param {Element} parent
+   */
+  constructor(camera, parent) {
+    const { name } = camera;
+    this.#camera = camera;
     this.element = fromTemplate('camera');
-    this.part = (selector) => this.element.querySelector(selector);
-    this.overlay = new Overlay(this.part('.overlay'));
+    /** @param {string} selector */
+    this.part = (selector) => find(selector, this.element);
+    this.overlay = new Overlay(this.part('.frame'));
     this.part('h2').textContent = name;
-    this.part('a').href = `cameras/${encodeURIComponent(name)}/snapshot.jpg?annotated=true`;
+    findAs(HTMLAnchorElement, 'a', this.element).href =
+      `cameras/${encodeURIComponent(name)}/snapshot.jpg?annotated=true`;
     this.part('.draw').addEventListener('click', () => this.#toggleEditor());
-    this.watcher = new IntersectionObserver((entries) =>
-      inView[entries.at(-1).isIntersecting ? 'add' : 'delete'](this),
+    this.observer = new IntersectionObserver((entries) =>
+      visibleCards[entries.at(-1)?.isIntersecting ? 'add' : 'delete'](this),
     );
-    this.watcher.observe(this.part('.stage'));
+    this.observer.observe(this.part('.stage'));
     parent.append(this.element);
-    void this.#follow();
+    void this.#pollFrames();
   }
 
-  update(camera) {
-    const { state, fps, error, mode } = camera.health;
+  /** @type {(camera: PageCamera, health: CameraHealth) => void} */
+  update(camera, { state, fps, error, mode }) {
     this.#camera = camera;
     this.#isLive = state === 'streaming';
     showState(this.part('.pill'), state);
     const rate = mode === 'trigger' ? 'on trigger' : quantity(fps, 'fps');
     setText(this.part('.rate'), this.#isLive ? rate : '');
-    if (!this.#isLive) this.#showNotice(NOTICES[state], error);
+    if (state !== 'streaming') this.#showNotice(NOTICES[state], error);
     this.#showCounts(camera.counts);
-    this.#editor?.followConfig();
-    if (!this.#isEditing()) this.overlay.showShapes(this.#configured());
+    this.#editor?.mergeConfig();
+    if (!this.#isEditing()) this.overlay.showShapes(this.#configuredShapes());
   }
 
   onDaemonLost() {
@@ -87,18 +108,20 @@ export class CameraCard {
     this.#request?.abort();
     showState(this.part('.pill'), 'unknown');
     setText(this.part('.rate'), '');
-    this.#showNotice('No live picture', 'The daemon does not answer.');
+    this.#showNotice('No live image', 'The daemon does not answer.');
   }
 
   remove() {
-    this.watcher.disconnect();
-    inView.delete(this);
+    this.observer.disconnect();
+    visibleCards.delete(this);
     this.element.remove();
   }
 
-  #configured() {
-    return Object.entries(this.#camera.shapes).flatMap(([kind, named]) =>
-      Object.entries(named).map(([name, { points, ...settings }]) => ({ kind, name, points, settings })),
+  /** @returns {Shape[]} */
+  #configuredShapes() {
+    const { shapes } = this.#camera;
+    return /** @type {ShapeKind[]} */ (Object.keys(shapes)).flatMap((kind) =>
+      Object.entries(shapes[kind]).map(([name, { points, ...settings }]) => ({ kind, name, points, settings })),
     );
   }
 
@@ -108,23 +131,27 @@ export class CameraCard {
 
   #toggleEditor() {
     const isEditing = this.element.classList.toggle('is-editing');
-    this.part('.draw').setAttribute('aria-pressed', isEditing);
-    this.#editor ??= new Editor(this.name, this.overlay, this.element, () => this.#configured());
+    this.part('.draw').setAttribute('aria-pressed', String(isEditing));
+    this.#editor ??= new Editor(this.#camera.name, this.overlay, this.element, () => this.#configuredShapes());
     if (isEditing) {
       this.#editor.open();
       this.element.scrollIntoView();
     } else {
       this.#editor.close();
-      this.overlay.showShapes(this.#configured());
+      this.overlay.showShapes(this.#configuredShapes());
     }
   }
 
+  /** @param {CountsBody | undefined} counts */
   #showCounts(counts) {
     this.overlay.counts = counts;
     setChildren(this.part('.counts'), counts ? countFigures(counts, this.#camera.shapes) : []);
   }
 
-  /** With a notice, the last picture is dimmed and loses its boxes. */
+  /**
+   * With a notice, the last frame is dimmed and loses its boxes.
+   * @type {(title: string | null, reason?: string | null) => void}
+   */
   #showNotice(title, reason) {
     this.part('.notice').hidden = !title;
     this.element.classList.toggle('is-stale', Boolean(title));
@@ -134,39 +161,36 @@ export class CameraCard {
     this.overlay.showObjects(null);
   }
 
-  async #follow() {
+  async #pollFrames() {
     while (this.element.isConnected) {
-      await untilShown();
-      if (!this.#isLive || !inView.has(this) || asking >= MAX_AT_ONCE) {
+      await untilVisible();
+      if (!this.#isLive || !visibleCards.has(this) || pendingRequests >= MAX_CONCURRENT_REQUESTS) {
         await sleep(100);
         continue;
       }
-      const turn = sleep(1000 * Math.max(1 / MAX_FPS, inView.size / MAX_TOTAL_FPS));
-      asking++;
+      const interval = sleep(1000 * Math.max(1 / MAX_FPS, visibleCards.size / MAX_TOTAL_FPS));
+      pendingRequests++;
       try {
-        await this.#showNextFrame().finally(() => asking--);
+        await this.#showNextFrame().finally(() => pendingRequests--);
       } catch (error) {
         if (this.#isLive)
-          this.#showNotice('No picture', error instanceof Refusal ? error.message : 'The connection broke.');
+          this.#showNotice('No image', error instanceof HttpError ? error.message : 'The connection was lost.');
         await sleep(RETRY_MS);
       }
-      await turn;
+      await interval;
     }
   }
 
   async #showNextFrame() {
-    const canvas = this.part('canvas');
-    const wanted = canvas.clientWidth * Math.min(devicePixelRatio, 1.5);
-    const width = WIDTHS.find((step) => step >= wanted) ?? WIDTHS.at(-1);
-    // A slow camera may take its time, and the daemon ends the wait.
+    const canvas = findAs(HTMLCanvasElement, 'canvas', this.element);
+    const neededWidth = canvas.clientWidth * Math.min(devicePixelRatio, 1.5);
+    const width = WIDTHS.find((step) => step >= neededWidth) ?? Math.max(...WIDTHS);
+    // This request has no timeout, because a slow camera may take long. The daemon limits the wait.
     this.#request = new AbortController();
-    const { signal } = this.#request;
-    const parts = await (await ask(`frame/${encodeURIComponent(this.name)}?max_width=${width}`, { signal })).formData();
-    const picture = await createImageBitmap(parts.get('picture'));
-    const { body, counts } = JSON.parse(parts.get('result'));
-    Object.assign(canvas, { width: picture.width, height: picture.height });
-    this.element.style.setProperty('--aspect', picture.width / picture.height);
-    canvas.getContext('bitmaprenderer').transferFromImageBitmap(picture);
+    const { image, body, counts } = await fetchFrame(this.#camera.name, width, this.#request.signal);
+    Object.assign(canvas, { width: image.width, height: image.height });
+    this.element.style.setProperty('--aspect', String(image.width / image.height));
+    canvas.getContext('bitmaprenderer')?.transferFromImageBitmap(image);
     if (!this.#isLive) return;
     this.#showNotice(null);
     this.#showCounts(counts);

@@ -1,20 +1,24 @@
+import { fetchState, signOut, sleep, untilVisible } from './api.js';
 import { CameraCard } from './camera.js';
-import { ask, sleep, untilShown } from './daemon.js';
-import { setText, showState } from './dom.js';
+import { find, setText, showState } from './dom.js';
+import { clockTime } from './format.js';
+import { History } from './history.js';
 import { showEvents, showFindings } from './lists.js';
-import { Past } from './past.js';
 import { showSummary } from './summary.js';
 import { Timeline } from './timeline.js';
-import { clockTime } from './words.js';
+
+/** @import { PageState } from '../../src/outputs/http/page-api.js' */
 
 const INTERVAL_MS = 1000;
 
-const byId = (id) => document.getElementById(id);
-const timeline = new Timeline(byId('timeline'));
-const past = new Past();
+const timeline = new Timeline(find('#timeline'));
+const history = new History();
+/** @type {Map<string, CameraCard>} */
 const cards = new Map();
-let answeredMs = null;
+/** @type {number | null} */
+let lastResponseMs = null;
 
+/** @param {PageState} state */
 function showCameras({ cameras, health }) {
   for (const [name, card] of cards) {
     if (cameras.some((camera) => camera.name === name)) continue;
@@ -22,38 +26,40 @@ function showCameras({ cameras, health }) {
     cards.delete(name);
   }
   for (const camera of cameras) {
-    if (!cards.has(camera.name)) cards.set(camera.name, new CameraCard(camera.name, byId('cameras')));
-    cards.get(camera.name).update({ ...camera, health: health.cameras[camera.name] });
+    const card = cards.get(camera.name) ?? new CameraCard(camera, find('#cameras'));
+    cards.set(camera.name, card);
+    const cameraHealth = health.cameras[camera.name];
+    if (cameraHealth) card.update(camera, cameraHealth);
   }
 }
 
+/** @param {boolean} isLost */
 function showLost(isLost) {
   document.body.classList.toggle('is-lost', isLost);
-  byId('lost').hidden = !isLost;
+  find('#lost').hidden = !isLost;
   if (!isLost) return;
-  showState(byId('state'), 'lost');
-  setText(byId('lost-since'), answeredMs ? `This is how things were at ${clockTime(answeredMs)}.` : '');
-  document.title = `lost · ${byId('device').textContent}`;
+  showState(find('#state'), 'lost');
+  setText(find('#lost-since'), lastResponseMs ? `The page shows the state at ${clockTime(lastResponseMs)}.` : '');
+  document.title = `lost · ${find('#device').textContent}`;
   for (const card of cards.values()) card.onDaemonLost();
 }
 
+/** @param {PageState} state */
 function show(state) {
-  answeredMs = Date.now();
-  past.add(state);
-  showSummary(state, past);
+  lastResponseMs = Date.now();
+  history.add(state);
+  showSummary(state, history);
   showCameras(state);
-  showFindings(byId('findings').querySelector('ol'), past, state.health.findings);
-  showEvents(byId('events').querySelector('ol'), past);
-  timeline.update(past, state.health.latency_ms.baseline);
+  showFindings(find('#findings ol'), history, state.health.findings);
+  showEvents(find('#events ol'), history);
+  timeline.update(history, state.health.latency_ms.baseline);
 }
 
-byId('sign-out').addEventListener('click', () => ask('sign-out', { method: 'POST' }).then(() => location.reload()));
+find('#sign-out').addEventListener('click', signOut);
 
 for (;;) {
-  await untilShown();
-  const state = await ask(`state?${past.query()}`)
-    .then((response) => response.json())
-    .catch(() => null);
+  await untilVisible();
+  const state = await fetchState(history.query()).catch(() => null);
   showLost(!state);
   if (state) show(state);
   await sleep(INTERVAL_MS);

@@ -1,20 +1,25 @@
-const [form, field, problem] = ['form', '#token', '.problem'].map((selector) => document.querySelector(selector));
-const WRONG = 'That is not the token.';
+import { find, findAs } from './dom.js';
 
-/** Gives what went wrong, if anything did. */
+const field = findAs(HTMLInputElement, '#token');
+const WRONG_TOKEN = 'That is not the token.';
+
+/**
+ * Returns an error message, or an empty string on success.
+ * @param {string} token
+ */
 async function signIn(token) {
-  if (/[^!-~]/.test(token)) return WRONG;
+  if (/[^!-~]/.test(token)) return WRONG_TOKEN;
   const headers = { authorization: `Bearer ${token}` };
   const response = await fetch('page/sign-in', { method: 'POST', headers }).catch(() => null);
-  if (!response) return 'The daemon does not answer. Try again when it runs.';
-  if (!response.ok) return response.status === 401 ? WRONG : response.text();
+  if (!response) return 'The daemon does not answer. Try again when it is running.';
+  if (!response.ok) return response.status === 401 ? WRONG_TOKEN : response.text();
   location.reload();
   return '';
 }
 
-form.addEventListener('submit', async (event) => {
+find('form').addEventListener('submit', async (event) => {
   event.preventDefault();
-  problem.textContent = await signIn(field.value.trim());
+  find('.problem').textContent = await signIn(field.value.trim());
   field.select();
 });
 field.focus();

@@ -1,28 +1,47 @@
-import { choices, html, setText } from './dom.js';
-import { causeTitle, clockTime, quantity } from './words.js';
+import { choices, find, html, setText } from './dom.js';
+import { causeTitle, clockTime, quantity } from './format.js';
 
-const { uPlot } = window;
+/** @import { Sample } from '../../src/outputs/http/page-api.js' */
+/** @import { History } from './history.js' */
+
+/**
+ * @typedef {object} ChartSpec
+ * @property {string} title
+ * @property {string} unit
+ * @property {number} height
+ * @property {number} [headroom] If set, the scale runs from 0 to this multiple of the highest value.
+ * @property {{ name: string, column: 1 | 2 | 3 | 4, colour: string }[]} lines `column` is the index in a sample.
+ * @property {string} [limit] The name of a reference level, which is drawn as a dotted line.
+ * @property {string} emptyText
+ */
+/** @typedef {{ number: number, title: string, from: number, until: number }} Band */
+/** @typedef {{ range: [number, number], bands: Band[], limit: number | null }} View */
+/** @typedef {{ plot: uPlot, width: number, height: number, bands: (Band & { left: number, right: number })[] }} Area */
+/** @typedef {(ctx: CanvasRenderingContext2D, area: Area) => void} Painter */
+
+// index.html loads uPlot as a global.
+const { uPlot } = /** @type {typeof window & { uPlot: typeof import('uplot') }} */ (window);
 const AXIS_HEIGHT = 28;
 const HALF_LABEL_WIDTH = 20;
 const FLAG_HEIGHT = 17;
 const MAX_FLAG_ROWS = 3;
-/** A longer silence is a gap in the lines. */
+/** Samples that are further apart than this are not joined by a line. */
 const GAP_MS = 5000;
 
-/** `column` is the place in a sample. `limit` is a level to judge the lines by. With `headroom`, the scale starts at 0. */
+/** @type {ChartSpec[]} */
 const CHARTS = [
   {
     title: 'Latency',
     unit: 'ms',
     height: 140,
-    // The flags need the top.
+    // This leaves space for the findings' flags.
     headroom: 1.35,
     lines: [
       { name: 'p95', column: 2, colour: '--tail' },
       { name: 'p50', column: 1, colour: '--latency' },
     ],
     limit: 'baseline',
-    absent: 'No frame has been inferred',
+    emptyText: 'No frame has been inferred',
   },
   {
     title: 'GPU clock',
@@ -30,7 +49,7 @@ const CHARTS = [
     height: 96,
     headroom: 1.15,
     lines: [{ name: '', column: 3, colour: '--clock' }],
-    absent: 'This machine reports no GPU clock',
+    emptyText: 'This machine reports no GPU clock',
   },
   {
     title: 'Temperature',
@@ -38,13 +57,19 @@ const CHARTS = [
     height: 96,
     lines: [{ name: '', column: 4, colour: '--heat' }],
     limit: 'throttles at',
-    absent: 'This machine reports no temperature',
+    emptyText: 'This machine reports no temperature',
   },
 ];
 
+/** @param {string} name */
 const colourOf = (name) => getComputedStyle(document.body).getPropertyValue(name);
+/** @param {number} size */
 const fontOf = (size, weight = 400) => `${weight} ${size}px ${getComputedStyle(document.body).fontFamily}`;
 
+/** @type {(atMs: number) => Sample} */
+const emptySample = (atMs) => [atMs, null, null, null, null];
+
+/** @type {(colour: string, dash: string) => HTMLElement} */
 function legendKey(colour, dash) {
   const key = html('span');
   key.style.setProperty('--colour', `var(${colour})`);
@@ -54,13 +79,18 @@ function legendKey(colour, dash) {
 
 /** One of the charts that share the time axis. The first carries the findings' flags, and the last the times. */
 class Chart {
+  /** @type {View} */
   #view = { range: [0, 1], bands: [], limit: null };
 
+  /**
+   * @param {ChartSpec} spec
+   * @param {Element} parent
+   */
   constructor(spec, parent) {
     this.spec = spec;
     this.keys = spec.lines.map(({ colour }) => legendKey(colour, 'solid'));
     this.limitKey = legendKey('--quiet', 'dotted');
-    this.absent = html('p', { class: 'absent quiet' }, spec.absent);
+    this.emptyNote = html('p', { class: 'absent quiet' }, spec.emptyText);
     const legend = html(
       'div',
       { class: 'legend' },
@@ -69,32 +99,37 @@ class Chart {
       this.limitKey,
     );
     const holder = html('div');
-    parent.append(html('div', { class: 'chart' }, legend, holder, this.absent));
+    parent.append(html('div', { class: 'chart' }, legend, holder, this.emptyNote));
     const options = this.#options();
     this.plot = new uPlot({ ...options, width: holder.clientWidth }, [[], ...spec.lines.map(() => [])], holder);
     new ResizeObserver(() => this.plot.setSize({ width: holder.clientWidth, height: options.height })).observe(holder);
   }
 
+  /** @type {(times: number[], samples: Sample[], view: View) => void} */
   update(times, samples, view) {
-    const columns = this.spec.lines.map(({ column }) => samples.map((sample) => sample[column] ?? null));
+    const columns = this.spec.lines.map(({ column }) => samples.map((sample) => sample[column]));
     this.#view = view;
-    this.absent.hidden = columns[0].some((value) => value !== null);
+    this.emptyNote.hidden = columns.flat().some((value) => value !== null);
     this.limitKey.hidden = view.limit === null;
     setText(this.limitKey, `${this.spec.limit} ${quantity(view.limit, this.spec.unit)}`);
     this.plot.setData([times, ...columns]);
     this.#showValues();
   }
 
+  /** @returns {Omit<uPlot.Options, 'width'>} */
   #options() {
     const { lines, height, headroom } = this.spec;
     const isLast = this.spec === CHARTS.at(-1);
     const grid = { stroke: () => colourOf('--rule'), width: 1 };
     const axis = { stroke: () => colourOf('--quiet'), font: fontOf(11), grid, ticks: { show: false } };
+    /** @type {(plot: uPlot, seconds: number) => boolean} */
     const fits = (plot, seconds) => plot.valToPos(seconds, 'x') < plot.bbox.width / uPlot.pxRatio - HALF_LABEL_WIDTH;
+    /** @type {(plot: uPlot, splits: number[]) => string[]} */
     const times = (plot, splits) => splits.map((at) => (isLast && fits(plot, at) ? clockTime(at * 1000) : ''));
-    const levels = (_, least, most) => {
-      if (most === null) return [null, null];
-      const [low, high] = [Math.min(least, this.#view.limit ?? least), Math.max(most, this.#view.limit ?? most)];
+    /** @type {uPlot.Range.Function} */
+    const yRange = (_, min, max) => {
+      if (max === null) return [null, null];
+      const [low, high] = [Math.min(min, this.#view.limit ?? min), Math.max(max, this.#view.limit ?? max)];
       return headroom ? [0, high * headroom || 1] : [low - 4, high + 4];
     };
     return {
@@ -102,7 +137,7 @@ class Chart {
       padding: [6, 8, isLast ? 0 : 6, 0],
       legend: { show: false },
       cursor: { y: false, drag: { x: false, y: false }, sync: { key: 'timeline' } },
-      scales: { x: { range: () => this.#view.range }, y: { range: levels } },
+      scales: { x: { range: () => this.#view.range }, y: { range: yRange } },
       axes: [
         { ...axis, space: 80, size: isLast ? AXIS_HEIGHT : 0, values: times },
         { ...axis, space: 22, size: 46 },
@@ -119,16 +154,21 @@ class Chart {
     };
   }
 
-  /** Of the moment under the pointer, or else the latest. */
+  /** Shows the values under the pointer, or else the latest. */
   #showValues() {
-    const { cursor, data } = this.plot ?? {};
-    if (!data) return;
+    // uPlot can call this from its constructor.
+    if (!this.plot) return;
+    const { cursor, data } = this.plot;
     for (const [index, { name }] of this.spec.lines.entries()) {
-      setText(this.keys[index], `${name} ${quantity(data[index + 1].at(cursor.idx ?? -1), this.spec.unit)}`);
+      const key = this.keys[index];
+      if (key) setText(key, `${name} ${quantity(data[index + 1]?.at(cursor.idx ?? -1), this.spec.unit)}`);
     }
   }
 
-  /** Lets `draw` work in CSS pixels, from the corner of the plotting area, and clipped to it. */
+  /**
+   * Lets `draw` work in CSS pixels, from the corner of the plotting area, and clipped to it.
+   * @type {(plot: uPlot, draw: Painter) => void}
+   */
   #paint(plot, draw) {
     const { ctx, bbox } = plot;
     const [width, height] = [bbox.width / uPlot.pxRatio, bbox.height / uPlot.pxRatio];
@@ -146,6 +186,7 @@ class Chart {
     ctx.restore();
   }
 
+  /** @type {Painter} */
   #drawBackdrop(ctx, { plot, width, height, bands }) {
     ctx.fillStyle = colourOf('--warn');
     // One path, so that bands which overlap are no darker.
@@ -155,20 +196,21 @@ class Chart {
     ctx.fill();
     ctx.globalAlpha = 0.7;
     for (const { left } of bands) ctx.fillRect(left, 0, 1, height);
-    if (this.#view.limit === null || !this.absent.hidden) return;
+    if (this.#view.limit === null || !this.emptyNote.hidden) return;
     const y = plot.valToPos(this.#view.limit, 'y');
     ctx.fillStyle = colourOf('--quiet');
     ctx.globalAlpha = 1;
     for (let x = 0; x < width; x += 8) ctx.fillRect(x, y, 4, 1);
   }
 
+  /** @type {Painter} */
   #drawFlags(ctx, { width, bands }) {
     Object.assign(ctx, { font: fontOf(11, 600), textAlign: 'left', textBaseline: 'middle' });
-    const rowEnds = Array(MAX_FLAG_ROWS).fill(0);
+    const rowEnds = Array.from({ length: MAX_FLAG_ROWS }, () => 0);
     for (const { left, right, number, title } of bands) {
-      const whole = `${number}  ${title}`;
-      const hasRoom = bands.length <= MAX_FLAG_ROWS && ctx.measureText(whole).width + 10 <= right - left;
-      const label = hasRoom ? whole : String(number);
+      const fullLabel = `${number}  ${title}`;
+      const hasRoom = bands.length <= MAX_FLAG_ROWS && ctx.measureText(fullLabel).width + 10 <= right - left;
+      const label = hasRoom ? fullLabel : String(number);
       const flagWidth = ctx.measureText(label).width + 10;
       const starts = rowEnds.map((end) => Math.max(end, Math.min(left, width - flagWidth)));
       const x = Math.min(...starts);
@@ -182,40 +224,48 @@ class Chart {
   }
 }
 
-/** Latency, GPU clock and temperature on one time axis, with a band for the time that each finding stood. */
+/** Latency, GPU clock and temperature on one time axis, with a band for the period in which each finding was active. */
 export class Timeline {
   #spanS = 120;
-  #shown = null;
+  /** @type {[History, number | null] | null} */
+  #lastUpdate = null;
 
+  /** @param {Element} section */
   constructor(section) {
     this.charts = CHARTS.map((spec) => new Chart(spec, section));
-    choices(section.querySelector('.choices'), (seconds) => {
+    choices(find('.choices', section), (seconds) => {
       this.#spanS = Number(seconds);
-      if (this.#shown) this.update(...this.#shown);
+      if (this.#lastUpdate) this.update(...this.#lastUpdate);
     });
   }
 
-  update(past, baselineMs) {
-    this.#shown = [past, baselineMs];
-    const seconds = (atMs) => past.epochMs(atMs) / 1000;
-    const startMs = past.nowMs - this.#spanS * 1000;
-    const samples = past.samples
+  /** @type {(history: History, baselineMs: number | null) => void} */
+  update(history, baselineMs) {
+    this.#lastUpdate = [history, baselineMs];
+    /** @param {number} atMs */
+    const seconds = (atMs) => history.epochMs(atMs) / 1000;
+    const startMs = history.nowMs - this.#spanS * 1000;
+    const samples = history.samples
       .filter(([atMs]) => atMs >= startMs - GAP_MS)
       .flatMap((sample, index, all) =>
-        sample[0] - all[index - 1]?.[0] > GAP_MS ? [[sample[0] - 1], sample] : [sample],
+        sample[0] - (all[index - 1] ?? sample)[0] > GAP_MS ? [emptySample(sample[0] - 1), sample] : [sample],
       );
-    const bands = past.episodes
-      .filter(({ untilMs }) => (untilMs ?? past.nowMs) > startMs)
+    const bands = history.episodes
+      .filter(({ untilMs }) => (untilMs ?? history.nowMs) > startMs)
       .map(({ finding, number, fromMs, untilMs }) => ({
         number,
         title: causeTitle(finding.cause),
         from: seconds(fromMs),
-        until: seconds(untilMs ?? past.nowMs),
+        until: seconds(untilMs ?? history.nowMs),
       }));
     const times = samples.map(([atMs]) => seconds(atMs));
-    const limits = [baselineMs, null, past.sensor?.throttleC ?? null];
+    const limits = [baselineMs, null, history.sensor?.throttleC ?? null];
     for (const [index, chart] of this.charts.entries()) {
-      chart.update(times, samples, { range: [seconds(startMs), seconds(past.nowMs)], bands, limit: limits[index] });
+      chart.update(times, samples, {
+        range: [seconds(startMs), seconds(history.nowMs)],
+        bands,
+        limit: limits[index] ?? null,
+      });
     }
   }
 }

@@ -92,7 +92,7 @@ t.test('the entities follow a real daemon, and command it', async (t) => {
   await until('a cleared entity to return', () => problems() > announcements + 2 && latest()[PROBLEM_TOPIC]);
 
   await operate('gate take snapshot', 'payload_press');
-  t.match(await until('the picture', () => latest()[configsIn(latest())['gate snapshot'].image_topic]), /JFIF/);
+  t.match(await until('the snapshot', () => latest()[configsIn(latest())['gate snapshot'].image_topic]), /JFIF/);
 
   await operate('Pause', 'payload_on');
   await shows({ Pause: 'ON', 'gate status': 'paused', 'gate count': 'unavailable', 'gate door in count': '[1-9]\\d*' });
@@ -110,7 +110,7 @@ t.test('the entities follow a real daemon, and command it', async (t) => {
   t.strictSame(new Set(Object.values(await shows({ Problem: 'unavailable' }))), new Set(['unavailable']));
 });
 
-t.test('discovery through births, restarts and reloads', async (t) => {
+t.test('discovery through birth messages, restarts and reloads', async (t) => {
   const broker = await startMosquitto(t);
   const config = { cameras: { gate: gate() }, mqtt: { detections: 'off', protocol: 5 }, health: { interval_s: 3600 } };
   const rig = await startReloadable(t, broker, config);

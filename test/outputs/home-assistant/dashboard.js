@@ -15,7 +15,7 @@ export function configsIn(topics) {
   return Object.fromEntries(found.map(([, text]) => JSON.parse(text)).map((config) => [config.name, config]));
 }
 
-/** What each entity would show, given the last text of each topic: a stand-in for Home Assistant, round the real Jinja. */
+/** What each entity would show, given the last text of each topic: a stand-in for Home Assistant, around the real Jinja. */
 export function dashboardOf(topics) {
   const pairs = [];
   const later = (topic, template = '{{ value }}') => {

@@ -45,7 +45,7 @@ t.test('ids stay as they were released, or users would lose their history', asyn
   t.equal(JSON.parse(topics[topic]).unique_id, 'steadyframe-dock__camera__front_5Fdoor__zone__Hof__occupancy');
 });
 
-t.test("names that are the ids' own words do not collide", async (t) => {
+t.test('names that equal the fixed words in ids do not collide', async (t) => {
   const words = ['count', 'label', 'zone', 'in', 'reset', 'occupancy'];
   const named = Object.fromEntries(words.map((word) => [word, { classes: words }]));
   const { payloads } = announced({ zone: { zones: named, lines: named, mode: 'trigger' } });
@@ -111,7 +111,7 @@ t.test('health', async (t) => {
   });
   t.equal(shown({}, { health: { ...calm, state: 'failing' } }).states.Problem, 'ON');
 
-  const lost = { cause: 'camera_lost', remedy: 'Mend it.' };
+  const lost = { cause: 'camera_lost', remedy: 'Fix it.' };
   const troubled = {
     findings: [lost, lost],
     paused: true,
@@ -120,7 +120,7 @@ t.test('health', async (t) => {
   };
   const { states, attributes } = shown({}, { health: { ...calm, ...troubled } });
   t.has(states, { Problem: 'ON', Pause: 'ON', 'Latency p50': '4.6', 'Latency p99': '0', Temperature: '53.5' });
-  t.strictSame(attributes.Problem, { causes: ['camera_lost'], remedies: ['Mend it.'] });
+  t.strictSame(attributes.Problem, { causes: ['camera_lost'], remedies: ['Fix it.'] });
 });
 
 t.test('which entities there are follows the settings', async (t) => {

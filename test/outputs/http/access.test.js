@@ -59,7 +59,7 @@ t.test('only the whole token is accepted', async (t) => {
   t.strictSame(wrong.filter(isAuthorised), []);
 });
 
-t.test('a session outlives a restart, but not its time or its token', async (t) => {
+t.test('a session survives a restart, but not its expiry or a new token', async (t) => {
   const nowMs = Date.UTC(2026, 0, 1);
   const [cookie] = new Auth(TOKEN, () => nowMs).openSession(asking({})).split(';');
   const isAuthorised = ({ token = TOKEN, days = 0, given = cookie, port }) =>

@@ -13,7 +13,7 @@ export const browserPath = process.env.PATH.split(':')
   .flatMap((folder) => ['chromium', 'chromium-browser', 'google-chrome'].map((name) => join(folder, name)))
   .find((path) => existsSync(path) && spawnSync(path, ['--version']).status === 0);
 
-/** It can resolve no name, which is what a site without internet is like. */
+/** It can resolve no name, which is what a site without internet access is like. */
 export async function startBrowser(t) {
   if (!browserPath) throw new Error(NO_BROWSER);
   const browser = await chromium.launch({

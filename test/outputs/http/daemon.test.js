@@ -60,7 +60,7 @@ await until('the cameras', async () => {
   return cameras.away.state === 'lost' && cameras.gate.fps && cameras[ODD_NAME].fps && figures.gpu_mhz;
 });
 
-t.test('health is what the topic carries, and asking leaves no gap there', async (t) => {
+t.test('health is what the topic carries, and requests leave no gap in its sequence', async (t) => {
   t.match(await rig.call('/healthz'), { status: 200, text: 'degraded\n' });
   const { text, headers } = await rig.call('/health');
   const seen = rig.payloads('health').length;
@@ -188,7 +188,7 @@ t.test('a bad request is told what is wrong', async (t) => {
   }
 });
 
-t.test("no answer holds a camera's password", async (t) => {
+t.test("no response contains a camera's password", async (t) => {
   const paths = ['/', '/health', '/metrics', '/page/state', '/page/frame/away', '/cameras/away/snapshot.jpg'];
   const answers = (await Promise.all(paths.map((path) => rig.call(path)))).map(({ text }) => text).join('\n');
   t.match(answers, '"camera_lost"');
@@ -271,7 +271,7 @@ t.test('with a token, nothing is served without it; a reload changes it, or is r
   t.notMatch([text, rig.daemon.stderr, ...rig.texts('health')].join(), TOKEN);
 });
 
-t.test('a port that is taken is reported, and got once it is free; the demo takes another', async (t) => {
+t.test('a port that is taken is reported, and used once it is free; the demo takes another', async (t) => {
   const { server, port } = await occupyPort(t);
   rig.config.http = { listen: `127.0.0.1:${port}` };
   t.match(await rig.reload(), { status: 0 });

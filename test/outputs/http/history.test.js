@@ -43,7 +43,7 @@ t.test('an episode runs from when the cause began to when it cleared', async (t)
   t.equal(events.length, 1);
 });
 
-t.test('it is bounded, and keeps a finding that stands', async (t) => {
+t.test('it is bounded, and keeps an active finding', async (t) => {
   const history = new History();
   tell(history, 'finding_raised', 'storage', 1);
   for (let atMs = 2; atMs <= 3 * MAX_SAMPLES; atMs++) {

@@ -37,12 +37,12 @@ t.test('a client that is silent, never ends its request or never reads is cut of
   t.equal(traffic.turned_away, 0);
 });
 
-t.test("the daemon's own slowness is not held against the client", async (t) => {
+t.test("the daemon's own slowness does not count towards the deadline", async (t) => {
   const { port } = await listen(t, () => sleep(1500, HELLO), 1000);
   t.match(await call(port, '/'), { status: 200, text: 'hello' });
 });
 
-t.test('a client that asks on without reading gets one answer made, however much it asks', async (t) => {
+t.test('a client that pipelines requests without reading has only one of them handled', async (t) => {
   const { traffic, port } = await listen(t, () => HUGE);
   (await stalledSocket(t, port)).write(requestText('/').repeat(1000));
   await until('the cut', () => traffic.cut_off > 0 && traffic.connections === 0);
@@ -61,7 +61,7 @@ t.test('connections beyond the limit are turned away, until one closes', async (
   t.match(await call(port, '/'), { status: 200 });
 });
 
-t.test('monitors are answered, however many viewers wait for pictures or hold silent connections', async (t) => {
+t.test('monitors are answered, however many viewers wait for snapshots or hold silent connections', async (t) => {
   const { traffic, port } = await listen(t, ({ url }) => (url.startsWith('/page/') ? new Promise(() => {}) : HELLO));
   const monitor = async () => {
     for (const path of ['/healthz', '/health', '/metrics?a=1']) t.match(await call(port, path), { status: 200 }, path);

@@ -14,7 +14,7 @@ import { until } from '../../support/wait.js';
 import { call } from './rig.js';
 
 const USERS = { guest: 61001, administrator: 61002, member: 61003, unlisted: 61004 };
-const PICTURES = ['', 'cameras/demo/snapshot.jpg', 'page/frame/demo', 'page/state'];
+const PROTECTED_PATHS = ['', 'cameras/demo/snapshot.jpg', 'page/frame/demo', 'page/state'];
 const canMount = spawnSync('unshare', ['--mount', 'true']).status === 0;
 const needsAccounts = canMount ? needsRoot : { skip: 'needs root, and private mounts' };
 
@@ -41,13 +41,13 @@ async function startDemo(t) {
   });
   const [, url] = await until("the demo's URL", () => /live page is at (\S+)/.exec(log));
   const { port } = new URL(url);
-  await until('a picture', async () => (await call(port, '/cameras/demo/snapshot.jpg')).status === 200);
+  await until('a snapshot', async () => (await call(port, '/cameras/demo/snapshot.jpg')).status === 200);
   await until('a result', async () => (await call(port, '/healthz')).status === 200);
   return { url, port, group, brokerPort: /mosquitto_sub -p (\d+)/.exec(log)[1] };
 }
 
 t.test(
-  'without a token, pictures are for administrators and the group, and health for all',
+  'without a token, snapshots are for administrators and the group, and health for all',
   needsAccounts,
   async (t) => {
     const { url, port, group, brokerPort } = await startDemo(t);
@@ -55,8 +55,9 @@ t.test(
       const requests = paths.flatMap((path) => ['--output', '/dev/null', url + path]);
       return (await runAs(USERS[user], 'curl', '--silent', '--write-out', '%{http_code} ', ...requests)).stdout.trim();
     }
-    for (const user of ['administrator', 'member']) t.equal(await statuses(user, PICTURES), '200 200 200 200', user);
-    for (const user of ['guest', 'unlisted']) t.equal(await statuses(user, PICTURES), '403 403 403 403', user);
+    for (const user of ['administrator', 'member'])
+      t.equal(await statuses(user, PROTECTED_PATHS), '200 200 200 200', user);
+    for (const user of ['guest', 'unlisted']) t.equal(await statuses(user, PROTECTED_PATHS), '403 403 403 403', user);
     t.equal(await statuses('guest', ['healthz', 'metrics', 'health']), '200 200 200');
     t.match((await runAs(USERS.guest, 'curl', '--silent', url)).stdout, 'sudo usermod -aG steadyframe USER');
 

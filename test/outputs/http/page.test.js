@@ -53,10 +53,10 @@ async function signIn(on, token) {
 const button = (on, name) => on.getByRole('button', { name, exact: true });
 const isLive = (on) => on.locator('.camera:not(.is-stale) .objects .box').first().waitFor();
 
-/** Where fractions of the picture are on the screen. */
+/** Converts fractions of the frame to screen positions. */
 async function placesOf(on, text) {
-  await on.locator('.picture').scrollIntoViewIfNeeded();
-  const { x, y, width, height } = await on.locator('.picture').boundingBox();
+  await on.locator('.frame').scrollIntoViewIfNeeded();
+  const { x, y, width, height } = await on.locator('.frame').boundingBox();
   return points(text).map(([across, down]) => [x + across * width, y + down * height]);
 }
 
@@ -78,13 +78,13 @@ t.test('the page asks for the token, and keeps only a cookie that scripts cannot
   t.notMatch([cookie.value, page.url(), await page.content()].join(), TOKEN);
 });
 
-t.test('the picture is live, and each box lies on its shape', async (t) => {
+t.test('the image is live, and each box lies on its shape', async (t) => {
   const look = () =>
     page.evaluate(() => {
-      const picture = document.querySelector('.camera canvas');
-      const { width, height } = picture.getBoundingClientRect();
+      const canvas = document.querySelector('.camera canvas');
+      const { width, height } = canvas.getBoundingClientRect();
       const copy = new OffscreenCanvas(width, height).getContext('2d');
-      copy.drawImage(picture, 0, 0, width, height);
+      copy.drawImage(canvas, 0, 0, width, height);
       return [...document.querySelectorAll('.objects > g')].map((object) => {
         const box = object.querySelector('.box').getBBox();
         const colour = [...copy.getImageData(box.x + box.width / 2, box.y + box.height / 2, 1, 1).data].slice(0, 3);

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import t from 'tap';
-import { mergeReload, noteVersion } from '../../../assets/web/merge.js';
+import { mergeReload, recordVersion } from '../../../assets/web/merge.js';
 import { MAX_ZONES_OR_LINES } from '../../../dist/config/schema.js';
 import { validateShapes } from '../../../dist/outputs/http/shapes.js';
 import { configFiles } from '../../config/config-files.js';
@@ -10,7 +10,7 @@ const TRIANGLE = JSON.parse('[[0, 0], [1, 0], [0.5, 1]]');
 const { load } = configFiles(t);
 const cameraOf = (yaml) => load(HEAD + yaml).cameras.gate;
 
-t.test('a shape is refused just when the config would refuse it, and otherwise reads back the same', async (t) => {
+t.test('a shape is refused exactly when the config would refuse it, and otherwise reads back the same', async (t) => {
   const side = fc.constantFrom(0, 0.25, 0.333, 1);
   const awkward = [
     'off',
@@ -66,7 +66,7 @@ t.test('a renamed shape keeps its other keys, and a removed one is gone', async 
   t.strictSame(cameraOf(yaml).zones.porch, camera.zones.yard);
 });
 
-t.test('a shape that is drawn anew under its old name keeps its keys, unless a renamed one has them', async (t) => {
+t.test('a shape that is redrawn under its old name keeps its keys, unless a renamed one has them', async (t) => {
   const camera = cameraOf(`    zones: { yard: { points: ${JSON.stringify(TRIANGLE)}, dwell_s: 30 } }\n`);
   const redrawn = { kind: 'zones', name: 'yard', points: TRIANGLE };
   const zonesOf = (...shapes) => cameraOf(validateShapes(shapes, camera).yaml).zones;
@@ -97,8 +97,8 @@ t.test('a reload is merged into the drawing, and neither loses a change', async 
     ['names swapped, and not yet pasted', 'a 1, b 2', '', 'b 1 a, a 2 b', 'a 1, b 2', 'b 1 a, a 2 b'],
   ]) {
     const shapes = shapesOf(earlier || drawing);
-    shapes.forEach(noteVersion);
-    for (const [index, now] of shapesOf(drawing).entries()) noteVersion(Object.assign(shapes[index], now));
+    shapes.forEach(recordVersion);
+    for (const [index, now] of shapesOf(drawing).entries()) recordVersion(Object.assign(shapes[index], now));
     const merged = mergeReload(shapes, shapesOf(base), shapesOf(configured));
     t.equal(merged.map(({ name, points, was = '' }) => `${name} ${points} ${was}`).join(', '), expected, what);
   }

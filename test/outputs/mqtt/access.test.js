@@ -5,7 +5,6 @@ import { createServer } from 'node:http';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import t from 'tap';
-import { EXIT_BAD_CONFIG } from '../../../dist/common/errors.js';
 import { explainFailure } from '../../../dist/outputs/mqtt/errors.js';
 import { startMosquitto } from '../../support/mosquitto.js';
 import { freePort } from '../../support/ports.js';
@@ -121,7 +120,7 @@ t.test('files that cannot be used are a bad config', async (t) => {
   ];
   for (const [settings, message] of cases) {
     const { connection } = makeDevice(t, { url: `mqtts://${address}`, ...settings });
-    t.throws(() => connection.start(), { message, exitCode: EXIT_BAD_CONFIG });
+    t.throws(() => connection.start(), { message, code: 'bad_config' });
   }
 });
 
@@ -149,7 +148,7 @@ t.test('a WebSocket address in IPv6', async (t) => {
   t.match(await firstWarning(t, { url }), `cannot connect to the MQTT broker at ${url}`);
 });
 
-t.test('a name whose first address is slow to answer, and whose second is of no use', async (t) => {
+t.test('a name whose first address is slow to answer, and whose second is unusable', async (t) => {
   const { port } = await startMosquitto(t);
   const useless = createServer().on('connection', (socket) => socket.destroy());
   await once(useless.listen(port, '127.0.0.2'), 'listening');

@@ -9,7 +9,7 @@ import { startProxy } from './proxy.js';
 t.jobs = 5;
 
 for (const protocol of [5, '3.1.1']) {
-  t.test(`messages that the broker swallows under MQTT ${protocol} are sent again`, async (t) => {
+  t.test(`messages that the broker never acknowledges under MQTT ${protocol} are sent again`, async (t) => {
     const broker = await startMosquitto(t);
     const { messages } = await broker.subscribe('steadyframe/dock/#');
     let swallowing = false;

@@ -52,8 +52,8 @@ t.test('a daemon keeps to the limits of AWS IoT', async (t) => {
   const { daemon, seen, ask } = await startBehindProxy(t, ENDPOINT, cameras);
   t.equal(seen.alpn, 'x-amzn-mqtt-ca');
 
-  const picture = await ask('snapshot', '{"camera":"noise"}');
-  t.ok(picture.ok && picture.bytes <= 128 * 1024, `a snapshot is scaled down to fit: ${picture.bytes} bytes`);
+  const snapshot = await ask('snapshot', '{"camera":"noise"}');
+  t.ok(snapshot.ok && snapshot.bytes <= 128 * 1024, `a snapshot is scaled down to fit: ${snapshot.bytes} bytes`);
 
   await until('more frames', () => NAMES.every((name) => daemon.detections(name).length >= 40));
   for (const name of NAMES) {
@@ -81,13 +81,13 @@ t.test('a daemon keeps to the limits of AWS IoT', async (t) => {
   await until('offline', () => daemon.texts('status').at(-1) === 'offline');
 });
 
-t.test('another broker on port 443 gets none of them', async (t) => {
+t.test("another broker on port 443 gets none of AWS IoT's limits", async (t) => {
   const { seen, ask } = await startBehindProxy(t, `${ENDPOINT}.example`, { noise: { source: NOISE } });
   t.equal(seen.alpn, false);
   t.ok((await ask('snapshot', '{}')).bytes > 128 * 1024);
 });
 
-t.test('endpoints are told by their names', async (t) => {
+t.test('AWS IoT endpoints are recognised by their host names', async (t) => {
   const { alpnProtocols, isAwsIot } = await import('../../../dist/outputs/mqtt/aws-iot.js');
   const hosts = {
     [ENDPOINT.toUpperCase()]: true,
@@ -104,7 +104,7 @@ t.test('endpoints are told by their names', async (t) => {
   t.equal(alpnProtocols({ url: `wss://${ENDPOINT}:443/mqtt` }), undefined);
 });
 
-t.test('no second holds more than the quotas, and detections leave room for events', async (t) => {
+t.test('no second exceeds the quotas, and detections leave room for events', async (t) => {
   const { AwsRateLimiter } = await import('../../../dist/outputs/mqtt/aws-iot.js');
   const step = fc.record({
     gapMs: fc.nat(8),

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 
 const NEW_KEY = ['-newkey', 'ec', '-pkeyopt', 'ec_paramgen_curve:prime256v1', '-nodes'];
 
-/** A private CA in `folder`. `issue(name, altName)` gives a certificate that it has signed. */
+/** A private CA in `folder`. `issue(name, altName)` returns a certificate that it has signed. */
 export function makeCa(folder, caName) {
   const openssl = (...args) => execFileSync('openssl', args, { cwd: folder, stdio: 'pipe' });
   const [caFile, caKey] = [join(folder, `${caName}.crt`), join(folder, `${caName}.key`)];

@@ -68,7 +68,7 @@ t.test('bad requests get a clear error and reach no handler', async (t) => {
 
 t.test("a handler's failure is answered, without secrets or internals", async (t) => {
   const { ask, commands, redactor, lines } = await setUp(t, {
-    lost: () => Promise.reject(new UserError('camera gate refused hunter2')),
+    lost: () => Promise.reject(new UserError('failed', 'camera gate refused hunter2')),
     buggy: () => {
       throw new TypeError('x is undefined');
     },
@@ -81,7 +81,7 @@ t.test("a handler's failure is answered, without secrets or internals", async (t
   t.hasStrict(commands.counters(), { accepted: 2, failed: 2, in_progress: 0 });
 });
 
-t.test('a retained command is not acted on at any connect', async (t) => {
+t.test('a retained command is not run at any connect', async (t) => {
   const broker = await startMosquitto(t);
   await broker.publish(`${ROOT}/commands/echo`, '{"request_id":"stale"}', { retain: true });
   const replies = await broker.subscribe(`${ROOT}/replies/#`);
@@ -138,7 +138,7 @@ t.test('commands in progress are limited', async (t) => {
   t.hasStrict(commands.counters(), { accepted: MAX_COMMANDS_IN_PROGRESS, in_progress: 0, refused_busy: 1 });
 });
 
-t.test('invented names cannot open reply topics without end', async (t) => {
+t.test('unknown command names cannot create unlimited reply topics', async (t) => {
   const { send, commands, connection, clock } = await setUp(t, { echo });
   const count = MAX_UNKNOWN_NAMES + 10;
   connection.on('message', () => {

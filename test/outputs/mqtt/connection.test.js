@@ -46,7 +46,7 @@ t.test('the will turns status offline when the process is killed', async (t) => 
   t.match(await received(await broker.subscribe(`${ROOT}/status`), 1), [{ text: 'offline', retained: true }]);
 });
 
-t.test('an absent broker is reported, and joined when it comes', async (t) => {
+t.test('an unreachable broker is reported, and connected to when it starts', async (t) => {
   const broker = await startMosquitto(t);
   await broker.stop();
   const { connection, lines } = makeDevice(t, { url: broker.url });
@@ -84,7 +84,7 @@ t.test('a broker that falls silent is given up after the keep-alive', async (t) 
   t.ok(await until('the connection', () => connection.connected));
 });
 
-t.test('two devices with one id are told so', async (t) => {
+t.test('two devices with one id are warned', async (t) => {
   const broker = await startMosquitto(t);
   const { lines } = await connectDevice(t, { url: broker.url });
   makeDevice(t, { url: broker.url }).connection.start();

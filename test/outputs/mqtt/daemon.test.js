@@ -16,7 +16,7 @@ async function moreFrames(daemon, count) {
   return daemon.detections('gate').at(-1);
 }
 
-t.test('a clock at 1970 is named, detection goes on, and jumps either way lose no event', async (t) => {
+t.test('a clock at 1970 is reported, detection goes on, and jumps either way lose no event', async (t) => {
   const folder = scratchFolder(t);
   const ca = makeCa(folder, 'ours');
   const broker = await startMosquitto(t, { tls: { caFile: ca.caFile, ...ca.issue('broker', 'IP:127.0.0.1') } });
@@ -74,7 +74,7 @@ t.test('passwords reach no log, message or stored event', async (t) => {
   t.notMatch([daemon.stderr, stored, ...daemon.subscriber.messages.map(({ text }) => text)].join(), 'secret');
 });
 
-t.test("a camera's retained topics go once the daemon starts without it", async (t) => {
+t.test("a camera's retained topics are cleared once the daemon starts without it", async (t) => {
   const broker = await startMosquitto(t);
   await broker.publish('steadyframe/rig/cameras/old/status', 'streaming', { retain: true });
   await broker.publish('steadyframe/rig/cameras/old/counts', '{}', { retain: true });

@@ -13,7 +13,7 @@ import { startProxy } from './proxy.js';
 const SCENE = { source: 'test://', width: 320, height: 240, fps: 5 };
 const COMMANDS = ['trigger', 'snapshot', 'pause', 'resume', 'set_paused', 'reset_counts', 'reset_baseline'];
 
-t.test('what the access list forbids is kept and reported, and goes in order once it is allowed', async (t) => {
+t.test('what the access list forbids is kept and reported, and is sent in order once it is allowed', async (t) => {
   const folder = scratchFolder(t);
   const allow = (...topics) => writeFileSync(join(folder, 'acl'), topics.map((one) => `topic ${one}\n`).join(''));
   allow('steadyframe/rig/health');

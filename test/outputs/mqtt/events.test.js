@@ -34,7 +34,7 @@ t.test('an event has the envelope, an id and a type, and leaves the disk once ac
   t.strictSame((await startOffline(t, { stateDir })).counters(), { waiting: 0, dropped: 1, in_memory: 0 });
 });
 
-t.test("an earlier run's backlog is replayed in order, at the pace, with live data in between", async (t) => {
+t.test("an earlier run's backlog is replayed in order, within the rate limit, with live data in between", async (t) => {
   const [broker, stateDir] = [await startMosquitto(t), scratchFolder(t)];
   const earlier = await startOffline(t, { stateDir });
   const ids = emit(earlier, 2 * MAX_EVENTS_PER_S);
@@ -57,7 +57,7 @@ t.test("an earlier run's backlog is replayed in order, at the pace, with live da
   t.equal(device.publisher.counters().dropped_detections, 0);
 });
 
-t.test('a broker that does not acknowledge gets one window, and states still find room', async (t) => {
+t.test('a broker that does not acknowledge gets one window, and states are still sent', async (t) => {
   const broker = await startMosquitto(t);
   const device = await startEventDevice(t, { url: broker.url });
   await until('the connection', () => device.connection.connected);

@@ -89,7 +89,7 @@ t.test('what is over the maximum packet size is dropped and counted, and blocks 
   t.equal(device.lines.warn.length, 3, 'once for each topic');
 });
 
-t.test('events that the access list refuses are kept, and go once it allows them', async (t) => {
+t.test('events that the access list refuses are kept, and are sent once it allows them', async (t) => {
   const aclFile = join(scratchFolder(t), 'acl');
   const allow = (...topics) =>
     writeFileSync(aclFile, topics.map((topic) => `topic steadyframe/dock/${topic}\n`).join(''));
@@ -107,22 +107,25 @@ t.test('events that the access list refuses are kept, and go once it allows them
   t.strictSame((await received(subscriber, 3)).map(({ json }) => json.id).sort(), ids);
 });
 
-t.test('a retained command is ignored even when it comes live, and a huge one never comes', async (t) => {
-  const broker = await startMosquitto(t);
-  const replies = await broker.subscribe(`${ROOT}/replies/#`);
-  const { commands } = await connectDevice(
-    t,
-    { url: broker.url, protocol: 5 },
-    { handlers: { ping: async () => ({}) } },
-  );
-  await broker.publish(`${ROOT}/commands/ping`, '{"request_id":1}', { retain: true });
-  await broker.publish(`${ROOT}/commands/ping`, 'x'.repeat(MAX_INCOMING_BYTES));
-  await broker.publish(`${ROOT}/commands/ping`, '{"request_id":2}');
-  t.match(await received(replies, 1), [{ json: { request_id: 2, ok: true } }]);
-  t.match(commands.counters(), { accepted: 1, ignored_retained: 1, refused_invalid: 0 });
-});
+t.test(
+  'a retained command is ignored even when it arrives live, and the broker does not send a huge one',
+  async (t) => {
+    const broker = await startMosquitto(t);
+    const replies = await broker.subscribe(`${ROOT}/replies/#`);
+    const { commands } = await connectDevice(
+      t,
+      { url: broker.url, protocol: 5 },
+      { handlers: { ping: async () => ({}) } },
+    );
+    await broker.publish(`${ROOT}/commands/ping`, '{"request_id":1}', { retain: true });
+    await broker.publish(`${ROOT}/commands/ping`, 'x'.repeat(MAX_INCOMING_BYTES));
+    await broker.publish(`${ROOT}/commands/ping`, '{"request_id":2}');
+    t.match(await received(replies, 1), [{ json: { request_id: 2, ok: true } }]);
+    t.match(commands.counters(), { accepted: 1, ignored_retained: 1, refused_invalid: 0 });
+  },
+);
 
-t.test('refusals under MQTT 5 are named', async (t) => {
+t.test('refusals under MQTT 5 are explained', async (t) => {
   const guarded = await startMosquitto(t, { users: { cam: 'right' } });
   t.match(await firstWarning(t, { url: guarded.url, username: 'cam', password: 'wrong' }), 'user name or password');
   const forgetful = await startMosquitto(t, { config: ['retain_available false'] });
@@ -132,7 +135,7 @@ t.test('refusals under MQTT 5 are named', async (t) => {
   t.match(await firstWarning(t, { url: older.url }), 'set mqtt.protocol to auto');
 });
 
-t.test('a takeover that the broker announces is named at once', async (t) => {
+t.test('a takeover that the broker announces is reported at once', async (t) => {
   const { url } = await scriptedBroker(t, { cmd: 'connack', reasonCode: 0 }, { cmd: 'disconnect', reasonCode: 142 });
   t.match(await firstWarning(t, { url }), 'another device connected with the same device_id');
 });

@@ -5,7 +5,7 @@ import { generate, parser } from 'mqtt-packet';
 
 /**
  * Stands in front of a real broker, to behave as other brokers do. `passes(packet, socket)` sees each packet from a
- * client, and what it does not pass is discarded without a word. `tls` has the options of a TLS server.
+ * client, and what it does not pass is silently discarded. `tls` has the options of a TLS server.
  */
 export async function startProxy(t, broker, passes, tls) {
   const sockets = new Set();

@@ -38,7 +38,7 @@ t.test('detections carry the envelope, with a sequence for each camera', async (
   t.equal(Math.round(second.json.uptime_ms - uptime_ms), 40);
 });
 
-t.test('detections_max_hz thins each camera and leaves no gap in seq', async (t) => {
+t.test('detections_max_hz limits each camera and leaves no gap in seq', async (t) => {
   const { publisher, subscriber } = await setUp(t, { detections_max_hz: 10 });
   for (let frame = 0; frame < 10; frame++) {
     for (const camera of ['gate', 'yard']) publisher.detections(frameOf(frame, [], camera), frame * 33.3);
@@ -58,7 +58,7 @@ t.test('off sends no detections', async (t) => {
   t.equal((await received(subscriber, 1))[0].text, 'ended');
 });
 
-t.test('a change that was thinned arrives with no further frame', async (t) => {
+t.test('a change that the rate limit held back arrives without a further frame', async (t) => {
   const { publisher, subscriber } = await setUp(t, { detections: 'changes', detections_max_hz: 20 });
   const nowMs = monotonicMs();
   for (const [frame, labels] of [[], [], ['person'], []].entries()) publisher.detections(frameOf(frame, labels), nowMs);
@@ -69,7 +69,7 @@ t.test('a change that was thinned arrives with no further frame', async (t) => {
   ]);
 });
 
-t.test('the latest change made while the broker is away arrives after it', async (t) => {
+t.test('the latest change made while the broker is unreachable arrives after the reconnect', async (t) => {
   const broker = await startMosquitto(t);
   const subscriber = await broker.subscribe(DETECTIONS);
   const { connection, publisher } = makeDevice(t, { url: broker.url, detections: 'changes' });
@@ -131,7 +131,7 @@ t.test('through a restart of the broker, states are restored and live data is dr
   t.equal((await received(late, cameras.length + 3)).at(-1).json.seq, 4, 'the gap shows the loss');
 });
 
-t.test('states set just before a stop go out ahead of offline', async (t) => {
+t.test('states set just before a stop are sent before offline', async (t) => {
   const { connection, publisher, subscriber } = await setUp(t, {}, `${ROOT}/#`);
   for (let camera = 0; camera < 64; camera++) publisher.cameraStatus(`cam${camera}`, 'ended');
   await connection.stop();
@@ -139,7 +139,7 @@ t.test('states set just before a stop go out ahead of offline', async (t) => {
   t.equal(subscriber.messages.filter(({ text }) => text === 'ended').length, 64);
 });
 
-t.test('a broker that stops reading costs counted drops, not memory', async (t) => {
+t.test('a broker that stops reading causes counted drops, not memory growth', async (t) => {
   const device = await setUp(t, { protocol: '3.1.1' }, `${ROOT}/health`);
   const { broker, publisher, subscriber } = device;
   const crowd = frameOf(1, Array(150).fill('person'));

@@ -45,7 +45,7 @@ function drain(sender, queue) {
   return sender.delivered.length - before;
 }
 
-t.test('every reply is delivered in order or counted, and few are held', async (t) => {
+t.test('every reply is delivered in order or counted, and the queue is bounded', async (t) => {
   const property = fc.property(stepsWith(fc.integer({ min: 1, max: 200 })), (steps) => {
     const sender = new ScriptedSender();
     const queue = new ReplyQueue(sender);
@@ -64,30 +64,33 @@ t.test('every reply is delivered in order or counted, and few are held', async (
   t.doesNotThrow(() => fc.assert(property, SEEDED));
 });
 
-t.test('a broker that forgets at each outage still ends with the latest of every retained topic', async (t) => {
-  const property = fc.property(stepsWith(fc.nat(7)), (steps) => {
-    const sender = new ScriptedSender();
-    const topics = new RetainedTopics(sender);
-    const latest = new Map();
-    for (const [index, step] of [...steps, 'connect'].entries()) {
-      if (typeof step === 'number') {
-        topics.set(`topic${step}`, String(index));
-        latest.set(`topic${step}`, String(index));
-      } else if (step !== 'connect') {
-        sender[step]();
-        topics.flush();
-      } else if (!sender.connected) {
-        Object.assign(sender, { connected: true, delivered: [] });
-        topics.resendAll();
+t.test(
+  'a broker that loses its retained messages at each outage still ends with the latest of every retained topic',
+  async (t) => {
+    const property = fc.property(stepsWith(fc.nat(7)), (steps) => {
+      const sender = new ScriptedSender();
+      const topics = new RetainedTopics(sender);
+      const latest = new Map();
+      for (const [index, step] of [...steps, 'connect'].entries()) {
+        if (typeof step === 'number') {
+          topics.set(`topic${step}`, String(index));
+          latest.set(`topic${step}`, String(index));
+        } else if (step !== 'connect') {
+          sender[step]();
+          topics.flush();
+        } else if (!sender.connected) {
+          Object.assign(sender, { connected: true, delivered: [] });
+          topics.resendAll();
+        }
       }
-    }
-    assert.ok(drain(sender, topics) <= latest.size + WINDOW);
-    assert.deepEqual(new Map(sender.delivered.map(({ topic, payload }) => [topic, payload])), latest);
-  });
-  t.doesNotThrow(() => fc.assert(property, SEEDED));
-});
+      assert.ok(drain(sender, topics) <= latest.size + WINDOW);
+      assert.deepEqual(new Map(sender.delivered.map(({ topic, payload }) => [topic, payload])), latest);
+    });
+    t.doesNotThrow(() => fc.assert(property, SEEDED));
+  },
+);
 
-t.test('a token bucket gives at most its burst plus its rate, and never refuses a slower caller', async (t) => {
+t.test('a token bucket allows at most its burst plus its rate, and never refuses a slower caller', async (t) => {
   const property = fc.property(fc.array(fc.nat(250), { size: 'large' }), (gapsMs) => {
     const bucket = new TokenBucket(5);
     const takenMs = [];

@@ -20,7 +20,7 @@ function assertSpaced(timesMs, periodMs) {
   }
 }
 
-t.test('no stretch of time holds more frames than the limit allows', async (t) => {
+t.test('no period has more frames than the limit allows', async (t) => {
   const property = fc.property(fc.array(gapMs, { size: 'medium' }), (gapsMs) => {
     const rateLimit = new RateLimiter(() => 10);
     const passedMs = [];
@@ -43,7 +43,7 @@ t.test('a camera that runs at the limit loses nothing to jitter', async (t) => {
   t.doesNotThrow(() => fc.assert(property, SEEDED));
 });
 
-t.test('changes are paced, in order, never repeated, and end at the last scene', async (t) => {
+t.test('changes are rate-limited, in order, never repeated, and end at the last scene', async (t) => {
   const scenes = fc.array(fc.tuple(gapMs, fc.array(fc.constantFrom('car', 'person'), { maxLength: 2 })), {
     minLength: 1,
     size: 'medium',

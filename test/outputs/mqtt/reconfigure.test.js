@@ -44,11 +44,11 @@ for (const protocol of ['3.1.1', 5]) {
     for (const camera of ['b', 'c']) publisher.removeCamera(camera);
     publisher.cameraStatus('c', 'connecting');
     await broker.start();
-    await expectCameras('one that is removed while the broker is away, and not one that came back', 'c');
+    await expectCameras('one that is removed while the broker is unreachable, and not one that came back', 'c');
   });
 }
 
-t.test('the connection can be replaced, and takes its states and commands along', async (t) => {
+t.test('the connection can be replaced, and keeps its states and commands', async (t) => {
   const [first, second] = [await startMosquitto(t), await startMosquitto(t)];
   const oldStatus = await first.subscribe(`${ROOT}/status`);
   const handlers = { ping: async () => ({}) };

@@ -10,7 +10,7 @@ function afterConnections(...endings) {
   return takeovers;
 }
 
-t.test('three brief connections raise the suspicion, and one that lasts ends it', async (t) => {
+t.test('three brief connections suggest a duplicate id, and a stable one clears that', async (t) => {
   t.equal(afterConnections(null, null).suspected(3000), null);
   const takeovers = afterConnections(null, { code: 'ECONNRESET' }, { code: 142 });
   takeovers.opened(3000);
@@ -20,7 +20,7 @@ t.test('three brief connections raise the suspicion, and one that lasts ends it'
   t.equal(takeovers.suspected(4000 + STABLE_CONNECTION_MS), null, 'and a later loss starts from nothing');
 });
 
-t.test('a broker that restarts, a poor link and a stated other reason raise none', async (t) => {
+t.test('a broker that restarts, a poor link and another stated reason do not', async (t) => {
   for (const other of ['never opened', new Error('Keepalive timeout'), { code: 139 }]) {
     t.equal(afterConnections(null, null, other, null, null).suspected(5000), null);
   }

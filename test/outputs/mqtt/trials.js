@@ -16,7 +16,7 @@ function moments(count, events, seed) {
   return fc.sample(fc.noBias(moment), { seed, numRuns: count }).sort((a, b) => a.after - b.after);
 }
 
-/** A writer makes `events` while it is killed and the broker restarted at random. Gives the checker's verdict. */
+/** A writer makes `events` while it is killed and the broker restarted at random. Returns the checker's verdict. */
 export async function lossTrial(t, { events, outages, kills, seed, protocol = '3.1.1', longestOutageMs = 2000 }) {
   const broker = await startMosquitto(t, { persistent: true });
   const checker = new EventChecker();
@@ -28,7 +28,7 @@ export async function lossTrial(t, { events, outages, kills, seed, protocol = '3
   async function killWriter() {
     let writer = start();
     for (const [index, { after, share }] of moments(kills, events, seed).entries()) {
-      // Every fifth life ends early, while it opens the database or begins to replay.
+      // Every fifth run ends early, while it opens the database or begins to replay.
       if (index % 5 === 4) await sleep(200 + share * 500);
       else await reached(after).then(() => sleep(share * 20));
       await writer.kill();
@@ -57,16 +57,16 @@ export async function lossTrial(t, { events, outages, kills, seed, protocol = '3
   return { ...checker.verdict(), dropped: checker.state.dropped };
 }
 
-/** Starts a broker, and lets `connect` put a device on it. The broker is then `away`, or `deaf`: up but not reading. */
+/** Starts a broker for `connect` to use. Then makes it `unreachable`, or `stalled`: running but not reading. */
 export async function withBadBroker(t, fault, connect) {
   const broker = await startMosquitto(t);
   const device = await connect(broker);
-  if (fault === 'away') await broker.stop();
+  if (fault === 'unreachable') await broker.stop();
   else broker.signal('SIGSTOP');
   return device;
 }
 
-/** Kills and restarts a broker under `count` devices. Gives when each was back, and what the broker then retains. */
+/** Kills and restarts a broker under `count` devices. Returns their reconnect times and what the broker retains. */
 export async function fleetTrial(t, { count, outageMs }) {
   const broker = await startMosquitto(t);
   const devices = Array.from({ length: count }, (_, index) =>
@@ -96,12 +96,12 @@ export async function fleetTrial(t, { count, outageMs }) {
   const { messages } = await broker.subscribe('steadyframe/#');
   const devicesWith = (ending, holds) =>
     new Set(messages.filter((message) => ending.test(message.topic) && holds(message)).map(({ topic }) => topic)).size;
-  const census = () => ({
+  const retained = () => ({
     online: devicesWith(/device-\d+\/status$/, ({ text }) => text === 'online'),
     health: devicesWith(/\/health$/, ({ json }) => json.state === 'ok'),
     streaming: devicesWith(/gate\/status$/, ({ text }) => text === 'streaming'),
     detections: devicesWith(/\/detections$/, () => true),
   });
-  await until('every topic', () => Object.values(census()).every((seen) => seen === count), 20_000).catch(() => {});
-  return { ...census(), backAfterMs };
+  await until('every topic', () => Object.values(retained()).every((seen) => seen === count), 20_000).catch(() => {});
+  return { ...retained(), backAfterMs };
 }

@@ -6,7 +6,7 @@ import { fleetTrial, lossTrial, withBadBroker } from './trials.js';
 
 t.jobs = 2;
 
-t.test('the checker notices each way of breaking the promise', async (t) => {
+t.test('the checker notices each way of breaking the delivery guarantee', async (t) => {
   const RUN = '0123456789abcdef';
   const faultsOf = (...arrivals) => {
     const checker = new EventChecker();
@@ -31,11 +31,11 @@ t.test('400 events through 2 broker outages and 5 kills', async (t) => {
 });
 
 t.test('20 devices all come back after the broker restarts', async (t) => {
-  const { backAfterMs, ...census } = await fleetTrial(t, { count: 20, outageMs: 0 });
-  t.strictSame(census, { online: 20, health: 20, streaming: 20, detections: 20 });
+  const { backAfterMs, ...retained } = await fleetTrial(t, { count: 20, outageMs: 0 });
+  t.strictSame(retained, { online: 20, health: 20, streaming: 20, detections: 20 });
 });
 
-for (const fault of ['away', 'deaf']) {
+for (const fault of ['unreachable', 'stalled']) {
   t.test(`with the broker ${fault}, megabytes of events and frames leave memory as it was`, async (t) => {
     const checker = new EventChecker();
     await withBadBroker(t, fault, async ({ url }) => {
@@ -47,7 +47,7 @@ for (const fault of ['away', 'deaf']) {
     const before = checker.state;
     const after = await until('4 MB of events', () => checker.state.made > before.made + 12_000 && checker.state);
     t.ok(after.held_mb < before.held_mb + 3, `from ${before.held_mb} MB to ${after.held_mb} MB`);
-    t.equal(after.connected, fault === 'deaf');
+    t.equal(after.connected, fault === 'stalled');
     t.ok(after.dropped > before.dropped && after.dropped_detections > before.dropped_detections);
   });
 }

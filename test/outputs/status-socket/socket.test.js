@@ -27,7 +27,7 @@ function serve(t, folder, name) {
   return { log, stop, answering };
 }
 
-t.test('a folder too deep for a socket address serves all the same, and is left empty', async (t) => {
+t.test('a folder too deep for a socket address still works, and is left empty', async (t) => {
   const top = scratchFolder(t);
   const folder = join(top, 'ö'.repeat(60));
   const server = serve(t, folder, 'deep');
@@ -37,7 +37,7 @@ t.test('a folder too deep for a socket address serves all the same, and is left 
   t.strictSame([readdirSync(folder), await callDaemon(folder, 'status')], [[], null]);
 });
 
-t.test('the socket of a daemon that was killed is nobody, and is replaced', async (t) => {
+t.test('the socket of a daemon that was killed counts as no daemon, and is replaced', async (t) => {
   const folder = scratchFolder(t);
   const script = 'net.createServer().listen(process.argv[1], () => process.kill(process.pid, "SIGKILL"))';
   spawnSync(process.execPath, ['-e', script, socketIn(folder)], { env: {} });
@@ -88,7 +88,7 @@ t.test('a bad request gets the reason', async (t) => {
   }
 });
 
-t.test('clients that say nothing are limited, and hung up on', async (t) => {
+t.test('silent clients are limited, and disconnected', async (t) => {
   const folder = scratchFolder(t);
   const server = serve(t, folder, 'up');
   await server.answering();
@@ -97,7 +97,7 @@ t.test('clients that say nothing are limited, and hung up on', async (t) => {
   await t.resolves(server.answering());
 });
 
-t.test('a daemon that does not answer is not taken for none', async (t) => {
+t.test('a daemon that does not answer is not mistaken for no daemon', async (t) => {
   const folder = scratchFolder(t);
   const silent = createServer((client) => client.resume()).listen(socketIn(folder));
   t.teardown(() => silent.close());

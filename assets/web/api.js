@@ -1,0 +1,54 @@
+/** @import { DrawnShape, PageFrame, PageState, ShapeValidation } from '../../src/outputs/http/page-api.js' */
+
+const TIMEOUT_MS = 4000;
+
+/** The daemon responded with an error status. The message is its explanation. */
+export class HttpError extends Error {}
+
+/**
+ * A frozen daemon or a pulled cable causes no error, so a request times out unless it has its own signal.
+ * @param {string} path
+ * @param {RequestInit} [options]
+ */
+async function request(path, options) {
+  const response = await fetch(`page/${path}`, { signal: AbortSignal.timeout(TIMEOUT_MS), ...options });
+  // The session has expired, so the daemon will now serve the sign-in form.
+  if (response.status === 401) location.reload();
+  if (!response.ok) throw new HttpError((await response.text()).trim());
+  return response;
+}
+
+/** @type {(query: URLSearchParams) => Promise<PageState>} */
+export async function fetchState(query) {
+  return (await request(`state?${query}`)).json();
+}
+
+/** @type {(camera: string, maxWidth: number, signal: AbortSignal) => Promise<PageFrame & { image: ImageBitmap }>} */
+export async function fetchFrame(camera, maxWidth, signal) {
+  const response = await request(`frame/${encodeURIComponent(camera)}?max_width=${maxWidth}`, { signal });
+  const parts = await response.formData();
+  const image = await createImageBitmap(/** @type {File} */ (parts.get('picture')));
+  return { ...JSON.parse(String(parts.get('result'))), image };
+}
+
+/** @type {(camera: string, shapes: DrawnShape[]) => Promise<ShapeValidation>} */
+export async function validateShapes(camera, shapes) {
+  const body = JSON.stringify(shapes.map(({ kind, name, points, was }) => ({ kind, name, points, was })));
+  return (await request(`shapes/${encodeURIComponent(camera)}`, { method: 'POST', body })).json();
+}
+
+export async function signOut() {
+  await request('sign-out', { method: 'POST' });
+  location.reload();
+}
+
+/** @param {number} ms */
+export function sleep(ms) {
+  return new Promise((resolve) => setTimeout(resolve, ms));
+}
+
+/** A hidden tab makes no requests. */
+export async function untilVisible() {
+  while (document.hidden)
+    await new Promise((resolve) => document.addEventListener('visibilitychange', resolve, { once: true }));
+}
