@@ -37,19 +37,19 @@ export async function findEngine(context: CheckContext, model: ModelFile): Promi
   if (!wantsEngine(model, settings.model) || sourceWithoutTensorRt(settings.model)) return {};
   const signal = AbortSignal.timeout(LOOKUP_TIMEOUT_MS);
   let needsEngine = false;
-  const noEngine = (cause: string, remedy: string): EngineLookup => {
+  const noEngine = (cause: string, fix: string): EngineLookup => {
     const verdict = settings.model.backend === 'tensorrt' || needsEngine ? fail : warn;
-    return { missing: verdict(`it has no engine, because ${cause}`, remedy), needsEngine };
+    return { missing: verdict(`it has no engine, because ${cause}`, fix), needsEngine };
   };
   try {
-    const order = await createBuildRequest(model, settings.model, { log: NO_LOG, signal });
-    needsEngine = order.onnx.needsTensorRt;
+    const buildRequest = await createBuildRequest(model, settings.model, { log: NO_LOG, signal });
+    needsEngine = buildRequest.onnx.needsTensorRt;
     const cache = new EngineCache(cacheLocationFor({ ...settings, state_dir: stateDirOf(context) }, env));
-    const found = await lookUp(cache, order);
+    const found = await lookUp(cache, buildRequest);
     if (found.engine) return { engine: sourceOf(found.engine, settings.model) };
     if (found.failure)
       return noEngine(found.failure.cause, `${found.failure.fix}, then run \`steadyframe engine build\``);
-    await findTrtexec(order.buildOptions.gpu, settings.platform.root, env);
+    await findTrtexec(buildRequest.buildOptions.gpu, settings.platform.root, env);
     return { missing: warn(`its engine has not been built yet, as ${found.reason}`, BUILD), needsEngine };
   } catch (error) {
     // The GPU check has already reported this.

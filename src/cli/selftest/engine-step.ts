@@ -32,13 +32,13 @@ export async function buildEngine({ run, log, signal, note }: StepContext): Prom
     return skip(`${kept.name} could not be downloaded; fetch ${download?.url} and name the file with --model`);
   }
 
-  const order = await createBuildRequest(model, settings.model, { log, signal }).catch((error) => {
+  const buildRequest = await createBuildRequest(model, settings.model, { log, signal }).catch((error) => {
     // A Jetson has a GPU, so there it is a fault.
     if (error instanceof NoGpu && platform.kind === 'none') return error;
     throw error;
   });
-  if (order instanceof NoGpu) return skip(order.message);
-  const { gpu, modelSha256, shapes } = order.buildOptions;
+  if (buildRequest instanceof NoGpu) return skip(buildRequest.message);
+  const { gpu, modelSha256, shapes } = buildRequest.buildOptions;
   note({ model: model.name, model_sha256: modelSha256, gpu: describeGpu(gpu), tensorrt: gpu.libraryVersion, shapes });
   let trtexec: string;
   try {
@@ -48,9 +48,9 @@ export async function buildEngine({ run, log, signal, note }: StepContext): Prom
   }
 
   const cache = new EngineCache({ stateDir: tempFolder, owner: null });
-  const builder = new EngineBuilder({ request: order, cache, root: settings.platform.root, log, signal });
+  const builder = new EngineBuilder({ request: buildRequest, cache, root: settings.platform.root, log, signal });
   const { file, precision, buildS, bytes, notes } = await builder.findOrBuild({ retry: () => true });
-  run.engine = { order, file, trtexec };
+  run.engine = { buildRequest, file, trtexec };
   note({ precision, build_s: buildS, bytes });
   const detail =
     `${model.name} in ${describePrecision(precision)}, by TensorRT ${gpu.libraryVersion} on ${gpu.name}, ` +

@@ -74,7 +74,7 @@ async function trtexec(context: StepContext, phase: ClocksPhase): Promise<Outcom
   note({ gaps: timings });
   for (const gapMs of plan.gapsMs) {
     log.info(`trtexec --idleTime=${gapMs}`);
-    const job = { recipe: engine.order.buildOptions, engine: engine.file, gapMs, seconds: plan.seconds };
+    const job = { buildOptions: engine.buildRequest.buildOptions, engine: engine.file, gapMs, seconds: plan.seconds };
     timings.push({ gap_ms: gapMs, ...(await timeWithTrtexec(engine.trtexec, job, limitsOf(plan), { log, signal })) });
   }
   const cells = (run.bench && daemonRow(run.bench)?.gaps) ?? [];

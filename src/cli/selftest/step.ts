@@ -13,7 +13,7 @@ export interface GapPlan {
 }
 
 export interface BuiltEngine {
-  order: BuildRequest;
+  buildRequest: BuildRequest;
   file: string;
   trtexec: string;
 }

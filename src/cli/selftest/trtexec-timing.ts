@@ -8,7 +8,7 @@ import { parseErrorLine } from '../../engines/trtexec.js';
 import type { LatencyStats } from '../bench/report.js';
 
 export interface TimingJob {
-  recipe: BuildOptions;
+  buildOptions: BuildOptions;
   engine: string;
   gapMs: number;
   seconds: number;
@@ -26,7 +26,7 @@ const FIRST_MAJOR_WITHOUT_TRANSFERS = 11;
 const MAX_LINES = 100;
 
 /** trtexec's fastest settings for one run at a time: a CUDA graph and a spin wait. */
-function timingFlags({ recipe, engine, gapMs, seconds }: TimingJob): string[] {
+function timingFlags({ buildOptions, engine, gapMs, seconds }: TimingJob): string[] {
   return [
     `--loadEngine=${engine}`,
     `--idleTime=${gapMs}`,
@@ -34,10 +34,10 @@ function timingFlags({ recipe, engine, gapMs, seconds }: TimingJob): string[] {
     `--iterations=${MIN_RUNS}`,
     // Otherwise a run is still under way when the sleep begins, and so the gap is shorter than asked.
     '--exposeDMA',
-    ...(versionOf(recipe.gpu).major < FIRST_MAJOR_WITHOUT_TRANSFERS
+    ...(versionOf(buildOptions.gpu).major < FIRST_MAJOR_WITHOUT_TRANSFERS
       ? ['--useCudaGraph', '--useSpinWait']
       : ['--includeDataTransfers']),
-    ...(recipe.shapes ? [`--shapes=${recipe.shapes}`] : []),
+    ...(buildOptions.shapes ? [`--shapes=${buildOptions.shapes}`] : []),
   ];
 }
 

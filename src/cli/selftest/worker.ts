@@ -15,11 +15,11 @@ import { playCopiedAndZeroCopy } from './zero-copy-frames.js';
 
 const print = (line: string): void => console.log(line);
 
-function open({ order, file }: BuiltEngine, changes: Partial<ModelSettings> = {}): Promise<Detector> {
+function open({ buildRequest, file }: BuiltEngine, changes: Partial<ModelSettings> = {}): Promise<Detector> {
   return openDetector({
     addon: loadAddon(),
-    model: order.model,
-    settings: { ...order.settings, ...changes, backend: 'tensorrt' },
+    model: buildRequest.model,
+    settings: { ...buildRequest.settings, ...changes, backend: 'tensorrt' },
     engine: { file, reason: 'its engine is under test' },
     log: { error: print, warn: print, info: print, debug: print },
     anyNetwork: true,
@@ -48,7 +48,7 @@ const HANDLERS = {
   async zeroCopy(engine: BuiltEngine) {
     if (!loadAddon().hasElement('nvvidconv')) return null;
     const detector = await open(engine, { classes: 'all', min_score: MIN_SCORE });
-    return playCopiedAndZeroCopy(detector, checkImageFile(engine.order.settings));
+    return playCopiedAndZeroCopy(detector, checkImageFile(engine.buildRequest.settings));
   },
 };
 

@@ -71,9 +71,9 @@ async function play({ addon, loop, listeners, labels }: Detector, route: Candida
   };
 }
 
-export async function playCopiedAndZeroCopy(detector: Detector, picture: string): Promise<CopiedAndZeroCopy> {
+export async function playCopiedAndZeroCopy(detector: Detector, imageFile: string): Promise<CopiedAndZeroCopy> {
   const still = [element('videoconvert'), element('videoscale'), FRAME_CAPS, element('imagefreeze')];
-  const [route] = await candidatesForFile(picture, false, still);
+  const [route] = await candidatesForFile(imageFile, false, still);
   const photo = cameraLikeRoute({ ...route?.pipeline });
   const copied = await play(detector, photo, false);
   // The capture compares surfaces with their copies byte for byte. A stale one shows only where frames differ.

@@ -22,8 +22,8 @@ const printing = (line) => (board) => replaceTool(board, 'tegrastats', `exec yes
 async function engineFor(t, gpu, script) {
   const device = await standInTensorRt(t, { gpu, reference: {}, ...script });
   Object.assign(process.env, { STAND_IN_TRTEXEC: device.folder, STAND_IN_GPU: device.env.STAND_IN_GPU });
-  const recipe = { gpu: { libraryVersion: device.env.STAND_IN_GPU.split(' ')[0] }, shapes: 'images:1x3x32x32' };
-  return { order: { recipe }, file: device.model, trtexec: device.trtexec };
+  const buildOptions = { gpu: { libraryVersion: device.env.STAND_IN_GPU.split(' ')[0] }, shapes: 'images:1x3x32x32' };
+  return { buildRequest: { buildOptions }, file: device.model, trtexec: device.trtexec };
 }
 
 for (const profile of ['xavier-nx', 'thor']) {
@@ -134,8 +134,8 @@ t.test(
 
 t.test("trtexec's flags suit each version, and a run without a timing is an error", async (t) => {
   const time = async (gpu, timing) => {
-    const { order, file, trtexec } = await engineFor(t, gpu, { timing });
-    const job = { recipe: order.recipe, engine: file, gapMs: 33, seconds: 1 };
+    const { buildRequest, file, trtexec } = await engineFor(t, gpu, { timing });
+    const job = { buildOptions: buildRequest.buildOptions, engine: file, gapMs: 33, seconds: 1 };
     return timeWithTrtexec(trtexec, job, LOAD_LIMITS, { log: NO_LOG });
   };
   for (const gpu of ['8.5.2 8.7 8 Orin', '11.1.0 11.0 20 Thor']) {
