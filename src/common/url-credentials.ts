@@ -7,8 +7,8 @@ export interface Credentials {
   rawPassword?: string;
 }
 
-/** Where `user:password` lies in a URL. `end` is the index of the closing @. */
-export interface UserInfo {
+/** Where `user:password` is in a URL. `end` is the index of the closing @. */
+interface UserInfo {
   start: number;
   passwordStart: number | null;
   end: number;

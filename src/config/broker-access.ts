@@ -54,7 +54,7 @@ function readTlsFiles(settings: MqttSettings, secure: boolean): Pick<BrokerAcces
   }
   // Node.js accepts any text as a CA, and the broker's certificate would then be blamed.
   if (ca !== undefined && !isCertificate(ca)) {
-    throw badConfig(`mqtt.ca_file: ${settings.ca_file} holds no certificate`, `give the CA's certificate in PEM form`);
+    throw badConfig(`mqtt.ca_file: ${settings.ca_file} holds no certificate`, "give the CA's certificate in PEM form");
   }
   if (cert !== undefined && !isCertificate(cert)) {
     throw badConfig(`mqtt.cert_file: ${settings.cert_file} holds no certificate`, 'give one in PEM form');
@@ -90,7 +90,7 @@ function readSetting(settings: MqttSettings, key: `${string}_file` & keyof MqttS
   } catch (error) {
     throw badConfig(
       `mqtt.${key}: cannot read ${file} (${codeOf(error)})`,
-      `check the path, and that steadyframe's user may read it`,
+      "check the path, and that steadyframe's user may read it",
     );
   }
 }

@@ -7,7 +7,7 @@ export type Restarts = 'nothing' | 'camera' | 'vision' | 'connection' | 'daemon'
  * Which part of a value is secret. A `url` may also be a pipeline, and a `username` may be a token. For a `file` it is
  * the contents, and for a `command` the arguments.
  */
-export type Secret = 'password' | 'url' | 'username' | 'file' | 'command';
+type Secret = 'password' | 'url' | 'username' | 'file' | 'command';
 
 interface KeyOptions {
   /** Errors never quote the value, and its secret parts are masked everywhere else. */
@@ -75,7 +75,7 @@ function restartsOf(field: Field, inherited: Restarts = 'daemon'): Restarts {
   return (field.kind !== 'named' && field.restarts) || inherited;
 }
 
-export interface FieldEntry {
+interface FieldEntry {
   path: string[];
   field: Field;
   restarts: Restarts;

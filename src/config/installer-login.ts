@@ -3,7 +3,7 @@ import { dirname, join, resolve } from 'node:path';
 import type { MqttSettings } from './settings.js';
 
 /** A folder beside the config, in which the installer keeps the `port` and `password` of the broker that it set up. */
-export const LOGIN_FOLDER = 'broker';
+const LOGIN_FOLDER = 'broker';
 export const LOGIN_USERNAME = 'steadyframe';
 
 const LOCAL_URL = /^mqtt:\/\/(?:[^:@/]*@)?(?:localhost|127\.0\.0\.1|\[::1\])(?::(\d+))?\/?$/i;

@@ -129,7 +129,7 @@ export class Resolver {
     return [...matches][0] ?? partOfVariable;
   }
 
-  /** Reports and skips a scalar or a list that stands where a section should. */
+  /** Reports and skips a scalar or a list written in place of a section. */
   private layersOf(field: Section | NamedSections, raws: RawConfig[], path: string[]): Layer[] {
     const isNamed = field.kind === 'named';
     const [example = ''] = Object.keys((isNamed ? field.each : field).fields);

@@ -25,7 +25,7 @@ export interface Labels {
 type Numbering = Pick<Family, 'background' | 'cocoFirstId'>;
 
 /** Ultralytics writes a Python dict, which reads as YAML. Null if it is missing or unreadable. */
-export function namesInMetadata(metadata: Map<string, string>): string[] | null {
+function namesInMetadata(metadata: Map<string, string>): string[] | null {
   try {
     return namesInOrder(parseNames(metadata.get('names') ?? ''));
   } catch {

@@ -56,13 +56,13 @@ async function download(t, env) {
   const file = join(scratchFolder(t), 'model.onnx');
   const sha256 = createHash('sha256').update(MODEL).digest('hex');
   const wanted = { name: 'net', url: `https://localhost:${port}/model.onnx`, bytes: MODEL.length, sha256, file };
-  const script = `import { downloadOnce } from ${JSON.stringify(packagePath('dist/models/download.js'))};
-    await downloadOnce(${JSON.stringify(wanted)}, console).catch((error) => console.log(error.message));`;
+  const script = `import { ensureDownloaded } from ${JSON.stringify(packagePath('dist/models/download.js'))};
+    await ensureDownloaded(${JSON.stringify(wanted)}, console).catch((error) => console.log(error.message));`;
   const options = { env: { NODE_EXTRA_CA_CERTS: ca.caFile, ...env } };
-  const said = await new Promise((resolve) => {
+  const output = await new Promise((resolve) => {
     execFile(process.execPath, ['--input-type=module', '-e', script], options, (_, out, err) => resolve(out + err));
   });
-  return { said, saved: existsSync(file) };
+  return { output, saved: existsSync(file) };
 }
 
 t.jobs = 2;
@@ -85,9 +85,9 @@ t.test('a fault of the proxy is named, and its password is not', async (t) => {
     [`http://me:secret@${host}`, new RegExp(`through the proxy ${host} \\(.*407`)],
     [`socks5://me:secret@${host}`, /HTTPS_PROXY is not an HTTP proxy/],
   ]) {
-    const { said, saved } = await download(t, { HTTPS_PROXY: address });
-    t.match({ said, saved }, { said: reason, saved: false });
-    t.notMatch(said, 'secret');
+    const { output, saved } = await download(t, { HTTPS_PROXY: address });
+    t.match({ output, saved }, { output: reason, saved: false });
+    t.notMatch(output, 'secret');
   }
 });
 
