@@ -96,7 +96,7 @@ const REFUSALS = {
   'class names of brackets': [model(colourMeter({ metadata: { names: filled('[', MIB) } })), 'cannot be read'],
   'a vast label file': [labels('', 2 ** 31), 'at most 1 MiB'],
   'a label file of brackets': [labels(filled('[', MIB)), 'the limit of 16 levels'],
-  'a label file of values': [labels(`[${filled('a,', MIB)}]`), 'the limit of 50000 words'],
+  'a label file of values': [labels(`[${filled('a,', MIB)}]`), 'the limit of 50000 tokens'],
   'a long label': [labels(`[a, b, ${filled('\u0301\u0323', MIB / 2)}]`), 'the limit of 256 characters'],
   'a log of one endless line': [['tegrastats', saved('log', '', 64 * MIB)], 'no tegrastats output'],
 };
