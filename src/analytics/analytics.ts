@@ -17,7 +17,8 @@ export class Analytics {
     bus.on('detections', (result) =>
       bus.emit('result', { ...result, body: scenes.onResult(result.body, result.weak, result.arrivalMs) }),
     );
-    bus.on('cameraState', (camera, state) => state === 'removed' || scenes.onState(camera, state));
+    // A removed camera has already gone in `reconfigure`.
+    bus.on('cameraState', (camera, state) => state !== 'removed' && scenes.onState(camera, state));
     bus.on('cameraBlind', (camera, blind) => scenes.setBlind(camera, blind));
     scenes.on('event', (event, atMs) => bus.publishEvent(event, atMs));
     scenes.on('counts', (camera, urgent) => bus.emit('counts', camera, urgent));

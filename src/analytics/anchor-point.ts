@@ -1,46 +1,22 @@
-import type { Size } from '../common/geometry.js';
-import { edgesOf, inPixels, lengthOf, type Point, type Segment } from '../common/geometry.js';
-import type { Detection } from '../common/types/detections.js';
-import type { AreaFilter, ObjectFilter } from '../config/settings.js';
+import { lengthOf, type Point, type Segment, type Size } from '../common/geometry.js';
+import { clamp } from '../common/statistics.js';
 import type { Box } from './tracking/boxes.js';
 
-/** A detector's jitter grows with the box. The bounds are shares of the picture's shorter side. */
-const AUTO_MARGIN = { ofBox: 0.15, least: 0.01, most: 0.05 };
-/** A box that the picture's edge cuts off must stand inside a zone that reaches that edge. */
+/** A detector's jitter grows with the box. `min` and `max` are fractions of the frame's shorter side. */
+const AUTO_MARGIN = { fractionOfBox: 0.15, min: 0.01, max: 0.05 };
+/** In pixels. It keeps a box that is cut off by the frame's edge inside a zone that reaches that edge. */
 const EDGE_INSET = 0.5;
 
-export function outlineOf(points: Point[], size: Size): Segment[] {
-  return edgesOf(inPixels(points, size));
-}
-
-/** Where an object stands: the bottom centre of its box. */
+/** The point that zones, lines and masks test: the bottom centre of the box. */
 export function anchorPoint([left, , right, bottom]: Box, { width, height }: Size): Point {
-  const within = (value: number, side: number): number => Math.min(Math.max(value, EDGE_INSET), side - EDGE_INSET);
-  return [within((left + right) / 2, width), within(bottom, height)];
+  return [clamp((left + right) / 2, EDGE_INSET, width - EDGE_INSET), clamp(bottom, EDGE_INSET, height - EDGE_INSET)];
 }
 
-/** How far, in pixels, an object must go along `way` for that not to be jitter. */
-export function marginOf(setting: 'auto' | number, [left, top, right, bottom]: Box, way: Segment, size: Size): number {
+/** How many pixels an object must move in a direction for the movement not to count as jitter. */
+export function marginOf(marginPct: 'auto' | number, box: Box, direction: Segment, size: Size): number {
   const side = Math.min(size.width, size.height);
-  if (setting !== 'auto') return (side * setting) / 100;
-  const [[ax, ay], [bx, by]] = way;
-  const extent = Math.hypot((right - left) * (bx - ax), (bottom - top) * (by - ay)) / lengthOf(way) || 0;
-  return Math.min(Math.max(AUTO_MARGIN.ofBox * extent, AUTO_MARGIN.least * side), AUTO_MARGIN.most * side);
-}
-
-export function hasClass({ classes }: Pick<ObjectFilter, 'classes'>, label: string): boolean {
-  return classes === 'all' || classes.includes(label);
-}
-
-export function hasArea(
-  { min_area_pct, max_area_pct }: AreaFilter,
-  [left, top, right, bottom]: Box,
-  size: Size,
-): boolean {
-  const areaPct = (100 * (right - left) * (bottom - top)) / (size.width * size.height);
-  return areaPct >= min_area_pct && Math.min(areaPct, 100) <= max_area_pct;
-}
-
-export function passes(filter: ObjectFilter, { label, box }: Pick<Detection, 'label' | 'box'>, size: Size): boolean {
-  return hasClass(filter, label) && hasArea(filter, box, size);
+  if (marginPct !== 'auto') return (side * marginPct) / 100;
+  const [[ax, ay], [bx, by]] = direction;
+  const extent = Math.hypot((box[2] - box[0]) * (bx - ax), (box[3] - box[1]) * (by - ay)) / lengthOf(direction) || 0;
+  return clamp(AUTO_MARGIN.fractionOfBox * extent, AUTO_MARGIN.min * side, AUTO_MARGIN.max * side);
 }

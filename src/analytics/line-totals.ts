@@ -8,79 +8,79 @@ interface Crossing {
   label: string;
 }
 
-const NONE: LineTotal = { in: {}, out: {} };
+const ZERO: LineTotal = { in: {}, out: {} };
 
-/** Labels are users' text, so `constructor` must not be looked up on an object. */
-function sum(...parts: CountByLabel[]): CountByLabel {
+/** Uses a Map because labels are user input, and one could be named `constructor`. */
+function addCounts(...parts: CountByLabel[]): CountByLabel {
   const counts = new Map<string, number>();
   for (const [label, count] of parts.flatMap(Object.entries)) counts.set(label, (counts.get(label) ?? 0) + count);
   return Object.fromEntries(counts);
 }
 
-function plus(one: LineTotal, other: LineTotal): LineTotal {
-  return { in: sum(one.in, other.in), out: sum(one.out, other.out) };
+function addTotals(one: LineTotal, other: LineTotal): LineTotal {
+  return { in: addCounts(one.in, other.in), out: addCounts(one.out, other.out) };
 }
 
 function keyOf(camera: string, line: string): string {
   return `${camera}/${line}`;
 }
 
-/** Each line's crossings. The store saves a change together with the events of the same turn of the event loop. */
+/** Each line's crossing counts. The store saves a change in the same transaction as its `line_cross` event. */
 export class LineTotals {
-  /** What happened before the database could be read. It is added to what is there, which it must not replace. */
-  private early: Map<string, LineTotal> | null = new Map();
-  /** A total is shown only once it is on the disk. One that fell after a power cut would look like a reset. */
-  private readonly shown = new Map<string, LineTotal>();
+  /** Crossings from before the database was loaded. They are added to the stored totals once it is. */
+  private beforeLoad: Map<string, LineTotal> | null = new Map();
+  /** A total is published only once it is on disk. If it decreased after a power cut, that would look like a reset. */
+  private readonly published = new Map<string, LineTotal>();
 
-  /** `afterSave` calls back, in order, when the changes so far have been stored or the disk has failed. */
+  /** `afterSave` runs its callbacks in order, each when the changes so far are stored or the write has failed. */
   constructor(
     private readonly records: Pick<Records, 'get' | 'set'>,
     private readonly afterSave: (done: () => void) => void,
   ) {}
 
-  /** False until the database has been read. `of` and `reset` need it to be true. */
-  get known(): boolean {
-    return this.early === null;
+  /** `get` and `reset` may be called only once this is true. */
+  get isLoaded(): boolean {
+    return this.beforeLoad === null;
   }
 
-  /** Call it as soon as the records hold what earlier runs stored. Each `onShown` tells when `of` has changed. */
-  onLoaded(onShown: () => void): void {
-    const early = this.early ?? [];
-    this.early = null;
-    for (const [key, total] of early) this.write(key, plus(this.read(key), total), onShown);
-    onShown();
+  /** Call it as soon as the records are loaded. Here and below, `onChange` runs when the result of `get` changes. */
+  onLoaded(onChange: () => void): void {
+    const beforeLoad = this.beforeLoad ?? [];
+    this.beforeLoad = null;
+    for (const [key, total] of beforeLoad) this.write(key, addTotals(this.read(key), total), onChange);
+    onChange();
   }
 
-  of(camera: string, line: string): LineTotal {
+  get(camera: string, line: string): LineTotal {
     const key = keyOf(camera, line);
-    return this.shown.get(key) ?? this.read(key);
+    return this.published.get(key) ?? this.read(key);
   }
 
-  add({ camera, line, direction, label }: Crossing, onShown: () => void): void {
+  add({ camera, line, direction, label }: Crossing, onChange: () => void): void {
     const key = keyOf(camera, line);
-    const total = plus(this.read(key), { ...NONE, [direction]: { [label]: 1 } });
-    if (this.early) this.early.set(key, total);
-    else this.write(key, total, onShown);
+    const total = addTotals(this.read(key), { ...ZERO, [direction]: { [label]: 1 } });
+    if (this.beforeLoad) this.beforeLoad.set(key, total);
+    else this.write(key, total, onChange);
   }
 
-  /** Gives the total that it had. */
-  reset(camera: string, line: string, onShown: () => void): LineTotal {
+  /** Returns the total before the reset. */
+  reset(camera: string, line: string, onChange: () => void): LineTotal {
     const key = keyOf(camera, line);
     const before = this.read(key);
-    this.write(key, NONE, onShown);
+    this.write(key, ZERO, onChange);
     return before;
   }
 
   private read(key: string): LineTotal {
-    return { ...NONE, ...((this.early ?? this.records).get(key) as LineTotal | null) };
+    return { ...ZERO, ...((this.beforeLoad ?? this.records).get(key) as LineTotal | null) };
   }
 
-  private write(key: string, total: LineTotal, onShown: () => void): void {
-    if (!this.shown.has(key)) this.shown.set(key, this.read(key));
+  private write(key: string, total: LineTotal, onChange: () => void): void {
+    if (!this.published.has(key)) this.published.set(key, this.read(key));
     this.records.set(key, total);
     this.afterSave(() => {
-      this.shown.set(key, total);
-      onShown();
+      this.published.set(key, total);
+      onChange();
     });
   }
 }

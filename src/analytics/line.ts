@@ -1,73 +1,71 @@
-import type { Size } from '../common/geometry.js';
-import { crossProduct, inPixels, lengthOf, type Point, type Segment } from '../common/geometry.js';
+import { crossProduct, inPixels, lengthOf, type Point, type Segment, type Size } from '../common/geometry.js';
 import type { Direction } from '../common/types/detections.js';
 import type { LineSettings } from '../config/settings.js';
-import { anchorPoint, marginOf, passes } from './anchor-point.js';
-import type { TrackState } from './tracking/tracker.js';
+import { anchorPoint, marginOf } from './anchor-point.js';
+import { matchesFilter } from './detection-filter.js';
+import type { Box } from './tracking/boxes.js';
+import type { ConfirmedTrack } from './tracking/tracker.js';
 
-interface Approach {
-  foot: Point;
-  /** The side on which it last cleared the margin: 1 on the right, -1 on the left, 0 before it has. */
-  clearOn: number;
-  /** Steps between the line's ends since then: those to the right, less those to the left. */
-  stepsAcross: number;
+interface CrossingState {
+  anchor: Point;
+  /** The side on which the track was last beyond the margin: 1 for right, -1 for left, and 0 for neither yet. */
+  lastSide: number;
+  /** Since then, the times that it passed between the line's ends to the right, minus the times to the left. */
+  netCrossings: number;
 }
 
-/** One counting line. A track crosses it by going from clear of it on one side to clear of it on the other. */
+/** A counting line. A track crosses it by going from beyond the margin on one side to beyond it on the other. */
 export class Line {
-  private readonly approaches = new WeakMap<TrackState, Approach>();
+  private readonly states = new WeakMap<ConfirmedTrack, CrossingState>();
   private readonly ends: Segment;
-  private readonly across: Segment;
+  private readonly normal: Segment;
 
+  /** `existingTracks` are older than the line, so only their movement from now on counts. */
   constructor(
     readonly settings: LineSettings,
     private readonly size: Size,
+    existingTracks: ConfirmedTrack[] = [],
   ) {
     this.ends = inPixels(settings.points, size) as Segment;
     const [[ax, ay], [bx, by]] = this.ends;
-    this.across = [
+    this.normal = [
       [ay, bx],
       [by, ax],
     ];
+    for (const track of existingTracks) this.addTrack(track, track.box);
   }
 
-  /** Takes each new position of a track, and gives the crossing that it completes, if any. */
-  follow(track: TrackState): Direction | null {
-    const foot = anchorPoint(track.box, this.size);
-    const approach = this.approaches.get(track) ?? this.begin(track, track.firstBox);
-    approach.stepsAcross += this.stepAcross([approach.foot, foot]);
-    approach.foot = foot;
+  /** Call it with each new position of a track. Returns the direction if the track has just completed a crossing. */
+  update(track: ConfirmedTrack): Direction | null {
+    const anchor = anchorPoint(track.box, this.size);
+    const state = this.states.get(track) ?? this.addTrack(track, track.firstBox);
+    state.netCrossings += this.crossingOf([state.anchor, anchor]);
+    state.anchor = anchor;
 
-    const side = this.clearSide(track.box);
+    const side = this.sideOf(track.box);
     if (side === 0) return null;
-    const crossed = approach.clearOn === -side && Math.sign(approach.stepsAcross) === side;
-    approach.clearOn = side;
-    approach.stepsAcross = 0;
-    if (!crossed || !passes(this.settings, track, this.size)) return null;
+    const crossed = state.lastSide === -side && Math.sign(state.netCrossings) === side;
+    state.lastSide = side;
+    state.netCrossings = 0;
+    if (!crossed || !matchesFilter(this.settings, track, this.size)) return null;
     return side > 0 ? 'in' : 'out';
   }
 
-  /** A track that is older than the line starts where it is now. */
-  startFrom(tracks: TrackState[]): this {
-    for (const track of tracks) this.begin(track, track.box);
-    return this;
+  private addTrack(track: ConfirmedTrack, box: Box): CrossingState {
+    const state = { anchor: anchorPoint(box, this.size), lastSide: this.sideOf(box), netCrossings: 0 };
+    this.states.set(track, state);
+    return state;
   }
 
-  private begin(track: TrackState, box: TrackState['box']): Approach {
-    const approach = { foot: anchorPoint(box, this.size), clearOn: this.clearSide(box), stepsAcross: 0 };
-    this.approaches.set(track, approach);
-    return approach;
-  }
-
-  private clearSide(box: TrackState['box']): number {
+  /** Returns 0 within the margin. */
+  private sideOf(box: Box): number {
     const distance = crossProduct(this.ends, anchorPoint(box, this.size)) / lengthOf(this.ends);
-    return Math.abs(distance) > marginOf(this.settings.margin_pct, box, this.across, this.size)
-      ? Math.sign(distance)
-      : 0;
+    const margin = marginOf(this.settings.margin_pct, box, this.normal, this.size);
+    return Math.abs(distance) > margin ? Math.sign(distance) : 0;
   }
 
-  /** A point on the line belongs to its right, so that a step onto it and one off it make one crossing. */
-  private stepAcross(step: Segment): number {
+  /** A point on the line counts as on its right, so that a step onto the line and a step off it make one crossing. */
+  private crossingOf(step: Segment): number {
     const [wasRight, isRight] = step.map((point) => crossProduct(this.ends, point) >= 0);
     if (wasRight === isRight || crossProduct(step, this.ends[0]) * crossProduct(step, this.ends[1]) > 0) return 0;
     return isRight ? 1 : -1;

@@ -3,16 +3,14 @@ import type { Size } from '../common/geometry.js';
 import { round } from '../common/statistics.js';
 import type { CountByLabel, CountsBody, Detection, TrackedDetection } from '../common/types/detections.js';
 import type { SceneEvent } from '../common/types/events.js';
-import type { CameraSettings } from '../config/settings.js';
+import type { CameraSettings, ZoneSettings } from '../config/settings.js';
 import { type DetectionFilter, detectionFilter } from './detection-filter.js';
 import { Line } from './line.js';
 import { withoutDuplicates } from './tracking/observations.js';
-import { Tracker, type TrackState } from './tracking/tracker.js';
-import { type Stay, Zone, type ZoneChange } from './zone.js';
+import { type ConfirmedTrack, Tracker } from './tracking/tracker.js';
+import { Zone } from './zone.js';
 
-export type Occupancy = Pick<CountsBody, 'objects' | 'zones'>;
-
-export interface SceneOptions {
+interface SceneOptions {
   camera: string;
   size: Size;
   nextTrackId(): number;
@@ -22,18 +20,18 @@ export interface SceneOptions {
 function countByLabel(objects: Iterable<{ label: string }>): CountByLabel {
   const counts = new Map<string, number>();
   for (const { label } of objects) counts.set(label, (counts.get(label) ?? 0) + 1);
-  // In one order, so that equal counts are equal text.
+  // Sorted, so that equal counts give equal JSON.
   return Object.fromEntries([...counts].sort());
 }
 
-/** What one camera sees through one unbroken run of frames of one size. */
+/** One camera's tracker, zones and lines. It lasts as long as the stream is uninterrupted and keeps its frame size. */
 export class Scene {
   private readonly tracker: Tracker;
-  private sieve: DetectionFilter = () => true;
+  private filter: DetectionFilter = () => true;
   private zones = new Map<string, Zone>();
   private lines = new Map<string, Line>();
-  private tracks: TrackState[] = [];
-  /** The last picture's objects, where pictures are too far apart to follow anything. */
+  private tracks: ConfirmedTrack[] = [];
+  /** The last frame's objects, when frames are too far apart for tracking. */
   private untracked: Detection[] | null = null;
 
   constructor(private readonly options: SceneOptions) {
@@ -42,116 +40,92 @@ export class Scene {
 
   configure(settings: CameraSettings, atMs: number): void {
     const { size } = this.options;
-    this.sieve = detectionFilter(settings, size);
+    this.filter = detectionFilter(settings, size);
     for (const [name, zone] of this.zones) {
-      if (!Object.hasOwn(settings.zones, name)) this.lose(name, zone, [...zone.stays.keys()], atMs);
+      if (!Object.hasOwn(settings.zones, name)) zone.markLost([...zone.visits.keys()], atMs);
     }
     this.zones = new Map(
-      Object.entries(settings.zones).map(([name, wanted]) => {
-        const zone = this.zones.get(name) ?? new Zone(wanted, size);
-        zone.reconfigure(wanted);
-        return [name, zone];
-      }),
+      Object.entries(settings.zones).map(([name, next]) => [
+        name,
+        this.zones.get(name)?.reconfigure(next) ?? this.createZone(name, next),
+      ]),
     );
-    // A line that was moved starts afresh, or those that it was moved over would count.
+    // A changed line is replaced. Otherwise, moving it past an object would count as a crossing.
     this.lines = new Map(
-      Object.entries(settings.lines).map(([name, wanted]) => {
+      Object.entries(settings.lines).map(([name, next]) => {
         const line = this.lines.get(name);
-        return [
-          name,
-          line && isDeepStrictEqual(line.settings, wanted) ? line : new Line(wanted, size).startFrom(this.tracks),
-        ];
+        return [name, line && isDeepStrictEqual(line.settings, next) ? line : new Line(next, size, this.tracks)];
       }),
     );
   }
 
-  fits({ width, height }: Size): boolean {
+  hasSize({ width, height }: Size): boolean {
     return width === this.options.size.width && height === this.options.size.height;
   }
 
-  /** Takes the next frame of a stream. `weak` boxes may continue a track, and are not given back. */
-  follow(detections: Detection[], weak: Detection[], atMs: number): TrackedDetection[] {
-    const kept = detections.filter(this.sieve);
-    const { trackOf, tracks, ended } = this.tracker.update(kept, weak.filter(this.sieve), atMs);
+  /** Processes the next frame of a stream. `weak` detections can continue a track, but are not returned. */
+  update(detections: Detection[], weak: Detection[], atMs: number): TrackedDetection[] {
+    const kept = detections.filter(this.filter);
+    const { trackOf, tracks, ended } = this.tracker.update(kept, weak.filter(this.filter), atMs);
     this.tracks = tracks;
-    for (const [name, zone] of this.zones) this.lose(name, zone, ended, atMs);
-    for (const track of tracks) if (track.seenAtMs === atMs) this.followTrack(track);
+    for (const zone of this.zones.values()) zone.markLost(ended, atMs);
+    for (const track of tracks) if (track.seenAtMs === atMs) this.updateZonesAndLines(track);
     return kept.map((detection, index) => {
       const track = trackOf[index];
-      return {
-        ...detection,
-        track: track?.id ?? null,
-        zones: track ? this.zonesWhere((zone) => zone.stays.has(track)) : [],
-      };
+      const zones = track ? this.zonesWhere((zone) => zone.visits.has(track)) : [];
+      return { ...detection, track: track?.id ?? null, zones };
     });
   }
 
-  /** Takes a picture that stands alone: it has zones, but no tracks or events. */
-  place(detections: Detection[]): TrackedDetection[] {
-    const kept = detections.filter(this.sieve);
+  /** Processes a single frame. Its detections get zones, but there are no tracks or events. */
+  updateUntracked(detections: Detection[]): TrackedDetection[] {
+    const kept = detections.filter(this.filter);
     this.untracked = withoutDuplicates(kept);
     const counted = new Set(this.untracked);
-    return kept.map((detection) => ({
-      ...detection,
-      track: null,
-      zones: counted.has(detection) ? this.zonesWhere((zone) => zone.admits(detection)) : [],
-    }));
+    return kept.map((detection) => {
+      const zones = counted.has(detection) ? this.zonesWhere((zone) => zone.contains(detection)) : [];
+      return { ...detection, track: null, zones };
+    });
   }
 
-  occupancy(): Occupancy {
+  occupancy(): Pick<CountsBody, 'objects' | 'zones'> {
     const { untracked } = this;
     const inside = (zone: Zone): Iterable<{ label: string }> =>
-      untracked?.filter((detection) => zone.admits(detection)) ?? zone.stays.values();
+      untracked?.filter((detection) => zone.contains(detection)) ?? zone.visits.values();
     return {
       objects: countByLabel(untracked ?? this.tracks),
       zones: Object.fromEntries([...this.zones].map(([name, zone]) => [name, countByLabel(inside(zone))])),
     };
   }
 
-  /** Whoever is in a zone is lost, so that each entry has its exit. */
+  /** Reports every track in a zone as lost, so that each `zone_enter` has a `zone_exit`. */
   end(atMs: number): void {
-    for (const [name, zone] of this.zones) this.lose(name, zone, this.tracks, atMs);
+    for (const zone of this.zones.values()) zone.markLost(this.tracks, atMs);
   }
 
-  private followTrack(track: TrackState): void {
+  private updateZonesAndLines(track: ConfirmedTrack): void {
     const { camera, onEvent } = this.options;
     const { id, label, score, box, seenAtMs } = track;
-    for (const [name, zone] of this.zones) {
-      zone.follow(track, (change, stay) => onEvent(this.zoneEvent(change, name, track, stay, 'left'), seenAtMs));
-    }
+    for (const zone of this.zones.values()) zone.update(track);
     for (const [name, line] of this.lines) {
-      const direction = line.follow(track);
-      if (direction)
-        onEvent({ type: 'line_cross', camera, line: name, direction, track: id, label, score, box }, seenAtMs);
+      const direction = line.update(track);
+      if (!direction) continue;
+      onEvent({ type: 'line_cross', camera, line: name, direction, track: id, label, score, box }, seenAtMs);
     }
   }
 
-  private lose(name: string, zone: Zone, tracks: TrackState[], atMs: number): void {
-    for (const track of tracks) {
-      const stay = zone.stays.get(track);
-      if (!stay) continue;
-      zone.stays.delete(track);
-      this.options.onEvent(this.zoneEvent('exit', name, track, stay, 'lost'), atMs);
-    }
+  private createZone(zone: string, settings: ZoneSettings): Zone {
+    const { camera, size, onEvent } = this.options;
+    return new Zone(settings, size, (change, { id, score, box, seenAtMs }, { label, sinceMs }, atMs) => {
+      const fields = { camera, zone, track: id, label, score, box };
+      const dwell_s = round((seenAtMs - sinceMs) / 1000, 1);
+      if (change === 'enter') onEvent({ type: 'zone_enter', ...fields }, atMs);
+      else if (change === 'dwell') onEvent({ type: 'zone_dwell', ...fields, dwell_s }, atMs);
+      else onEvent({ type: 'zone_exit', ...fields, dwell_s, reason: change }, atMs);
+    });
   }
 
-  private zoneEvent(
-    change: ZoneChange,
-    zone: string,
-    track: TrackState,
-    stay: Stay,
-    reason: 'left' | 'lost',
-  ): SceneEvent {
-    const { id, score, box, seenAtMs } = track;
-    const fields = { camera: this.options.camera, zone, track: id, label: stay.label, score, box };
-    if (change === 'enter') return { type: 'zone_enter', ...fields };
-    const dwell_s = round((seenAtMs - stay.sinceMs) / 1000, 1);
-    return change === 'dwell'
-      ? { type: 'zone_dwell', ...fields, dwell_s }
-      : { type: 'zone_exit', ...fields, dwell_s, reason };
-  }
-
-  private zonesWhere(holds: (zone: Zone) => boolean): string[] {
-    return [...this.zones].filter(([, zone]) => holds(zone)).map(([name]) => name);
+  private zonesWhere(predicate: (zone: Zone) => boolean): string[] {
+    return [...this.zones].filter(([, zone]) => predicate(zone)).map(([name]) => name);
   }
 }

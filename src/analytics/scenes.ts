@@ -7,23 +7,23 @@ import type { CameraSettings } from '../config/settings.js';
 import type { LineTotals } from './line-totals.js';
 import { Scene } from './scene.js';
 
-interface View {
+interface CameraEntry {
   settings: CameraSettings;
   streaming: boolean;
   blind: boolean;
-  /** Null until a streaming camera has given a result, and while it is blind. */
+  /** Null until a streaming camera's first result, and while it is blind. */
   scene: Scene | null;
 }
 
 type SceneEvents = {
   event: [event: SceneEvent, atMs: number];
-  /** The camera's counts may have changed: by a frame, or else for a reason that should be known at once. */
+  /** The camera's counts may have changed. It is urgent if the reason is anything but a frame. */
   counts: [camera: string, urgent: boolean];
 };
 
-/** Turns every camera's boxes into tracks, events and counts. */
+/** Turns every camera's detections into tracks, events and counts. */
 export class Scenes extends EventEmitter<SceneEvents> {
-  private readonly views = new Map<string, View>();
+  private readonly cameras = new Map<string, CameraEntry>();
   private lastTrackId = 0;
 
   constructor(private readonly totals: LineTotals) {
@@ -31,99 +31,101 @@ export class Scenes extends EventEmitter<SceneEvents> {
   }
 
   configure(cameras: Record<string, CameraSettings>): void {
-    for (const [camera, view] of this.views) {
+    for (const [camera, entry] of this.cameras) {
       if (Object.hasOwn(cameras, camera)) continue;
-      this.views.delete(camera);
-      view.scene?.end(monotonicMs());
+      this.cameras.delete(camera);
+      entry.scene?.end(monotonicMs());
       this.emit('counts', camera, true);
     }
     for (const [camera, settings] of Object.entries(cameras)) {
-      const view = { streaming: false, blind: false, scene: null, ...this.views.get(camera), settings };
-      this.views.set(camera, view);
-      view.scene?.configure(settings, monotonicMs());
+      const entry = { streaming: false, blind: false, scene: null, ...this.cameras.get(camera), settings };
+      this.cameras.set(camera, entry);
+      entry.scene?.configure(settings, monotonicMs());
       this.emit('counts', camera, true);
     }
   }
 
   onTotalsLoaded(): void {
     this.totals.onLoaded(() => {
-      for (const camera of this.views.keys()) this.emit('counts', camera, true);
+      for (const camera of this.cameras.keys()) this.emit('counts', camera, true);
     });
   }
 
   onState(camera: string, state: CameraState): void {
-    const view = this.views.get(camera);
-    if (!view) return;
-    view.streaming = state === 'streaming';
-    if (!view.streaming) this.close(camera, view);
+    const entry = this.cameras.get(camera);
+    if (!entry) return;
+    entry.streaming = state === 'streaming';
+    if (!entry.streaming) this.endScene(camera, entry);
   }
 
-  /** A blind camera has unknown counts and gives no events. It stays blind through reloads and changes of state. */
+  /** A blind camera has unknown counts and no events. It stays blind through reloads and state changes. */
   setBlind(camera: string, blind: boolean): void {
-    const view = this.views.get(camera);
-    if (!view || view.blind === blind) return;
-    view.blind = blind;
-    if (blind) this.close(camera, view);
+    const entry = this.cameras.get(camera);
+    if (!entry || entry.blind === blind) return;
+    entry.blind = blind;
+    if (blind) this.endScene(camera, entry);
   }
 
   onResult(body: DetectionsBody, weak: Detection[], arrivalMs: number): TrackedBody {
-    const view = this.views.get(body.camera);
-    if (!view) throw new Error(`there is no camera ${body.camera}`);
-    // A blind camera's result, or one that was on its way when the stream stopped, says nothing of what is there now.
-    if (!view.streaming || view.blind) {
-      return { ...body, detections: this.open(body, view, arrivalMs).place(body.detections) };
+    const entry = this.cameras.get(body.camera);
+    if (!entry) throw new Error(`there is no camera ${body.camera}`);
+    // A result from a blind camera, or one that arrives after the stream has stopped, must not change the counts.
+    if (!entry.streaming || entry.blind) {
+      return { ...body, detections: this.createScene(body, entry, arrivalMs).updateUntracked(body.detections) };
     }
-    if (!view.scene?.fits(body)) {
-      view.scene?.end(arrivalMs);
-      view.scene = this.open(body, view, arrivalMs);
+    if (!entry.scene?.hasSize(body)) {
+      entry.scene?.end(arrivalMs);
+      entry.scene = this.createScene(body, entry, arrivalMs);
     }
-    const { scene, settings } = view;
+    const { scene, settings } = entry;
     const detections =
-      settings.mode === 'trigger' ? scene.place(body.detections) : scene.follow(body.detections, weak, arrivalMs);
+      settings.mode === 'trigger'
+        ? scene.updateUntracked(body.detections)
+        : scene.update(body.detections, weak, arrivalMs);
     this.emit('counts', body.camera, false);
     return { ...body, detections };
   }
 
   counts(camera: string): CountsBody | undefined {
-    const view = this.views.get(camera);
-    if (!view) return undefined;
-    const lines = Object.keys(view.settings.lines).map((line) => [line, this.totals.of(camera, line)]);
+    const entry = this.cameras.get(camera);
+    if (!entry) return undefined;
+    const lines = Object.keys(entry.settings.lines).map((line) => [line, this.totals.get(camera, line)]);
     const totals = this.totalsKnown || lines.length === 0 ? Object.fromEntries(lines) : null;
-    return { camera, objects: null, zones: null, ...view.scene?.occupancy(), lines: totals };
+    return { camera, objects: null, zones: null, ...entry.scene?.occupancy(), lines: totals };
   }
 
   get totalsKnown(): boolean {
-    return this.totals.known;
+    return this.totals.isLoaded;
   }
 
   /** The names of each camera's lines. */
   lines(): Map<string, string[]> {
-    return new Map([...this.views].map(([camera, { settings }]) => [camera, Object.keys(settings.lines)]));
+    return new Map([...this.cameras].map(([camera, { settings }]) => [camera, Object.keys(settings.lines)]));
   }
 
-  /** Gives the total that it had. */
+  /** Returns the total before the reset. */
   reset(camera: string, line: string): LineTotal {
     return this.totals.reset(camera, line, () => this.emit('counts', camera, true));
   }
 
   stop(): void {
-    for (const camera of this.views.keys()) this.onState(camera, 'ended');
+    for (const camera of this.cameras.keys()) this.onState(camera, 'ended');
   }
 
-  private close(camera: string, view: View): void {
-    view.scene?.end(monotonicMs());
-    view.scene = null;
+  private endScene(camera: string, entry: CameraEntry): void {
+    entry.scene?.end(monotonicMs());
+    entry.scene = null;
     this.emit('counts', camera, true);
   }
 
-  private open({ camera, width, height }: DetectionsBody, { settings }: View, atMs: number): Scene {
+  private createScene({ camera, width, height }: DetectionsBody, { settings }: CameraEntry, atMs: number): Scene {
     const scene = new Scene({
       camera,
       size: { width, height },
       nextTrackId: () => ++this.lastTrackId,
-      onEvent: (event, happenedMs) => {
+      onEvent: (event, eventMs) => {
         if (event.type === 'line_cross') this.totals.add(event, () => this.emit('counts', camera, false));
-        this.emit('event', event, happenedMs);
+        this.emit('event', event, eventMs);
       },
     });
     scene.configure(settings, atMs);

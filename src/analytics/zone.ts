@@ -1,67 +1,81 @@
-import type { Size } from '../common/geometry.js';
-import { lengthOf, polygonContains, type Segment, segmentToNearestEdge } from '../common/geometry.js';
+import type { Segment, Size } from '../common/geometry.js';
+import { edgesOf, inPixels, lengthOf, polygonContains, segmentToNearestEdge } from '../common/geometry.js';
 import type { Detection } from '../common/types/detections.js';
 import type { ZoneSettings } from '../config/settings.js';
-import { anchorPoint, hasClass, marginOf, outlineOf, passes } from './anchor-point.js';
-import type { TrackState } from './tracking/tracker.js';
+import { anchorPoint, marginOf } from './anchor-point.js';
+import { matchesClass, matchesFilter } from './detection-filter.js';
+import type { ConfirmedTrack } from './tracking/tracker.js';
 
-export interface Stay {
-  /** The track's latest label that the zone takes. */
+/** One track's time in a zone, from its entry to its exit. */
+export interface Visit {
+  /** The track's most recent label that is among the zone's classes. */
   label: string;
   sinceMs: number;
-  hasDwelt: boolean;
+  dwellReported: boolean;
 }
 
-export type ZoneChange = 'enter' | 'dwell' | 'exit';
+/** An exit is `left` if the track was seen to leave, and `lost` otherwise. */
+export type ZoneChange = 'enter' | 'dwell' | 'left' | 'lost';
 
-/** One zone and who is in it. A track enters at the outline, and leaves only once it is a margin outside. */
+/** A zone and the tracks in it. A track enters at the edge, and exits only once it is beyond the margin. */
 export class Zone {
-  readonly stays = new Map<TrackState, Stay>();
-  private outline: Segment[];
+  readonly visits = new Map<ConfirmedTrack, Visit>();
+  private edges: Segment[] = [];
 
   constructor(
     private settings: ZoneSettings,
     private readonly size: Size,
+    private readonly onChange: (change: ZoneChange, track: ConfirmedTrack, visit: Visit, atMs: number) => void,
   ) {
-    this.outline = outlineOf(settings.points, size);
+    this.reconfigure(settings);
   }
 
-  /** Those inside stay, until their next position says otherwise. */
-  reconfigure(settings: ZoneSettings): void {
+  /** The tracks inside remain so until their next update. */
+  reconfigure(settings: ZoneSettings): this {
     this.settings = settings;
-    this.outline = outlineOf(settings.points, this.size);
+    this.edges = edgesOf(inPixels(settings.points, this.size));
+    return this;
   }
 
-  admits(object: Pick<Detection, 'label' | 'box'>): boolean {
-    return (
-      passes(this.settings, object, this.size) && polygonContains(this.outline, anchorPoint(object.box, this.size))
-    );
+  contains(object: Pick<Detection, 'label' | 'box'>): boolean {
+    const { settings, edges, size } = this;
+    return matchesFilter(settings, object, size) && polygonContains(edges, anchorPoint(object.box, size));
   }
 
-  /** Takes each new position of a track. */
-  follow(track: TrackState, onChange: (change: ZoneChange, stay: Stay) => void): void {
-    let stay = this.stays.get(track);
-    if (!stay) {
-      if (!this.admits(track)) return;
-      stay = { label: track.label, sinceMs: track.seenAtMs, hasDwelt: false };
-      this.stays.set(track, stay);
-      onChange('enter', stay);
+  /** Call it with each new position of a track. */
+  update(track: ConfirmedTrack): void {
+    const { label, seenAtMs } = track;
+    let visit = this.visits.get(track);
+    if (!visit) {
+      if (!this.contains(track)) return;
+      visit = { label, sinceMs: seenAtMs, dwellReported: false };
+      this.visits.set(track, visit);
+      this.onChange('enter', track, visit, seenAtMs);
     }
-    if (hasClass(this.settings, track.label)) stay.label = track.label;
+    if (matchesClass(this.settings, label)) visit.label = label;
     const { dwell_s } = this.settings;
-    if (!hasClass(this.settings, stay.label) || this.isClearOutside(track)) {
-      this.stays.delete(track);
-      onChange('exit', stay);
-    } else if (dwell_s !== null && !stay.hasDwelt && track.seenAtMs - stay.sinceMs >= dwell_s * 1000) {
-      stay.hasDwelt = true;
-      onChange('dwell', stay);
+    if (!matchesClass(this.settings, visit.label) || this.isBeyondMargin(track)) {
+      this.visits.delete(track);
+      this.onChange('left', track, visit, seenAtMs);
+    } else if (dwell_s !== null && !visit.dwellReported && seenAtMs - visit.sinceMs >= dwell_s * 1000) {
+      visit.dwellReported = true;
+      this.onChange('dwell', track, visit, seenAtMs);
     }
   }
 
-  private isClearOutside({ box }: TrackState): boolean {
-    const foot = anchorPoint(box, this.size);
-    if (polygonContains(this.outline, foot)) return false;
-    const wayBack = segmentToNearestEdge(this.outline, foot);
-    return lengthOf(wayBack) > marginOf(this.settings.margin_pct, box, wayBack, this.size);
+  /** Ends the visits of those of the tracks that are inside. */
+  markLost(tracks: ConfirmedTrack[], atMs: number): void {
+    for (const track of tracks) {
+      const visit = this.visits.get(track);
+      this.visits.delete(track);
+      if (visit) this.onChange('lost', track, visit, atMs);
+    }
+  }
+
+  private isBeyondMargin({ box }: ConfirmedTrack): boolean {
+    const anchor = anchorPoint(box, this.size);
+    if (polygonContains(this.edges, anchor)) return false;
+    const toEdge = segmentToNearestEdge(this.edges, anchor);
+    return lengthOf(toEdge) > marginOf(this.settings.margin_pct, box, toEdge, this.size);
   }
 }

@@ -1,3 +1,5 @@
+import { clamp } from './statistics.js';
+
 export type Point = [x: number, y: number];
 export type Segment = [from: Point, to: Point];
 
@@ -6,14 +8,14 @@ export interface Size {
   height: number;
 }
 
-/** From shares of the picture's sides. */
+/** Converts points that are given as fractions of the frame's width and height. */
 export function inPixels(points: Point[], { width, height }: Size): Point[] {
   return points.map(([x, y]) => [x * width, y * height]);
 }
 
 /**
- * Twice the area of the triangle. With y pointing down, as in a picture, it is positive where the point lies to the
- * right of someone who looks along the segment.
+ * Twice the signed area of the triangle. With y pointing down, as in an image, it is positive if the point is on the
+ * right when looking along the segment.
  */
 export function crossProduct([[ax, ay], [bx, by]]: Segment, [x, y]: Point): number {
   return (bx - ax) * (y - ay) - (by - ay) * (x - ax);
@@ -27,10 +29,11 @@ export function lengthOf([[ax, ay], [bx, by]]: Segment): number {
   return Math.hypot(bx - ax, by - ay);
 }
 
-/** Each passes from one side of the other to its other side. To touch is not to cross. */
+/** Segments that only touch do not cross. */
 export function segmentsCross(one: Segment, other: Segment): boolean {
-  const parts = (line: Segment, [from, to]: Segment): boolean => crossProduct(line, from) * crossProduct(line, to) < 0;
-  return parts(one, other) && parts(other, one);
+  const separates = (line: Segment, [from, to]: Segment): boolean =>
+    crossProduct(line, from) * crossProduct(line, to) < 0;
+  return separates(one, other) && separates(other, one);
 }
 
 export function polygonContains(edges: Segment[], [x, y]: Point): boolean {
@@ -43,13 +46,12 @@ export function polygonContains(edges: Segment[], [x, y]: Point): boolean {
 
 function nearestOn([[ax, ay], [bx, by]]: Segment, [x, y]: Point): Point {
   const [dx, dy] = [bx - ax, by - ay];
-  const share = Math.min(1, Math.max(0, ((x - ax) * dx + (y - ay) * dy) / (dx * dx + dy * dy) || 0));
-  return [ax + share * dx, ay + share * dy];
+  const fraction = clamp(((x - ax) * dx + (y - ay) * dy) / (dx * dx + dy * dy) || 0, 0, 1);
+  return [ax + fraction * dx, ay + fraction * dy];
 }
 
-/** From the point to the nearest of the edges. */
 export function segmentToNearestEdge(edges: Segment[], point: Point): Segment {
   return edges
     .map((edge): Segment => [point, nearestOn(edge, point)])
-    .reduce((shortest, way) => (lengthOf(way) < lengthOf(shortest) ? way : shortest));
+    .reduce((shortest, next) => (lengthOf(next) < lengthOf(shortest) ? next : shortest));
 }

@@ -41,7 +41,7 @@ export function countOfTracks(labels, keys) {
     const [line, tracks, count] = [new Line(settings, SIZE), new Map(), [0, 0]];
     for (const { id, box } of [...labels.values()].flat()) {
       if (!tracks.has(id)) tracks.set(id, { id, label: 'person', firstBox: box });
-      const direction = line.follow(Object.assign(tracks.get(id), { box }));
+      const direction = line.update(Object.assign(tracks.get(id), { box }));
       if (direction) count[direction === 'in' ? 0 : 1]++;
     }
     return count;

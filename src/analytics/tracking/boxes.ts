@@ -2,17 +2,17 @@ import type { Detection } from '../../common/types/detections.js';
 
 export type Box = Detection['box'];
 
-/** Far beyond any picture, and far from where areas and variances would overflow or vanish. */
-const MOST_COORDINATE = 1e7;
-const LEAST_SIDE = 1e-6;
+/** Within these limits, areas and variances can neither overflow nor underflow. */
+const MAX_COORDINATE = 1e7;
+const MIN_SIDE = 1e-6;
 
-export function isUsable({ box, score }: Detection): boolean {
+export function isValid({ box, score }: Detection): boolean {
   return (
     Number.isFinite(score) &&
-    box[2] - box[0] >= LEAST_SIDE &&
-    box[3] - box[1] >= LEAST_SIDE &&
-    Math.min(box[0], box[1]) >= -MOST_COORDINATE &&
-    Math.max(box[2], box[3]) <= MOST_COORDINATE
+    box[2] - box[0] >= MIN_SIDE &&
+    box[3] - box[1] >= MIN_SIDE &&
+    Math.min(box[0], box[1]) >= -MAX_COORDINATE &&
+    Math.max(box[2], box[3]) <= MAX_COORDINATE
   );
 }
 
@@ -23,7 +23,7 @@ export function iou(a: Box, b: Box): number {
   return (width * height) / ((a[2] - a[0]) * (a[3] - a[1]) + (b[2] - b[0]) * (b[3] - b[1]) - width * height);
 }
 
-/** The width, for the left and right edges, and else the height. */
-export function sideAt(box: Box, edge: number): number {
+/** The width for the left and right edges (0 and 2), and the height for the top and bottom. */
+export function sizeAlong(box: Box, edge: number): number {
   return edge % 2 === 0 ? box[2] - box[0] : box[3] - box[1];
 }

@@ -1,36 +1,36 @@
-/** Votes fade, so that a wrong class from far away gives way when the object is seen well. */
-const MEMORY_S = 10;
-const LEAST_VOTES = 0.001;
+/** Votes decay, so that a wrong class given to a distant object is replaced once the object is seen well. */
+const TIME_CONSTANT_S = 10;
+const MIN_VOTES = 0.001;
 
-/** Settles a track's class. Each box votes with its score. */
+/** Decides a track's class. Each detection votes with its score. */
 export class ClassVote {
   private leaderVotes = 0;
-  private readonly rivals = new Map<string, number>();
+  private readonly otherVotes = new Map<string, number>();
 
   constructor(public label: string) {}
 
-  add(label: string, score: number, afterS: number): void {
-    const fade = Math.exp(-afterS / MEMORY_S);
-    this.leaderVotes *= fade;
-    if (this.rivals.size > 0) this.fadeRivals(fade);
+  add(label: string, score: number, elapsedS: number): void {
+    const decay = Math.exp(-elapsedS / TIME_CONSTANT_S);
+    this.leaderVotes *= decay;
+    if (this.otherVotes.size > 0) this.decayOthers(decay);
     if (label === this.label) {
       this.leaderVotes += score;
       return;
     }
-    const votes = (this.rivals.get(label) ?? 0) + score;
+    const votes = (this.otherVotes.get(label) ?? 0) + score;
     if (votes <= this.leaderVotes) {
-      this.rivals.set(label, votes);
+      this.otherVotes.set(label, votes);
       return;
     }
-    this.rivals.set(this.label, this.leaderVotes).delete(label);
+    this.otherVotes.set(this.label, this.leaderVotes).delete(label);
     this.label = label;
     this.leaderVotes = votes;
   }
 
-  private fadeRivals(fade: number): void {
-    for (const [rival, votes] of this.rivals) {
-      if (votes * fade < LEAST_VOTES) this.rivals.delete(rival);
-      else this.rivals.set(rival, votes * fade);
+  private decayOthers(decay: number): void {
+    for (const [label, votes] of this.otherVotes) {
+      if (votes * decay < MIN_VOTES) this.otherVotes.delete(label);
+      else this.otherVotes.set(label, votes * decay);
     }
   }
 }

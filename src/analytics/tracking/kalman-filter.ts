@@ -1,62 +1,60 @@
-/** Standard deviations, in sizes of the object and seconds. */
+/** Standard deviations. Lengths are relative to the object's size, and times are in seconds. */
 export interface Noise {
   measurement: number;
-  /** Of the speed of something that has been seen once. */
-  firstSpeed: number;
-  /** What a second adds to the value and to its speed. */
+  initialVelocity: number;
+  /** The process noise that one second adds to the value, and to its velocity. */
   drift: number;
   acceleration: number;
 }
 
-/** A constant-velocity Kalman filter for one value, which steps by time and not by frames. */
-export class Filter {
+/** A constant-velocity Kalman filter for one value. It steps by elapsed time, not by frames. */
+export class KalmanFilter {
   value = Number.NaN;
-  private speed = Number.NaN;
+  private velocity = Number.NaN;
   private variance = Number.NaN;
   private covariance = Number.NaN;
-  private speedVariance = Number.NaN;
-  private readonly jitter: number;
+  private velocityVariance = Number.NaN;
+  private readonly measurementVariance: number;
 
   constructor(private readonly noise: Noise) {
-    this.jitter = noise.measurement * noise.measurement;
+    this.measurementVariance = noise.measurement * noise.measurement;
   }
 
-  /** The variance of the next measurement. */
-  get spread(): number {
-    return this.variance + this.jitter;
+  get innovationVariance(): number {
+    return this.variance + this.measurementVariance;
   }
 
-  /** How many times wider that is than for a value which is known exactly. */
-  get vagueness(): number {
-    return this.spread / this.jitter;
+  /** The innovation variance, relative to that of a value which is known exactly. */
+  get uncertainty(): number {
+    return this.innovationVariance / this.measurementVariance;
   }
 
-  restart(value: number, speedShare: number): void {
-    const speedNoise = speedShare * this.noise.firstSpeed;
+  reset(value: number, velocityNoiseScale: number): void {
+    const velocityNoise = velocityNoiseScale * this.noise.initialVelocity;
     this.value = value;
-    this.speed = 0;
-    this.variance = this.jitter;
+    this.velocity = 0;
+    this.variance = this.measurementVariance;
     this.covariance = 0;
-    this.speedVariance = speedNoise * speedNoise;
+    this.velocityVariance = velocityNoise * velocityNoise;
   }
 
   predict(seconds: number): void {
     const { drift, acceleration } = this.noise;
     const added = acceleration * acceleration * seconds;
-    this.value += this.speed * seconds;
-    this.variance += seconds * (2 * this.covariance + seconds * (this.speedVariance + added / 3) + drift * drift);
-    this.covariance += seconds * (this.speedVariance + added / 2);
-    this.speedVariance += added;
+    this.value += this.velocity * seconds;
+    this.variance += seconds * (2 * this.covariance + seconds * (this.velocityVariance + added / 3) + drift * drift);
+    this.covariance += seconds * (this.velocityVariance + added / 2);
+    this.velocityVariance += added;
   }
 
-  /** `doubt` multiplies the variance of this measurement. */
-  correct(error: number, doubt: number): void {
-    const total = this.variance + doubt * this.jitter;
+  /** `innovation` is the measurement minus the prediction. `noiseScale` multiplies this measurement's variance. */
+  update(innovation: number, noiseScale: number): void {
+    const total = this.variance + noiseScale * this.measurementVariance;
     const gain = this.variance / total;
-    const speedGain = this.covariance / total;
-    this.speed += speedGain * error;
-    this.value += gain * error;
-    this.speedVariance -= speedGain * this.covariance;
+    const velocityGain = this.covariance / total;
+    this.velocity += velocityGain * innovation;
+    this.value += gain * innovation;
+    this.velocityVariance -= velocityGain * this.covariance;
     this.covariance *= 1 - gain;
     this.variance *= 1 - gain;
   }

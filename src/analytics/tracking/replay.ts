@@ -4,22 +4,21 @@ import { byFrame, type MotRow } from './mot-file.js';
 import { Tracker } from './tracker.js';
 
 /**
- * Gives a detection file's frames to the tracker one by one, as the daemon would, and yields each frame's rows: the
- * confirmed tracks that were seen in it, with their smoothed boxes.
- * Nothing is revised or filled in afterwards.
+ * Runs the tracker online over a detection file, as the daemon would. For each frame, yields the confirmed tracks that
+ * were matched in it, with their smoothed boxes. Nothing is revised or interpolated afterwards.
  */
 export function* replay(rows: MotRow[], fps: number, minScore: number): Generator<MotRow[]> {
   let lastId = 0;
   const tracker = new Tracker(() => ++lastId);
   const timeOf = (frame: number): number => (frame * 1000) / fps;
   let next = 1;
-  for (const [frame, found] of byFrame(rows)) {
-    // A frame with no rows is one in which nothing was found. Once nothing is followed, only the last two matter.
+  for (const [frame, frameRows] of byFrame(rows)) {
+    // A frame without rows has no detections. Once there are no tracks, only the last two such frames matter.
     for (; next < frame; next = Math.max(next + 1, tracker.isIdle ? frame - 2 : 0)) {
       tracker.update([], [], timeOf(next));
     }
     next = frame + 1;
-    const boxes = found.map(({ box, score }): Detection => ({ label: 'object', class: 0, score, box }));
+    const boxes = frameRows.map(({ box, score }): Detection => ({ label: 'object', class: 0, score, box }));
     const published = boxes.filter(({ score }) => score > minScore);
     const weak = boxes.filter(({ score }) => score <= minScore && score > MIN_WEAK_SCORE);
     yield tracker

@@ -1,191 +1,197 @@
 import { type Box, iou } from './boxes.js';
 import { ClassVote } from './class-vote.js';
-import { Motion } from './motion-model.js';
+import { MotionModel } from './motion-model.js';
 import type { Observation } from './observations.js';
-import { Spot } from './rest-position.js';
+import { RestPosition } from './rest-position.js';
 
-// What a pair of track and box is worth, in the units of `Motion.surpriseAt`. A pair needs a gain above 0.
-const GAIN = { base: 9, ofOverlap: 6.3 };
-const PARKED_GAIN = { base: 6.3, ofOverlap: 4.9 };
-const COST = {
-  turn: 1.2,
+// The terms of the association cost, in the units of `MotionModel.cost`. A pair can match only if its cost is below 0.
+const REWARD = { base: 9, iouWeight: 6.3 };
+const STATIONARY_REWARD = { base: 6.3, iouWeight: 4.9 };
+const PENALTY = {
+  manoeuvre: 1.2,
   missed: 2,
-  missedEachS: 0.1,
-  /** For a parked object that was missed: to be back on its spot, and to be anywhere else. */
-  hidden: 2.8,
-  movedWhileHidden: 3.7,
-  unconfirmed: 3,
+  missedPerS: 0.1,
+  /** For a stationary object that was missed, and reappears in the same place or somewhere else. */
+  reappearedInPlace: 2.8,
+  reappearedElsewhere: 3.7,
+  tentative: 3,
   otherClass: 1.5,
   lowScore: 1.8,
-  fallInScore: 5.4,
+  scoreDrop: 5.4,
+  weak: 7.8,
 };
-/** Echoes carry a track while it passes behind another, but cost more the longer it has had nothing else. */
-const ECHO = { cost: 30, costEachS: 100, mostS: 1.5, ofEvidence: 80 };
-/** A box that overlaps the one before by more than this can always follow it, however long the frames take. */
-const SURE_IOU = 0.5;
-/** The speed is forgotten only when a turn explains a box better by this much. */
-const TURN_MARGIN = 3.3;
-const PARKED_SPEED_SHARE = 0.24;
-const USUAL_SCORE_WEIGHT = 0.3;
+/** Redundant boxes keep a track alive while it passes behind another, but cost more the longer it has no other. */
+const REDUNDANCY = { penalty: 30, penaltyPerS: 100, maxS: 1.5, confidenceDiscount: 80 };
+/** A box with a higher IoU than this with the previous one can always match, however low the frame rate. */
+const ALWAYS_MATCH_IOU = 0.5;
+/** The velocity is reset only when the manoeuvre model's cost is lower by this much. */
+const MANOEUVRE_MARGIN = 3.3;
+const STATIONARY_VELOCITY_NOISE_SCALE = 0.24;
+const MEAN_SCORE_WEIGHT = 0.3;
 
-/** High scores confirm a track in two frames. Low ones do it by lasting. */
-const EVIDENCE = { toConfirm: 1, scorePower: 3.3, eachS: 0.99, mostStepS: 0.25, lostByCrowding: 0.46 };
+/** A tentative track accumulates confidence. High scores confirm it in two frames, and low scores by persisting. */
+const CONFIDENCE = { toConfirm: 1, scoreExponent: 3.3, perS: 0.99, maxStepS: 0.25, overlapPenalty: 0.46 };
 
-/** A track is given up once it is missed for longer than both a time and a number of frames. */
-const KEEP = { seconds: 1.3, frames: 2 };
-const KEEP_UNCONFIRMED = { seconds: 0.1, frames: 1 };
-const KEEP_PARKED = { timesItsStay: 2, mostS: 10 };
-/** Frames may stop for this long, or for so many of their usual steps, before a moving track is too old to match. */
-const STALL = { seconds: 3, steps: 4 };
-/** Or a faint false box would hold a track, and its zone, for ever. */
-const MOST_WEAK_ONLY_S = 30;
+/** A track is removed once it has been missed for longer than both the time and the number of frames. */
+const MAX_AGE = { seconds: 1.3, frames: 2 };
+const MAX_AGE_TENTATIVE = { seconds: 0.1, frames: 1 };
+const MAX_AGE_STATIONARY = { timesRestDuration: 2, maxS: 10 };
+/** A moving track survives a gap in the stream of this long, or of this many frame intervals. */
+const MAX_GAP = { seconds: 3, intervals: 4 };
+/** Without this limit, a low-score false positive could keep a track, and its zone, occupied for ever. */
+const MAX_WEAK_ONLY_S = 30;
 
-/** All that is known of one object, from its first box on. */
+/** The state of one object. A track is tentative until it is confirmed. */
 export class Track {
   readonly firstBox: Box;
-  /** The box that it took in the last frame in which it took one. */
-  last: Observation;
+  lastObservation: Observation;
   isConfirmed = false;
-  private motion: Motion;
-  /** The other possibility: that it has just turned, stopped or started, so that its speed says nothing. */
-  private turned: Motion;
-  private readonly spot: Spot;
+  private motion: MotionModel;
+  /** A second hypothesis: the object has just turned, stopped or started, so its velocity is unknown. */
+  private manoeuvre: MotionModel;
+  private readonly rest: RestPosition;
   private readonly vote: ClassVote;
-  private evidence: number;
-  private usualScore: number;
+  private confidence: number;
+  private meanScore: number;
   private misses = 0;
-  private unseenS = 0;
-  private unpublishedS = 0;
-  private onEchoesS = 0;
+  private sinceUpdateS = 0;
+  private weakOnlyS = 0;
+  private redundantOnlyS = 0;
 
   constructor(first: Observation) {
-    const { box, score, crowding, detection } = first;
+    const { box, score, maxIou, detection } = first;
     this.firstBox = box;
-    this.last = first;
-    this.motion = new Motion(box);
-    this.turned = new Motion(box);
-    this.spot = new Spot(box);
+    this.lastObservation = first;
+    this.motion = new MotionModel(box);
+    this.manoeuvre = new MotionModel(box);
+    this.rest = new RestPosition(box);
     this.vote = new ClassVote(detection.label);
     this.vote.add(detection.label, score, 0);
-    this.evidence = score ** EVIDENCE.scorePower - EVIDENCE.lostByCrowding * crowding;
-    this.usualScore = score;
+    this.confidence = score ** CONFIDENCE.scoreExponent - CONFIDENCE.overlapPenalty * maxIou;
+    this.meanScore = score;
   }
 
   get label(): string {
     return this.vote.label;
   }
 
-  get isParked(): boolean {
-    return this.spot.isParked;
+  get isStationary(): boolean {
+    return this.rest.isStationary;
   }
 
-  get isSeen(): boolean {
+  /** Whether it was matched in the most recent association. */
+  get isMatched(): boolean {
     return this.misses === 0;
   }
 
-  get takesWeak(): boolean {
-    return this.unpublishedS <= MOST_WEAK_ONLY_S;
+  get acceptsWeak(): boolean {
+    return this.weakOnlyS <= MAX_WEAK_ONLY_S;
   }
 
-  get fromX(): number {
-    return this.isSeen ? Math.min(this.motion.fromX, this.turned.fromX) : this.motion.fromX;
+  get gateLeft(): number {
+    return this.isMatched ? Math.min(this.motion.gateLeft, this.manoeuvre.gateLeft) : this.motion.gateLeft;
   }
 
-  get toX(): number {
-    return this.isSeen ? Math.max(this.motion.toX, this.turned.toX) : this.motion.toX;
+  get gateRight(): number {
+    return this.isMatched ? Math.max(this.motion.gateRight, this.manoeuvre.gateRight) : this.motion.gateRight;
   }
 
-  get isLost(): boolean {
-    return this.misses > (this.isConfirmed ? KEEP : KEEP_UNCONFIRMED).frames && this.unseenS > this.keepS;
+  get isExpired(): boolean {
+    return this.misses > (this.isConfirmed ? MAX_AGE : MAX_AGE_TENTATIVE).frames && this.sinceUpdateS > this.maxAgeS;
   }
 
-  isStaleAfter(seconds: number, usualStepS: number): boolean {
-    return seconds > Math.max(this.keepS, STALL.seconds, STALL.steps * usualStepS);
+  expiresInGap(gapS: number, frameIntervalS: number): boolean {
+    return gapS > Math.max(this.maxAgeS, MAX_GAP.seconds, MAX_GAP.intervals * frameIntervalS);
   }
 
-  advance(seconds: number): void {
-    this.unseenS += seconds;
-    this.unpublishedS += seconds;
-    this.onEchoesS += seconds;
+  predict(seconds: number): void {
+    this.sinceUpdateS += seconds;
+    this.weakOnlyS += seconds;
+    this.redundantOnlyS += seconds;
     this.motion.predict(seconds);
-    if (this.isSeen) this.turned.predict(seconds);
+    if (this.isMatched) this.manoeuvre.predict(seconds);
   }
 
-  overlapWith(box: Box): number {
+  predictedIou(box: Box): number {
     return iou(this.motion.box, box);
   }
 
-  gainFrom(sighting: Observation): number {
-    const { box, score, detection } = sighting;
-    const surprise = Math.min(this.motion.surpriseAt(sighting), this.surpriseIfTurned(sighting));
-    if (surprise === Number.POSITIVE_INFINITY) return 0;
-    let gain = GAIN.base + GAIN.ofOverlap * this.overlapWith(box) - surprise;
-    if (!this.isSeen) gain -= this.isParked ? COST.movedWhileHidden : COST.missed + COST.missedEachS * this.unseenS;
-    if (this.isParked && this.spot.fit(box) !== 'none') {
-      const overlap = iou(this.spot.box, box);
-      gain = Math.max(gain, PARKED_GAIN.base + PARKED_GAIN.ofOverlap * overlap ** 2 - (this.isSeen ? 0 : COST.hidden));
+  /** This track's entry in the cost matrix for one observation. */
+  cost(observation: Observation): number {
+    const { box, score, detection, redundancy, isPublished } = observation;
+    const motionCost = Math.min(this.motion.cost(observation), this.manoeuvreCost(observation));
+    if (motionCost === Number.POSITIVE_INFINITY) return motionCost;
+    let cost = motionCost - (REWARD.base + REWARD.iouWeight * this.predictedIou(box));
+    if (!this.isMatched) {
+      cost += this.isStationary ? PENALTY.reappearedElsewhere : PENALTY.missed + PENALTY.missedPerS * this.sinceUpdateS;
     }
-    if (!this.isConfirmed) gain -= COST.unconfirmed;
-    if (detection.label !== this.label) gain -= COST.otherClass;
-    gain -= COST.lowScore * (1 - score) + COST.fallInScore * Math.max(0, this.usualScore - score);
-    if (this.isSeen) gain = Math.max(gain, iou(this.last.box, box) - SURE_IOU);
-    return gain - sighting.echo * (ECHO.cost + ECHO.costEachS * Math.min(this.onEchoesS, ECHO.mostS));
+    if (this.isStationary && this.rest.match(box) !== 'none') {
+      const reward = STATIONARY_REWARD.base + STATIONARY_REWARD.iouWeight * iou(this.rest.box, box) ** 2;
+      cost = Math.min(cost, (this.isMatched ? 0 : PENALTY.reappearedInPlace) - reward);
+    }
+    if (!this.isConfirmed) cost += PENALTY.tentative;
+    if (detection.label !== this.label) cost += PENALTY.otherClass;
+    cost += PENALTY.lowScore * (1 - score) + PENALTY.scoreDrop * Math.max(0, this.meanScore - score);
+    if (this.isMatched) cost = Math.min(cost, ALWAYS_MATCH_IOU - iou(this.lastObservation.box, box));
+    cost += redundancy * (REDUNDANCY.penalty + REDUNDANCY.penaltyPerS * Math.min(this.redundantOnlyS, REDUNDANCY.maxS));
+    return isPublished ? cost : cost + PENALTY.weak;
   }
 
-  /** `mayBePasser`: the box of a parked object may be that of one which is passing it. */
-  see(sighting: Observation, mayBePasser: boolean): void {
-    const { box, score, detection } = sighting;
-    const fit = this.spot.fit(box);
-    if (fit === 'whole') this.spot.stay(box, this.unseenS);
-    if (this.isParked && (fit === 'part' || mayBePasser)) this.holdOnSpot();
+  /** `mayBeOccluder` means that the box may belong to another object, which is passing this stationary one. */
+  update(observation: Observation, mayBeOccluder: boolean): void {
+    const { box, score, detection } = observation;
+    const match = this.rest.match(box);
+    if (match === 'full') this.rest.addMatch(box, this.sinceUpdateS);
+    if (this.isStationary && (match === 'partial' || mayBeOccluder)) this.resetToRest();
     else {
-      this.move(sighting);
-      if (fit !== 'whole') this.spot.stray(box, this.unseenS);
+      this.updateMotion(observation);
+      if (match !== 'full') this.rest.addMismatch(box, this.sinceUpdateS);
     }
-    if (sighting.isPublished) this.gatherEvidence(sighting);
-    this.vote.add(detection.label, score, this.unseenS);
-    this.usualScore += USUAL_SCORE_WEIGHT * (score - this.usualScore);
-    this.turned.restart(box);
-    if (sighting.echo === 0) this.onEchoesS = 0;
-    this.last = sighting;
-    this.misses = this.unseenS = 0;
+    if (observation.isPublished) this.updateConfidence(observation);
+    this.vote.add(detection.label, score, this.sinceUpdateS);
+    this.meanScore += MEAN_SCORE_WEIGHT * (score - this.meanScore);
+    this.manoeuvre.reset(box);
+    if (observation.redundancy === 0) this.redundantOnlyS = 0;
+    this.lastObservation = observation;
+    this.misses = this.sinceUpdateS = 0;
   }
 
-  miss(): void {
+  markMissed(): void {
     this.misses++;
-    if (this.isParked) this.holdOnSpot();
+    if (this.isStationary) this.resetToRest();
   }
 
   smoothBox(): Box {
-    return this.motion.smooth(this.last.box);
+    return this.motion.smooth(this.lastObservation.box);
   }
 
-  private get keepS(): number {
-    if (!this.isConfirmed) return KEEP_UNCONFIRMED.seconds;
-    return this.isParked ? Math.min(KEEP_PARKED.timesItsStay * this.spot.stillS, KEEP_PARKED.mostS) : KEEP.seconds;
+  private get maxAgeS(): number {
+    if (!this.isConfirmed) return MAX_AGE_TENTATIVE.seconds;
+    if (!this.isStationary) return MAX_AGE.seconds;
+    return Math.min(MAX_AGE_STATIONARY.timesRestDuration * this.rest.durationS, MAX_AGE_STATIONARY.maxS);
   }
 
-  private surpriseIfTurned(sighting: Observation): number {
-    return this.isSeen ? this.turned.surpriseAt(sighting) + COST.turn : Number.POSITIVE_INFINITY;
+  private manoeuvreCost(observation: Observation): number {
+    return this.isMatched ? this.manoeuvre.cost(observation) + PENALTY.manoeuvre : Number.POSITIVE_INFINITY;
   }
 
-  private move(sighting: Observation): void {
-    if (this.surpriseIfTurned(sighting) + TURN_MARGIN < this.motion.surpriseAt(sighting)) {
-      [this.motion, this.turned] = [this.turned, this.motion];
+  private updateMotion(observation: Observation): void {
+    if (this.manoeuvreCost(observation) + MANOEUVRE_MARGIN < this.motion.cost(observation)) {
+      [this.motion, this.manoeuvre] = [this.manoeuvre, this.motion];
     }
-    this.motion.correct(sighting);
+    this.motion.update(observation);
   }
 
-  /** What covers a parked object must give it no speed, or it would leave with that. */
-  private holdOnSpot(): void {
-    this.motion.restart(this.spot.box, PARKED_SPEED_SHARE);
+  /** An occluder must not give a stationary track any velocity, or the track would leave with it. */
+  private resetToRest(): void {
+    this.motion.reset(this.rest.box, STATIONARY_VELOCITY_NOISE_SCALE);
   }
 
-  private gatherEvidence({ score, echo }: Observation): void {
-    this.unpublishedS = 0;
+  private updateConfidence({ score, redundancy }: Observation): void {
+    this.weakOnlyS = 0;
     if (this.isConfirmed) return;
-    const evidence = score ** EVIDENCE.scorePower + EVIDENCE.eachS * Math.min(this.unseenS, EVIDENCE.mostStepS);
-    this.evidence += evidence * Math.max(0, 1 - ECHO.ofEvidence * echo);
-    this.isConfirmed = this.evidence >= EVIDENCE.toConfirm;
+    const gain = score ** CONFIDENCE.scoreExponent + CONFIDENCE.perS * Math.min(this.sinceUpdateS, CONFIDENCE.maxStepS);
+    this.confidence += gain * Math.max(0, 1 - REDUNDANCY.confidenceDiscount * redundancy);
+    this.isConfirmed = this.confidence >= CONFIDENCE.toConfirm;
   }
 }

@@ -1,119 +1,119 @@
 import type { Detection } from '../../common/types/detections.js';
-import { match } from './association.js';
+import { associate } from './association.js';
 import type { Box } from './boxes.js';
-import { amongBetter, type Observation, observationsOf } from './observations.js';
+import { type Observation, observationsOf, suppressDuplicates } from './observations.js';
 import { Track } from './track.js';
 
-/** A confirmed track. The same object lives as long as the track. */
-export interface TrackState {
+/** What the tracker reports of a confirmed track. It is the same object for the track's whole life. */
+export interface ConfirmedTrack {
   readonly id: number;
-  /** Its settled class, by a vote. */
+  /** The class that leads the track's vote. */
   label: string;
   score: number;
-  /** The last measured one. */
+  /** The last detected box. */
   box: Box;
   /** That box with less jitter. */
   smoothBox: Box;
-  /** Where it was first seen, which is before it was confirmed. */
+  /** The first detected box, from when the track was tentative. */
   readonly firstBox: Box;
   seenAtMs: number;
 }
 
 export interface TrackerUpdate {
   /** For each of `detections`, in order: its confirmed track, or null. */
-  trackOf: (TrackState | null)[];
-  /** Every live confirmed track; one that was not seen in this frame has `seenAtMs < atMs`. */
-  tracks: TrackState[];
-  /** Confirmed tracks given up in this update. */
-  ended: TrackState[];
+  trackOf: (ConfirmedTrack | null)[];
+  /** Every confirmed track. One that was missed in this frame has `seenAtMs < atMs`. */
+  tracks: ConfirmedTrack[];
+  /** The confirmed tracks that this update removed. */
+  ended: ConfirmedTrack[];
 }
 
-/** Confirmed or not. It is four times the most boxes that a frame can have. */
+/** Includes tentative tracks. It is four times the maximum number of detections in a frame. */
 export const MAX_TRACKS = 4000;
-/** In the first frame, this confirms a track at once. Otherwise a full scene would begin as an empty one. */
-const SURE_SCORE = 0.7;
-const USUAL_STEP_S = 1 / 30;
-/** Over a longer time, a prediction says nothing more. */
-const LONGEST_STEP_S = 60;
+/** In the first frame, this score confirms a track at once. Otherwise a full scene would first be reported as empty. */
+const FIRST_FRAME_CONFIRM_SCORE = 0.7;
+const DEFAULT_STEP_S = 1 / 30;
+/** Predicting further ahead than this adds no information. */
+const MAX_STEP_S = 60;
 
 /**
- * Follows the objects that one camera sees, after ByteTrack (Zhang et al., 2022): tracks are matched with the
- * published boxes, and those that are left with the weak ones.
+ * Tracks the objects of one camera, in the manner of ByteTrack (Zhang et al., 2022). Tracks are first associated with
+ * the published (high-score) detections, and the remaining tracks then with the weak (low-score) ones.
  */
 export class Tracker {
-  private followed: Track[] = [];
-  private readonly trackFor = new Map<Track, TrackState>();
+  private tracks: Track[] = [];
+  private readonly confirmed = new Map<Track, ConfirmedTrack>();
   private atMs: number | null = null;
   private stepS: number | null = null;
 
-  /** An id is taken when a track is confirmed. */
+  /** A track gets its id when it is confirmed. */
   constructor(private readonly nextId: () => number) {}
 
-  /** Whether it follows nothing, not even an unconfirmed object. */
+  /** Whether there are no tracks, not even tentative ones. */
   get isIdle(): boolean {
-    return this.followed.length === 0;
+    return this.tracks.length === 0;
   }
 
-  /** `weak` are the boxes that score too low to be published. They may only continue a track. */
+  /** `weak` detections score too low to be published. They can continue a track, but not start or confirm one. */
   update(detections: Detection[], weak: Detection[], atMs: number): TrackerUpdate {
     const isFirstFrame = this.atMs === null;
-    const ended = this.advanceTo(atMs);
+    const ended = this.predict(atMs);
 
     const published = observationsOf(detections, 'published');
-    const [waiting, free] = match(this.followed, amongBetter(published, published));
-    const [missed] = match(waiting, amongBetter(observationsOf(weak, 'weak'), published));
-    for (const each of missed) each.miss();
-    ended.push(...this.giveUp((each) => each.isLost));
-    this.begin(free, isFirstFrame);
+    const [remaining, unmatched] = associate(this.tracks, suppressDuplicates(published, published));
+    const [missed] = associate(remaining, suppressDuplicates(observationsOf(weak, 'weak'), published));
+    for (const track of missed) track.markMissed();
+    ended.push(...this.removeTracks((track) => track.isExpired));
+    this.startTracks(unmatched, isFirstFrame);
 
     const trackOf: TrackerUpdate['trackOf'] = detections.map(() => null);
-    for (const each of this.followed) {
-      if (!each.isSeen || !each.isConfirmed) continue;
-      const track = this.refresh(each, atMs);
-      if (each.last.isPublished) trackOf[each.last.index] = track;
+    for (const track of this.tracks) {
+      if (!track.isMatched || !track.isConfirmed) continue;
+      const reported = this.report(track, atMs);
+      if (track.lastObservation.isPublished) trackOf[track.lastObservation.index] = reported;
     }
-    return { trackOf, tracks: [...this.trackFor.values()], ended };
+    return { trackOf, tracks: [...this.confirmed.values()], ended };
   }
 
-  /** Gives the tracks that did not outlast a gap in the frames. */
-  private advanceTo(atMs: number): TrackState[] {
-    const passedS = (atMs - (this.atMs ?? atMs)) / 1000;
-    // A clock that stands still or goes back still means another frame, so tracks go on moving and ending.
-    const stepS = passedS > 0 ? passedS : (this.stepS ?? USUAL_STEP_S);
-    const usualStepS = this.stepS ?? stepS;
+  /** Returns the tracks that expired in a gap in the stream. */
+  private predict(atMs: number): ConfirmedTrack[] {
+    const elapsedS = (atMs - (this.atMs ?? atMs)) / 1000;
+    // If the clock stops or goes back, this is still a new frame, so tracks must keep moving and expiring.
+    const stepS = elapsedS > 0 ? elapsedS : (this.stepS ?? DEFAULT_STEP_S);
+    const previousStepS = this.stepS ?? stepS;
     if (this.atMs !== null) this.stepS = stepS;
     this.atMs = atMs;
-    const ended = this.giveUp((each) => each.isStaleAfter(stepS, usualStepS));
-    for (const each of this.followed) each.advance(Math.min(stepS, LONGEST_STEP_S));
+    const ended = this.removeTracks((track) => track.expiresInGap(stepS, previousStepS));
+    for (const track of this.tracks) track.predict(Math.min(stepS, MAX_STEP_S));
     return ended;
   }
 
-  private giveUp(isOver: (each: Track) => boolean): TrackState[] {
-    const over = this.followed.filter(isOver);
-    if (over.length === 0) return [];
-    this.followed = this.followed.filter((each) => !isOver(each));
-    const ended = over.flatMap((each) => this.trackFor.get(each) ?? []);
-    for (const each of over) this.trackFor.delete(each);
+  private removeTracks(shouldRemove: (track: Track) => boolean): ConfirmedTrack[] {
+    const removed = this.tracks.filter(shouldRemove);
+    if (removed.length === 0) return [];
+    this.tracks = this.tracks.filter((track) => !shouldRemove(track));
+    const ended = removed.flatMap((track) => this.confirmed.get(track) ?? []);
+    for (const track of removed) this.confirmed.delete(track);
     return ended;
   }
 
-  private begin(free: Observation[], isFirstFrame: boolean): void {
-    const bestFirst = free.toSorted((a, b) => b.score - a.score || a.index - b.index);
-    for (const sighting of bestFirst.slice(0, MAX_TRACKS - this.followed.length)) {
-      const each = new Track(sighting);
-      each.isConfirmed = isFirstFrame && sighting.score >= SURE_SCORE;
-      this.followed.push(each);
+  private startTracks(unmatched: Observation[], isFirstFrame: boolean): void {
+    const bestFirst = unmatched.toSorted((a, b) => b.score - a.score || a.index - b.index);
+    for (const observation of bestFirst.slice(0, MAX_TRACKS - this.tracks.length)) {
+      const track = new Track(observation);
+      track.isConfirmed = isFirstFrame && observation.score >= FIRST_FRAME_CONFIRM_SCORE;
+      this.tracks.push(track);
     }
   }
 
-  private refresh(each: Track, seenAtMs: number): TrackState {
-    const { label, firstBox } = each;
-    const { box, score } = each.last.detection;
-    const smoothBox = each.smoothBox();
-    const track = this.trackFor.get(each);
-    if (track) return Object.assign(track, { label, score, box, smoothBox, seenAtMs });
+  private report(track: Track, seenAtMs: number): ConfirmedTrack {
+    const { label, firstBox } = track;
+    const { box, score } = track.lastObservation.detection;
+    const smoothBox = track.smoothBox();
+    const known = this.confirmed.get(track);
+    if (known) return Object.assign(known, { label, score, box, smoothBox, seenAtMs });
     const confirmed = { id: this.nextId(), label, score, box, smoothBox, firstBox, seenAtMs };
-    this.trackFor.set(each, confirmed);
+    this.confirmed.set(track, confirmed);
     return confirmed;
   }
 }
