@@ -6,8 +6,8 @@ import type { Summary } from './schema.js';
 export const BACKUP_INTERVAL_S = 5;
 
 /**
- * A second copy of everything but the events, in a plain file beside the database. It replaces damaged records, tells
- * how many events a destroyed database held, and gives the pauses when SQLite cannot open the database.
+ * A second copy of everything but the events, in a plain file beside the database. It restores damaged records, shows
+ * how many events a destroyed database held, and supplies the pauses when SQLite cannot open the database.
  */
 export interface Backup {
   summary: Summary;
@@ -18,7 +18,7 @@ export function backupFileOf(databaseFile: string): string {
   return `${databaseFile}-backup`;
 }
 
-/** Null if it is missing or damaged. The file is a line of JSON, and a line with the CRC-32 of the first. */
+/** Returns null if the file is missing or damaged. It has one line of JSON, and a second with that line's CRC-32. */
 export function readBackup(databaseFile: string): Backup | null {
   try {
     const [json = '', checksum] = readFileSync(backupFileOf(databaseFile), 'utf8').split('\n');

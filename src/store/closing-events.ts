@@ -5,7 +5,7 @@ import type { Store } from './store.js';
 
 type EventOfRun = EventBody & { run: string };
 
-/** What an event opens or closes. Track numbers start again with each run, so a stay's key has the run. */
+/** Identifies the condition that an event opens or closes. Track ids restart with each run, so a zone's key has the run. */
 function keyOf(event: EventOfRun): string | null {
   switch (event.type) {
     case 'zone_enter':
@@ -22,7 +22,7 @@ function keyOf(event: EventOfRun): string | null {
   }
 }
 
-/** The event that a later run sends, if this one ends first. */
+/** The event that the next run publishes if this run ends while the condition is open. */
 function closingEventOf(event: EventOfRun): EventBody | null {
   switch (event.type) {
     case 'zone_enter': {
@@ -40,13 +40,12 @@ function closingEventOf(event: EventOfRun): EventBody | null {
 }
 
 /**
- * Each event that begins something is stored together with the event that ends it. So an alarm that a subscriber has
- * switched on is switched off at the next start, even after a kill or a power cut.
+ * Stores, with each opening event (such as `zone_enter`), the event that closes it. An alarm that a subscriber has
+ * switched on is then switched off at the next start, even after a kill or a power cut.
  */
 export class ClosingEvents {
-  /** What this run has opened before the store could be read. Null from then on. */
-  private openedEarly: Set<string> | null = new Set();
-
+  /** The keys that this run opened before the store was loaded. Null once it is loaded. */
+  private openedBeforeLoad: Set<string> | null = new Set();
   private readonly streaming = new Set<string>();
   private readonly records: Records;
 
@@ -70,18 +69,18 @@ export class ClosingEvents {
     const closing = closingEventOf(event);
     if (closing) {
       this.records.set(key, closing);
-      this.openedEarly?.add(key);
+      this.openedBeforeLoad?.add(key);
     } else {
       this.records.delete(key);
-      this.openedEarly?.delete(key);
+      this.openedBeforeLoad?.delete(key);
     }
   }
 
   private onLoaded(): void {
-    const { openedEarly } = this;
-    this.openedEarly = null;
-    if (!openedEarly) return;
-    for (const key of this.records.keys()) if (!openedEarly.has(key)) this.close(key);
+    const { openedBeforeLoad } = this;
+    this.openedBeforeLoad = null;
+    if (!openedBeforeLoad) return;
+    for (const key of this.records.keys()) if (!openedBeforeLoad.has(key)) this.close(key);
   }
 
   private close(key: string): void {

@@ -3,96 +3,96 @@ import { dirname } from 'node:path';
 import { Backoff } from '../common/backoff.js';
 import { codeOf } from '../common/errors.js';
 import { BACKUP_INTERVAL_S, readBackup, writeBackup } from './backup.js';
-import { type Machine, StoreDatabase } from './database.js';
-import type { RebuildReason, Trouble } from './faults.js';
-import { diskFull, isCorruption, isLossless, isUnreadable, rebuilt, troubleOf } from './faults.js';
-import type { Contents, Cursor, Reply, Request } from './protocol.js';
+import { StoreDatabase, type SystemClock } from './database.js';
+import type { RebuildReason, StorageFault } from './faults.js';
+import { diskFullFault, faultOf, isCorruption, isLossless, isUnreadable, rebuildFault } from './faults.js';
+import type { Contents, Cursor, StoreRequest, StoreResponse } from './protocol.js';
 import { finishRebuild, rebuild } from './rebuild.js';
-import { NO_REMAINS, salvage } from './salvage.js';
+import { NO_SOURCES, salvage } from './salvage.js';
 import type { Summary } from './schema.js';
 
 const MIN_FREE_BYTES = 1024 * 1024;
 const DAMAGE_REPORTED_MS = 600_000;
-/** For a database that was removed, and written again whole. */
+/** For a database that was removed and then rebuilt with no loss. */
 const REMOVAL_REPORTED_MS = 15_000;
 const FIRST_REOPEN_MS = 1000;
 const MAX_REOPEN_MS = 8000;
 
-/** Keeps a working database under the daemon's requests, through whatever the disk does. It never throws. */
+/** Serves the daemon's requests, and reopens or rebuilds the database after a fault. It never throws. */
 export class DatabaseManager {
   private database: StoreDatabase | null = null;
-  /** While it is set, `database` serves only to be salvaged. */
+  /** While this is set, `database` is used only for salvage. */
   private rebuildReason: RebuildReason | null = null;
-  /** As of this process's last transaction. */
+  /** From this process's last transaction. */
   private summary: Summary | null = null;
-  /** The file as SQLite last left it. */
+  /** The file's stats after the last request. */
   private stats: Stats | null = null;
   private backedUp: { summary: Summary; atMs: number } | null = null;
-  /** Why the last try to open or to write failed. */
-  private failure: Trouble | null = null;
-  private lastRebuild: { trouble: Trouble; keptAs: string | null; untilMs: number } | null = null;
-  private readonly reopening = new Backoff(FIRST_REOPEN_MS, MAX_REOPEN_MS);
+  /** Why the last attempt to open or write failed. */
+  private failure: StorageFault | null = null;
+  private lastRebuild: { fault: StorageFault; keptAs: string | null; untilMs: number } | null = null;
+  private readonly reopenBackoff = new Backoff(FIRST_REOPEN_MS, MAX_REOPEN_MS);
   private reopenAtMs = Number.NEGATIVE_INFINITY;
 
   /** With no `file`, the database is in memory. */
   constructor(
     private readonly file: string | null,
-    private readonly machine: Machine,
+    private readonly clock: SystemClock,
   ) {}
 
-  handle({ cursor, changes, close }: Request): Reply {
+  handle({ cursor, changes, close }: StoreRequest): StoreResponse {
     const disk = this.checkDisk();
     this.checkFile();
-    if (changes && (close || this.machine.monotonicMs() >= this.reopenAtMs) && this.wantsOpening(disk)) {
+    if (changes && (close || this.clock.monotonicMs() >= this.reopenAtMs) && this.needsOpening(disk)) {
       this.open(cursor);
     }
 
     let saved = false;
     let contents: Contents | null = null;
     if (changes) {
-      this.attempt((database) => {
+      this.withDatabase((database) => {
         this.summary = database.save(changes, cursor);
         saved = true;
         if (close || changes.records.some(({ kind }) => kind === 'pauses')) this.backedUp = null;
         this.backUp(database, this.summary);
         this.failure = null;
-        this.reopening.reset();
+        this.reopenBackoff.reset();
       });
     }
-    this.attempt((database) => {
+    this.withDatabase((database) => {
       contents = database.read(cursor);
     });
-    this.noteFileSize();
+    this.refreshStats();
     if (close) this.close();
-    // SQLite often says no more than "I/O error", where the disk tells which.
-    return { saved, contents, trouble: disk ?? this.failure ?? this.recentRebuild() };
+    // The disk check comes first, because SQLite often reports only "I/O error".
+    return { saved, contents, fault: disk ?? this.failure ?? this.recentRebuild() };
   }
 
   private get name(): string {
     return this.file ?? ':memory:';
   }
 
-  private wantsOpening(disk: Trouble | null): boolean {
-    // A connection that was opened on a read-only disk stays read-only. While the disk is bad, it still serves reads.
+  private needsOpening(disk: StorageFault | null): boolean {
+    // A connection opened on a read-only disk stays read-only. It is kept for reads until the disk recovers.
     return !this.database || this.rebuildReason !== null || (this.failure !== null && disk === null);
   }
 
   private open(cursor: Cursor): void {
     const { file } = this;
-    this.reopenAtMs = this.machine.monotonicMs() + this.reopening.nextDelayMs();
+    this.reopenAtMs = this.clock.monotonicMs() + this.reopenBackoff.nextDelayMs();
     try {
       if (file === null) {
         this.close();
-        this.database = new StoreDatabase(this.name, this.machine);
-        salvage(NO_REMAINS, this.database.sqlite);
+        this.database = new StoreDatabase(this.name, this.clock);
+        salvage(NO_SOURCES, this.database.sqlite);
         this.database.prepare(null);
         return;
       }
       if (!this.database || !this.rebuildReason) this.connect(file);
       if (this.rebuildReason) this.rebuild(file, this.rebuildReason, cursor);
     } catch (error) {
-      this.failure = troubleOf(error, this.name);
-      // The open connection may be the only way left to a removed file.
+      this.failure = faultOf(error, this.name);
+      // The open connection may be the only remaining access to a removed file.
       if (!this.rebuildReason) this.close();
     }
   }
@@ -105,9 +105,9 @@ export class DatabaseManager {
     if (!this.stats) {
       this.rebuildReason = backup || this.summary ? 'removed' : 'new';
     } else if (this.stats.size === 0) {
-      this.rebuildReason = 'emptied';
+      this.rebuildReason = 'truncated';
     } else {
-      this.database = new StoreDatabase(file, this.machine);
+      this.database = new StoreDatabase(file, this.clock);
       try {
         if (!this.database.prepare(backup)) this.rebuildReason = 'outdated';
       } catch (error) {
@@ -118,35 +118,35 @@ export class DatabaseManager {
   }
 
   private rebuild(file: string, reason: RebuildReason, cursor: Cursor): void {
-    const remains = {
+    const sources = {
       database: this.database?.sqlite ?? null,
       backup: readBackup(file),
       summary: this.summary,
       cursor,
     };
-    const { keptAs, ...losses } = rebuild(file, reason, remains);
+    const { keptAs, ...result } = rebuild(file, reason, sources);
     if (reason !== 'new' && (reason !== 'outdated' || keptAs)) {
-      const reportedMs = keptAs || !isLossless(losses) ? DAMAGE_REPORTED_MS : REMOVAL_REPORTED_MS;
-      const untilMs = this.machine.monotonicMs() + reportedMs;
-      this.lastRebuild = { trouble: rebuilt(file, reason, losses, keptAs), keptAs, untilMs };
+      const reportedMs = keptAs || !isLossless(result) ? DAMAGE_REPORTED_MS : REMOVAL_REPORTED_MS;
+      const untilMs = this.clock.monotonicMs() + reportedMs;
+      this.lastRebuild = { fault: rebuildFault(file, reason, result, keptAs), keptAs, untilMs };
     }
     this.summary = null;
     this.backedUp = null;
     this.connect(file);
-    if (this.rebuildReason) throw new Error('a newly written database fails its check');
+    if (this.rebuildReason) throw new Error('the rebuilt database failed its integrity check');
   }
 
-  private attempt(work: (database: StoreDatabase) => void): void {
+  private withDatabase(work: (database: StoreDatabase) => void): void {
     try {
       if (this.database && !this.rebuildReason) work(this.database);
     } catch (error) {
       if (isCorruption(error)) this.rebuildReason = 'damaged';
-      else this.failure = troubleOf(error, this.name);
+      else this.failure = faultOf(error, this.name);
     }
   }
 
   private backUp(database: StoreDatabase, summary: Summary): void {
-    const [last, nowMs] = [this.backedUp, this.machine.monotonicMs()];
+    const [last, nowMs] = [this.backedUp, this.clock.monotonicMs()];
     if (this.file === null) return;
     if (last && (last.summary.commits === summary.commits || nowMs - last.atMs < BACKUP_INTERVAL_S * 1000)) return;
     writeBackup(this.file, { summary, records: database.records() });
@@ -159,18 +159,18 @@ export class DatabaseManager {
     this.rebuildReason = null;
   }
 
-  /** SQLite would go on writing to a file that has been removed or cut short, and report no error. */
+  /** SQLite would keep writing to a removed or truncated file without reporting an error. */
   private checkFile(): void {
     if (!this.database || !this.stats || this.rebuildReason) return;
     const now = this.statFile();
     if (now === 'unknown') return;
     if (now === 'missing') this.rebuildReason = 'removed';
     else if (now.ino !== this.stats.ino) this.rebuildReason = 'replaced';
-    else if (now.size === 0) this.rebuildReason = 'emptied';
+    else if (now.size === 0) this.rebuildReason = 'truncated';
     else if (now.size < this.stats.size) this.rebuildReason = 'damaged';
   }
 
-  private noteFileSize(): void {
+  private refreshStats(): void {
     const now = this.stats && this.statFile();
     if (now && typeof now === 'object' && now.ino === this.stats?.ino) this.stats = now;
   }
@@ -183,8 +183,8 @@ export class DatabaseManager {
     }
   }
 
-  /** Finds a bad disk before an event needs it, and without writing to it. */
-  private checkDisk(): Trouble | null {
+  /** Detects a full or read-only disk without writing to it, before any event is affected. */
+  private checkDisk(): StorageFault | null {
     if (this.file === null) return null;
     const folder = dirname(this.file);
     try {
@@ -192,17 +192,17 @@ export class DatabaseManager {
       accessSync(folder, constants.W_OK);
       if (existsSync(this.file)) accessSync(this.file, constants.W_OK);
       const { blocks, bavail, bsize } = statfsSync(folder);
-      // Some file systems give no size at all.
-      return blocks > 0 && bavail * bsize < MIN_FREE_BYTES ? diskFull(this.file) : null;
+      // Some file systems report no size.
+      return blocks > 0 && bavail * bsize < MIN_FREE_BYTES ? diskFullFault(this.file) : null;
     } catch (error) {
-      return troubleOf(error, this.file);
+      return faultOf(error, this.file);
     }
   }
 
-  private recentRebuild(): Trouble | null {
+  private recentRebuild(): StorageFault | null {
     if (!this.lastRebuild) return null;
     const { keptAs, untilMs } = this.lastRebuild;
-    if (this.machine.monotonicMs() > untilMs || (keptAs && !existsSync(keptAs))) this.lastRebuild = null;
-    return this.lastRebuild?.trouble ?? null;
+    if (this.clock.monotonicMs() > untilMs || (keptAs && !existsSync(keptAs))) this.lastRebuild = null;
+    return this.lastRebuild?.fault ?? null;
   }
 }

@@ -1,5 +1,4 @@
 import Sqlite from 'better-sqlite3';
-import { clockAtBootMs } from './age-clock.js';
 import type { Backup } from './backup.js';
 import { NewerFormatError } from './faults.js';
 import type { Changes, Contents, Cursor, OutboxLimits, StoredRecord } from './protocol.js';
@@ -19,13 +18,13 @@ import {
   WRITE_RECORD,
 } from './schema.js';
 
-/** A power cut takes at most this much off the age of the waiting events. */
+/** A power cut makes the waiting events look younger by at most this much. */
 const CLOCK_SAVE_INTERVAL_MS = 600_000;
-const SPARE_PAGES_KEPT = 64;
+const MAX_FREE_PAGES = 64;
 
 const PRAGMAS = [
   'journal_mode = WAL',
-  // Anything less lets a power cut undo a commit.
+  // With a lower setting, a power cut can undo a commit.
   'synchronous = FULL',
   'wal_autocheckpoint = 256',
   'journal_size_limit = 1048576',
@@ -33,32 +32,42 @@ const PRAGMAS = [
   'temp_store = MEMORY',
 ];
 
-export interface Machine {
+export interface SystemClock {
   bootId: string | null;
   monotonicMs(): number;
 }
 
-/** One connection to the database. Every method may wait for the disk, or throw what SQLite throws. */
+/**
+ * Events age by the machine's uptime, summed over its boots. The date is not used: a board cannot tell a month without
+ * power from a wrongly set clock, and a wrong clock must not expire events.
+ * Returns the offset from the monotonic clock to this age clock.
+ */
+function clockAtBootMs(saved: Summary, { bootId, monotonicMs }: SystemClock): number {
+  if (bootId === null) return saved.clock_ms - monotonicMs();
+  return bootId === saved.boot_id ? saved.clock_at_boot_ms : saved.clock_ms;
+}
+
+/** One connection to the database. Every method may block on the disk or throw SQLite's errors. */
 export class StoreDatabase {
   readonly sqlite: Sqlite.Database;
   private readonly statements = new Map<string, Sqlite.Statement>();
   private clockAtBootMs = 0;
-  private written = false;
+  private lastWriteOk = false;
 
   constructor(
     file: string,
-    private readonly machine: Machine,
+    private readonly clock: SystemClock,
   ) {
     this.sqlite = connect(file);
   }
 
-  /** Checks the file and every row. False if it is of an older format. */
+  /** Configures the connection, and checks the file and every row. Returns false if it has an older format. */
   prepare(backup: Backup | null): boolean {
-    const { sqlite, machine } = this;
-    // Keeps other programs out, and spares the mapped index file, which a full disk can turn into a crash.
+    const { sqlite } = this;
+    // Locks other programs out, and avoids the memory-mapped WAL index, which can crash the process on a full disk.
     sqlite.pragma('locking_mode = EXCLUSIVE');
     const format = formatOf(sqlite);
-    if (format > STORE_FORMAT) throw new NewerFormatError(`format ${format}; this release knows ${STORE_FORMAT}`);
+    if (format > STORE_FORMAT) throw new NewerFormatError(`format ${format}; this release supports ${STORE_FORMAT}`);
     if (!READERS[format]) throw corruption();
     for (const pragma of PRAGMAS) sqlite.pragma(pragma);
     if (sqlite.pragma('integrity_check(1)', { simple: true }) !== 'ok') throw corruption();
@@ -69,41 +78,41 @@ export class StoreDatabase {
     const intactEvents = this.statement(`SELECT count(*) FROM (${READ_EVENTS}) WHERE intact`).pluck().get();
     if (intactEvents !== summary.stored_through - summary.removed_through) throw corruption();
     if (backup?.summary.id === summary.id && backup.summary.commits > summary.commits) throw corruption();
-    this.clockAtBootMs = clockAtBootMs(summary, machine.bootId, machine.monotonicMs());
+    this.clockAtBootMs = clockAtBootMs(summary, this.clock);
     return true;
   }
 
-  /** Writes nothing when there is nothing to change, unless the last try failed: then a write is the test. */
+  /** Writes only if something has changed or the last write failed. In that case the write tests the disk. */
   save(changes: Changes, cursor: Cursor): Summary {
     const summary = this.summary();
     const acknowledgedThrough = cursor.storeId === summary.id ? cursor.acknowledgedThrough : 0;
-    const clockMs = this.clockAtBootMs + this.machine.monotonicMs();
+    const clockMs = this.clockAtBootMs + this.clock.monotonicMs();
     const waiting = summary.stored_through > summary.removed_through;
     const due =
-      !this.written ||
+      !this.lastWriteOk ||
       changes.events.length + changes.records.length + changes.dropped > 0 ||
       acknowledgedThrough > summary.removed_through ||
       (waiting && clockMs - summary.clock_ms > CLOCK_SAVE_INTERVAL_MS) ||
-      this.excess(summary, changes.limits, clockMs) > 0;
+      this.countOverLimits(summary, changes.limits, clockMs) > 0;
     if (!due) return summary;
 
-    this.written = false;
+    this.lastWriteOk = false;
     this.sqlite.transaction(() => {
       this.removeThrough(summary, acknowledgedThrough);
       this.append(summary, changes);
-      const excess = this.excess(summary, changes.limits, clockMs);
+      const excess = this.countOverLimits(summary, changes.limits, clockMs);
       this.removeThrough(summary, summary.removed_through + excess);
       summary.dropped += excess + changes.dropped;
       for (const record of changes.records) this.saveRecord(record);
       if (changes.records.length > 0) summary.records = this.statement(COUNT_RECORDS).pluck().get() as number;
       summary.commits++;
-      summary.boot_id = this.machine.bootId;
+      summary.boot_id = this.clock.bootId;
       summary.clock_at_boot_ms = this.clockAtBootMs;
       summary.clock_ms = clockMs;
       this.statement(WRITE_RECORD).run(summaryRow(summary));
-      if (summary.outbox_bytes === 0) this.giveBackSpace();
+      if (summary.outbox_bytes === 0) this.vacuum();
     })();
-    this.written = true;
+    this.lastWriteOk = true;
     return summary;
   }
 
@@ -111,10 +120,10 @@ export class StoreDatabase {
     const { id, removed_through, stored_through, dropped } = this.summary();
     const known = cursor.storeId === id;
     const readThrough = Math.max(removed_through, known ? cursor.readThrough : 0);
-    const wanted = Math.max(0, Math.min(cursor.wanted, stored_through - readThrough));
+    const count = Math.max(0, Math.min(cursor.limit, stored_through - readThrough));
     const next = this.statement(`${READ_EVENTS} WHERE position > ? AND position <= ? ORDER BY position`);
-    const rows = next.all(readThrough, readThrough + wanted) as EventRow[];
-    if (rows.filter(({ intact }) => intact).length !== wanted) throw corruption();
+    const rows = next.all(readThrough, readThrough + count) as EventRow[];
+    if (rows.filter(({ intact }) => intact).length !== count) throw corruption();
     return {
       storeId: id,
       removedThrough: removed_through,
@@ -141,8 +150,8 @@ export class StoreDatabase {
     }
   }
 
-  private removeThrough(summary: Summary, wantedPosition: number): void {
-    const position = Math.min(wantedPosition, summary.stored_through);
+  private removeThrough(summary: Summary, through: number): void {
+    const position = Math.min(through, summary.stored_through);
     if (position <= summary.removed_through) return;
     const bytes = this.statement('SELECT total(octet_length(payload)) FROM outbox WHERE position <= ?').pluck();
     const emptied = position === summary.stored_through;
@@ -151,8 +160,8 @@ export class StoreDatabase {
     this.statement('DELETE FROM outbox WHERE position <= ?').run(position);
   }
 
-  /** How many of the oldest events have to go for the rest to be within the limits. */
-  private excess(summary: Summary, { maxBytes, maxAgeMs }: OutboxLimits, clockMs: number): number {
+  /** How many of the oldest events must be dropped to bring the outbox within its limits. */
+  private countOverLimits(summary: Summary, { maxBytes, maxAgeMs }: OutboxLimits, clockMs: number): number {
     const oldestFirst = this.statement('SELECT added_ms, octet_length(payload) FROM outbox ORDER BY position').raw();
     let [count, bytesLeft] = [0, summary.outbox_bytes];
     for (const [addedMs, bytes] of oldestFirst.iterate() as Iterable<[number, number]>) {
@@ -163,9 +172,9 @@ export class StoreDatabase {
     return count;
   }
 
-  private giveBackSpace(): void {
-    const sparePages = this.statement('PRAGMA freelist_count').pluck().get() as number;
-    if (sparePages > SPARE_PAGES_KEPT) this.sqlite.exec('PRAGMA incremental_vacuum');
+  private vacuum(): void {
+    const freePages = this.statement('PRAGMA freelist_count').pluck().get() as number;
+    if (freePages > MAX_FREE_PAGES) this.sqlite.exec('PRAGMA incremental_vacuum');
   }
 
   private saveRecord(record: StoredRecord): void {
@@ -188,5 +197,5 @@ export class StoreDatabase {
 }
 
 function corruption(): Error {
-  return new Sqlite.SqliteError('the database fails its check', 'SQLITE_CORRUPT');
+  return new Sqlite.SqliteError('the database failed its integrity check', 'SQLITE_CORRUPT');
 }

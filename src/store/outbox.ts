@@ -7,22 +7,22 @@ import type { Changes, Contents, Cursor, NewEvent, OutboxLimits, StoredEvent } f
 export const MAX_UNSAVED_BYTES = 2 * 1024 * 1024;
 const READ_AHEAD = 256;
 
-/** An event that waits for the broker. It stays the same object for as long as it stays in the same place. */
+/** An event that waits for the broker. It gets a new object when it moves from memory to the disk. */
 export interface WaitingEvent {
   readonly payload: string;
   finished: boolean;
 }
 
 interface OutboxEvents {
-  /** `oldest` may have something new. */
+  /** `oldest` may return new events. */
   ready: [];
-  /** There is work for the disk that should not wait. */
+  /** Events need to be written or read now. */
   work: [];
 }
 
 /**
- * The daemon's side of the queue of events. In order, it is: what has been read ahead from the disk, the rest of the
- * disk, what is being saved, and what is yet to be. The last two may be sent only while the disk is failing.
+ * The main thread's side of the event queue. From oldest to newest, the queue is `readAhead`, the rest of the events on
+ * disk, `saving` and `unsaved`. The last two may be sent only while the disk is failing.
  */
 export class Outbox extends EventEmitter<OutboxEvents> {
   limits: OutboxLimits;
@@ -61,7 +61,7 @@ export class Outbox extends EventEmitter<OutboxEvents> {
     this.dropped.unsaved++;
   }
 
-  /** Up to `count` events that may be sent now, oldest first. They stay until `finish`. */
+  /** Up to `count` events that may be sent now, oldest first. They stay queued until `finish` is called. */
   oldest(count: number): WaitingEvent[] {
     const fromMemory = this.failing && !this.moreOnDisk;
     const found: WaitingEvent[] = [];
@@ -81,11 +81,11 @@ export class Outbox extends EventEmitter<OutboxEvents> {
       this.readAhead.shift();
     }
     this.trim();
-    if (this.wantsReading) this.emit('work');
+    if (this.needsRead) this.emit('work');
   }
 
-  /** Until the database has been read, only this run's. */
-  get droppedSoFar(): number {
+  /** Until the database is loaded, it counts only this run's drops. */
+  get droppedTotal(): number {
     return this.dropped.stored + this.dropped.saving + this.dropped.unsaved;
   }
 
@@ -94,32 +94,32 @@ export class Outbox extends EventEmitter<OutboxEvents> {
     const inMemory = unfinished(this.saving) + unfinished(this.unsaved);
     return {
       waiting: unfinished(this.readAhead) + this.storedThrough - this.readThrough + inMemory,
-      dropped: this.storeId === null ? null : this.droppedSoFar,
+      dropped: this.storeId === null ? null : this.droppedTotal,
       in_memory: inMemory,
     };
   }
 
-  // The rest is for the store.
+  // The members below are for Store.
 
-  get wantsReading(): boolean {
+  get needsRead(): boolean {
     return this.moreOnDisk && this.readAhead.length < READ_AHEAD / 2;
   }
 
-  get wantsSaving(): boolean {
+  get needsSave(): boolean {
     return this.unsaved.length > 0;
   }
 
-  /** Something was dropped on its way to the disk, since the last changes were taken. */
+  /** Whether an event has been dropped before reaching the disk since the last `takeChanges`. */
   get overflowed(): boolean {
     return this.dropped.unsaved > 0;
   }
 
   cursor(): Cursor {
     const { storeId, finishedThrough, readThrough } = this;
-    return { storeId, acknowledgedThrough: finishedThrough, readThrough, wanted: READ_AHEAD - this.readAhead.length };
+    return { storeId, acknowledgedThrough: finishedThrough, readThrough, limit: READ_AHEAD - this.readAhead.length };
   }
 
-  /** `settle` must follow. */
+  /** Call `endSave` when the write has ended. */
   takeChanges(): Pick<Changes, 'events' | 'dropped'> {
     this.saving = this.unsaved.filter(({ finished }) => !finished);
     [this.unsaved, this.unsavedBytes] = [[], 0];
@@ -127,7 +127,7 @@ export class Outbox extends EventEmitter<OutboxEvents> {
     return { events: this.saving, dropped: this.dropped.saving };
   }
 
-  settle(saved: boolean): void {
+  endSave(saved: boolean): void {
     if (saved) {
       this.dropped.stored += this.dropped.saving;
     } else {
@@ -140,14 +140,14 @@ export class Outbox extends EventEmitter<OutboxEvents> {
     this.trim();
   }
 
-  /** The disk has not answered, so events should not wait for it. */
+  /** The disk is not responding, so events are sent from memory. */
   bypassDisk(): void {
     this.failing = true;
     this.trim();
     this.emit('ready');
   }
 
-  take(contents: Contents | null): void {
+  onRead(contents: Contents | null): void {
     this.readable = contents !== null;
     if (contents) {
       if (contents.storeId !== this.storeId) this.changeDatabase(contents.storeId);
@@ -161,12 +161,12 @@ export class Outbox extends EventEmitter<OutboxEvents> {
     this.emit('ready');
   }
 
-  /** Holds what is in memory to the limits. */
+  /** Drops the oldest unsaved events until the rest are within the limits. */
   trim(): void {
     const { maxBytes, maxAgeMs } = this.limits;
-    const mostBytes = Math.min(maxBytes, MAX_UNSAVED_BYTES);
+    const maxUnsavedBytes = Math.min(maxBytes, MAX_UNSAVED_BYTES);
     for (let event = this.unsaved[0]; event; event = this.unsaved[0]) {
-      if (!event.finished && this.unsavedBytes <= mostBytes && this.nowMs() - event.addedMs <= maxAgeMs) return;
+      if (!event.finished && this.unsavedBytes <= maxUnsavedBytes && this.nowMs() - event.addedMs <= maxAgeMs) return;
       if (!event.finished) this.dropped.unsaved++;
       this.unsavedBytes -= Buffer.byteLength(event.payload);
       this.unsaved.shift();
@@ -181,7 +181,7 @@ export class Outbox extends EventEmitter<OutboxEvents> {
     return this.readable && this.readThrough < this.storedThrough;
   }
 
-  /** A rebuilt database has the events under new positions, and has counted those that it lost. */
+  /** A rebuilt database has the events at new positions, and has already counted the ones that it lost. */
   private changeDatabase(storeId: string): void {
     [this.storeId, this.readAhead, this.finishedThrough] = [storeId, [], 0];
   }

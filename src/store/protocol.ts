@@ -1,4 +1,4 @@
-import type { Trouble } from './faults.js';
+import type { StorageFault } from './faults.js';
 
 /** Each kind of record maps text keys to JSON values. A new kind needs no new format. */
 export type RecordKind = 'baselines' | 'line_totals' | 'pauses' | 'closing_events' | 'counters';
@@ -15,7 +15,7 @@ export interface NewEvent {
 }
 
 export interface StoredEvent {
-  /** Rises by one with each event, and is never used twice in one database. */
+  /** Increases by one with each event, and is never reused in one database. */
   position: number;
   payload: string;
 }
@@ -27,7 +27,7 @@ export interface StoredRecord {
   json: string | null;
 }
 
-/** What goes to the disk in one transaction. */
+/** What one transaction writes. */
 export interface Changes {
   limits: OutboxLimits;
   events: NewEvent[];
@@ -36,17 +36,18 @@ export interface Changes {
   records: StoredRecord[];
 }
 
-/** How far the daemon has come in one database. In any other it means nothing. */
+/** The daemon's position in the outbox. It is valid only for the database with this `storeId`. */
 export interface Cursor {
   storeId: string | null;
   acknowledgedThrough: number;
   readThrough: number;
-  wanted: number;
+  /** The maximum number of events to read. */
+  limit: number;
 }
 
-export interface Request {
+export interface StoreRequest {
   cursor: Cursor;
-  /** Null only reads. */
+  /** Null for a read-only request. */
   changes: Changes | null;
   close: boolean;
 }
@@ -58,13 +59,13 @@ export interface Contents {
   storedThrough: number;
   dropped: number;
   events: StoredEvent[];
-  /** Given once, when the cursor is for another database. */
+  /** Returned only when the cursor is for another database. */
   records: StoredRecord[];
 }
 
-export interface Reply {
+export interface StoreResponse {
   saved: boolean;
-  trouble: Trouble | null;
+  fault: StorageFault | null;
   /** Null while the database cannot be read. */
   contents: Contents | null;
 }

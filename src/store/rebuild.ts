@@ -1,12 +1,12 @@
 import { randomBytes } from 'node:crypto';
 import { closeSync, existsSync, fsyncSync, openSync, renameSync, rmSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { isLossless, type Losses, type RebuildReason } from './faults.js';
-import { type Remains, salvage } from './salvage.js';
+import { isLossless, type RebuildReason, type RebuildResult } from './faults.js';
+import { type SalvageSources, salvage } from './salvage.js';
 import { connect } from './schema.js';
 
 // A database is never created, migrated or repaired in place. A new one is written as FILE.tmp and becomes FILE.new
-// once it is complete. Only then is the old one taken away, so a kill at any moment leaves one of them whole.
+// once it is complete. Only then is the old one moved, so a kill at any moment leaves one of the two intact.
 
 function syncFolderOf(file: string): void {
   const folder = openSync(dirname(file), 'r');
@@ -17,7 +17,7 @@ function syncFolderOf(file: string): void {
   }
 }
 
-function writeSuccessor(file: string, remains: Remains): Losses {
+function writeReplacement(file: string, sources: SalvageSources): RebuildResult {
   const temporary = `${file}.tmp`;
   const clear = (): void => {
     for (const name of [temporary, `${temporary}-journal`]) rmSync(name, { force: true });
@@ -26,33 +26,37 @@ function writeSuccessor(file: string, remains: Remains): Losses {
   const target = connect(temporary);
   try {
     target.pragma('cache_size = -512');
-    const losses = salvage(remains, target);
+    const result = salvage(sources, target);
     renameSync(temporary, `${file}.new`);
     syncFolderOf(file);
-    return losses;
+    return result;
   } finally {
     target.close();
     clear();
   }
 }
 
-/** Close the old database afterwards, and then call `finishRebuild`. `keptAs` is where a damaged file now lies. */
-export function rebuild(file: string, reason: RebuildReason, remains: Remains): Losses & { keptAs: string | null } {
-  const losses = writeSuccessor(file, remains);
-  if (!existsSync(file)) return { ...losses, keptAs: null };
-  if (reason === 'outdated' && isLossless(losses)) {
-    // The installer puts it back if the upgrade fails, as the older release cannot read the new format.
-    remains.database?.pragma('wal_checkpoint(TRUNCATE)');
+/** Close the old database afterwards, and then call `finishRebuild`. `keptAs` is a damaged file's new path. */
+export function rebuild(
+  file: string,
+  reason: RebuildReason,
+  sources: SalvageSources,
+): RebuildResult & { keptAs: string | null } {
+  const result = writeReplacement(file, sources);
+  if (!existsSync(file)) return { ...result, keptAs: null };
+  if (reason === 'outdated' && isLossless(result)) {
+    // The installer restores it if the upgrade fails, because the older release cannot read the new format.
+    sources.database?.pragma('wal_checkpoint(TRUNCATE)');
     renameSync(file, `${file}.previous`);
-    return { ...losses, keptAs: null };
+    return { ...result, keptAs: null };
   }
   const keptAs = `${file}.corrupt-${new Date().toISOString().slice(0, 10)}-${randomBytes(4).toString('hex')}`;
   renameSync(file, keptAs);
   if (existsSync(`${file}-wal`)) renameSync(`${file}-wal`, `${keptAs}-wal`);
-  return { ...losses, keptAs };
+  return { ...result, keptAs };
 }
 
-/** Puts a complete successor in place, if one waits. */
+/** Moves a complete replacement into place, if there is one. */
 export function finishRebuild(file: string): void {
   if (existsSync(file) || !existsSync(`${file}.new`)) return;
   // SQLite would apply the old database's log to the new one.

@@ -5,17 +5,17 @@ export const MAX_RECORD_BYTES = 4096;
 
 const LIMITS: Record<RecordKind, { records: number; bytes: number }> = {
   baselines: { records: MAX_RECORDS, bytes: MAX_RECORD_BYTES },
-  // Twice the lines that a config can have. The model's classes bound the size of each.
+  // Twice the number of lines that a config can have. The model's classes limit the size of each record.
   line_totals: { records: 4096, bytes: Number.POSITIVE_INFINITY },
   pauses: { records: MAX_RECORDS, bytes: MAX_RECORD_BYTES },
-  // One for each object in each zone. The limit on an event's size bounds each.
+  // One for each object in each zone. The maximum event size limits the size of each record.
   closing_events: { records: 4096, bytes: Number.POSITIVE_INFINITY },
   counters: { records: MAX_RECORDS, bytes: MAX_RECORD_BYTES },
 };
 
 /**
- * A small table from text keys to JSON values. It is read and written in memory, so it works whatever the disk does,
- * and changes follow to the disk. Past its limit, the record that was set longest ago goes.
+ * A small key-value table of JSON values with a write-behind cache, so it works even when the disk fails.
+ * Past its limit, the least recently set record is evicted.
  */
 export class Records {
   private values = new Map<string, string>();
@@ -27,7 +27,7 @@ export class Records {
     private readonly onChange: () => void,
   ) {}
 
-  /** Null when there is none. What earlier runs stored is there once `Store.opened` has resolved. */
+  /** Returns null for a missing key. Records from earlier runs are available once `Store.opened` has resolved. */
   get(key: string): unknown {
     return JSON.parse(this.values.get(key) ?? 'null');
   }
@@ -40,7 +40,7 @@ export class Records {
     const json = JSON.stringify(value);
     const { bytes } = LIMITS[this.kind];
     if (Buffer.byteLength(key + json) > bytes) {
-      throw new RangeError(`a record of ${this.kind} may have ${bytes} bytes, its key included`);
+      throw new RangeError(`a record of ${this.kind} may have at most ${bytes} bytes, including its key`);
     }
     if (this.values.get(key) === json) return;
     this.values.delete(key);
@@ -54,22 +54,22 @@ export class Records {
     this.markUnsaved(key);
   }
 
-  /** For the store: what has changed. `settle` must follow. */
+  /** For Store: returns the changed records. Call `endSave` when the write has ended. */
   takeChanges(): StoredRecord[] {
     [this.saving, this.unsaved] = [this.unsaved, new Set()];
     return [...this.saving].map((key) => ({ kind: this.kind, key, json: this.values.get(key) ?? null }));
   }
 
-  settle(saved: boolean): void {
+  endSave(saved: boolean): void {
     if (!saved) this.unsaved = new Set([...this.saving, ...this.unsaved]);
     this.saving = new Set();
-    // While the disk is failing, the keys that came and went must not pile up. Any left on it go at the next load.
+    // Deleted keys must not accumulate while the disk fails. If this leaves one on disk, the next load trims the table.
     for (const key of this.unsaved) {
       if (this.unsaved.size > 2 * LIMITS[this.kind].records && !this.values.has(key)) this.unsaved.delete(key);
     }
   }
 
-  /** For the store: a database has been opened. What is in memory is newer, and goes into it. */
+  /** For Store: merges in a newly opened database's records. The values in memory are newer, so they are kept. */
   load(records: StoredRecord[]): void {
     const stored = new Map<string, string>();
     for (const { kind, key, json } of records) {

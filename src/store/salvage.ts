@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import type { Database } from 'better-sqlite3';
 import type { Backup } from './backup.js';
-import { isUnreadable, type Losses } from './faults.js';
+import { isUnreadable, type RebuildResult } from './faults.js';
 import type { Cursor, StoredRecord } from './protocol.js';
 import type { EventRow, RecordRow, Summary } from './schema.js';
 import {
@@ -16,21 +16,21 @@ import {
   WRITE_RECORD,
 } from './schema.js';
 
-/** Ends the search for events when a damaged position has made its range absurd. */
+/** Ends the search for events when a damaged position has made the range enormous. */
 const MAX_UNREADABLE_IN_A_ROW = 100_000;
 
-/** All that is left of a store. */
-export interface Remains {
+/** Everything that a new database can be rebuilt from. */
+export interface SalvageSources {
   database: Database | null;
   backup: Backup | null;
-  /** As of the last transaction, if this process made it. */
+  /** From the last transaction, if this process made it. */
   summary: Summary | null;
   cursor: Cursor | null;
 }
 
-export const NO_REMAINS: Remains = { database: null, backup: null, summary: null, cursor: null };
+export const NO_SOURCES: SalvageSources = { database: null, backup: null, summary: null, cursor: null };
 
-/** Undefined where the database is damaged. A passing I/O error is thrown, as it must not cost any data. */
+/** Returns undefined if the database is damaged. Other errors are thrown, so that a transient one loses no data. */
 function tryReading<Result>(read: () => Result): Result | undefined {
   try {
     return read();
@@ -40,27 +40,27 @@ function tryReading<Result>(read: () => Result): Result | undefined {
   }
 }
 
-/** Reads the rows of a database of any released format, as far as it allows. */
-class Source {
-  private readonly reader;
+/** Reads as many rows as possible from a database of any released format. */
+class SalvageReader {
+  private readonly queries;
 
   constructor(private readonly database: Database | null) {
-    // Without this, SQLite reads nothing of a file that is shorter than its header says.
+    // Without this, SQLite reads nothing from a file that is shorter than its header says.
     database?.unsafeMode().pragma('writable_schema = ON');
     const format = database && tryReading(() => formatOf(database));
-    this.reader = READERS[format ?? STORE_FORMAT] ?? READERS[STORE_FORMAT];
+    this.queries = READERS[format ?? STORE_FORMAT] ?? READERS[STORE_FORMAT];
   }
 
   records(): { rows: RecordRow[]; complete: boolean } {
-    const { database, reader } = this;
+    const { database, queries } = this;
     const rows: RecordRow[] = [];
-    if (!database || !reader) return { rows, complete: false };
+    if (!database || !queries) return { rows, complete: false };
     const scan = (sql: string): true | undefined =>
       tryReading(() => {
         for (const row of database.prepare<[], RecordRow>(sql).iterate()) rows.push(row);
         return true;
       });
-    const unfinished = reader.records.filter((sql) => !scan(`${sql} ORDER BY rowid`));
+    const unfinished = queries.records.filter((sql) => !scan(`${sql} ORDER BY rowid`));
     for (const sql of unfinished) scan(`${sql} ORDER BY rowid DESC`);
     return { rows, complete: unfinished.length === 0 };
   }
@@ -71,9 +71,9 @@ class Source {
     return tryReading(() => this.database?.prepare<[], number | null>(sql).pluck().get());
   }
 
-  /** One look-up for each, since a scan would end at the first bad page. */
+  /** Looks up each event separately, because a scan would stop at the first bad page. */
   *events(after: number, through: number): Generator<EventRow> {
-    const sql = `${this.reader?.events} WHERE position = ?`;
+    const sql = `${this.queries?.events} WHERE position = ?`;
     const lookUp = tryReading(() => this.database?.prepare<[number], EventRow>(sql));
     let lastFound = after;
     for (let position = after + 1; lookUp && position <= through; position++) {
@@ -86,31 +86,31 @@ class Source {
   }
 }
 
-/** Makes the tables of a new database, and copies into them all that can be read of the old one. */
-export function salvage(remains: Remains, target: Database): Losses {
-  const source = new Source(remains.database);
-  const { rows, complete: allRead } = source.records();
+/** Creates a new database's tables, and copies into them everything that can be read from the old one. */
+export function salvage(sources: SalvageSources, target: Database): RebuildResult {
+  const reader = new SalvageReader(sources.database);
+  const { rows, complete: allRead } = reader.records();
   const read = parseRows(rows);
-  const own = remains.summary ?? read.summary;
-  const backup = !own || own.id === remains.backup?.summary.id ? remains.backup : null;
-  // A damaged or missing write-ahead log leaves a sound database that lacks its last transactions.
-  const isBehind = own !== null && backup !== null && backup.summary.commits > own.commits;
-  const old = isBehind ? backup.summary : (own ?? backup?.summary);
+  const current = sources.summary ?? read.summary;
+  const backup = !current || current.id === sources.backup?.summary.id ? sources.backup : null;
+  // A damaged or missing write-ahead log leaves a valid database that lacks its last transactions.
+  const isBehind = current !== null && backup !== null && backup.summary.commits > current.commits;
+  const old = isBehind ? backup.summary : (current ?? backup?.summary);
   const complete = allRead && read.complete && !isBehind;
   const records: StoredRecord[] = [...(complete ? [] : (backup?.records ?? [])), ...(isBehind ? [] : read.records)];
 
   let [after, through] = [old?.removed_through ?? 0, old?.stored_through ?? 0];
-  if (!own) {
-    // The backup may be some seconds old, so the rows know better.
-    const first = source.position('min');
-    through = Math.max(through, source.position('max') ?? 0);
+  if (!current) {
+    // The backup may be some seconds old, so the rows take precedence.
+    const first = reader.position('min');
+    through = Math.max(through, reader.position('max') ?? 0);
     after = first === null ? through : Math.max(after, (first ?? 1) - 1);
   }
-  if (remains.cursor?.storeId === old?.id) after = Math.max(after, remains.cursor?.acknowledgedThrough ?? 0);
+  if (sources.cursor?.storeId === old?.id) after = Math.max(after, sources.cursor?.acknowledgedThrough ?? 0);
   const waiting = Math.max(0, through - after);
 
   const summary: Summary = {
-    // Positions start again, so it is another database to the daemon.
+    // Positions start again from 1, so the daemon must see it as a different database.
     id: randomBytes(8).toString('hex'),
     commits: 0,
     boot_id: old?.boot_id ?? null,
@@ -124,7 +124,7 @@ export function salvage(remains: Remains, target: Database): Losses {
   target.exec(CREATE_TABLES);
   const [writeEvent, writeRecord] = [target.prepare(WRITE_EVENT), target.prepare(WRITE_RECORD)];
   target.transaction(() => {
-    for (const { added_ms, payload } of source.events(after, through)) {
+    for (const { added_ms, payload } of reader.events(after, through)) {
       writeEvent.run({ position: ++summary.stored_through, added_ms, payload });
       summary.outbox_bytes += Buffer.byteLength(payload);
       summary.clock_ms = Math.max(summary.clock_ms, added_ms);
@@ -136,7 +136,7 @@ export function salvage(remains: Remains, target: Database): Losses {
   })();
 
   // A daemon that has been running has every record in memory, and writes them again.
-  const recordsKept = complete || remains.summary !== null;
+  const recordsKept = complete || sources.summary !== null;
   return {
     eventsKept: summary.stored_through,
     eventsLost: old || waiting > 0 ? waiting - summary.stored_through : null,

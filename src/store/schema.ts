@@ -1,17 +1,20 @@
 import { crc32 } from 'node:zlib';
 import Sqlite from 'better-sqlite3';
-import type { SavedClock } from './age-clock.js';
 import type { StoredRecord } from './protocol.js';
 
 export const STORE_FORMAT = 3;
 
-/** The state of the outbox. It is stored as one more record. */
-export interface Summary extends SavedClock {
+/** The store's metadata. It is stored as one more record. */
+export interface Summary {
   id: string;
-  /** Rises with each transaction, which tells whether the database or its backup is the newer. */
+  /** Counts transactions, which shows whether the database or its backup is newer. */
   commits: number;
-  /** How many other records there are, since one that is missing fails no checksum. Format 2 does not say. */
+  /** The number of other records, because checksums do not detect a missing one. Format 2 lacks it. */
   records?: number;
+  /** The age clock (see `clockAtBootMs`) as of the last transaction. */
+  boot_id: string | null;
+  clock_at_boot_ms: number;
+  clock_ms: number;
   removed_through: number;
   stored_through: number;
   outbox_bytes: number;
@@ -52,7 +55,7 @@ export const COUNT_RECORDS = `SELECT count(*) FROM records WHERE kind != '${SUMM
 export const READ_EVENTS =
   'SELECT position, added_ms, payload, checksum IS crc32(position, added_ms, payload) AS intact FROM outbox';
 
-/** How to read each released format as today's rows. An older database is migrated by rebuilding it from these. */
+/** Queries that read each released format as current rows. An older database is migrated by rebuilding it from them. */
 export const READERS: Record<number, { records: string[]; events: string }> = {
   2: {
     records: [
@@ -81,7 +84,7 @@ export function summaryRow(summary: Summary): Omit<RecordRow, 'intact'> {
   return { kind: SUMMARY_KIND, key: '', json: JSON.stringify(summary) };
 }
 
-/** Leaves out the rows that are damaged. `complete`: none was, and none is missing. */
+/** Skips damaged rows. `complete` means that no row is damaged or missing. */
 export function parseRows(rows: RecordRow[]): { summary: Summary | null; records: StoredRecord[]; complete: boolean } {
   const intact = rows.filter((row) => row.intact);
   const summary: Summary | null = JSON.parse(intact.find(({ kind }) => kind === SUMMARY_KIND)?.json ?? 'null');

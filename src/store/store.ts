@@ -8,9 +8,9 @@ import type { Health } from '../common/types/health.js';
 import type { Reconfiguration } from '../config/changes.js';
 import type { Settings } from '../config/settings.js';
 import { readBackup } from './backup.js';
-import { stalled, type Trouble } from './faults.js';
+import { type StorageFault, stallFault } from './faults.js';
 import { Outbox } from './outbox.js';
-import type { Changes, Contents, RecordKind, Reply } from './protocol.js';
+import type { Changes, Contents, RecordKind, StoreResponse } from './protocol.js';
 import { Records } from './records.js';
 import { StoreWorkerClient } from './worker-client.js';
 
@@ -21,7 +21,7 @@ const STOP_DEADLINE_MS = 2000;
 const NO_CHANGES = { events: [], dropped: 0, records: [] };
 
 export interface StoreOptions {
-  /** Null keeps everything in memory, and leaves the disk alone. */
+  /** With null, everything is kept in memory. */
   stateDir: string | null;
   outbox: Settings['outbox'];
   log: Log;
@@ -31,41 +31,42 @@ export interface StoreOptions {
 }
 
 interface StoreEvents {
-  /** A database has been opened, and its records read. What a listener changes joins the next write. */
+  /** A database has been opened and its records loaded. A listener's changes are part of the next write. */
   loaded: [];
 }
 
 /**
- * What outlives the daemon. Once started, nothing here waits for the disk or throws because of it;
- * `trouble` says what is wrong. All that is changed in one turn of the event loop, is stored in one transaction.
+ * The daemon's persistent state. Once started, no method blocks on the disk or throws because of it; `fault` reports
+ * what is wrong. All changes made in one turn of the event loop are stored in one transaction.
  */
 export class Store extends EventEmitter<StoreEvents> {
   readonly outbox: Outbox;
   private readonly tables: Records[] = [];
   readonly baselines = this.table('baselines');
   readonly lineTotals = this.table('line_totals');
-  /** Those in the backup are there from `start`, so that they hold even if the database never opens. */
+  /** `start` loads these from the backup, so that pauses apply even if the database never opens. */
   readonly pauses = this.table('pauses');
   readonly closingEvents = this.table('closing_events');
   readonly counters = this.table('counters');
-  /** Resolves when the first try to open the database has ended, well or not. */
+  /** Resolves when the first attempt to open the database has succeeded or failed. */
   readonly opened: Promise<void>;
+  /** For the `storage` finding. */
+  fault: StorageFault | null = null;
   private markOpened = (): void => {};
   private readonly file: string | null;
-  private readonly thread: StoreWorkerClient;
-  private standing: (Trouble & { sinceMs: number }) | null = null;
+  private readonly worker: StoreWorkerClient;
   private storeId: string | null = null;
   private failing = false;
-  private writeWanted = false;
+  private writePending = false;
   private readonly flushes = new Set<(saved: boolean) => void>();
   private working: Promise<void> | null = null;
-  private askedMs: number | null = null;
-  private ticker: NodeJS.Timeout | null = null;
+  private requestSentMs: number | null = null;
+  private timer: NodeJS.Timeout | null = null;
 
   constructor(private readonly options: StoreOptions) {
     super();
     this.file = options.stateDir === null ? null : join(options.stateDir, STORE_FILE);
-    this.thread = new StoreWorkerClient(this.file);
+    this.worker = new StoreWorkerClient(this.file);
     this.outbox = new Outbox(options.outbox).on('work', () => this.work());
     options.bus?.on('event', (_event, _atMs, json) => this.outbox.add(json));
     options.bus?.on('eventDropped', () => this.outbox.countDropped());
@@ -74,14 +75,9 @@ export class Store extends EventEmitter<StoreEvents> {
     });
   }
 
-  /** For the `storage` finding. `sinceMs` is on the monotonic clock. */
-  get fault(): (Trouble & { sinceMs: number }) | null {
-    return this.standing;
-  }
-
   start(): void {
     if (this.file !== null) this.pauses.load(readBackup(this.file)?.records ?? []);
-    this.ticker ??= setInterval(() => this.tick(), TICK_MS);
+    this.timer ??= setInterval(() => this.tick(), TICK_MS);
     this.tick();
   }
 
@@ -93,115 +89,112 @@ export class Store extends EventEmitter<StoreEvents> {
     return { outbox: this.outbox.counters() };
   }
 
-  /** Resolves once what has been changed so far is on the disk, with true, or not all of it got there, with false. */
+  /** Writes all changes so far. Resolves with whether all of them reached the disk. */
   async flush(): Promise<boolean> {
-    if (!this.ticker) return false;
+    if (!this.timer) return false;
     const outcome = new Promise<boolean>((resolve) => this.flushes.add(resolve));
     this.write();
     return outcome;
   }
 
   async stop(): Promise<void> {
-    if (!this.ticker) return;
-    clearInterval(this.ticker);
-    this.ticker = null;
-    const closed = Promise.resolve(this.working).then(() => this.exchange({ write: true, close: true }));
+    if (!this.timer) return;
+    clearInterval(this.timer);
+    this.timer = null;
+    const closed = Promise.resolve(this.working).then(() => this.sync({ write: true, close: true }));
     await Promise.race([closed, sleep(STOP_DEADLINE_MS, null, { ref: false })]);
-    this.thread.end();
+    this.worker.terminate();
     const lost = this.outbox.counters().in_memory;
     if (lost > 0) this.options.log.warn(`stopping with events that were neither sent nor stored: ${lost}`);
   }
 
   private table(kind: RecordKind): Records {
-    const table = new Records(kind, () => this.onRecordChanged());
+    // While the disk is failing, the tick retries.
+    const table = new Records(kind, () => this.failing || this.write());
     this.tables.push(table);
     return table;
   }
 
-  /** Acknowledgements and expiry ride on the tick, and so do retries. With nothing to do it writes nothing. */
+  /** Saves acknowledgements, expires events and retries failed writes. If nothing has changed, nothing is written. */
   private tick(): void {
     const { stalledAfterMs = STALLED_AFTER_MS } = this.options;
-    if (this.askedMs !== null && monotonicMs() - this.askedMs > stalledAfterMs) {
-      this.report(stalled(this.file ?? ':memory:', stalledAfterMs / 1000));
+    if (this.requestSentMs !== null && monotonicMs() - this.requestSentMs > stalledAfterMs) {
+      this.setFault(stallFault(this.file ?? ':memory:', stalledAfterMs / 1000));
       this.outbox.bypassDisk();
-      this.endFlushes(this.flushes, false);
+      this.resolveFlushes(this.flushes, false);
       this.markOpened();
     }
     this.outbox.trim();
     this.write();
   }
 
-  private onRecordChanged(): void {
-    if (!this.failing) this.write();
-  }
-
   private write(): void {
-    this.writeWanted = true;
+    this.writePending = true;
     this.work();
   }
 
   private work(): void {
-    if (this.ticker) this.working ??= this.workUntilIdle();
+    if (this.timer) this.working ??= this.workUntilIdle();
   }
 
   private async workUntilIdle(): Promise<void> {
     // Lets the caller finish its changes, so that they share a transaction.
     await new Promise(setImmediate);
-    while (this.ticker) {
-      const write = this.writeWanted || (this.outbox.wantsSaving && !this.failing);
-      if (!write && !this.outbox.wantsReading) break;
-      this.writeWanted = false;
-      await this.exchange({ write, close: false });
+    while (this.timer) {
+      const write = this.writePending || (this.outbox.needsSave && !this.failing);
+      if (!write && !this.outbox.needsRead) break;
+      this.writePending = false;
+      await this.sync({ write, close: false });
     }
     this.working = null;
   }
 
-  private async exchange({ write, close }: { write: boolean; close: boolean }): Promise<void> {
+  private async sync({ write, close }: { write: boolean; close: boolean }): Promise<void> {
     const { outbox } = this;
-    // Totals add to what is stored, so they can only join their events' write once that has been read.
-    if (write && this.storeId === null && (close || !this.failing)) await this.ask(NO_CHANGES, false);
+    // Line totals are added to the stored ones, which must be loaded before totals and events are written together.
+    if (write && this.storeId === null && (close || !this.failing)) await this.send(NO_CHANGES, false);
     const flushes = write ? [...this.flushes] : [];
     const overflowed = outbox.overflowed;
-    // An empty write tests a failing disk, so that all that waits in memory is not copied to its thread every second.
-    let reply = write && this.failing && !close ? await this.ask(NO_CHANGES, false) : null;
-    if (!reply || reply.saved) reply = write ? await this.save(close) : await this.ask(null, close);
+    // A failing disk is probed with an empty write, so that the backlog is not copied to the worker every second.
+    let response = write && this.failing && !close ? await this.send(NO_CHANGES, false) : null;
+    if (!response || response.saved) response = write ? await this.save(close) : await this.send(null, close);
 
-    const { saved, contents, trouble } = reply;
-    this.report(trouble);
+    const { saved, contents, fault } = response;
+    this.setFault(fault);
     this.markOpened();
-    outbox.take(contents);
-    this.endFlushes(flushes, saved && !overflowed);
+    outbox.onRead(contents);
+    this.resolveFlushes(flushes, saved && !overflowed);
   }
 
-  private endFlushes(flushes: Iterable<(saved: boolean) => void>, saved: boolean): void {
+  private resolveFlushes(flushes: Iterable<(saved: boolean) => void>, saved: boolean): void {
     for (const resolve of flushes) {
       this.flushes.delete(resolve);
       resolve(saved);
     }
   }
 
-  private async save(close: boolean): Promise<Reply> {
+  private async save(close: boolean): Promise<StoreResponse> {
     const { outbox, tables } = this;
-    const reply = await this.ask(
+    const response = await this.send(
       { ...outbox.takeChanges(), records: tables.flatMap((table) => table.takeChanges()) },
       close,
     );
-    this.failing = !reply.saved;
-    for (const part of [outbox, ...tables]) part.settle(reply.saved);
-    return reply;
+    this.failing = !response.saved;
+    for (const part of [outbox, ...tables]) part.endSave(response.saved);
+    return response;
   }
 
-  private async ask(changes: Omit<Changes, 'limits'> | null, close: boolean): Promise<Reply> {
+  private async send(changes: Omit<Changes, 'limits'> | null, close: boolean): Promise<StoreResponse> {
     const { outbox } = this;
-    this.askedMs = monotonicMs();
-    const reply = await this.thread.send({
+    this.requestSentMs = monotonicMs();
+    const response = await this.worker.send({
       cursor: outbox.cursor(),
       changes: changes && { ...changes, limits: outbox.limits },
       close,
     });
-    this.askedMs = null;
-    if (reply.contents && reply.contents.storeId !== this.storeId) this.load(reply.contents);
-    return reply;
+    this.requestSentMs = null;
+    if (response.contents && response.contents.storeId !== this.storeId) this.load(response.contents);
+    return response;
   }
 
   private load({ storeId, records }: Contents): void {
@@ -210,12 +203,12 @@ export class Store extends EventEmitter<StoreEvents> {
     this.emit('loaded');
   }
 
-  private report(trouble: Trouble | null): void {
+  private setFault(fault: StorageFault | null): void {
     const { log } = this.options;
-    // Each rebuild has losses of its own to tell.
-    const field = trouble?.kind === 'corrupt' ? 'evidence' : 'kind';
-    if (trouble && trouble[field] !== this.standing?.[field]) log.error(`${trouble.evidence} ${trouble.remedy}`);
-    if (!trouble && this.standing) log.info(`the database ${this.file} is in order again`);
-    this.standing = trouble && { ...trouble, sinceMs: this.standing?.sinceMs ?? monotonicMs() };
+    // Each rebuild is logged, because each has its own losses.
+    const field = fault?.kind === 'corrupt' ? 'evidence' : 'kind';
+    if (fault && fault[field] !== this.fault?.[field]) log.error(`${fault.evidence} ${fault.remedy}`);
+    if (!fault && this.fault) log.info(`the database ${this.file} is working again`);
+    this.fault = fault;
   }
 }

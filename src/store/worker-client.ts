@@ -1,20 +1,20 @@
 import { once } from 'node:events';
 import { Worker } from 'node:worker_threads';
 import { stopYoungSpaceGrowing } from '../common/heap.js';
-import { troubleOf } from './faults.js';
-import type { Reply, Request } from './protocol.js';
+import { faultOf } from './faults.js';
+import type { StoreRequest, StoreResponse } from './protocol.js';
 
-/** Left alone, V8 would let a thread's garbage grow to tens of megabytes. */
+/** By default, V8 lets a thread's garbage grow to tens of megabytes. */
 const HEAP_LIMITS = { maxYoungGenerationSizeMb: 1, maxOldGenerationSizeMb: 16 };
 
-/** The thread that does all the waiting for the disk: one write to a memory card can take seconds. */
+/** Runs the database in a worker thread, because one write to a memory card can take seconds. */
 export class StoreWorkerClient {
   private worker: Worker | null = null;
 
   constructor(private readonly file: string | null) {}
 
-  /** One request at a time. A thread that dies is reported in the reply, and replaced at the next request. */
-  async send(request: Request): Promise<Reply> {
+  /** Send one request at a time. If the thread dies, the response reports it and the next request starts a new one. */
+  async send(request: StoreRequest): Promise<StoreResponse> {
     try {
       this.worker ??= new Worker(new URL('./worker.js', import.meta.url), {
         workerData: this.file,
@@ -23,16 +23,16 @@ export class StoreWorkerClient {
         resourceLimits: HEAP_LIMITS,
       })
         .once('online', stopYoungSpaceGrowing)
-        .on('error', () => this.end());
+        .on('error', () => this.terminate());
       this.worker.postMessage(request);
-      const [reply] = await once(this.worker, 'message');
-      return reply;
+      const [response] = await once(this.worker, 'message');
+      return response;
     } catch (error) {
-      return { saved: false, contents: null, trouble: troubleOf(error, this.file ?? ':memory:') };
+      return { saved: false, contents: null, fault: faultOf(error, this.file ?? ':memory:') };
     }
   }
 
-  end(): void {
+  terminate(): void {
     void this.worker?.terminate();
     this.worker = null;
   }

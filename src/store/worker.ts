@@ -1,9 +1,17 @@
+import { readFileSync } from 'node:fs';
 import { parentPort, workerData } from 'node:worker_threads';
 import { monotonicMs } from '../common/time.js';
-import { readBootId } from './age-clock.js';
 import { DatabaseManager } from './database-manager.js';
-import type { Request } from './protocol.js';
+import type { StoreRequest } from './protocol.js';
 
-const keeper = new DatabaseManager(workerData, { bootId: readBootId(), monotonicMs });
+function readBootId(): string | null {
+  try {
+    return readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').trim();
+  } catch {
+    return null;
+  }
+}
 
-parentPort?.on('message', (request: Request) => parentPort?.postMessage(keeper.handle(request)));
+const manager = new DatabaseManager(workerData, { bootId: readBootId(), monotonicMs });
+
+parentPort?.on('message', (request: StoreRequest) => parentPort?.postMessage(manager.handle(request)));

@@ -30,16 +30,16 @@ for (const [code, kind] of [
     await broker.shutDown();
     await more('stored events', () => checker.stored.size);
     disk.fail(code);
-    await until('the trouble', () => checker.state.trouble === kind);
+    await until('the fault', () => checker.state.fault === kind);
     await more('events in memory', () => checker.state.in_memory);
 
     await broker.start();
     const { made } = checker.state;
     await until('the events from disk and memory', () => checker.arrived.size > made);
-    t.equal(checker.state.trouble, kind);
+    t.equal(checker.state.fault, kind);
 
-    disk.mend();
-    await until('the recovery', () => checker.state.trouble === null);
+    disk.recover();
+    await until('the recovery', () => checker.state.fault === null);
     await more('stored events', () => checker.stored.size);
     const recovered = checker.state.made;
     await until('those too', () => checker.arrived.size > recovered);
@@ -51,15 +51,15 @@ t.test('a disk that hangs holds up no detection, and events only until it is cal
   const { broker, disk, checker, writer, more } = await setUp(t, { 'stalled-after-ms': 1500 });
   const { messages } = await broker.subscribe('steadyframe/writer/cameras/gate/detections');
   disk.hang();
-  await until('the trouble', () => checker.state.trouble === 'stalled');
+  await until('the fault', () => checker.state.fault === 'stalled');
   await more('detections', () => messages.length);
   await more('events', () => checker.arrived.size);
 
-  disk.mend();
-  await until('the recovery', () => checker.state.trouble === null);
+  disk.recover();
+  await until('the recovery', () => checker.state.fault === null);
   await more('events', () => checker.arrived.size);
   t.strictSame({ ...checker.verdict().faults, missing: checker.state.dropped }, NO_FAULTS);
-  t.match(writer.log.join('\n'), /has not answered.*\n.*in order again/);
+  t.match(writer.log.join('\n'), /has not responded.*\n.*working again/);
 });
 
 t.test('no event is sent, or called stored, before its sync has ended', async (t) => {

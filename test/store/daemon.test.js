@@ -17,9 +17,9 @@ import { until } from '../support/wait.js';
 const COUNTER = { ...SCENE, fps: 10, lines: { door: { points: '[[0.25, 1], [0.25, 0]]' } } };
 const ABSENT = { source: '/no/such.mp4' };
 
-const eventsOf = (rig, wanted) => rig.payloads('events').filter(({ type }) => type === wanted);
-const findingOf = async (rig, wanted) =>
-  (await rig.health().catch(() => null))?.findings.find(({ cause }) => cause === wanted);
+const eventsOf = (rig, limit) => rig.payloads('events').filter(({ type }) => type === limit);
+const findingOf = async (rig, limit) =>
+  (await rig.health().catch(() => null))?.findings.find(({ cause }) => cause === limit);
 const databaseOf = (rig) => join(rig.config.state_dir, 'steadyframe.db');
 
 async function restart(t, rig, signal, meanwhile = () => {}) {

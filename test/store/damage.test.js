@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import Sqlite from 'better-sqlite3';
 import fc from 'fast-check';
 import t from 'tap';
-import { editBytes, many, replaceText, startKeeper } from './database-rig.js';
+import { editBytes, many, replaceText, startDatabase } from './database-rig.js';
 
 const EVENTS = many(221);
 const TOTAL = { kind: 'line_totals', key: 'gate/door', json: '{"in":{"person":219},"out":{}}' };
@@ -13,7 +13,7 @@ const RECORDS = [TOTAL, PAUSE];
 
 /** Stores the events and records, damages the closed file, and gives the first reply of the next start. */
 function afterDamage(t, damage) {
-  const rig = startKeeper(t);
+  const rig = startDatabase(t);
   rig.save(EVENTS, { records: RECORDS, close: true });
   damage(rig.file);
   rig.open();
@@ -29,7 +29,7 @@ const DAMAGES = {
   'a changed key': [(file) => replaceText(file, 'gate/door', 'gate/dour'), 221],
   'a table gone': [(file) => new Sqlite(file).exec('DROP TABLE records').close(), 221],
   'a bad header': [(file) => editBytes(file, (bytes) => bytes.fill(0xa5, 0, 100)), 0],
-  'cut to 0 bytes': [(file) => truncateSync(file), 0],
+  'truncated to 0 bytes': [(file) => truncateSync(file), 0],
 };
 
 for (const [name, [damage, minKept]] of Object.entries(DAMAGES)) {
@@ -39,22 +39,22 @@ for (const [name, [damage, minKept]] of Object.entries(DAMAGES)) {
       damage(file);
       damaged = readFileSync(file);
     });
-    const { saved, payloads, dropped, records, trouble } = rig.reply;
+    const { saved, payloads, dropped, records, fault } = rig.reply;
     t.ok(saved && payloads.length >= minKept, `${payloads.length} events kept`);
     t.strictSame(
       payloads,
       EVENTS.filter((event) => payloads.includes(event)),
     );
     t.strictSame([dropped, records], [EVENTS.length - payloads.length, RECORDS]);
-    const keptAs = join(rig.folder, rig.setAside().sort()[0]);
-    t.match(trouble.evidence, `${payloads.length} kept, ${dropped} lost`);
-    t.ok(readFileSync(keptAs).equals(damaged) && trouble.evidence.includes(keptAs));
+    const keptAs = join(rig.folder, rig.corruptFiles().sort()[0]);
+    t.match(fault.evidence, `${payloads.length} kept, ${dropped} lost`);
+    t.ok(readFileSync(keptAs).equals(damaged) && fault.evidence.includes(keptAs));
 
     if (name === 'cut short') rmSync(keptAs);
     else rig.nowMs += 601_000;
-    t.equal(rig.close().trouble, null, 'the report ends with the file, or after ten minutes');
+    t.equal(rig.close().fault, null, 'the report ends with the file, or after ten minutes');
     rig.open();
-    t.match(rig.save(), { trouble: null, dropped });
+    t.match(rig.save(), { fault: null, dropped });
   });
 }
 
@@ -64,35 +64,35 @@ t.test('a total that is damaged, and has no backup, is named as lost', async (t)
     replaceText(`${file}-backup`, '219', '211');
   });
   t.strictSame([reply.records, reply.payloads], [[PAUSE], EVENTS]);
-  t.match(reply.trouble.evidence, /line totals \(including gate\/door\).* were lost/);
+  t.match(reply.fault.evidence, /line totals \(including gate\/door\).* were lost/);
 });
 
 t.test('a database that was deleted between runs is reported', async (t) => {
   const { reply } = afterDamage(t, (file) => rmSync(file));
   t.strictSame([reply.records, reply.dropped], [RECORDS, 221]);
-  t.match(reply.trouble.evidence, /was removed.* 0 kept, 221 lost/);
+  t.match(reply.fault.evidence, /was removed.* 0 kept, 221 lost/);
 });
 
 t.test('a damaged write-ahead log, which SQLite takes for an unfinished one, is noticed', async (t) => {
-  const [killed, next] = [startKeeper(t), startKeeper(t)];
+  const [killed, next] = [startDatabase(t), startDatabase(t)];
   killed.save(['first'], { close: true });
   killed.open();
   killed.save(['second'], { records: RECORDS });
   for (const name of readdirSync(killed.folder)) copyFileSync(join(killed.folder, name), join(next.folder, name));
   editBytes(`${next.file}-wal`, (bytes) => bytes.fill(0xa5, 1000, 1002));
-  const { payloads, dropped, records, trouble } = next.save();
-  t.strictSame([payloads, dropped, records, trouble.kind], [['first'], 1, RECORDS, 'corrupt']);
+  const { payloads, dropped, records, fault } = next.save();
+  t.strictSame([payloads, dropped, records, fault.kind], [['first'], 1, RECORDS, 'corrupt']);
 });
 
 t.test('an event that is damaged while the daemon runs is never sent', async (t) => {
-  const rig = startKeeper(t);
+  const rig = startDatabase(t);
   const events = many(4000);
   rig.save(events, { close: true });
   rig.open();
-  rig.cursor = { ...rig.cursor, wanted: 0 };
+  rig.cursor = { ...rig.cursor, limit: 0 };
   rig.save();
   replaceText(rig.file, '1370     ', '1370  "  ');
-  rig.cursor.wanted = 10_000;
+  rig.cursor.limit = 10_000;
   t.equal(rig.save().contents, null);
   rig.nowMs += 1000;
   const { payloads, dropped } = rig.save();
@@ -100,7 +100,7 @@ t.test('an event that is damaged while the daemon runs is never sent', async (t)
 });
 
 t.test('whichever bytes change, nothing wrong is read and nothing is lost uncounted', async (t) => {
-  const rig = startKeeper(t);
+  const rig = startDatabase(t);
   const events = EVENTS.slice(0, 20);
   rig.save(events, { records: RECORDS, close: true });
   const files = [rig.file, `${rig.file}-backup`].map((file) => [file, readFileSync(file)]);
@@ -113,14 +113,14 @@ t.test('whichever bytes change, nothing wrong is read and nothing is lost uncoun
     for (const [file, bytes] of files) writeFileSync(file, bytes);
     editBytes(rig.file, (bytes) => bytes.writeUint8(bytes[offset] ^ mask, offset));
     rig.open();
-    const { payloads, dropped, records, trouble } = rig.close();
-    assert.ok(payloads, trouble?.evidence);
+    const { payloads, dropped, records, fault } = rig.close();
+    assert.ok(payloads, fault?.evidence);
     assert.ok(payloads.every((payload) => events.includes(payload)));
     assert.deepEqual(
       [payloads.length + dropped, records.toSorted((a, b) => a.key.localeCompare(b.key))],
       [events.length, RECORDS],
     );
-    assert.ok(dropped === 0 || trouble);
+    assert.ok(dropped === 0 || fault);
   });
   t.doesNotThrow(() => fc.assert(property, { seed: 1883, numRuns: Number(process.env.RUNS ?? 100) }));
 });

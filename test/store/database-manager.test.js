@@ -3,14 +3,14 @@ import Sqlite from 'better-sqlite3';
 import t from 'tap';
 import { DatabaseManager } from '../../dist/store/database-manager.js';
 import { STORE_FORMAT } from '../../dist/store/schema.js';
-import { HOUR_MS, many, NOWHERE, startKeeper } from './database-rig.js';
+import { HOUR_MS, many, START_CURSOR, startDatabase } from './database-rig.js';
 
 t.test('events stay until acknowledged, and their space is then given back', async (t) => {
-  const rig = startKeeper(t);
+  const rig = startDatabase(t);
   const { storeId } = rig.save(many(5000));
-  rig.cursor = { ...NOWHERE, storeId: 'another', acknowledgedThrough: 5000 };
+  rig.cursor = { ...START_CURSOR, storeId: 'another', acknowledgedThrough: 5000 };
   t.equal(rig.save().payloads.length, 5000, 'positions in another database remove nothing');
-  rig.cursor = { ...NOWHERE, storeId, acknowledgedThrough: 4998 };
+  rig.cursor = { ...START_CURSOR, storeId, acknowledgedThrough: 4998 };
   rig.close();
   rig.open();
   t.strictSame(rig.save().payloads, many(5000).slice(-2));
@@ -20,7 +20,7 @@ t.test('events stay until acknowledged, and their space is then given back', asy
 });
 
 t.test('past the size limit the oldest go, and the count outlives a restart', async (t) => {
-  const rig = startKeeper(t, { maxBytes: 6 });
+  const rig = startDatabase(t, { maxBytes: 6 });
   t.match(rig.save(['aa', 'bb', 'é']), { dropped: 0, payloads: ['aa', 'bb', 'é'] });
   rig.save(['ddd']);
   rig.close();
@@ -30,7 +30,7 @@ t.test('past the size limit the oldest go, and the count outlives a restart', as
 });
 
 t.test('age is the time that the machine was on, through restarts and boots', async (t) => {
-  const rig = startKeeper(t);
+  const rig = startDatabase(t);
   rig.nowMs = 500 * HOUR_MS;
   rig.save(['old']);
   rig.close();
@@ -55,7 +55,7 @@ t.test('age is the time that the machine was on, through restarts and boots', as
 });
 
 t.test('with nothing to change, nothing is written', async (t) => {
-  const rig = startKeeper(t);
+  const rig = startDatabase(t);
   rig.save(['waits']);
   const wal = () => readFileSync(`${rig.file}-wal`);
   const before = wal();
@@ -66,44 +66,47 @@ t.test('with nothing to change, nothing is written', async (t) => {
 });
 
 t.test('a database from a newer release is left untouched, and used no more than that', async (t) => {
-  const rig = startKeeper(t);
+  const rig = startDatabase(t);
   rig.save(['theirs'], { close: true });
   new Sqlite(rig.file).exec(`PRAGMA user_version = ${STORE_FORMAT + 1}`).close();
   const [bytes, files] = [readFileSync(rig.file), rig.files()];
   rig.open();
-  t.match(rig.save(['ours']), { saved: false, contents: null, trouble: { kind: 'newer_format' } });
+  t.match(rig.save(['ours']), { saved: false, contents: null, fault: { kind: 'newer_format' } });
   t.ok(readFileSync(rig.file).equals(bytes));
   t.strictSame(rig.files(), files);
 
   for (const file of [rig.file, `${rig.file}-backup`]) rmSync(file);
   rig.nowMs += 10_000;
-  t.match(rig.save(['ours']), { saved: true, trouble: null, payloads: ['ours'] });
+  t.match(rig.save(['ours']), { saved: true, fault: null, payloads: ['ours'] });
 });
 
 t.test('a second connection is kept out until the first has gone', async (t) => {
-  const rig = startKeeper(t);
+  const rig = startDatabase(t);
   rig.save(['first']);
   const second = new DatabaseManager(rig.file, { bootId: 'first', monotonicMs: () => rig.nowMs });
   const changes = { limits: { maxBytes: 100, maxAgeMs: 1e9 }, events: [], dropped: 0, records: [] };
-  t.match(second.handle({ cursor: NOWHERE, changes, close: false }), { saved: false, trouble: { kind: 'in_use' } });
+  t.match(second.handle({ cursor: START_CURSOR, changes, close: false }), { saved: false, fault: { kind: 'in_use' } });
   rig.close();
   rig.nowMs += 10_000;
-  t.match(second.handle({ cursor: NOWHERE, changes, close: true }), { trouble: null, contents: { storedThrough: 1 } });
+  t.match(second.handle({ cursor: START_CURSOR, changes, close: true }), {
+    fault: null,
+    contents: { storedThrough: 1 },
+  });
 });
 
 t.test(
   'a state folder that has become a file is reported, and nothing is lost once it is a folder again',
   async (t) => {
-    const rig = startKeeper(t);
+    const rig = startDatabase(t);
     rig.save(['first']);
     rmSync(rig.folder, { recursive: true });
     writeFileSync(rig.folder, '');
     rig.nowMs += 10_000;
-    t.match(rig.save(), { trouble: { remedy: /state_dir/ } });
+    t.match(rig.save(), { fault: { remedy: /state_dir/ } });
     rmSync(rig.folder);
     rig.nowMs += 10_000;
     t.strictSame(rig.save(['second']).payloads, ['first', 'second']);
     rig.nowMs += 16_000;
-    t.equal(rig.save().trouble, null);
+    t.equal(rig.save().fault, null);
   },
 );

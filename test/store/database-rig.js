@@ -4,28 +4,28 @@ import { DatabaseManager } from '../../dist/store/database-manager.js';
 import { scratchFolder } from '../support/cli.js';
 
 export const HOUR_MS = 3_600_000;
-export const NOWHERE = { storeId: null, acknowledgedThrough: 0, readThrough: 0, wanted: 10_000 };
+export const START_CURSOR = { storeId: null, acknowledgedThrough: 0, readThrough: 0, limit: 10_000 };
 
-/** A keeper on a machine whose clock and boots the test decides. */
-export function startKeeper(t, limits = {}) {
+/** A manager on a machine whose clock and boots the test decides. */
+export function startDatabase(t, limits = {}) {
   const folder = scratchFolder(t);
   const file = join(folder, 'steadyframe.db');
-  const rig = { folder, file, nowMs: 1000, cursor: NOWHERE };
-  let keeper;
+  const rig = { folder, file, nowMs: 1000, cursor: START_CURSOR };
+  let manager;
   rig.open = (bootId = 'first') => {
-    keeper = new DatabaseManager(file, { bootId, monotonicMs: () => rig.nowMs });
+    manager = new DatabaseManager(file, { bootId, monotonicMs: () => rig.nowMs });
   };
   rig.save = (payloads = [], { close = false, records = [] } = {}) => {
     const events = payloads.map((payload) => ({ payload, addedMs: rig.nowMs }));
     const changes = { limits: { maxBytes: 1e9, maxAgeMs: 10 * HOUR_MS, ...limits }, events, dropped: 0, records };
-    const reply = keeper.handle({ cursor: rig.cursor, changes, close });
+    const reply = manager.handle({ cursor: rig.cursor, changes, close });
     return { ...reply, ...reply.contents, payloads: reply.contents?.events.map(({ payload }) => payload) };
   };
   rig.close = () => rig.save([], { close: true });
   rig.files = () => readdirSync(folder).map((name) => [name, statSync(join(folder, name), { bigint: true }).mtimeNs]);
-  rig.setAside = () => readdirSync(folder).filter((name) => name.includes('corrupt'));
+  rig.corruptFiles = () => readdirSync(folder).filter((name) => name.includes('corrupt'));
   rig.open();
-  t.teardown(() => keeper.handle({ cursor: NOWHERE, changes: null, close: true }));
+  t.teardown(() => manager.handle({ cursor: START_CURSOR, changes: null, close: true }));
   return rig;
 }
 

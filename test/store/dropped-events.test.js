@@ -2,10 +2,10 @@ import t from 'tap';
 import { DroppedEvents, REPORTED_FOR_MS } from '../../dist/health/rules/dropped-events.js';
 import { Store } from '../../dist/store/store.js';
 import { scratchFolder } from '../support/cli.js';
-import { keptLog } from './rig.js';
+import { recordingLog } from './rig.js';
 
 async function start(t, stateDir) {
-  const store = new Store({ stateDir, outbox: { max_mb: 64, max_age_h: 168 }, log: keptLog().log });
+  const store = new Store({ stateDir, outbox: { max_mb: 64, max_age_h: 168 }, log: recordingLog().log });
   store.start();
   t.teardown(() => store.stop());
   await store.opened;

@@ -10,6 +10,6 @@ export function faultyDisk(t) {
     hang: () => order('hang'),
     fail: (code) => order(`fail ${constants.errno[code]}`),
     killAt: (step) => order(`kill ${step}`),
-    mend: () => order(''),
+    recover: () => order(''),
   };
 }

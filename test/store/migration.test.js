@@ -5,13 +5,13 @@ import { copyFileSync, readdirSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import Sqlite from 'better-sqlite3';
 import t from 'tap';
-import { editBytes, NOWHERE, replaceText, startKeeper } from './database-rig.js';
+import { editBytes, replaceText, START_CURSOR, startDatabase } from './database-rig.js';
 import { faultyDisk } from './faulty-disk.js';
 
 const RELEASED = fileURLToPath(new URL('format-2.db', import.meta.url));
 
 function withReleasedStore(t) {
-  const rig = startKeeper(t);
+  const rig = startDatabase(t);
   copyFileSync(RELEASED, rig.file);
   return rig;
 }
@@ -23,11 +23,11 @@ const WHOLE = {
     released.prepare(`SELECT '${kind}' AS kind, key, json FROM ${kind}`).all(),
   ),
   dropped: 0,
-  trouble: null,
+  fault: null,
 };
 released.close();
 
-const contentsOf = ({ payloads, records, dropped, trouble }) => ({ payloads, records, dropped, trouble });
+const contentsOf = ({ payloads, records, dropped, fault }) => ({ payloads, records, dropped, fault });
 
 t.test('a store of format 2 opens whole', async (t) => {
   t.ok(WHOLE.payloads.length > 10 && WHOLE.records.length === 2);
@@ -40,7 +40,7 @@ t.test('a store of format 2 opens whole', async (t) => {
 });
 
 t.test('so does one whose daemon was killed, with changes still in its write-ahead log', async (t) => {
-  const [killed, rig] = [withReleasedStore(t), startKeeper(t)];
+  const [killed, rig] = [withReleasedStore(t), startDatabase(t)];
   const database = new Sqlite(killed.file);
   database.pragma('locking_mode = EXCLUSIVE');
   database.exec('UPDATE store SET dropped = 3');
@@ -60,10 +60,10 @@ t.test('a damaged store of format 2 gives what it can', async (t) => {
   for (const damage of damages) {
     const rig = withReleasedStore(t);
     damage(rig.file);
-    const { payloads, records, dropped, trouble } = rig.save();
+    const { payloads, records, dropped, fault } = rig.save();
     t.ok(dropped > 0 && payloads.length > 0 && payloads.every((payload) => WHOLE.payloads.includes(payload)));
     t.strictSame([payloads.length + dropped, records], [WHOLE.payloads.length, WHOLE.records]);
-    t.match(trouble.evidence, `${dropped} lost. All line totals`);
+    t.match(fault.evidence, `${dropped} lost. All line totals`);
   }
 });
 
@@ -73,7 +73,7 @@ t.test('a migration that is killed at any write, sync or rename loses nothing', 
   const migrate = `
     import { DatabaseManager } from '${new URL('../../dist/store/database-manager.js', import.meta.url)}';
     new DatabaseManager(process.argv[1], { bootId: 'first', monotonicMs: () => 0 })
-      .handle(${JSON.stringify({ cursor: NOWHERE, changes, close: false })});
+      .handle(${JSON.stringify({ cursor: START_CURSOR, changes, close: false })});
     process.exit();`;
   let kills = 0;
   for (let killed = true; killed; kills++) {

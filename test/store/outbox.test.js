@@ -9,7 +9,7 @@ const EVENT_BYTES = 10;
 
 /** The outbox over a real database, with each exchange split in two so that anything can happen in between. */
 class Rig {
-  keeper = new DatabaseManager(null, { bootId: 'boot', monotonicMs: () => 0 });
+  manager = new DatabaseManager(null, { bootId: 'boot', monotonicMs: () => 0 });
   added = 0;
   sent = [];
   inFlight = [];
@@ -23,24 +23,24 @@ class Rig {
     for (let index = 0; index < count; index++) this.outbox.add(String(this.added++).padEnd(EVENT_BYTES));
   }
 
-  ask() {
+  request() {
     this.pending ??= {
       cursor: this.outbox.cursor(),
       changes: { ...this.outbox.takeChanges(), limits: this.outbox.limits, records: [] },
     };
   }
 
-  answer(saved = true) {
+  respond(saved = true) {
     if (!this.pending) return;
     const { cursor, changes } = this.pending;
-    const { contents } = this.keeper.handle({ cursor, changes: saved ? changes : null, close: false });
+    const { contents } = this.manager.handle({ cursor, changes: saved ? changes : null, close: false });
     this.pending = null;
-    this.outbox.settle(saved);
-    this.outbox.take(contents);
+    this.outbox.endSave(saved);
+    this.outbox.onRead(contents);
   }
 
   fail() {
-    this.answer(false);
+    this.respond(false);
   }
 
   stall() {
@@ -65,7 +65,7 @@ class Rig {
     for (const step of steps) typeof step === 'number' ? this.add(step) : this[step]();
     for (let round = 0; round === 0 || this.outbox.counters().waiting > 0; round++) {
       assert.ok(round < 5000, 'the outbox empties');
-      for (const step of ['answer', 'ask', 'answer', 'send', 'acknowledge', 'acknowledge']) this[step]();
+      for (const step of ['respond', 'request', 'respond', 'send', 'acknowledge', 'acknowledge']) this[step]();
     }
     return [...new Set(this.sent)];
   }
@@ -76,13 +76,13 @@ const steps = fc.array(
     { weight: 1, arbitrary: fc.integer({ min: 1, max: 120 }) },
     {
       weight: 6,
-      arbitrary: fc.constantFrom('ask', 'ask', 'answer', 'fail', 'stall', 'send', 'acknowledge', 'disconnect'),
+      arbitrary: fc.constantFrom('request', 'request', 'respond', 'fail', 'stall', 'send', 'acknowledge', 'disconnect'),
     },
   ),
   { maxLength: 80, size: 'max' },
 );
 
-t.test('whatever disk and broker do, every event is sent, and first sendings are in order', async (t) => {
+t.test('whatever disk and broker do, every event is sent, and first deliveries are in order', async (t) => {
   const property = fc.property(steps, (script) => {
     const rig = new Rig(100_000);
     assert.deepEqual(rig.play(script), [...Array(rig.added).keys()]);
@@ -102,12 +102,12 @@ t.test('under a small limit the order holds, the newest is sent, and every loss 
   t.doesNotThrow(() => fc.assert(property, SEEDED));
 });
 
-t.test('an event is not offered before it is stored', async (t) => {
+t.test('an event is not sent before it is stored', async (t) => {
   const rig = new Rig(100);
   rig.add(1);
-  rig.ask();
+  rig.request();
   t.strictSame(rig.outbox.oldest(16), []);
-  rig.answer();
+  rig.respond();
   t.equal(rig.outbox.oldest(16).length, 1);
 });
 
@@ -115,7 +115,7 @@ t.test('while the disk fails, memory holds the newest, within its own bound and 
   let nowMs = 0;
   const outbox = new Outbox({ max_mb: 64, max_age_h: 1 }, () => nowMs);
   const fitting = MAX_UNSAVED_BYTES / 1024;
-  outbox.take({ storeId: 'id', removedThrough: 0, storedThrough: 0, dropped: 0, events: [] });
+  outbox.onRead({ storeId: 'id', removedThrough: 0, storedThrough: 0, dropped: 0, events: [] });
   outbox.bypassDisk();
   for (let index = 0; index < fitting + 7; index++) outbox.add(String(index).padEnd(1024));
   t.strictSame(outbox.counters(), { waiting: fitting, dropped: 7, in_memory: fitting });

@@ -24,7 +24,7 @@ async function startOn(t, folder) {
     async expectRecovery() {
       await until('its end', () => event('finding_cleared'));
       daemon.child.kill();
-      t.match(await daemon.ended, { status: 0, stderr: 'is in order again' });
+      t.match(await daemon.ended, { status: 0, stderr: 'is working again' });
       t.ok(readFileSync(join(folder, 'steadyframe.db')).length > 0);
     },
     streaming: () => until('detections', () => daemon.detections('gate').length > 0),
@@ -67,7 +67,7 @@ if (process.argv[2] === 'inside') {
     const folder = scratchFolder(t);
     writeFileSync(join(folder, 'steadyframe.db'), 'rubbish '.repeat(1000));
     const daemon = await startOn(t, folder);
-    await daemon.expectFinding(/was corrupt, .* set aside as .*steadyframe\.db\.corrupt-/);
+    await daemon.expectFinding(/was corrupt, .* kept as .*steadyframe\.db\.corrupt-/);
     rmSync(
       join(
         folder,

@@ -7,10 +7,10 @@ import { MAX_RECORD_BYTES, MAX_RECORDS } from '../../dist/store/records.js';
 import { STORE_FILE, Store } from '../../dist/store/store.js';
 import { scratchFolder } from '../support/cli.js';
 import { until } from '../support/wait.js';
-import { keptLog } from './rig.js';
+import { recordingLog } from './rig.js';
 
 async function open(t, stateDir) {
-  const { log, lines } = keptLog();
+  const { log, lines } = recordingLog();
   const store = new Store({ stateDir, outbox: { max_mb: 64, max_age_h: 168 }, log });
   store.start();
   t.teardown(() => store.stop());
@@ -85,7 +85,7 @@ t.test('an outbox that somebody has emptied by hand counts as dropped', async (t
   await first.stop();
   new Sqlite(join(folder, STORE_FILE)).exec('DELETE FROM outbox').close();
   const { outbox } = await open(t, folder);
-  t.strictSame([outbox.counters(), outbox.wantsReading], [{ waiting: 0, dropped: 2, in_memory: 0 }, false]);
+  t.strictSame([outbox.counters(), outbox.needsRead], [{ waiting: 0, dropped: 2, in_memory: 0 }, false]);
   outbox.add('c');
   t.equal((await until('the next event', () => outbox.oldest(1)[0])).payload, 'c');
 });
@@ -113,14 +113,18 @@ t.test('what was set while there was no disk is stored when there is one, and th
 
 for (const [name, harm, evidence] of [
   ['removed', (folder) => rmSync(folder, { recursive: true }), /was removed.* 2 kept, 0 lost/],
-  ['cut to 0 bytes', (folder) => truncateSync(join(folder, STORE_FILE)), /was cut to 0 bytes.* 2 kept, 0 lost/],
+  [
+    'truncated to 0 bytes',
+    (folder) => truncateSync(join(folder, STORE_FILE)),
+    /was truncated to 0 bytes.* 2 kept, 0 lost/,
+  ],
   [
     'replaced',
     (folder) => {
       writeFileSync(join(folder, 'other'), 'another file');
       renameSync(join(folder, 'other'), join(folder, STORE_FILE));
     },
-    /was replaced.* 2 kept, 0 lost.*set aside/,
+    /was replaced.* 2 kept, 0 lost.*kept as/,
   ],
 ]) {
   t.test(`a database that is ${name} while in use is reported, and written again whole`, async (t) => {
@@ -131,7 +135,7 @@ for (const [name, harm, evidence] of [
     await store.flush();
     store.outbox.finish(store.outbox.oldest(1)[0]);
     harm(folder);
-    t.match((await until('the trouble', () => store.fault)).evidence, evidence);
+    t.match((await until('the fault', () => store.fault)).evidence, evidence);
     await store.stop();
     const next = await open(t, folder);
     t.strictSame(

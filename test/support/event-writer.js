@@ -69,7 +69,7 @@ setInterval(() => {
     made,
     ...store.outbox.counters(),
     ...device.publisher.counters(),
-    trouble: store.fault?.kind ?? null,
+    fault: store.fault?.kind ?? null,
     rss_mb: rss / 2 ** 20,
     held_mb: (heapUsed + external) / 2 ** 20,
   };

@@ -30,7 +30,7 @@ export class DroppedEvents {
   /** Call it about once a second. */
   check(nowMs: number = monotonicMs()): FindingCandidate[] {
     const { outbox, counters, isConnected, repeatFinding } = this.options;
-    const total = outbox.droppedSoFar;
+    const total = outbox.droppedTotal;
     const { waiting, dropped: known } = outbox.counters();
     // A damaged database may have lost the one count and kept the other.
     if (known !== null && Number(counters.get(REPORTED_KEY)) > total) counters.set(REPORTED_KEY, 0);
