@@ -5,14 +5,14 @@ import { parseSource } from '../config/source.js';
 import type { CameraRecords } from '../vision/client/camera-record.js';
 import type { VisionReady } from '../vision/protocol.js';
 
-/** What decides the detector's speed. `device` has the number of threads. */
+/** Everything that determines the detector's speed. `device` includes the number of threads. */
 export function detectorIdentity({ backend, device, runtime, model, wake }: VisionReady): (string | null)[] {
   return [backend, device, model.sha256, model.input_size, wake.mode, ...runtime];
 }
 
 /**
- * For each streaming camera, a name for all but the power mode that decides its honest latency. A change to any of it
- * starts another baseline instead of looking like a fault.
+ * For each streaming camera, a hash of everything but the power mode that determines its normal latency. A change to
+ * any of it starts a new baseline instead of looking like a fault. The keys are stored, so keep their inputs stable.
  */
 export function baselineKeys(
   settings: Pick<Settings, 'device_id'>,
@@ -20,10 +20,10 @@ export function baselineKeys(
   cameras: CameraRecords,
 ): Map<string, string> {
   const streaming = [...cameras].filter(([, { state }]) => state === 'streaming');
-  // Cloned cards carry the store to other modules, and another kernel brings another driver.
+  // A cloned card carries the store to another module, and a different kernel has a different GPU driver.
   const detector = [settings.device_id, release(), ...detectorIdentity(vision)];
-  const paces = [...cameras.values()].map(({ settings }) => [settings.mode, settings.fps, settings.max_fps].join());
-  const shared = JSON.stringify([detector, paces.sort(), streaming.length]);
+  const rates = [...cameras.values()].map(({ settings }) => [settings.mode, settings.fps, settings.max_fps].join());
+  const shared = JSON.stringify([detector, rates.sort(), streaming.length]);
   return new Map(
     streaming.map(([name, camera]) => {
       const { source, format, rotate_deg, mode, fps, max_fps } = camera.settings;

@@ -3,27 +3,26 @@ import type { StageLatency } from '../common/types/detections.js';
 import type { Cause } from '../common/types/findings.js';
 import { perStage } from './frame-stats.js';
 
-/** The best latency that one camera's frames have kept up in one set-up and power mode. */
+/** The best latency that one camera has sustained in one setup and power mode. Its field names are stored on disk. */
 export interface Baseline {
   ms: StageLatency;
-  /** The clocks at the time. */
+  /** The clocks when it was measured. */
   cpuMhz: number | null;
   gpuMhz: number | null;
-  /** Whether it held for the whole of `SUSTAINED_S`. */
+  /** Whether it was measured over `SUSTAINED_SAMPLES` samples. */
   sustained: boolean;
-  /** What was wrong while it was taken, and may have cost time. */
+  /** The faults that were present when it was measured, and may have added latency. */
   handicaps: Cause[];
 }
 
-/** One second's figures. */
 export type BaselineSample = Omit<Baseline, 'sustained'>;
 
-const SUSTAINED_S = 30;
-const FIRST_S = 4;
-/** Smaller gains are not worth a write to a memory card. */
-const LEAST_GAIN = 0.98;
-/** A provisional figure gives way to a sounder one that is up to this much slower. */
-const MOST_CONCESSION = 1.3;
+const SUSTAINED_SAMPLES = 30;
+const MIN_SAMPLES = 4;
+/** Smaller improvements are not worth a write to a memory card. */
+const IMPROVEMENT_RATIO = 0.98;
+/** A provisional baseline is replaced by a more reliable one that is up to this much slower. */
+const MAX_SLOWER_RATIO = 1.3;
 
 export function isProvisional({ sustained, handicaps }: Baseline): boolean {
   return !sustained || handicaps.length > 0;
@@ -39,42 +38,42 @@ function summarise(samples: BaselineSample[]): Baseline {
     ms: perStage((stage) => round(median(samples.map(({ ms }) => ms[stage])), 3)),
     cpuMhz: clock('cpuMhz'),
     gpuMhz: clock('gpuMhz'),
-    sustained: samples.length >= SUSTAINED_S,
+    sustained: samples.length >= SUSTAINED_SAMPLES,
     handicaps: [...new Set(seen)].filter((cause) => seen.filter((one) => one === cause).length * 2 >= samples.length),
   };
 }
 
-function isRelieved(held: Baseline, candidate: Baseline): boolean {
-  return held.handicaps.some((cause) => !candidate.handicaps.includes(cause));
+export function hasFaultAbsentFrom(one: Baseline, other: Baseline): boolean {
+  return one.handicaps.some((cause) => !other.handicaps.includes(cause));
 }
 
-function supersedes(candidate: Baseline, held: Baseline): boolean {
-  const relieved = isRelieved(held, candidate);
-  const ratio = candidate.ms.total / held.ms.total;
-  if (ratio < LEAST_GAIN) return candidate.sustained || !held.sustained || relieved;
-  const isSounder = relieved || (candidate.sustained && !held.sustained);
-  return isSounder && !isRelieved(candidate, held) && ratio < MOST_CONCESSION;
+function supersedes(candidate: Baseline, best: Baseline): boolean {
+  const faultEnded = hasFaultAbsentFrom(best, candidate);
+  const ratio = candidate.ms.total / best.ms.total;
+  if (ratio < IMPROVEMENT_RATIO) return candidate.sustained || !best.sustained || faultEnded;
+  const isMoreReliable = faultEnded || (candidate.sustained && !best.sustained);
+  return isMoreReliable && !hasFaultAbsentFrom(candidate, best) && ratio < MAX_SLOWER_RATIO;
 }
 
-/** Follows the seconds, and keeps the best of them. A slowdown never raises a firm baseline, however long it lasts. */
+/** Keeps the best baseline over a sliding window. A slowdown never raises one that is not provisional. */
 export class BaselineLearner {
   private samples: BaselineSample[] = [];
 
   constructor(public best: Baseline | null) {}
 
-  /** Says whether the baseline changed. */
+  /** Returns whether the baseline changed. */
   add(sample: BaselineSample): boolean {
-    this.samples = [...this.samples.slice(1 - SUSTAINED_S), sample];
-    if (this.samples.length < FIRST_S) return false;
-    const held = this.best;
-    const latest = summarise(this.samples.slice(-FIRST_S));
-    // Once a handicap has gone, the seconds that suffered from it have nothing more to tell.
-    const startsAfresh = held !== null && isRelieved(held, latest) && supersedes(latest, held);
-    if (startsAfresh) this.samples = this.samples.slice(-FIRST_S);
+    this.samples = [...this.samples.slice(1 - SUSTAINED_SAMPLES), sample];
+    if (this.samples.length < MIN_SAMPLES) return false;
+    const { best } = this;
+    const latest = summarise(this.samples.slice(-MIN_SAMPLES));
+    // Once a fault has ended, the samples that it affected are discarded.
+    const restarts = best !== null && hasFaultAbsentFrom(best, latest) && supersedes(latest, best);
+    if (restarts) this.samples = this.samples.slice(-MIN_SAMPLES);
     const candidate = summarise(this.samples);
-    if (held && !supersedes(candidate, held)) return false;
-    // What beats a figure that was free of a handicap has lost nothing to that handicap.
-    const handicaps = candidate.handicaps.filter((cause) => held?.handicaps.includes(cause) ?? true);
+    if (best && !supersedes(candidate, best)) return false;
+    // If the candidate beats a baseline that lacked one of its faults, that fault added no latency.
+    const handicaps = candidate.handicaps.filter((cause) => best?.handicaps.includes(cause) ?? true);
     this.best = { ...candidate, handicaps };
     return true;
   }

@@ -1,12 +1,12 @@
 import { type Baseline, BaselineLearner, type BaselineSample } from './baseline.js';
 
-/** What is stored for one set-up: a baseline for each power mode that it has run in. */
-export interface BaselineRecord {
+/** The stored record of one setup: a baseline for each power mode that it has run in. */
+interface BaselineRecord {
   format: typeof FORMAT;
   modes: ModeBaseline[];
 }
 
-export interface ModeBaseline {
+interface ModeBaseline {
   powerMode: string | null;
   baseline: Baseline;
 }
@@ -18,15 +18,15 @@ export interface BaselineStore {
 
 const FORMAT = 1;
 /** Keeps a record within the store's limit on size. */
-const MOST_MODES = 8;
+const MAX_MODES = 8;
 
-interface InUse {
+interface CameraBaselines {
   key: string;
   learner: BaselineLearner;
   otherModes: ModeBaseline[];
 }
 
-/** A baseline can always be taken again, so a record of another format is passed over. */
+/** A baseline can always be measured again, so a record of another format is ignored. */
 function modesIn(stored: unknown): ModeBaseline[] {
   const record = stored as Partial<BaselineRecord> | null | undefined;
   return record?.format === FORMAT ? (record.modes ?? []) : [];
@@ -34,12 +34,12 @@ function modesIn(stored: unknown): ModeBaseline[] {
 
 /** The baselines of the cameras that are streaming, kept in the store. */
 export class Baselines {
-  private cameras = new Map<string, InUse>();
+  private cameras = new Map<string, CameraBaselines>();
   private powerMode: string | null = null;
 
   constructor(private readonly store: BaselineStore) {}
 
-  /** Says whether a camera's set-up or the power mode is another than before. */
+  /** Loads the baselines for these cameras' keys. Returns whether a key or the power mode has changed. */
   select(keys: Map<string, string>, powerMode: string | null): boolean {
     const before = this.cameras;
     const sameMode = powerMode === this.powerMode;
@@ -50,7 +50,7 @@ export class Baselines {
         return [camera, sameMode && known?.key === key ? known : this.load(key)];
       }),
     );
-    return before.size !== keys.size || [...this.cameras].some(([camera, inUse]) => before.get(camera) !== inUse);
+    return before.size !== keys.size || [...this.cameras].some(([camera, entry]) => before.get(camera) !== entry);
   }
 
   of(camera: string): Baseline | null {
@@ -61,39 +61,39 @@ export class Baselines {
     return [...this.cameras.values()].flatMap(({ learner }) => learner.best ?? []);
   }
 
-  /** Each camera's baseline beside those that it has had in other power modes. */
-  acrossModes(): { here: Baseline; elsewhere: ModeBaseline }[] {
-    return [...this.cameras.values()].flatMap(({ learner: { best: here }, otherModes }) =>
-      here ? otherModes.map((elsewhere) => ({ here, elsewhere })) : [],
+  /** Pairs each camera's current baseline with each that it has had in another power mode. */
+  otherModeBaselines(): { current: Baseline; other: ModeBaseline }[] {
+    return [...this.cameras.values()].flatMap(({ learner: { best: current }, otherModes }) =>
+      current ? otherModes.map((other) => ({ current, other })) : [],
     );
   }
 
   learn(camera: string, sample: BaselineSample): void {
-    const inUse = this.cameras.get(camera);
-    if (inUse?.learner.add(sample)) this.save(inUse);
+    const entry = this.cameras.get(camera);
+    if (entry?.learner.add(sample)) this.save(entry);
   }
 
-  /** Forgets the present set-up's baselines, in every power mode. */
+  /** Deletes the current setup's baselines, for every power mode. */
   reset(): void {
-    for (const inUse of this.cameras.values()) {
-      inUse.learner = new BaselineLearner(null);
-      inUse.otherModes = [];
-      this.save(inUse);
+    for (const entry of this.cameras.values()) {
+      entry.learner = new BaselineLearner(null);
+      entry.otherModes = [];
+      this.save(entry);
     }
   }
 
-  private load(key: string): InUse {
+  private load(key: string): CameraBaselines {
     const modes = modesIn(this.store.get(key));
-    const here = modes.find(({ powerMode }) => powerMode === this.powerMode);
+    const current = modes.find(({ powerMode }) => powerMode === this.powerMode);
     return {
       key,
-      learner: new BaselineLearner(here?.baseline ?? null),
-      otherModes: modes.filter((mode) => mode !== here),
+      learner: new BaselineLearner(current?.baseline ?? null),
+      otherModes: modes.filter((mode) => mode !== current),
     };
   }
 
-  private save({ key, learner: { best }, otherModes }: InUse): void {
-    const here = best ? [{ powerMode: this.powerMode, baseline: best }] : [];
-    this.store.set(key, { format: FORMAT, modes: [...otherModes, ...here].slice(-MOST_MODES) });
+  private save({ key, learner: { best }, otherModes }: CameraBaselines): void {
+    const current = best ? [{ powerMode: this.powerMode, baseline: best }] : [];
+    this.store.set(key, { format: FORMAT, modes: [...otherModes, ...current].slice(-MAX_MODES) });
   }
 }

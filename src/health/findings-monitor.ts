@@ -2,14 +2,13 @@ import type { Log } from '../common/log/log.js';
 import type { BoardReading } from '../common/types/board.js';
 import type { FindingCandidate } from '../common/types/findings.js';
 import { ActiveFindings, type FindingChange } from './active-findings.js';
-import { Diagnosis, type DiagnosisOptions, type Observation } from './diagnosis.js';
-import { blindCameras, failedZeroCopy, lostCameras } from './rules/camera.js';
-import { cappedCameras } from './rules/detections-capped.js';
+import { Diagnosis, type DiagnosisOptions, type Measurements } from './diagnosis.js';
+import { cameraCandidates } from './rules/camera.js';
 
-export interface FindingsMonitorOptions extends Omit<DiagnosisOptions, 'stands'> {
+export interface FindingsMonitorOptions extends Omit<DiagnosisOptions, 'isActive'> {
   log: Log;
-  /** What other parts of the daemon know to be wrong with themselves. */
-  troubles(reading: BoardReading | null): FindingCandidate[];
+  /** The faults that other parts of the daemon report about themselves. */
+  otherCandidates(reading: BoardReading | null): FindingCandidate[];
   onChange(change: FindingChange): void;
 }
 
@@ -21,7 +20,7 @@ export class FindingsMonitor {
   private diagnosed: FindingCandidate[] = [];
 
   constructor(private readonly options: FindingsMonitorOptions) {
-    this.diagnosis = new Diagnosis({ ...options, stands: (cause) => this.findings.has(cause) });
+    this.diagnosis = new Diagnosis({ ...options, isActive: (cause) => this.findings.has(cause) });
   }
 
   reconfigure(settings: FindingsMonitorOptions['settings']): void {
@@ -29,35 +28,28 @@ export class FindingsMonitor {
   }
 
   /** Returns whether a finding was raised or cleared. */
-  observe(observation: Observation): boolean {
-    this.reading = observation.reading;
-    this.diagnosed = this.diagnosis.judge(observation);
-    return this.review(observation.reading.atMs);
+  observe(measurements: Measurements): boolean {
+    this.reading = measurements.reading;
+    this.diagnosed = this.diagnosis.evaluate(measurements);
+    return this.review(measurements.reading.atMs);
   }
 
-  /** Takes in what needs no new reading, such as a lost camera. Says whether a finding was raised or cleared. */
+  /** Updates the findings that need no new reading, such as a lost camera. Returns whether one was raised or cleared. */
   review(nowMs: number): boolean {
-    const { cameras, troubles, log, onChange } = this.options;
-    const isOfRemoved = ({ camera }: FindingCandidate): boolean => camera !== null && !cameras.has(camera);
-    const isOfPaused = ({ camera }: FindingCandidate): boolean =>
+    const { cameras, otherCandidates, log, onChange } = this.options;
+    const isCameraRemoved = ({ camera }: FindingCandidate): boolean => camera !== null && !cameras.has(camera);
+    const isCameraPaused = ({ camera }: FindingCandidate): boolean =>
       camera !== null && cameras.get(camera)?.state === 'paused';
-    this.findings.hasten(
-      (suspicion) => isOfRemoved(suspicion) || isOfPaused(suspicion) || suspicion.cause === 'config_refused',
+    this.findings.skipClearDelay(
+      (candidate) => isCameraRemoved(candidate) || isCameraPaused(candidate) || candidate.cause === 'config_refused',
     );
-    const diagnosed = this.diagnosed.filter((suspicion) => !isOfRemoved(suspicion));
-    const suspicions = [
-      ...diagnosed,
-      ...lostCameras(cameras, nowMs),
-      ...cappedCameras(cameras, nowMs),
-      ...failedZeroCopy(cameras),
-      ...blindCameras(cameras, nowMs),
-      ...troubles(this.reading),
-    ];
-    const changes = this.findings.update(suspicions, nowMs);
+    const diagnosed = this.diagnosed.filter((candidate) => !isCameraRemoved(candidate));
+    const candidates = [...diagnosed, ...cameraCandidates(cameras, nowMs), ...otherCandidates(this.reading)];
+    const changes = this.findings.update(candidates, nowMs);
     for (const change of changes) {
       const { cause, evidence, remedy } = change.finding;
       onChange(change);
-      // Cameras and the store log their own news.
+      // Cameras and the store log these themselves.
       if (cause === 'camera_lost' || cause === 'storage') continue;
       if (change.type === 'finding_raised') log.warn(`${cause}: ${evidence} ${remedy}`);
       else log.info(`${cause} has cleared`);

@@ -1,67 +1,61 @@
-import { median, quantile } from '../common/statistics.js';
+import { clamp, mean, median, quantile } from '../common/statistics.js';
 import type { StageLatency } from '../common/types/detections.js';
 
 export const STAGES = ['queue', 'pre', 'infer', 'post'] as const;
-export type Stage = (typeof STAGES)[number];
 
-/** One camera's frames in one second. */
-export interface Tally {
+/** One camera's frames in one sample. All times but `publishedMs` exclude the wait for our own earlier frames. */
+export interface FrameStats {
   frames: number;
-  /** Medians, without the wait behind our own frames. */
-  alone: StageLatency;
-  /** What a quarter of the frames exceeded, post-processing aside. */
-  slowQuarterMs: number;
+  medianMs: StageLatency;
+  /** The 75th percentile, without post-processing. */
+  p75Ms: number;
   meanMs: number;
-  /** The median as published. */
-  totalMs: number;
+  /** The median total latency as published. */
+  publishedMs: number;
 }
 
-/** Frames beyond this in a second are counted, and add nothing to its medians. */
-const MOST_SAMPLES = 1000;
+/** Further frames in one sample are counted, but their timings are not kept. */
+const MAX_TIMINGS = 1000;
 
-export function perStage(figure: (stage: keyof StageLatency) => number): StageLatency {
-  return {
-    total: figure('total'),
-    queue: figure('queue'),
-    pre: figure('pre'),
-    infer: figure('infer'),
-    post: figure('post'),
-  };
+export function perStage<Value>(of: (stage: keyof StageLatency) => Value): Record<keyof StageLatency, Value> {
+  return { total: of('total'), queue: of('queue'), pre: of('pre'), infer: of('infer'), post: of('post') };
 }
 
-type Sample = StageLatency & { behindMs: number };
+/** Post-processing takes longer when there are many objects, which is not a fault. */
+export function withoutPost({ total, post }: StageLatency): number {
+  return total - post;
+}
 
-function summarise(frames: number, samples: Sample[]): Tally {
-  const alone = samples.map((one) => ({ ...one, total: one.total - one.behindMs, queue: one.queue - one.behindMs }));
+type Timing = StageLatency & { ownWaitMs: number };
+
+function summarise(frames: number, timings: Timing[]): FrameStats {
+  const net = timings.map((one) => ({ ...one, total: one.total - one.ownWaitMs, queue: one.queue - one.ownWaitMs }));
   return {
     frames,
-    alone: perStage((stage) => median(alone.map((one) => one[stage]))),
-    slowQuarterMs: quantile(
-      alone.map(({ total, post }) => total - post),
-      0.75,
-    ),
-    meanMs: alone.reduce((sum, { total }) => sum + total, 0) / alone.length,
-    totalMs: median(samples.map(({ total }) => total)),
+    medianMs: perStage((stage) => median(net.map((one) => one[stage]))),
+    p75Ms: quantile(net.map(withoutPost), 0.75),
+    meanMs: mean(net.map(({ total }) => total)),
+    publishedMs: median(timings.map(({ total }) => total)),
   };
 }
 
-/** Collects the timings of frames until they are taken. */
-export class FrameTally {
-  private cameras = new Map<string, { frames: number; samples: Sample[] }>();
+/** Collects the frames' timings between samples. */
+export class FrameCollector {
+  private cameras = new Map<string, { frames: number; timings: Timing[] }>();
   private lastFinishMs = 0;
 
   add(camera: string, latency: StageLatency, arrivalMs: number): void {
-    // Cameras drift in and out of step, so the time that a frame waits for another's turn says nothing of the board.
-    const behindMs = Math.min(latency.queue, Math.max(0, this.lastFinishMs - arrivalMs));
+    // Cameras drift in and out of phase, so the time that one frame waits for another does not indicate a fault.
+    const ownWaitMs = clamp(this.lastFinishMs - arrivalMs, 0, latency.queue);
     this.lastFinishMs = arrivalMs + latency.total;
-    const tally = this.cameras.get(camera) ?? { frames: 0, samples: [] };
-    this.cameras.set(camera, tally);
-    if (tally.frames++ < MOST_SAMPLES) tally.samples.push({ ...latency, behindMs });
+    const entry = this.cameras.get(camera) ?? { frames: 0, timings: [] };
+    this.cameras.set(camera, entry);
+    if (entry.frames++ < MAX_TIMINGS) entry.timings.push({ ...latency, ownWaitMs });
   }
 
-  take(): Map<string, Tally> {
+  take(): Map<string, FrameStats> {
     const taken = this.cameras;
     this.cameras = new Map();
-    return new Map([...taken].map(([camera, { frames, samples }]) => [camera, summarise(frames, samples)]));
+    return new Map([...taken].map(([camera, { frames, timings }]) => [camera, summarise(frames, timings)]));
   }
 }

@@ -2,17 +2,17 @@ import { readProcess } from '../common/subprocess/proc-stat.js';
 import { readText } from '../common/sysfs.js';
 import { monotonicMs } from '../common/time.js';
 
-/** What the kernel has charged to the vision process since the last reading. */
+/** The vision process's resource use since the last reading. */
 export interface ProcessUsage {
-  /** Cores' worth of CPU time. */
+  /** CPU time, as a number of cores. */
   cores: number;
-  /** The most that one of the detector's threads was ready to run but had no core. Null on a kernel without schedstat. */
+  /** The longest run-queue wait of any of the detector's threads. Null on a kernel without schedstat. */
   waitedMs: number | null;
   /** Pages that had to be fetched from swap or disk. */
   majorFaults: number;
 }
 
-export interface MeteredProcess {
+interface MeteredProcess {
   pid: number;
   threadIds: number[];
 }
@@ -29,18 +29,19 @@ interface Totals {
 const MS_PER_TICK = 10;
 
 async function readWaitedMs(pid: number, threadId: number): Promise<number | null> {
-  const [, waitedNs, turns] = (await readText(`/proc/${pid}/task/${threadId}/schedstat`))?.split(' ').map(Number) ?? [];
-  // A kernel that keeps no count prints zeros.
-  return turns && waitedNs !== undefined ? waitedNs / 1e6 : null;
+  const [, waitedNs, timeslices] =
+    (await readText(`/proc/${pid}/task/${threadId}/schedstat`))?.split(' ').map(Number) ?? [];
+  // A kernel with scheduler statistics disabled prints zeros.
+  return timeslices && waitedNs !== undefined ? waitedNs / 1e6 : null;
 }
 
 async function readTotals({ pid, threadIds }: MeteredProcess): Promise<Totals | null> {
-  const [facts, waitedMs] = await Promise.all([
+  const [stat, waitedMs] = await Promise.all([
     readProcess(pid),
     Promise.all(threadIds.map((threadId) => readWaitedMs(pid, threadId))),
   ]);
-  if (!facts) return null;
-  return { pid, atMs: monotonicMs(), cpuMs: facts.cpuTicks * MS_PER_TICK, majorFaults: facts.majorFaults, waitedMs };
+  if (!stat) return null;
+  return { pid, atMs: monotonicMs(), cpuMs: stat.cpuTicks * MS_PER_TICK, majorFaults: stat.majorFaults, waitedMs };
 }
 
 export class ProcessMeter {

@@ -5,10 +5,11 @@ import type { Log } from '../common/log/log.js';
 import { VERSION } from '../common/package.js';
 import { monotonicMs } from '../common/time.js';
 import { type BoardReading, unknownBoard } from '../common/types/board.js';
+import type { CameraState } from '../common/types/cameras.js';
 import { allPaused } from '../common/types/cameras.js';
 import type { TrackedResult } from '../common/types/detections.js';
 import type { FindingCandidate } from '../common/types/findings.js';
-import type { Health } from '../common/types/health.js';
+import type { Health, HealthState } from '../common/types/health.js';
 import type { Reconfiguration } from '../config/changes.js';
 import type { Settings } from '../config/settings.js';
 import type { ModelManager } from '../engines/model-manager.js';
@@ -17,14 +18,12 @@ import type { VisionClient } from '../vision/client/vision-client.js';
 import type { VisionReady } from '../vision/protocol.js';
 import { detectorIdentity } from './baseline-key.js';
 import { FindingsMonitor } from './findings-monitor.js';
-import { WINDOW_S } from './latency-window.js';
 import { ProcessMeter } from './process-meter.js';
 import { cpuFallback } from './rules/cpu-fallback.js';
 import { DroppedEvents } from './rules/dropped-events.js';
-import { storageTrouble } from './rules/storage.js';
-import { StageLatencies } from './stage-latencies.js';
-import { healthState } from './state.js';
-import { VisionFigures } from './vision-stats.js';
+import { storageFault } from './rules/storage.js';
+import { StageLatencies, WINDOW_S } from './stage-latencies.js';
+import { VisionStats } from './vision-stats.js';
 
 /** The fields of health that other parts of the daemon supply. */
 type Sections = Pick<
@@ -35,7 +34,7 @@ type Sections = Pick<
 /** A part of the daemon that reports on itself. */
 export interface HealthSource {
   healthSection?(): Partial<Sections>;
-  /** What it knows to be wrong now. */
+  /** Its current faults. */
   findings?(): FindingCandidate[];
 }
 
@@ -48,9 +47,18 @@ export interface HealthReporterOptions {
   store: Store;
 }
 
+function healthState(cameras: CameraState[], findings: number, started: boolean): HealthState {
+  const expected = cameras.filter((state) => state !== 'ended' && state !== 'paused');
+  if (expected.includes('lost') && !expected.includes('streaming')) {
+    return started || !expected.includes('connecting') ? 'failing' : 'starting';
+  }
+  if (!started) return 'starting';
+  return findings > 0 ? 'degraded' : 'ok';
+}
+
 /** Gathers the health payload, and puts it on the bus at its interval and whenever the state or a finding changes. */
 export class HealthReporter {
-  private readonly figures = new VisionFigures();
+  private readonly visionStats = new VisionStats();
   private readonly meter = new ProcessMeter();
   private readonly monitor: FindingsMonitor;
   private latencies = new StageLatencies();
@@ -79,9 +87,9 @@ export class HealthReporter {
       log,
       cameras: vision.cameras.records,
       store: store.baselines,
-      troubles: (reading) => [
+      otherCandidates: (reading) => [
         ...cpuFallback(model.fallback(), reading),
-        ...storageTrouble(store.fault, reading),
+        ...storageFault(store.fault, reading),
         ...droppedEvents.check(),
         ...this.sources.flatMap((source) => source.findings?.() ?? []),
       ],
@@ -92,15 +100,15 @@ export class HealthReporter {
     bus.on('healthChanged', () => this.publish());
     vision.events
       .on('ready', (ready) => this.onVisionReady(ready))
-      .on('heartbeat', (beat) => this.figures.onHeartbeat(beat))
-      .on('replaced', () => this.figures.onVisionGone())
+      .on('heartbeat', (heartbeat) => this.visionStats.onHeartbeat(heartbeat))
+      .on('replaced', () => this.visionStats.onVisionGone())
       .on('down', () => {
-        this.figures.onVisionGone();
+        this.visionStats.onVisionGone();
         this.publish();
       });
   }
 
-  /** Between them, the sources must supply every section. */
+  /** Together, the sources must supply every section. */
   setSources(sources: HealthSource[]): void {
     this.sources = sources;
   }
@@ -151,15 +159,15 @@ export class HealthReporter {
       ...this.latencies.health(this.monitor.diagnosis.baselines.all(), monotonicMs()),
       window_s: WINDOW_S,
       interval_s: this.intervalS,
-      wake: this.figures.wake(ready),
+      wake: this.visionStats.wake(ready),
       thermal_guard,
       findings,
       vision: {
         ...supervisor.report(),
         runs_on: ready?.device ?? null,
-        dropped_results: this.figures.resultsDropped(),
+        dropped_results: this.visionStats.resultsDropped(),
       },
-      memory_mb: { daemon: toMb(process.memoryUsage.rss()), vision: this.figures.rssMb() },
+      memory_mb: { daemon: toMb(process.memoryUsage.rss()), vision: this.visionStats.rssMb() },
       mqtt,
       commands,
       snapshots,
@@ -183,26 +191,26 @@ export class HealthReporter {
   private async onReading(reading: BoardReading): Promise<void> {
     const isFirst = !this.reading;
     this.reading = reading;
-    // A starved daemon can be handed the next reading before it has finished with this one.
+    // When the CPU is overloaded, a reading can arrive before the previous one has been processed.
     if (this.metering) return;
     const { ready, supervisor } = this.options.vision;
     const { pid } = supervisor.report();
-    const guarded = this.sections().thermal_guard.active;
+    const thermalGuardActive = this.sections().thermal_guard.active;
     this.metering = true;
     const usage = await this.meter.read(ready && pid !== null ? { pid, threadIds: ready.threadIds } : null);
     this.metering = false;
     if (!this.timer) return;
-    const wakePct = this.figures.wake(ready)?.device_time_pct ?? 0;
-    if (this.monitor.observe({ reading, usage, vision: ready, wakePct, guarded }) || isFirst) this.publish();
+    const wakePct = this.visionStats.wake(ready)?.device_time_pct ?? 0;
+    if (this.monitor.observe({ reading, usage, vision: ready, wakePct, thermalGuardActive }) || isFirst) this.publish();
   }
 
-  /** After a change of model, engine or threads, the old one's frames would stay in the percentiles for a whole window. */
+  /** Resets the percentiles after a change of model, engine or threads, so that they describe only the new detector. */
   private onVisionReady(ready: VisionReady): void {
     const before = this.detector;
     this.detector = detectorIdentity(ready);
     if (before === null || isDeepStrictEqual(before, this.detector)) return;
     this.latencies = new StageLatencies();
-    this.monitor.diagnosis.forgetFrames();
+    this.monitor.diagnosis.discardFrames();
     this.publish();
   }
 

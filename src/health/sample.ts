@@ -1,48 +1,39 @@
-import { median } from '../common/statistics.js';
+import { median, sum } from '../common/statistics.js';
 import type { BoardReading } from '../common/types/board.js';
-import type { Tally } from './frame-stats.js';
+import type { FrameStats } from './frame-stats.js';
 import type { ProcessUsage } from './process-meter.js';
 
-/** The frames between two readings of the board, beside the state of the machine. */
-export interface Second {
+/** The frames between two board readings, which are about a second apart, and the state of the machine. */
+export interface Sample {
   spanMs: number;
   reading: BoardReading;
   /** Whether the reading's GPU is the one that runs the network. */
   onGpu: boolean;
-  /** Only the cameras that gave a result. */
-  tallies: Map<string, Tally>;
+  /** Only the cameras that had a result. */
+  frameStats: Map<string, FrameStats>;
   dropped: Map<string, number>;
   usage: ProcessUsage | null;
-  /** The share of the device's time that went to wake-ups. */
+  /** The percentage of the device's time that was spent on wake-ups. */
   wakePct: number;
   overCurrentEvents: number;
-  /** Whether the thermal guard was holding the detector back. */
-  guarded: boolean;
+  thermalGuardActive: boolean;
 }
 
-export function sum(values: Iterable<number>): number {
-  return [...values].reduce((total, value) => total + value, 0);
-}
-
-export function mean(values: number[]): number {
-  return sum(values) / values.length;
-}
-
-export function framesOf({ tallies }: Second): number {
-  return sum([...tallies.values()].map(({ frames }) => frames));
+export function framesOf({ frameStats }: Sample): number {
+  return sum([...frameStats.values()].map(({ frames }) => frames));
 }
 
 /** The time that the detector spent on frames. */
-export function busyMsOf({ tallies }: Second): number {
-  return sum([...tallies.values()].map(({ frames, meanMs }) => frames * meanMs));
+export function busyMsOf({ frameStats }: Sample): number {
+  return sum([...frameStats.values()].map(({ frames, meanMs }) => frames * meanMs));
 }
 
-/** The median over the seconds in which the figure is known, provided that they are the majority. */
-export function typical(seconds: Second[], figure: (second: Second) => number | null | undefined): number | null {
-  const known = seconds.flatMap((second) => figure(second) ?? []);
-  return known.length * 2 > seconds.length ? median(known) : null;
+/** The median of a metric over the samples in which it is known. Null unless those are the majority. */
+export function medianOver(samples: Sample[], metric: (sample: Sample) => number | null | undefined): number | null {
+  const known = samples.flatMap((sample) => metric(sample) ?? []);
+  return known.length * 2 > samples.length ? median(known) : null;
 }
 
-export function count(seconds: Second[], holds: (second: Second) => boolean): number {
-  return seconds.filter(holds).length;
+export function countSamples(samples: Sample[], predicate: (sample: Sample) => boolean): number {
+  return samples.filter(predicate).length;
 }

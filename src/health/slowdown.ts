@@ -1,69 +1,67 @@
-import { median } from '../common/statistics.js';
+import { mean, median } from '../common/statistics.js';
 import type { StageLatency } from '../common/types/detections.js';
 import type { Cause } from '../common/types/findings.js';
 import type { Baseline } from './baseline.js';
-import { perStage, type Tally } from './frame-stats.js';
-import { mean, type Second } from './sample.js';
+import { type FrameStats, perStage, withoutPost } from './frame-stats.js';
+import type { Sample } from './sample.js';
 
-/** Recent latency against the baseline. Each figure is the median over seconds of the mean over cameras. */
+/** Recent latency compared with the baseline. Each value is the median over samples of the mean over cameras. */
 export interface Slowdown {
-  /** As published. */
+  /** The total latency as published. */
   totalMs: number;
   now: StageLatency;
   baseline: StageLatency;
-  /** What the middle frame loses, and what a quarter of the frames lose at least. */
+  /** How far the median and the 75th percentile are above the baseline. */
   excessMs: number;
-  quarterExcessMs: number;
+  p75ExcessMs: number;
   baselineCpuMhz: number | null;
   baselineGpuMhz: number | null;
   handicaps: Cause[];
 }
 
-const FEWEST_SECONDS = 3;
+const MIN_SAMPLES = 3;
 
 interface Pair {
-  tally: Tally;
+  stats: FrameStats;
   baseline: Baseline;
 }
 
-/** Null until there is enough to compare. */
-export function slowdownOf(seconds: Second[], baselineOf: (camera: string) => Baseline | null): Slowdown | null {
-  const paired = seconds
-    .map(({ tallies }) =>
-      [...tallies].flatMap(([camera, tally]): Pair[] => {
+/** Returns null until there are enough samples with a baseline. */
+export function slowdownOf(samples: Sample[], baselineOf: (camera: string) => Baseline | null): Slowdown | null {
+  const paired = samples
+    .map(({ frameStats }) =>
+      [...frameStats].flatMap(([camera, stats]): Pair[] => {
         const baseline = baselineOf(camera);
-        return baseline ? [{ tally, baseline }] : [];
+        return baseline ? [{ stats, baseline }] : [];
       }),
     )
     .filter((pairs) => pairs.length > 0);
   const latest = paired.at(-1)?.[0]?.baseline;
-  if (!latest || paired.length < FEWEST_SECONDS) return null;
+  if (!latest || paired.length < MIN_SAMPLES) return null;
 
-  const across = (figure: (pair: Pair) => number): number => median(paired.map((pairs) => mean(pairs.map(figure))));
-  // Post-processing takes longer in a crowd, which is no fault.
-  const judged = ({ total, post }: StageLatency): number => total - post;
+  const aggregate = (metric: (pair: Pair) => number): number => median(paired.map((pairs) => mean(pairs.map(metric))));
   return {
-    totalMs: across(({ tally }) => tally.totalMs),
-    now: perStage((stage) => across(({ tally }) => tally.alone[stage])),
-    baseline: perStage((stage) => across(({ baseline }) => baseline.ms[stage])),
-    excessMs: across(({ tally, baseline }) => judged(tally.alone) - judged(baseline.ms)),
-    quarterExcessMs: across(({ tally, baseline }) => tally.slowQuarterMs - judged(baseline.ms)),
+    totalMs: aggregate(({ stats }) => stats.publishedMs),
+    now: perStage((stage) => aggregate(({ stats }) => stats.medianMs[stage])),
+    baseline: perStage((stage) => aggregate(({ baseline }) => baseline.ms[stage])),
+    excessMs: aggregate(({ stats, baseline }) => withoutPost(stats.medianMs) - withoutPost(baseline.ms)),
+    p75ExcessMs: aggregate(({ stats, baseline }) => stats.p75Ms - withoutPost(baseline.ms)),
     baselineCpuMhz: latest.cpuMhz,
     baselineGpuMhz: latest.gpuMhz,
     handicaps: latest.handicaps,
   };
 }
 
-export interface SlowdownLimits {
+export interface SlowdownThresholds {
   /** As multiples of the baseline. */
-  middle: number;
-  quarter: number;
-  leastMs: number;
+  median: number;
+  p75: number;
+  minMs: number;
 }
 
-/** `leniency` below 1 lowers every limit, for a finding that already stands. */
-export function exceeds(slowdown: Slowdown, limits: SlowdownLimits, leniency: number): boolean {
+/** A `hysteresis` below 1 lowers every threshold, for a finding that is already active. */
+export function exceeds(slowdown: Slowdown, thresholds: SlowdownThresholds, hysteresis: number): boolean {
   const allowedMs = (ratio: number): number =>
-    leniency * Math.max(limits.leastMs, (ratio - 1) * slowdown.baseline.total);
-  return slowdown.excessMs >= allowedMs(limits.middle) || slowdown.quarterExcessMs >= allowedMs(limits.quarter);
+    hysteresis * Math.max(thresholds.minMs, (ratio - 1) * slowdown.baseline.total);
+  return slowdown.excessMs >= allowedMs(thresholds.median) || slowdown.p75ExcessMs >= allowedMs(thresholds.p75);
 }

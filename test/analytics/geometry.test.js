@@ -22,7 +22,7 @@ const star = fc.array(fc.integer({ min: 20, max: 490 }), { minLength: 3, maxLeng
   }),
 );
 
-/** Another way to tell inside from outside: the outline goes once round a point that it polygonContains. */
+/** Another way to tell inside from outside: the outline goes once round a point that it encloses. */
 function turnsRound(corners, [x, y]) {
   const angles = edgesOf(corners).map(([[ax, ay], [bx, by]]) =>
     Math.atan2((ax - x) * (by - y) - (ay - y) * (bx - x), (ax - x) * (bx - x) + (ay - y) * (by - y)),
@@ -30,7 +30,7 @@ function turnsRound(corners, [x, y]) {
   return Math.abs(angles.reduce((sum, angle) => sum + angle)) > Math.PI;
 }
 
-t.test('right is as seen in a picture, and turns with the line', async (t) => {
+t.test('right is as seen in an image, and turns with the line', async (t) => {
   const [top, bottom, nearLeftEdge] = JSON.parse('[[5, 0], [5, 10], [1, 5]]');
   t.ok(crossProduct([top, bottom], nearLeftEdge) > 0);
   holds(
@@ -39,7 +39,7 @@ t.test('right is as seen in a picture, and turns with the line', async (t) => {
   );
 });
 
-t.test('an outline polygonContains what it goes round, whichever way it is listed', async (t) => {
+t.test('a polygon contains the points that it winds around, whichever way it is listed', async (t) => {
   holds(
     t,
     fc.property(star, point, (corners, at) => {
@@ -51,7 +51,7 @@ t.test('an outline polygonContains what it goes round, whichever way it is liste
   );
 });
 
-t.test('no point of an outline is nearer than the shortest way', async (t) => {
+t.test('no point of an outline is nearer than the nearest edge', async (t) => {
   const along = ([[ax, ay], [bx, by]]) =>
     Array.from({ length: 201 }, (_, step) => [ax + ((bx - ax) * step) / 200, ay + ((by - ay) * step) / 200]);
   holds(

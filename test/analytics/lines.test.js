@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import t from 'tap';
-import { MIDDLE, standing, watchScene } from './rig.js';
+import { MIDDLE, detectionAt, watchScene } from './rig.js';
 
 const watchDoor = (keys, options) => watchScene({ lines: { door: { points: MIDDLE, ...keys } } }, options);
 const CAR = { label: 'car', width: 240, height: 120 };
@@ -8,7 +8,7 @@ const CAR = { label: 'car', width: 240, height: 120 };
 t.test('a crossing has its direction and its object, and adds to the total', async (t) => {
   const rig = watchDoor();
   rig.walkAcross([300, 700, 300, 700]);
-  t.strictSame(rig.story(), ['line_cross in', 'line_cross out', 'line_cross in']);
+  t.strictSame(rig.eventSummary(), ['line_cross in', 'line_cross out', 'line_cross in']);
   t.hasStrict(rig.events[0], { camera: 'gate', line: 'door', track: 1, label: 'person', score: 0.9 });
   t.strictSame(rig.counts().lines, { door: { in: { person: 2 }, out: { person: 1 } } });
 });
@@ -27,16 +27,16 @@ t.test('looking along the line, in is from the left hand to the right', async (t
 t.test('going round the end of a line is no crossing', async (t) => {
   const rig = watchDoor({ points: '[[0.5, 1], [0.5, 0.6]]' });
   rig.walk(JSON.parse('[[300, 400], [300, 200], [700, 200], [700, 400]]'));
-  t.strictSame(rig.story(), []);
+  t.strictSame(rig.eventSummary(), []);
   rig.walkAcross([700, 300]);
-  t.strictSame(rig.story(), ['line_cross out']);
+  t.strictSame(rig.eventSummary(), ['line_cross out']);
 });
 
 t.test('turning back within the margin is no crossing, and the margin can be set', async (t) => {
   const storyOf = (margin_pct, turnAt) => {
     const rig = watchDoor({ margin_pct });
     rig.walkAcross([300, turnAt, 300]);
-    return rig.story();
+    return rig.eventSummary();
   };
   t.strictSame([storyOf('auto', 506), storyOf(10, 540)], [[], []]);
   t.strictSame(storyOf('auto', 540), ['line_cross in', 'line_cross out']);
@@ -51,25 +51,25 @@ t.test('a box that jitters on a line for ten minutes counts at most once', async
     const rig = watchDoor({}, { fps: 30 });
     rig.walkAcross([200, 500], looks);
     // The detector also misses it in one frame of twenty.
-    for (const [frame, shift] of shifts.entries()) rig.frame(frame % 20 ? [standing(500 + shift, 400, looks)] : []);
-    t.strictSame(rig.story(), []);
+    for (const [frame, shift] of shifts.entries()) rig.frame(frame % 20 ? [detectionAt(500 + shift, 400, looks)] : []);
+    t.strictSame(rig.eventSummary(), []);
     rig.walkAcross([500, 800], looks);
-    t.strictSame(rig.story(), ['line_cross in']);
+    t.strictSame(rig.eventSummary(), ['line_cross in']);
   }
 });
 
 t.test('a box that is seen once on each side is no crossing', async (t) => {
   const rig = watchDoor();
-  rig.frame([standing(480)]);
+  rig.frame([detectionAt(480)]);
   rig.hold(2, []);
-  rig.frame([standing(520)]);
-  t.strictSame(rig.story(), []);
+  rig.frame([detectionAt(520)]);
+  t.strictSame(rig.eventSummary(), []);
 });
 
 t.test('a line that is crossed before the track is confirmed still counts', async (t) => {
   const rig = watchDoor();
-  for (const x of [470, 500, 530, 560, 590, 620]) rig.frame([standing(x, 400, { ...CAR, score: 0.5 })]);
-  t.strictSame(rig.story(), ['line_cross in']);
+  for (const x of [470, 500, 530, 560, 590, 620]) rig.frame([detectionAt(x, 400, { ...CAR, score: 0.5 })]);
+  t.strictSame(rig.eventSummary(), ['line_cross in']);
 });
 
 t.test('a crossing behind something counts, at any rate', async (t) => {
@@ -78,7 +78,7 @@ t.test('a crossing behind something counts, at any rate', async (t) => {
     rig.walkAcross([200, 470]);
     rig.hold(0.6, []);
     rig.walkAcross([530, 700]);
-    t.strictSame(rig.story(), ['line_cross in'], `${fps} frames a second`);
+    t.strictSame(rig.eventSummary(), ['line_cross in'], `${fps} frames a second`);
   }
 });
 
@@ -96,16 +96,16 @@ t.test('only the classes and sizes that are asked for count', async (t) => {
   t.strictSame(Object.entries(crossersOf({ max_area_pct: 3 })).join(' '), 'person,1 constructor,1');
 });
 
-t.test('a reload keeps an approach, but moving the line over someone counts nothing', async (t) => {
+t.test('a reload keeps a crossing in progress, but moving the line over someone counts nothing', async (t) => {
   const rig = watchDoor();
   rig.walkAcross([300, 500]);
   rig.configure({ lines: { door: { points: MIDDLE } } });
   rig.walkAcross([500, 700]);
   rig.configure({ lines: { door: { points: '[[0.9, 1], [0.9, 0]]' } } });
-  rig.hold(1, [standing(700)]);
+  rig.hold(1, [detectionAt(700)]);
   rig.configure({ lines: { door: { points: '[[0.6, 1], [0.6, 0]]' } } });
-  rig.hold(1, [standing(700)]);
-  t.strictSame(rig.story(), ['line_cross in']);
+  rig.hold(1, [detectionAt(700)]);
+  t.strictSame(rig.eventSummary(), ['line_cross in']);
 });
 
 t.test('however someone wanders, directions alternate and add up to where they are', async (t) => {

@@ -5,14 +5,14 @@ import { defaultSettings } from '../../dist/config/load.js';
 export const SIZE = { width: 1000, height: 500 };
 export const WHOLE_FRAME = '[[0, 0], [1, 0], [1, 1], [0, 1]]';
 export const RIGHT_HALF = '[[0.5, 0], [1, 0], [1, 1], [0.5, 1]]';
-/** Looking up the picture, so that `in` is to the right. */
+/** It points up the frame, so that `in` is to the right. */
 export const MIDDLE = '[[0.5, 1], [0.5, 0]]';
 
 /** The config keys that only the scene acts on. */
 export const SCENE_KEY = /^cameras\.<name>\.(zones|lines|masks|m.._area_pct)\b/;
 
-/** A detection that stands at a point. */
-export function standing(x, y = 400, { label = 'person', width = 60, height = 150, score = 0.9 } = {}) {
+/** A detection with its anchor point at (x, y). */
+export function detectionAt(x, y = 400, { label = 'person', width = 60, height = 150, score = 0.9 } = {}) {
   return { label, class: 0, score, box: [x - width / 2, y - height, x + width / 2, y] };
 }
 
@@ -37,7 +37,7 @@ export function watchScene(keys, { fps = 10, size = SIZE, totals = totalsInMemor
     configure: (changed) => scenes.configure({ gate: cameraWith(changed) }),
     counts: () => scenes.counts('gate'),
     /** The events so far, in short. */
-    story: () => rig.events.map((event) => [event.type, event.direction, event.reason].filter(Boolean).join(' ')),
+    eventSummary: () => rig.events.map((event) => [event.type, event.direction, event.reason].filter(Boolean).join(' ')),
     frame(detections) {
       rig.atMs += 1000 / fps;
       return scenes.onResult({ camera: 'gate', ...rig.size, detections }, [], rig.atMs).detections;
@@ -51,7 +51,7 @@ export function watchScene(keys, { fps = 10, size = SIZE, totals = totalsInMemor
         const [x, y] = points[Math.max(0, index - 1)];
         const steps = Math.max(1, Math.ceil((Math.hypot(toX - x, toY - y) * fps) / 100));
         for (let step = 1; step <= steps; step++) {
-          rig.frame([standing(x + ((toX - x) * step) / steps, y + ((toY - y) * step) / steps, looks)]);
+          rig.frame([detectionAt(x + ((toX - x) * step) / steps, y + ((toY - y) * step) / steps, looks)]);
         }
       }
     },

@@ -57,7 +57,7 @@ t.test('crossings made before the database has opened add to those that it holds
   t.strictSame([door.in, hall.in], [{ person: 2 }, { person: 1 }]);
 });
 
-t.test('a total is shown only once it is stored, so that a power cut cannot make it fall', async (t) => {
+t.test('a total is published only once it is stored, so that a power cut cannot make it fall', async (t) => {
   const rig = startCounter(t, await folderWithOneIn(t));
   await rig.store.opened;
   rig.walkAcross([400, 550]);
@@ -66,7 +66,7 @@ t.test('a total is shown only once it is stored, so that a power cut cannot make
   t.strictSame(rig.counts().lines.door.in, { person: 2 });
 });
 
-t.test('a reset made before the database has opened holds', async (t) => {
+t.test('a reset made before the database has opened is kept', async (t) => {
   const folder = await folderWithOneIn(t);
   const rig = startCounter(t, folder);
   await rig.reset({ line: 'door' });
@@ -106,7 +106,7 @@ t.test('what is counted without a disk is stored once there is one', async (t) =
   t.strictSame((await totalsAfterRestart(t, rig, folder)).door.in, { person: 1 });
 });
 
-t.test('a reset tells what it took away, and one that is unclear resets nothing', async (t) => {
+t.test('a reset returns the old totals, and an invalid one resets nothing', async (t) => {
   const folder = await folderWithOneIn(t);
   const rig = startCounter(t, folder);
   await rig.store.opened;

@@ -5,13 +5,13 @@ import { startDaemon } from '../support/cli.js';
 import { startMosquitto } from '../support/mosquitto.js';
 import { needsShared, sharedPath } from '../support/shared.js';
 import { until } from '../support/wait.js';
-import { standing, WHOLE_FRAME, watchScene } from './rig.js';
+import { detectionAt, WHOLE_FRAME, watchScene } from './rig.js';
 
 t.test('a triggered camera counts two boxes of one object once, as a streaming one does', async (t) => {
   const boxes = [
-    standing(400, 400, { label: 'truck', score: 0.8 }),
-    standing(401, 400, { label: 'car' }),
-    standing(440, 400, { label: 'car' }),
+    detectionAt(400, 400, { label: 'truck', score: 0.8 }),
+    detectionAt(401, 400, { label: 'car' }),
+    detectionAt(440, 400, { label: 'car' }),
   ];
   for (const mode of ['trigger', undefined]) {
     const rig = watchScene({ ...(mode && { mode }), zones: { yard: { points: WHOLE_FRAME } } });
@@ -23,7 +23,7 @@ t.test('a triggered camera counts two boxes of one object once, as a streaming o
   }
 });
 
-t.test('a real vehicle that YOLOX takes for a car and for a truck is one', needsShared, async (t) => {
+t.test('a real vehicle that YOLOX detects as both a car and a truck counts once', needsShared, async (t) => {
   const broker = await startMosquitto(t);
   const photo = sharedPath('vision/images/000000184324.jpg');
   const bay = { points: '[[0.17, 0.55], [0.25, 0.55], [0.25, 0.65], [0.17, 0.65]]' };

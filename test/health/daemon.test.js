@@ -6,34 +6,34 @@ import { pacedCamera } from './paced-camera.js';
 
 // On a loaded machine cpu_contention is true, so these ask only that the injected cause be named. bench/causes.js asks for more.
 
-const standing = (daemon, cause) => daemon.health().findings.find((finding) => finding.cause === cause);
+const activeFinding = (daemon, cause) => daemon.health().findings.find((finding) => finding.cause === cause);
 
-async function namedThenCleared(t, daemon, cause, mend) {
+async function raisedThenCleared(t, daemon, cause, clear) {
   const event = (type) => until(`${type} ${cause}`, () => findingEvents(daemon, type, cause)[0]);
   const { finding } = await event('finding_raised');
-  t.match(await until(`${cause} in health`, () => standing(daemon, cause)), {
+  t.match(await until(`${cause} in health`, () => activeFinding(daemon, cause)), {
     since: finding.since,
     camera: finding.camera,
   });
   t.not(daemon.health().state, 'ok');
-  mend();
+  clear();
   await event('finding_cleared');
-  await until(`${cause} to leave health`, () => !standing(daemon, cause));
+  await until(`${cause} to leave health`, () => !activeFinding(daemon, cause));
   return finding;
 }
 
 t.jobs = 3;
 
 for (const cause of ['gpu_contention', 'overload', 'storage']) {
-  t.test(`${cause} is named, then cleared`, async (t) => {
+  t.test(`${cause} is raised, then cleared`, async (t) => {
     const rig = await INJECTIONS.find((injection) => injection.cause === cause).prepare(t);
     const { broker, daemon } = await startSettled(t, rig);
     rig.inject(broker);
-    await namedThenCleared(t, daemon, cause, rig.mend);
+    await raisedThenCleared(t, daemon, cause, rig.clear);
   });
 }
 
-t.test('heat is named, and the guard outlives the vision process', async (t) => {
+t.test('thermal_throttle is raised, and the guard outlives the vision process', async (t) => {
   const rig = simulatedGpu(t);
   const { daemon } = await startSettled(t, rig);
   t.match(daemon.health(), {
@@ -50,8 +50,8 @@ t.test('heat is named, and the guard outlives the vision process', async (t) => 
   process.kill(daemon.health().vision.pid, 'SIGKILL');
   await until('the loss', () => daemon.health().vision.restarts === 1);
   const before = skipped();
-  // Warm: the guard holds its step, so no new one can stand in for the one that had to be kept.
-  const finding = await namedThenCleared(t, daemon, 'thermal_throttle', () => {
+  // Warm: the guard holds its step, so the limit in the new process must be the one from before the restart.
+  const finding = await raisedThenCleared(t, daemon, 'thermal_throttle', () => {
     rig.board.cool();
     rig.board.heat(92);
   });
@@ -63,7 +63,7 @@ t.test('a camera is lost and restored', async (t) => {
   const { source, pace } = await pacedCamera(t, 10);
   const { daemon } = await startSettled(t, { config: { cameras: { paced: { source } } } });
   pace(0);
-  t.equal((await namedThenCleared(t, daemon, 'camera_lost', () => pace(10))).camera, 'paced');
+  t.equal((await raisedThenCleared(t, daemon, 'camera_lost', () => pace(10))).camera, 'paced');
   t.match(
     daemon.payloads('events').filter(({ type }) => type.startsWith('camera_')),
     [

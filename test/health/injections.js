@@ -12,7 +12,7 @@ import { until } from '../support/wait.js';
 import { pacedCamera } from './paced-camera.js';
 import { slowModel } from './slow-model.js';
 
-// Each cause, as it is put to the real daemon. `prepare` gives the daemon's config, and how to inject and mend it.
+// Fault injections for the real daemon. `prepare` returns the daemon's config, and how to inject and clear the fault.
 
 const SCENE = { cameras: { scene: { source: 'test://', fps: 15 } } };
 const ONE_THREAD = { path: 'test-scene', threads: 1 };
@@ -42,28 +42,28 @@ function slowing(profile, change) {
       set(on);
       rig.slow(on);
     };
-    return { ...rig, inject: toggle(true), mend: toggle(false) };
+    return { ...rig, inject: toggle(true), clear: toggle(false) };
   };
 }
 
-/** Something that `start` begins, and that the function it gives ends. */
-function lasting(t, start) {
+/** A fault that `start` begins, and that the function it returns ends. */
+function backgroundFault(t, start) {
   let stop = () => {};
   t.teardown(() => stop());
   return {
     inject(...context) {
       stop = start(...context);
     },
-    mend: () => stop(),
+    clear: () => stop(),
   };
 }
 
 function repeating(t, action) {
-  const { inject, mend } = lasting(t, () => {
+  const { inject, clear } = backgroundFault(t, () => {
     const timer = setInterval(action, 200);
     return () => clearInterval(timer);
   });
-  return (on) => (on ? inject() : mend());
+  return (on) => (on ? inject() : clear());
 }
 
 function loadEveryCore() {
@@ -103,7 +103,7 @@ export const INJECTIONS = [
   },
   {
     cause: 'gpu_idle',
-    how: 'simulated discrete GPU: its clock sinks from 1980 to 345 MHz',
+    how: 'simulated discrete GPU: its clock drops from 1980 to 345 MHz',
     prepare: slowing('discrete', (board) => {
       const set = (on) => board.run('nvidia-smi', on ? '--reset-gpu-clocks' : '--lock-gpu-clocks=1980,1980');
       set(false);
@@ -134,7 +134,7 @@ export const INJECTIONS = [
   {
     cause: 'cpu_contention',
     how: 'real: three busy processes for each core',
-    prepare: (t) => ({ config: { ...SCENE, model: ONE_THREAD }, ...lasting(t, loadEveryCore) }),
+    prepare: (t) => ({ config: { ...SCENE, model: ONE_THREAD }, ...backgroundFault(t, loadEveryCore) }),
   },
   {
     cause: 'overload',
@@ -142,7 +142,7 @@ export const INJECTIONS = [
     async prepare(t) {
       const { source, pace } = await pacedCamera(t, 2);
       const config = { cameras: { paced: { source } }, model: { path: slowModel(t), threads: 1 } };
-      return { config, inject: () => pace(60), mend: () => pace(2) };
+      return { config, inject: () => pace(60), clear: () => pace(2) };
     },
   },
   {
@@ -153,7 +153,7 @@ export const INJECTIONS = [
       return {
         config: { cameras: { paced: { source } }, model: ONE_THREAD },
         inject: () => pace(0),
-        mend: () => pace(10),
+        clear: () => pace(10),
       };
     },
   },
@@ -168,7 +168,7 @@ export const INJECTIONS = [
           renameSync(folder, `${folder}.away`);
           writeFileSync(folder, '');
         },
-        mend: () => rmSync(folder),
+        clear: () => rmSync(folder),
       };
     },
   },
@@ -188,7 +188,7 @@ export const INJECTIONS = [
           rmSync(device.cache, { recursive: true });
           process.kill(daemon.health().vision.pid, 'SIGKILL');
         },
-        mend: device.release,
+        clear: device.release,
       };
     },
   },
@@ -197,7 +197,7 @@ export const INJECTIONS = [
     how: 'real: a second client with the same id',
     prepare: (t) => ({
       config: { ...SCENE, model: ONE_THREAD },
-      ...lasting(t, (broker) => {
+      ...backgroundFault(t, (broker) => {
         const twin = connect(broker.url, { clientId: 'steadyframe-rig' }).on('error', () => {});
         return () => twin.end(true);
       }),

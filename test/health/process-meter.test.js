@@ -26,7 +26,7 @@ t.test('it sees a process work, and wait for a core that it shares', { skip }, a
   t.match(usage, { majorFaults: Number });
 });
 
-t.test('what cannot be read is unknown, and another process starts afresh', async (t) => {
+t.test('what cannot be read is unknown, and another process starts from zero', async (t) => {
   const [first, second] = [1, 2].map(() => start(t, 'sleep', '60'));
   const meter = new ProcessMeter();
   await meter.read(first);

@@ -31,8 +31,8 @@ const COMMON = {
   memoryPressurePct: 0,
   majorFaults: 0,
   otherGpuPct: 0,
-  /** Whether a reading of the GPU's load is a glimpse, idle or full, instead of a mean. */
-  glimpses: false,
+  /** Whether a reading of the GPU's load is instantaneous (idle or full) instead of a mean. */
+  instantaneous: false,
   tempC: 55,
   throttled: false,
 };
@@ -65,7 +65,7 @@ export class Simulation {
   atMs = 0;
   events = [];
   logged = [];
-  restraint = NO_RATE_LIMITS;
+  limits = NO_RATE_LIMITS;
   #freeAtMs = 0;
   #overCurrentCount = 500;
 
@@ -119,7 +119,7 @@ export class Simulation {
         },
       },
       log: { warn: note, info: note },
-      troubles: () => [],
+      otherCandidates: () => [],
       onChange: (change) => this.events.push({ ...change, atMs: this.atMs }),
     });
     for (const name of this.cameras.keys()) this.stream(name);
@@ -148,9 +148,9 @@ export class Simulation {
     return this;
   }
 
-  /** Runs until the condition holds, and gives the seconds that it took, or Infinity. */
-  secondsUntil(condition, most = 120) {
-    for (let second = 0; second <= most; second++) {
+  /** Runs until the condition holds, and returns the seconds that it took, or Infinity. */
+  secondsUntil(condition, maxS = 120) {
+    for (let second = 0; second <= maxS; second++) {
       if (condition()) return second;
       this.run(1);
     }
@@ -193,9 +193,9 @@ export class Simulation {
     }
     const { schedstat, waitMs, idleWaitMs, ownCores, majorFaults } = this.now;
     const usage = { cores: ownCores, waitedMs: schedstat ? (waitMs + idleWaitMs) * done.frames : null, majorFaults };
-    const [reading, guarded] = [this.#reading(done.gpuMs / 10), this.guard.active];
+    const [reading, thermalGuardActive] = [this.#reading(done.gpuMs / 10), this.guard.active];
     this.guard.update(reading, { onGpu: runsOnGpu(this.vision), wakes: this.vision.wake.mode !== 'off' });
-    this.monitor.observe({ reading, usage, vision: this.vision, wakePct: 0, guarded });
+    this.monitor.observe({ reading, usage, vision: this.vision, wakePct: 0, thermalGuardActive });
   }
 
   #arrive(name, feed) {
@@ -259,7 +259,7 @@ export class Simulation {
     if (platform === 'none') return reading;
 
     const meanPct = Math.round(Math.min(100, Math.max(0, ownGpuPct + now.otherGpuPct)));
-    const gpuLoadPct = now.glimpses ? 99 * Number(100 * this.random() < meanPct) : meanPct;
+    const gpuLoadPct = now.instantaneous ? 99 * Number(100 * this.random() < meanPct) : meanPct;
     Object.assign(reading.board, { gpu_load_pct: gpuLoadPct, gpu_mhz: now.gpuMhz, temps_c: { gpu: now.tempC } });
     clocks.gpu = { mhz: now.gpuMhz, minMhz: null, maxMhz: now.gpuMaxMhz, ceilingAtLockMhz: now.ceilingMhz ?? null };
     clocks.lockFailure = now.lockFailure ?? null;
@@ -288,7 +288,7 @@ export class Simulation {
   }
 }
 
-/** Long enough for a firm baseline. */
+/** Long enough for a baseline that is not provisional. */
 export function settled(platform, options) {
   return new Simulation(platform, options).run(40);
 }

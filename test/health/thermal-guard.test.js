@@ -65,7 +65,7 @@ t.test('it keeps a board from throttling that otherwise would', async (t) => {
   t.equal(fpsOf(simulation), 30);
 });
 
-t.test('shares are of what each camera really gets', async (t) => {
+t.test('the limits are fractions of each camera's actual rate', async (t) => {
   const cameras = { capped: { max_fps: 8 }, door: { mode: 'trigger' } };
   const simulation = settled('jetson', { rates: { capped: 30, slow: 2, door: 1 }, config: { cameras } });
   simulation.set({ tempC: 96 }).run(60);
@@ -94,14 +94,14 @@ t.test('with no wake-ups to suspend, the first step lowers the rate', async (t) 
   t.notOk(guardOf(simulation.set({ tempC: 60 }).run(17)).active);
 });
 
-t.test('one hot reading does nothing, and a sensor that dies lets go', async (t) => {
+t.test('one hot reading does nothing, and a failed sensor releases the guard', async (t) => {
   const simulation = settled('jetson').set({ tempC: 98 }).run(1);
   t.same(states(simulation.set({ tempC: 60 }), 30), ['wake 100']);
   t.ok(guardOf(simulation.set({ tempC: 98 }).run(60)).active);
   t.match(guardOf(simulation.set({ tempC: null }).run(70)), { active: false, headroom_c: null });
 });
 
-t.test('the cost of the missing wake-ups is no finding', async (t) => {
+t.test('the cost of the missing wake-ups raises no finding', async (t) => {
   const simulation = settled('discrete').set({ tempC: 84 });
   simulation.run(200, (second) =>
     simulation.set({ tempC: second < 80 ? 84 : 60, networkMs: simulation.limits.suspendWake ? 3 : 1 }),

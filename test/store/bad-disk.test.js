@@ -47,7 +47,7 @@ for (const [code, kind] of [
   });
 }
 
-t.test('a disk that hangs holds up no detection, and events only until it is called stalled', async (t) => {
+t.test('a disk that hangs holds up no detection, and events only until the stall is detected', async (t) => {
   const { broker, disk, checker, writer, more } = await setUp(t, { 'stalled-after-ms': 1500 });
   const { messages } = await broker.subscribe('steadyframe/writer/cameras/gate/detections');
   disk.hang();
@@ -62,7 +62,7 @@ t.test('a disk that hangs holds up no detection, and events only until it is cal
   t.match(writer.log.join('\n'), /has not responded.*\n.*working again/);
 });
 
-t.test('no event is sent, or called stored, before its sync has ended', async (t) => {
+t.test('no event is sent, or reported as stored, before its sync has ended', async (t) => {
   const { disk, checker, more } = await setUp(t, { 'stalled-after-ms': 600_000 });
   disk.hang();
   await until('events that wait for the disk', () => checker.state.in_memory >= 20);

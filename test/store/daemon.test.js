@@ -130,7 +130,7 @@ t.test("totals are unknown while the store cannot be opened, and then the last r
   await until('the stored events', () => payloads.every((payload) => rig.texts('events').includes(payload)));
 });
 
-t.test('a pause outlasts restarts, whatever becomes of the database, and the camera is never opened', async (t) => {
+t.test('a pause survives restarts, whatever happens to the database, and the camera is never opened', async (t) => {
   const broker = await startMosquitto(t);
   const opened = join(scratchFolder(t), 'opened');
   // This camera makes a file as soon as its pipeline starts.

@@ -11,19 +11,19 @@ const TOTAL = { kind: 'line_totals', key: 'gate/door', json: '{"in":{"person":21
 const PAUSE = { kind: 'pauses', key: 'hall', json: 'true' };
 const RECORDS = [TOTAL, PAUSE];
 
-/** Stores the events and records, damages the closed file, and gives the first reply of the next start. */
+/** Stores the events and records, damages the closed file, and returns the first response of the next start. */
 function afterDamage(t, damage) {
   const rig = startDatabase(t);
   rig.save(EVENTS, { records: RECORDS, close: true });
   damage(rig.file);
   rig.open();
-  return Object.assign(rig, { reply: rig.save() });
+  return Object.assign(rig, { response: rig.save() });
 }
 
 const DAMAGES = {
   'the last 4 KiB zeroed': [(file) => editBytes(file, (bytes) => bytes.fill(0, bytes.length - 4096)), 210],
   'a bad page in the middle': [(file) => editBytes(file, (bytes) => bytes.fill(0xa5, 40_960, 45_056)), 210],
-  'cut short': [(file) => truncateSync(file, 65_536), 90],
+  'truncated': [(file) => truncateSync(file, 65_536), 90],
   'a changed event': [(file) => replaceText(file, '137     ', '137  "  '), 220],
   'a changed total': [(file) => replaceText(file, '"person":219', '"person":212'), 221],
   'a changed key': [(file) => replaceText(file, 'gate/door', 'gate/dour'), 221],
@@ -39,7 +39,7 @@ for (const [name, [damage, minKept]] of Object.entries(DAMAGES)) {
       damage(file);
       damaged = readFileSync(file);
     });
-    const { saved, payloads, dropped, records, fault } = rig.reply;
+    const { saved, payloads, dropped, records, fault } = rig.response;
     t.ok(saved && payloads.length >= minKept, `${payloads.length} events kept`);
     t.strictSame(
       payloads,
@@ -50,7 +50,7 @@ for (const [name, [damage, minKept]] of Object.entries(DAMAGES)) {
     t.match(fault.evidence, `${payloads.length} kept, ${dropped} lost`);
     t.ok(readFileSync(keptAs).equals(damaged) && fault.evidence.includes(keptAs));
 
-    if (name === 'cut short') rmSync(keptAs);
+    if (name === 'truncated') rmSync(keptAs);
     else rig.nowMs += 601_000;
     t.equal(rig.close().fault, null, 'the report ends with the file, or after ten minutes');
     rig.open();
@@ -59,21 +59,21 @@ for (const [name, [damage, minKept]] of Object.entries(DAMAGES)) {
 }
 
 t.test('a total that is damaged, and has no backup, is named as lost', async (t) => {
-  const { reply } = afterDamage(t, (file) => {
+  const { response } = afterDamage(t, (file) => {
     replaceText(file, '"person":219', '"person":212');
     replaceText(`${file}-backup`, '219', '211');
   });
-  t.strictSame([reply.records, reply.payloads], [[PAUSE], EVENTS]);
-  t.match(reply.fault.evidence, /line totals \(including gate\/door\).* were lost/);
+  t.strictSame([response.records, response.payloads], [[PAUSE], EVENTS]);
+  t.match(response.fault.evidence, /line totals \(including gate\/door\).* were lost/);
 });
 
 t.test('a database that was deleted between runs is reported', async (t) => {
-  const { reply } = afterDamage(t, (file) => rmSync(file));
-  t.strictSame([reply.records, reply.dropped], [RECORDS, 221]);
-  t.match(reply.fault.evidence, /was removed.* 0 kept, 221 lost/);
+  const { response } = afterDamage(t, (file) => rmSync(file));
+  t.strictSame([response.records, response.dropped], [RECORDS, 221]);
+  t.match(response.fault.evidence, /was removed.* 0 kept, 221 lost/);
 });
 
-t.test('a damaged write-ahead log, which SQLite takes for an unfinished one, is noticed', async (t) => {
+t.test('a damaged write-ahead log, which SQLite mistakes for an unfinished one, is noticed', async (t) => {
   const [killed, next] = [startDatabase(t), startDatabase(t)];
   killed.save(['first'], { close: true });
   killed.open();

@@ -5,7 +5,7 @@ import { DatabaseManager } from '../../dist/store/database-manager.js';
 import { STORE_FORMAT } from '../../dist/store/schema.js';
 import { HOUR_MS, many, START_CURSOR, startDatabase } from './database-rig.js';
 
-t.test('events stay until acknowledged, and their space is then given back', async (t) => {
+t.test('events stay until acknowledged, and their space is then reclaimed', async (t) => {
   const rig = startDatabase(t);
   const { storeId } = rig.save(many(5000));
   rig.cursor = { ...START_CURSOR, storeId: 'another', acknowledgedThrough: 5000 };
@@ -19,7 +19,7 @@ t.test('events stay until acknowledged, and their space is then given back', asy
   t.ok(statSync(rig.file).size < 300_000);
 });
 
-t.test('past the size limit the oldest go, and the count outlives a restart', async (t) => {
+t.test('past the size limit the oldest are dropped, and the count survives a restart', async (t) => {
   const rig = startDatabase(t, { maxBytes: 6 });
   t.match(rig.save(['aa', 'bb', 'é']), { dropped: 0, payloads: ['aa', 'bb', 'é'] });
   rig.save(['ddd']);
@@ -65,7 +65,7 @@ t.test('with nothing to change, nothing is written', async (t) => {
   t.notOk(wal().equals(before));
 });
 
-t.test('a database from a newer release is left untouched, and used no more than that', async (t) => {
+t.test('a database from a newer release is left untouched', async (t) => {
   const rig = startDatabase(t);
   rig.save(['theirs'], { close: true });
   new Sqlite(rig.file).exec(`PRAGMA user_version = ${STORE_FORMAT + 1}`).close();
@@ -80,7 +80,7 @@ t.test('a database from a newer release is left untouched, and used no more than
   t.match(rig.save(['ours']), { saved: true, fault: null, payloads: ['ours'] });
 });
 
-t.test('a second connection is kept out until the first has gone', async (t) => {
+t.test('a second connection is locked out until the first has closed', async (t) => {
   const rig = startDatabase(t);
   rig.save(['first']);
   const second = new DatabaseManager(rig.file, { bootId: 'first', monotonicMs: () => rig.nowMs });

@@ -6,7 +6,7 @@ import { scratchFolder } from '../support/cli.js';
 export const HOUR_MS = 3_600_000;
 export const START_CURSOR = { storeId: null, acknowledgedThrough: 0, readThrough: 0, limit: 10_000 };
 
-/** A manager on a machine whose clock and boots the test decides. */
+/** A DatabaseManager whose clock and boot id the test controls. */
 export function startDatabase(t, limits = {}) {
   const folder = scratchFolder(t);
   const file = join(folder, 'steadyframe.db');
@@ -18,8 +18,8 @@ export function startDatabase(t, limits = {}) {
   rig.save = (payloads = [], { close = false, records = [] } = {}) => {
     const events = payloads.map((payload) => ({ payload, addedMs: rig.nowMs }));
     const changes = { limits: { maxBytes: 1e9, maxAgeMs: 10 * HOUR_MS, ...limits }, events, dropped: 0, records };
-    const reply = manager.handle({ cursor: rig.cursor, changes, close });
-    return { ...reply, ...reply.contents, payloads: reply.contents?.events.map(({ payload }) => payload) };
+    const response = manager.handle({ cursor: rig.cursor, changes, close });
+    return { ...response, ...response.contents, payloads: response.contents?.events.map(({ payload }) => payload) };
   };
   rig.close = () => rig.save([], { close: true });
   rig.files = () => readdirSync(folder).map((name) => [name, statSync(join(folder, name), { bigint: true }).mtimeNs]);

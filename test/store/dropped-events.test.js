@@ -24,7 +24,7 @@ async function start(t, stateDir) {
   return rig;
 }
 
-t.test('a loss is reported until the broker has had it for an hour, and then not again', async (t) => {
+t.test('a loss is reported until the broker has been connected for an hour, and then not again', async (t) => {
   const folder = scratchFolder(t);
   const first = await start(t, folder);
   t.equal(first.after(0), undefined);

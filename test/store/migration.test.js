@@ -52,7 +52,7 @@ t.test('so does one whose daemon was killed, with changes still in its write-ahe
   previous.close();
 });
 
-t.test('a damaged store of format 2 gives what it can', async (t) => {
+t.test('a damaged store of format 2 is salvaged', async (t) => {
   const damages = [
     (file) => editBytes(file, (bytes) => bytes.fill(0, bytes.length - 4096)),
     (file) => replaceText(file, '"seq":7,', '"seq":7{'),

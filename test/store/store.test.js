@@ -18,7 +18,7 @@ async function open(t, stateDir) {
   return Object.assign(store, { lines });
 }
 
-t.test('baselines outlive a restart, and the oldest go past the bound', async (t) => {
+t.test('baselines outlive a restart, and the oldest are evicted past the limit', async (t) => {
   const folder = join(scratchFolder(t), 'not', 'yet');
   const odd = `it's "__proto__"; DROP TABLE baselines`;
   const first = await open(t, folder);
@@ -68,7 +68,7 @@ t.test('what changes in one turn is stored together or not at all', async (t) =>
   t.match(store.lines.warn, [/neither sent nor stored: 1$/]);
 });
 
-t.test('a burst that overflows memory before the disk has it is counted, and not called stored', async (t) => {
+t.test('a burst that overflows memory before the disk has it is counted, and not reported as stored', async (t) => {
   const store = await open(t, scratchFolder(t));
   const fitting = MAX_UNSAVED_BYTES / 1024;
   for (let index = 0; index <= fitting; index++) store.outbox.add('x'.repeat(1024));
@@ -127,7 +127,7 @@ for (const [name, harm, evidence] of [
     /was replaced.* 2 kept, 0 lost.*kept as/,
   ],
 ]) {
-  t.test(`a database that is ${name} while in use is reported, and written again whole`, async (t) => {
+  t.test(`a database that is ${name} while in use is reported, and rebuilt with no loss`, async (t) => {
     const folder = scratchFolder(t);
     const store = await open(t, folder);
     store.baselines.set('model', 4.6);

@@ -1,12 +1,12 @@
 import { type BoardReading, CLOCK_NAMES, type ClockName } from '../../common/types/board.js';
 import type { FindingCandidate } from '../../common/types/findings.js';
-import type { Second } from '../sample.js';
+import type { Sample } from '../sample.js';
 
-/** Readings sit a little under the nominal clock. */
+/** A measured clock is usually a little below its nominal value. */
 const SAME_CLOCK = 0.95;
-const FALLEN_CLOCK = 0.85;
+const DROPPED_CLOCK = 0.85;
 
-/** The clocks whose ceiling is lower than when they were locked. */
+/** The clocks whose maximum is lower than when they were locked. */
 export function cappedClocks({ clocks }: BoardReading): ClockName[] {
   return CLOCK_NAMES.filter((name) => {
     const { maxMhz, ceilingAtLockMhz } = clocks[name];
@@ -14,11 +14,11 @@ export function cappedClocks({ clocks }: BoardReading): ClockName[] {
   });
 }
 
-export function hasFallen(mhz: number | null, fromMhz: number | null): boolean {
-  return mhz !== null && fromMhz !== null && mhz < FALLEN_CLOCK * fromMhz;
+export function hasDropped(mhz: number | null, fromMhz: number | null): boolean {
+  return mhz !== null && fromMhz !== null && mhz < DROPPED_CLOCK * fromMhz;
 }
 
-export function gpuMhzOf({ reading }: Second): number | null {
+export function gpuMhzOf({ reading }: Sample): number | null {
   return reading.board.gpu_mhz;
 }
 

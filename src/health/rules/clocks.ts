@@ -1,86 +1,83 @@
 import type { BoardReading, ClockName } from '../../common/types/board.js';
 import type { FindingCandidate } from '../../common/types/findings.js';
-import { count, type Second, typical } from '../sample.js';
-import { cappedClocks, clockValues, gpuMhzOf, hasFallen } from './clock-state.js';
-import { type Evidence, MAJORITY, noticedBy, type Rule, suspect } from './context.js';
+import { countSamples, medianOver, type Sample } from '../sample.js';
+import { cappedClocks, clockValues, gpuMhzOf, hasDropped } from './clock-state.js';
+import { latencyFinding, MAJORITY, type Rule, type RuleContext, significantSlowdown } from './context.js';
 import { isThrottled } from './thermal.js';
 
 const LABELS: Record<ClockName, string> = { cpu: 'CPU', gpu: 'GPU', emc: 'memory' };
 const LOCK = '`sudo systemctl restart steadyframe-clocks`, or without the service `sudo steadyframe clocks lock`';
-/** `clocks hold` mends a drift within two seconds, which can touch three readings. */
-const UNLOCKED_SECONDS = 4;
+/** `clocks hold` restores the lock within two seconds, which can span three readings. */
+const MIN_UNLOCKED_SAMPLES = 4;
 
-export function isUnlocked({ reading }: Second): boolean {
+export function isUnlocked({ reading }: Sample): boolean {
   return reading.clocks.locked === false;
 }
 
-export function lockRemedy({ reading, settings }: Evidence): string {
+export function lockRemedy({ reading, settings }: RuleContext): string {
   const { lock, lock_discrete_gpu } = settings.clocks;
   const key = reading.platform === 'jetson' ? !lock && 'clocks.lock' : !lock_discrete_gpu && 'clocks.lock_discrete_gpu';
   return key ? `Set ${key} to true and run ${LOCK}` : `Run ${LOCK}`;
 }
 
-/** The latest reading that shows the state, if enough of them do. */
-function readingIfLasting(evidence: Evidence, holds: (second: Second) => boolean): BoardReading | null {
-  const enough = count(evidence.recent, holds) >= (evidence.stands('clocks_unlocked') ? MAJORITY : UNLOCKED_SECONDS);
-  return enough ? (evidence.recent.findLast(holds)?.reading ?? null) : null;
+/** The latest reading that matches, if enough samples in the window do. */
+function readingIfSustained(context: RuleContext, predicate: (sample: Sample) => boolean): BoardReading | null {
+  const enough =
+    countSamples(context.window, predicate) >= (context.isActive('clocks_unlocked') ? MAJORITY : MIN_UNLOCKED_SAMPLES);
+  return enough ? (context.window.findLast(predicate)?.reading ?? null) : null;
 }
 
-/** Who has chosen to let the clocks float hears of it only when they have fallen, and latency has followed. */
-function floatingCosts(evidence: Evidence): boolean {
-  const slowdown = noticedBy(evidence, 'clocks_unlocked');
-  if (!slowdown || evidence.working.some(isThrottled)) return false;
-  return evidence.onGpu
-    ? hasFallen(typical(evidence.working, gpuMhzOf), slowdown.baselineGpuMhz)
-    : hasFallen(
-        typical(evidence.working, ({ reading }) => reading.clocks.cpu.mhz),
-        slowdown.baselineCpuMhz,
-      );
+/** With `clocks.lock` off, unlocked clocks are reported only when they have dropped and latency has risen. */
+function unlockedClocksCostLatency(context: RuleContext): boolean {
+  const slowdown = significantSlowdown(context, 'clocks_unlocked');
+  if (!slowdown || context.frameWindow.some(isThrottled)) return false;
+  const mhz = medianOver(context.frameWindow, context.onGpu ? gpuMhzOf : ({ reading }) => reading.clocks.cpu.mhz);
+  return hasDropped(mhz, context.onGpu ? slowdown.baselineGpuMhz : slowdown.baselineCpuMhz);
 }
 
-function unlockedFacts({ clocks }: BoardReading): string {
-  const loose = clocks.unlocked.map((name) => {
+function describeUnlocked({ clocks }: BoardReading): string {
+  const unlocked = clocks.unlocked.map((name) => {
     const { mhz, maxMhz } = clocks[name];
     return mhz === null || maxMhz === null ? LABELS[name] : `${LABELS[name]} at ${mhz} of ${maxMhz} MHz`;
   });
-  return `Clocks are free to fall between frames (${loose.join(', ')})`;
+  return `Clocks are not locked, so they can drop between frames (${unlocked.join(', ')})`;
 }
 
-function cappedFacts(reading: BoardReading): string {
+function describeCapped(reading: BoardReading): string {
   const capped = cappedClocks(reading).map((name) => {
     const { maxMhz, ceilingAtLockMhz } = reading.clocks[name];
     return `${LABELS[name]} from ${ceilingAtLockMhz} to ${maxMhz} MHz`;
   });
-  return `Something other than heat has lowered a ceiling since the lock (${capped.join(', ')})`;
+  return `Something other than heat has lowered a maximum clock since the lock (${capped.join(', ')})`;
 }
 
-export const clocksUnlocked: Rule = (evidence) => {
-  const { lock, lock_discrete_gpu } = evidence.settings.clocks;
-  const found = (reading: BoardReading, facts: string, remedy: string): FindingCandidate => {
+export const clocksUnlocked: Rule = (context) => {
+  const { lock, lock_discrete_gpu } = context.settings.clocks;
+  const found = (reading: BoardReading, description: string, remedy: string): FindingCandidate => {
     const { lockFailure } = reading.clocks;
-    return suspect(evidence, 'clocks_unlocked', {
-      facts: lockFailure ? `${facts}, and the last lock failed (${lockFailure})` : facts,
+    return latencyFinding(context, 'clocks_unlocked', {
+      description: lockFailure ? `${description}, and the last lock failed (${lockFailure})` : description,
       values: clockValues(reading),
       remedy: `${remedy}; \`sudo steadyframe clocks show\` shows the result.`,
     });
   };
 
-  const unlocked = readingIfLasting(evidence, isUnlocked);
-  if (unlocked && (lock || floatingCosts(evidence)))
-    return found(unlocked, unlockedFacts(unlocked), lockRemedy(evidence));
+  const unlocked = readingIfSustained(context, isUnlocked);
+  if (unlocked && (lock || unlockedClocksCostLatency(context)))
+    return found(unlocked, describeUnlocked(unlocked), lockRemedy(context));
 
-  const capped = readingIfLasting(
-    evidence,
-    (second) => second.reading.platform === 'jetson' && cappedClocks(second.reading).length > 0 && !isThrottled(second),
+  const capped = readingIfSustained(
+    context,
+    (sample) => sample.reading.platform === 'jetson' && cappedClocks(sample.reading).length > 0 && !isThrottled(sample),
   );
   if (capped) {
-    const remedy = `Stop what writes the clocks' limits, set the power mode again with nvpmodel, and run ${LOCK}`;
-    return found(capped, cappedFacts(capped), remedy);
+    const remedy = `Stop the program that changes the clock limits, set the power mode again with nvpmodel, and run ${LOCK}`;
+    return found(capped, describeCapped(capped), remedy);
   }
 
-  // A discrete GPU does not show its lock, so the record that the lock leaves has to do.
-  const neverLocked = readingIfLasting(
-    evidence,
+  // A discrete GPU does not report whether it is locked, so this relies on the state that `clocks lock` saves.
+  const neverLocked = readingIfSustained(
+    context,
     ({ onGpu, reading: { platform, clocks } }) =>
       lock_discrete_gpu &&
       onGpu &&
@@ -88,6 +85,6 @@ export const clocksUnlocked: Rule = (evidence) => {
       clocks.gpu.mhz !== null &&
       clocks.gpu.ceilingAtLockMhz === null,
   );
-  const facts = 'The GPU has not been locked, although clocks.lock_discrete_gpu is set';
-  return neverLocked && found(neverLocked, facts, lockRemedy(evidence));
+  const description = 'The GPU has not been locked, although clocks.lock_discrete_gpu is set';
+  return neverLocked && found(neverLocked, description, lockRemedy(context));
 };

@@ -4,60 +4,60 @@ import type { Cause, FindingCandidate } from '../../common/types/findings.js';
 import type { Settings } from '../../config/settings.js';
 import type { VisionReady } from '../../vision/protocol.js';
 import type { Baselines } from '../baselines.js';
-import type { Second } from '../sample.js';
-import { exceeds, type Slowdown, type SlowdownLimits } from '../slowdown.js';
+import type { Sample } from '../sample.js';
+import { exceeds, type Slowdown, type SlowdownThresholds } from '../slowdown.js';
 
-export const WINDOW_SECONDS = 5;
+export const WINDOW_SAMPLES = 5;
 export const MAJORITY = 3;
 
-/** All that the rules may go by. */
-export interface Evidence {
+/** The input of the latency rules. */
+export interface RuleContext {
   settings: Pick<Settings, 'clocks' | 'latency'>;
   vision: VisionReady | null;
   onGpu: boolean;
   reading: BoardReading;
-  /** The last few seconds. */
-  recent: Second[];
-  /** The last few seconds that had a result: the same ones, unless frames are rare. */
-  working: Second[];
-  /** As `working`, but back to half a minute's worth. */
-  history: Second[];
+  /** The last `WINDOW_SAMPLES` samples. */
+  window: Sample[];
+  /** The last `WINDOW_SAMPLES` samples that had frames. It equals `window` unless frames are rare. */
+  frameWindow: Sample[];
+  /** Like `frameWindow`, but up to 30 samples. */
+  history: Sample[];
   slowdown: Slowdown | null;
-  /** The network's best second since the vision process warmed up. */
+  /** The lowest median inference time of any sample since the warm-up. */
   fastestInferMs: number;
-  acrossModes: ReturnType<Baselines['acrossModes']>;
-  /** Over-current events a second that have lately done latency no harm. */
-  harmlessOverCurrentRate: number;
-  stands(cause: Cause): boolean;
+  otherModeBaselines: ReturnType<Baselines['otherModeBaselines']>;
+  /** The moving average of over-current events per second while latency was normal. */
+  normalOverCurrentRate: number;
+  isActive(cause: Cause): boolean;
 }
 
-/** `others` are the causes that the rules before it suspect. */
-export type Rule = (evidence: Evidence, others: Cause[]) => FindingCandidate | null;
+/** `earlierCauses` are the causes that the preceding rules have just found. */
+export type Rule = (context: RuleContext, earlierCauses: Cause[]) => FindingCandidate | null;
 
-/** Enough to count where a cause is in plain sight. */
-const NOTICEABLE: SlowdownLimits = { middle: 1.3, quarter: 1.6, leastMs: 0.3 };
-const NOTICEABLE_OVER_TARGET: SlowdownLimits = { middle: 1.1, quarter: 1.6, leastMs: 0.1 };
-const LENIENCY = 0.7;
+/** The thresholds for a slowdown whose cause can be measured. `unexplained` has higher ones. */
+const SIGNIFICANT: SlowdownThresholds = { median: 1.3, p75: 1.6, minMs: 0.3 };
+const SIGNIFICANT_OVER_TARGET: SlowdownThresholds = { median: 1.1, p75: 1.6, minMs: 0.1 };
+const HYSTERESIS = 0.7;
 
-/** A finding that stands is held to lower limits than a new one, so that a figure on the limit does not flap. */
-export function leniencyFor(evidence: Evidence, cause: Cause): number {
-  return evidence.stands(cause) ? LENIENCY : 1;
+/** The factor for a rule's thresholds. It is lower for an active finding, so that a value at a threshold does not flap. */
+export function hysteresisFor(context: RuleContext, cause: Cause): number {
+  return context.isActive(cause) ? HYSTERESIS : 1;
 }
 
-export function isOverTarget({ settings, slowdown }: Evidence, share = 1): boolean {
+export function isOverTarget({ settings, slowdown }: RuleContext, factor = 1): boolean {
   const target = settings.latency.target_ms;
-  return slowdown !== null && target !== 'auto' && slowdown.totalMs > target * share;
+  return slowdown !== null && target !== 'auto' && slowdown.totalMs > target * factor;
 }
 
-/** The slowdown, if there is one for this cause to explain. */
-export function noticedBy(evidence: Evidence, cause: Cause): Slowdown | null {
-  const { slowdown } = evidence;
-  const limits = isOverTarget(evidence) ? NOTICEABLE_OVER_TARGET : NOTICEABLE;
-  return slowdown && exceeds(slowdown, limits, leniencyFor(evidence, cause)) ? slowdown : null;
+/** The slowdown, if it exceeds the thresholds for this cause. */
+export function significantSlowdown(context: RuleContext, cause: Cause): Slowdown | null {
+  const { slowdown } = context;
+  const thresholds = isOverTarget(context) ? SIGNIFICANT_OVER_TARGET : SIGNIFICANT;
+  return slowdown && exceeds(slowdown, thresholds, hysteresisFor(context, cause)) ? slowdown : null;
 }
 
-/** Whether this cause has been there for as long as the baseline, which therefore cannot show its cost. */
-export function isInBaseline({ slowdown }: Evidence, cause: Cause): boolean {
+/** If the cause was present when the baseline was measured, comparing with the baseline cannot show its cost. */
+export function wasPresentAtBaseline({ slowdown }: RuleContext, cause: Cause): boolean {
   return slowdown?.handicaps.includes(cause) ?? false;
 }
 
@@ -65,30 +65,30 @@ export function rounded(value: number | null | undefined, digits = 0): number | 
   return value === null || value === undefined ? null : round(value, digits);
 }
 
-export function inMs(value: number): string {
+export function formatMs(value: number): string {
   return `${round(value, value < 10 ? 2 : 1)} ms`;
 }
 
-function describeLatency({ totalMs, baseline, excessMs, quarterExcessMs }: Slowdown): string {
-  const against = `against a baseline of ${inMs(baseline.total)}`;
-  return quarterExcessMs > 2 * excessMs && quarterExcessMs > (NOTICEABLE.quarter - 1) * baseline.total
-    ? `a quarter of the frames take ${inMs(baseline.total + quarterExcessMs)} or more ${against}`
-    : `latency is ${inMs(totalMs)} ${against}`;
+function describeLatency({ totalMs, baseline, excessMs, p75ExcessMs }: Slowdown): string {
+  const against = `against a baseline of ${formatMs(baseline.total)}`;
+  return p75ExcessMs > 2 * excessMs && p75ExcessMs > (SIGNIFICANT.p75 - 1) * baseline.total
+    ? `a quarter of the frames take ${formatMs(baseline.total + p75ExcessMs)} or more ${against}`
+    : `latency is ${formatMs(totalMs)} ${against}`;
 }
 
-/** Completes a rule's facts, which lack a full stop, with what latency is doing. */
-export function suspect(
-  evidence: Evidence,
+/** Builds a rule's candidate, and adds the current latency. `description` has no full stop. */
+export function latencyFinding(
+  context: RuleContext,
   cause: Cause,
-  { facts, values, remedy }: Pick<FindingCandidate, 'values' | 'remedy'> & { facts: string },
+  { description, values, remedy }: Pick<FindingCandidate, 'values' | 'remedy'> & { description: string },
 ): FindingCandidate {
-  const { slowdown } = evidence;
-  const noticed = noticedBy(evidence, cause);
+  const { slowdown } = context;
+  const significant = significantSlowdown(context, cause);
   return {
     cause,
     camera: null,
     values: { ...values, latency_ms: rounded(slowdown?.totalMs, 2), baseline_ms: rounded(slowdown?.baseline.total, 2) },
-    evidence: noticed ? `${facts}; ${describeLatency(noticed)}.` : `${facts}.`,
+    evidence: significant ? `${description}; ${describeLatency(significant)}.` : `${description}.`,
     remedy,
   };
 }

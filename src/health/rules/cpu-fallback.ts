@@ -7,11 +7,11 @@ function asSentence(text: string): string {
   return `${text.charAt(0).toUpperCase()}${text.slice(1)}.`;
 }
 
-/** `engine` is null unless the CPU serves. Where TensorRT does not start, only the board can say that there is a GPU to fall back from. */
+/** `engine` is null unless the model runs on the CPU. If TensorRT does not start, only the board reading shows a GPU. */
 export function cpuFallback(engine: EngineHealth | null, reading: BoardReading | null): FindingCandidate[] {
   if (!engine) return [];
-  const seesGpu = (reading?.board.gpu_mhz ?? reading?.board.gpu_load_pct ?? null) !== null;
-  if (engine.state === 'no_gpu' && !seesGpu) return [];
+  const hasGpu = (reading?.board.gpu_mhz ?? reading?.board.gpu_load_pct ?? null) !== null;
+  if (engine.state === 'no_gpu' && !hasGpu) return [];
   const { progress, reason, error, remedy } = engine;
   const building = `while its engine is built${reason ? `, because ${reason}` : ''}${progress ? ` (${describeProgress(progress)})` : ''}`;
   return [
@@ -22,7 +22,7 @@ export function cpuFallback(engine: EngineHealth | null, reading: BoardReading |
       evidence: `The model runs on the CPU${error ? `, because ${error}` : ` ${building}`}.`,
       remedy: remedy
         ? asSentence(remedy)
-        : 'Wait: the GPU takes over by itself. `steadyframe engine build` does this ahead of time.',
+        : 'Wait: the model moves to the GPU when the engine is built. `steadyframe engine build` builds it ahead of time.',
     },
   ];
 }

@@ -3,14 +3,14 @@ import type { FindingCandidate } from '../../common/types/findings.js';
 import type { Outbox } from '../../store/outbox.js';
 import type { Records } from '../../store/records.js';
 
-/** Only time with the broker counts: an outage or a restart must not use it up. */
+/** Only time connected to the broker counts, so the finding cannot expire unseen during an outage. */
 export const REPORTED_FOR_MS = 3_600_000;
-/** A broker may refuse the repeat as too large, which is one more loss. */
+/** A broker may refuse the repeated event as too large, which would count as another drop. */
 const MIN_REPEAT_GAP_MS = 600_000;
 /** The count of dropped events when the finding last cleared. */
 const REPORTED_KEY = 'reported_drops';
 
-export interface DroppedEventsOptions {
+interface DroppedEventsOptions {
   outbox: Outbox;
   counters: Records;
   isConnected(): boolean;
@@ -22,7 +22,7 @@ export interface DroppedEventsOptions {
 export class DroppedEvents {
   private last: { total: number; atMs: number } | null = null;
   private reportedMs = 0;
-  private owesRepeat = false;
+  private repeatPending = false;
   private repeatedAtMs = Number.NEGATIVE_INFINITY;
 
   constructor(private readonly options: DroppedEventsOptions) {}
@@ -32,7 +32,7 @@ export class DroppedEvents {
     const { outbox, counters, isConnected, repeatFinding } = this.options;
     const total = outbox.droppedTotal;
     const { waiting, dropped: known } = outbox.counters();
-    // A damaged database may have lost the one count and kept the other.
+    // A damaged database may have lost the total but kept the reported count.
     if (known !== null && Number(counters.get(REPORTED_KEY)) > total) counters.set(REPORTED_KEY, 0);
     const dropped = total - Number(counters.get(REPORTED_KEY));
     const { last } = this;
@@ -41,10 +41,10 @@ export class DroppedEvents {
 
     if (last?.total !== total) this.reportedMs = 0;
     else if (isConnected()) this.reportedMs += nowMs - last.atMs;
-    // The first `finding_raised` waits in the same full outbox, and may have been dropped in its turn.
-    this.owesRepeat = last !== null && (this.owesRepeat || last.total !== total);
-    if (this.owesRepeat && isConnected() && waiting === 0 && nowMs - this.repeatedAtMs >= MIN_REPEAT_GAP_MS) {
-      this.owesRepeat = false;
+    // The first `finding_raised` waits in the same full outbox, and may have been dropped too.
+    this.repeatPending = last !== null && (this.repeatPending || last.total !== total);
+    if (this.repeatPending && isConnected() && waiting === 0 && nowMs - this.repeatedAtMs >= MIN_REPEAT_GAP_MS) {
+      this.repeatPending = false;
       this.repeatedAtMs = nowMs;
       repeatFinding();
     }

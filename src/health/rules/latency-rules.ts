@@ -1,7 +1,7 @@
 import type { Cause, FindingCandidate } from '../../common/types/findings.js';
-import type { Second } from '../sample.js';
+import type { Sample } from '../sample.js';
 import { clocksUnlocked, isUnlocked } from './clocks.js';
-import type { Evidence, Rule } from './context.js';
+import type { Rule, RuleContext } from './context.js';
 import { cpuContention, isStarved } from './cpu-contention.js';
 import { gpuContention, isGpuShared } from './gpu-contention.js';
 import { gpuIdle } from './gpu-idle.js';
@@ -12,42 +12,40 @@ import { powerMode } from './power-mode.js';
 import { isThrottled, thermalThrottle } from './thermal.js';
 import { unexplained } from './unexplained.js';
 
-/** Direct evidence comes first: a rule hears what those before it suspect. */
-const RULES: Rule[] = [
-  clocksUnlocked,
-  thermalThrottle,
-  gpuContention,
-  overCurrent,
-  cpuContention,
-  memoryPressure,
-  gpuIdle,
-  powerMode,
+/** They run in this order, with the most direct evidence first. Each rule is told what the preceding ones found. */
+export const LATENCY_RULES: Partial<Record<Cause, Rule>> = {
+  clocks_unlocked: clocksUnlocked,
+  thermal_throttle: thermalThrottle,
+  gpu_contention: gpuContention,
+  over_current: overCurrent,
+  cpu_contention: cpuContention,
+  memory_pressure: memoryPressure,
+  gpu_idle: gpuIdle,
+  power_mode: powerMode,
   overload,
   unexplained,
-];
+};
 
-const HANDICAPS: [Cause, (second: Second) => boolean][] = [
+const SAMPLE_FAULTS: [Cause, (sample: Sample) => boolean][] = [
   ['clocks_unlocked', isUnlocked],
-  ['thermal_throttle', (second) => isThrottled(second) || second.guarded],
-  ['over_current', (second) => hasOverCurrent(second) || isPowerLimited(second)],
+  ['thermal_throttle', (sample) => isThrottled(sample) || sample.thermalGuardActive],
+  ['over_current', (sample) => hasOverCurrent(sample) || isPowerLimited(sample)],
   ['gpu_contention', isGpuShared],
   ['cpu_contention', isStarved],
   ['memory_pressure', isPaging],
 ];
 
-export function candidatesOf(evidence: Evidence): FindingCandidate[] {
+export function evaluateRules(context: RuleContext): FindingCandidate[] {
   const found: FindingCandidate[] = [];
-  for (const rule of RULES) {
-    const suspicion = rule(
-      evidence,
-      found.map(({ cause }) => cause),
-    );
-    if (suspicion) found.push(suspicion);
+  for (const rule of Object.values(LATENCY_RULES)) {
+    const earlierCauses = found.map(({ cause }) => cause);
+    const candidate = rule(context, earlierCauses);
+    if (candidate) found.push(candidate);
   }
   return found;
 }
 
-/** What makes a second's latency a doubtful measure of the board's best. */
-export function handicapsOf(second: Second): Cause[] {
-  return HANDICAPS.flatMap(([cause, applies]) => (applies(second) ? cause : []));
+/** The faults that are present in a sample, and make a baseline that is measured from it provisional. */
+export function faultsIn(sample: Sample): Cause[] {
+  return SAMPLE_FAULTS.flatMap(([cause, applies]) => (applies(sample) ? cause : []));
 }

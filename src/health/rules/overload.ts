@@ -1,29 +1,36 @@
-import { busyMsOf, framesOf, sum, typical } from '../sample.js';
-import { inMs, leniencyFor, MAJORITY, type Rule, rounded, suspect } from './context.js';
+import { sum } from '../../common/statistics.js';
+import { busyMsOf, framesOf, medianOver } from '../sample.js';
+import { formatMs, hysteresisFor, latencyFinding, MAJORITY, type Rule, rounded } from './context.js';
 
-const DROPPED_SHARE = 0.1;
-/** Below this the detector has time to spare, and drops mean that frames come in bursts. */
-const DEMAND = 0.9;
-const ADVISED_DEMAND = 0.7;
+const MIN_DROPPED_FRACTION = 0.1;
+/** Below this, the detector has spare time, and drops mean that frames arrive in bursts. */
+const MIN_UTILISATION = 0.9;
+const ADVISED_UTILISATION = 0.7;
 
-export const overload: Rule = (evidence, others) => {
-  const { recent, working } = evidence;
-  const leniency = leniencyFor(evidence, 'overload');
-  const frameMs = typical(working, (second) => busyMsOf(second) / framesOf(second));
-  const dropped = sum(recent.map((second) => sum(second.dropped.values())));
-  const offered = dropped + sum(recent.map(framesOf));
-  if (frameMs === null || recent.length < MAJORITY || dropped === 0) return null;
-  const offeredFps = (1000 * offered) / sum(recent.map(({ spanMs }) => spanMs));
-  if (dropped < leniency * DROPPED_SHARE * offered || (offeredFps * frameMs) / 1000 < leniency * DEMAND) return null;
+export const overload: Rule = (context, earlierCauses) => {
+  const { window, frameWindow } = context;
+  const hysteresis = hysteresisFor(context, 'overload');
+  const frameMs = medianOver(frameWindow, (sample) => busyMsOf(sample) / framesOf(sample));
+  const dropped = sum(window.map((sample) => sum(sample.dropped.values())));
+  const received = dropped + sum(window.map(framesOf));
+  if (frameMs === null || window.length < MAJORITY || dropped === 0) return null;
+  const receivedFps = (1000 * received) / sum(window.map(({ spanMs }) => spanMs));
+  if (
+    dropped < hysteresis * MIN_DROPPED_FRACTION * received ||
+    (receivedFps * frameMs) / 1000 < hysteresis * MIN_UTILISATION
+  )
+    return null;
 
-  const cameras = new Set(recent.flatMap((second) => [...second.tallies.keys(), ...second.dropped.keys()])).size;
-  const advisedFps = Number(((ADVISED_DEMAND * 1000) / frameMs / cameras).toPrecision(2));
-  const droppedPct = Math.round((100 * dropped) / offered);
+  const cameras = new Set(window.flatMap((sample) => [...sample.frameStats.keys(), ...sample.dropped.keys()])).size;
+  const advisedFps = Number(((ADVISED_UTILISATION * 1000) / frameMs / cameras).toPrecision(2));
+  const droppedPct = Math.round((100 * dropped) / received);
   const advice = `max_fps to ${advisedFps}${cameras > 1 ? ' on each camera' : ''}, or use a smaller model or model.input_size.`;
-  return suspect(evidence, 'overload', {
-    facts: `${rounded(offeredFps, 1)} frames a second are offered and each takes ${inMs(frameMs)}, so ${droppedPct}% are dropped`,
-    values: { offered_fps: rounded(offeredFps, 1), capacity_fps: rounded(1000 / frameMs, 1), dropped_pct: droppedPct },
+  return latencyFinding(context, 'overload', {
+    description: `${rounded(receivedFps, 1)} frames a second arrive and each takes ${formatMs(frameMs)}, so ${droppedPct}% are dropped`,
+    values: { offered_fps: rounded(receivedFps, 1), capacity_fps: rounded(1000 / frameMs, 1), dropped_pct: droppedPct },
     remedy:
-      others.length > 0 ? `Mend ${others.join(' and ')} first; if that is not enough, set ${advice}` : `Set ${advice}`,
+      earlierCauses.length > 0
+        ? `Fix ${earlierCauses.join(' and ')} first; if that is not enough, set ${advice}`
+        : `Set ${advice}`,
   });
 };

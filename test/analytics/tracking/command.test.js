@@ -10,9 +10,9 @@ import { UserError } from '../../../dist/common/errors.js';
 import { packagePath } from '../../../dist/common/package.js';
 import { runCli, scratchFolder } from '../../support/cli.js';
 import { MOVING } from './scenes.js';
-import { film, MIN_SCORE } from './simulated-detector.js';
+import { simulateFrames, MIN_SCORE } from './simulated-detector.js';
 
-const ROWS = film(MOVING['people who walk both ways'], { fps: 10 }).flatMap(({ detections }, index) =>
+const ROWS = simulateFrames(MOVING['people who walk both ways'], { fps: 10 }).flatMap(({ detections }, index) =>
   detections.map(({ box, score }) => formatMotRow({ frame: index + 1, id: -1, box, score })),
 );
 const CLEAN = `${ROWS.join('\n')}\n`;

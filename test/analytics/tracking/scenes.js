@@ -1,4 +1,4 @@
-// Scenes for `film`, in pixels and seconds. A person is 50 by 150 and walks at 110 a second, and a car is 200 by 90.
+// Scenes for `simulateFrames`, in pixels and seconds. A person is 50 by 150 and walks at 110 a second, and a car is 200 by 90.
 import { sceneBoxes } from '../../support/scene.js';
 import { boxAround } from './simulated-detector.js';
 

@@ -5,7 +5,7 @@ import { randomFrom } from '../../support/random.js';
 
 export const MIN_SCORE = 0.25;
 const NMS_IOU = 0.45;
-const LEAST_VISIBLE = 0.3;
+const MIN_VISIBLE = 0.3;
 
 export function boxAround(x, y, width, height) {
   return [x - width / 2, y - height / 2, x + width / 2, y + height / 2];
@@ -32,7 +32,7 @@ function detect(actors, seconds, random, { jitter, missShare }) {
     const shown = wholes.slice(0, actor).filter(Boolean).reduce(beside, whole);
     const [width, height] = [whole[2] - whole[0], whole[3] - whole[1]];
     const visible = (shown[2] - shown[0]) / width;
-    if (visible < LEAST_VISIBLE || random() < missShare) return [];
+    if (visible < MIN_VISIBLE || random() < missShare) return [];
     const box = shown.map((side, index) => side + jitter * noise() * (index % 2 ? height : width));
     const score = scoreAt(seconds) * visible * (1 + 0.04 * noise());
     return [{ actor, label: labelAt(seconds, random), class: 0, score, box }];
@@ -48,7 +48,7 @@ function detect(actors, seconds, random, { jitter, missShare }) {
 }
 
 /** `actors` come nearest first, each with `boxAt(seconds)`. Every box says which `actor` it shows. */
-export function film({ actors, seconds }, { fps, seed = 1, dropShare = 0, jitter = 0.02, missShare = 0.02 }) {
+export function simulateFrames({ actors, seconds }, { fps, seed = 1, dropShare = 0, jitter = 0.02, missShare = 0.02 }) {
   const random = randomFrom(seed);
   const frames = [];
   for (let at = random() / fps; at < seconds; at += 1 / fps) {
@@ -61,7 +61,7 @@ export function film({ actors, seconds }, { fps, seed = 1, dropShare = 0, jitter
 export function idsOfActors(scene, camera) {
   const tracker = newTracker();
   const ids = scene.actors.map(() => new Set());
-  for (const { detections, weak, atMs } of film(scene, camera)) {
+  for (const { detections, weak, atMs } of simulateFrames(scene, camera)) {
     for (const [index, track] of tracker.update(detections, weak, atMs).trackOf.entries()) {
       if (track) ids[detections[index].actor].add(track.id);
     }

@@ -45,11 +45,11 @@ t.test('a track is confirmed by its second box, stays one object, and ends once'
   t.strictSame(after.at(-1).tracks, []);
 });
 
-t.test('in the very first frame, sure boxes have tracks at once', async (t) => {
+t.test('in the very first frame, high-score boxes get tracks at once', async (t) => {
   t.match(newTracker().update([at(100, 0.5), at(900)], [], 0).trackOf, [null, { id: 1 }]);
 });
 
-t.test('low scores must last, and get a track when they do', async (t) => {
+t.test('low scores get a track only if they persist', async (t) => {
   for (const fps of [30, 10, 5, 2]) {
     const waitFor = (score) => secondsUntil(watch(fps).show(5, driving(score)), fps, ({ trackOf }) => trackOf[0]);
     const waits = [0.9, 0.5, 0.3].map(waitFor);
@@ -77,7 +77,7 @@ t.test('a published box is taken before a weak one that fits better', async (t) 
   t.match(rig.frame([at(130)], [at(100, 0.2)]).trackOf, [{ id: 1, score: 0.9 }]);
 });
 
-t.test('the class is settled by a vote, which a lasting change wins', async (t) => {
+t.test('the class is decided by a vote, which a persistent change wins', async (t) => {
   const rig = watch();
   const labelsIn = (count, labelAt) =>
     Array.from({ length: count }, (_, frame) => rig.frame([at(100, 0.9, labelAt(frame))]).tracks[0]?.label);
@@ -93,11 +93,11 @@ t.test('one object with boxes of two classes is one track, but a rider and a bic
   t.strictSame(idsIn(watch().show(2, () => [at(100, 0.9, 'bicycle'), at(100, 0.8, 'person', 275)])), [1, 2]);
 });
 
-t.test('a heap of equal boxes is one track', async (t) => {
+t.test('many equal boxes make one track', async (t) => {
   t.strictSame(idsIn(watch().show(1, () => Array(1000).fill(at(100)))), [1]);
 });
 
-t.test('a faint box on a better one of its class is no second object, but one beside it is', async (t) => {
+t.test('a low-score box on a better one of its class is not a second object, but one beside it is', async (t) => {
   const idsWith = (faint) => idsIn(watch().show(10, (seconds) => [...driving(0.9)(seconds), faint(100 * seconds)]));
   t.strictSame(
     idsWith((x) => at(x + 80, 0.35)),
@@ -113,7 +113,7 @@ t.test('a faint box on a better one of its class is no second object, but one be
   );
 });
 
-t.test('a parked object is waited for longer than a moving one, at any rate', async (t) => {
+t.test('a stationary track is kept longer than a moving one, at any rate', async (t) => {
   for (const fps of [30, 5, 2]) {
     const waitAfter = (seconds, boxesAt) => {
       const rig = watch(fps);
@@ -126,7 +126,7 @@ t.test('a parked object is waited for longer than a moving one, at any rate', as
   }
 });
 
-t.test('a short stall keeps every track, a longer one only parked ones, and a long one none', async (t) => {
+t.test('a short stall keeps every track, a longer one only stationary ones, and a long one none', async (t) => {
   const idsAfter = (stallS) => {
     const rig = watch();
     const both = (seconds) => [at(100 * seconds), at(100, 0.9, 'car', 900)];
@@ -143,7 +143,7 @@ t.test('a short stall keeps every track, a longer one only parked ones, and a lo
   ]);
 });
 
-t.test('a parked object is followed at one frame in ten minutes', async (t) => {
+t.test('a stationary object is tracked at one frame in ten minutes', async (t) => {
   const updates = watch(1 / 600).show(12_000, (seconds) => [at(100 + (seconds % 7))]);
   t.strictSame([idsIn(updates), updates.at(-1).trackOf[0]?.id], [[1], 1]);
 });
@@ -158,7 +158,7 @@ t.test('a clock that stands still, goes back or is NaN neither splits tracks nor
   }
 });
 
-t.test('unusable boxes get no track, and disturb none', async (t) => {
+t.test('invalid boxes get no track, and disturb none', async (t) => {
   const { NaN: nan, POSITIVE_INFINITY: infinite } = Number;
   const boxes = [
     [nan, 0, 9, 9],
@@ -181,7 +181,7 @@ t.test('unusable boxes get no track, and disturb none', async (t) => {
   t.strictSame(idsIn(updates), [1]);
 });
 
-t.test('it follows a bounded number of objects, and forgets them all', async (t) => {
+t.test('the number of tracks is limited, and all of them expire', async (t) => {
   const tracker = newTracker();
   let most = 0;
   for (let frame = 0; frame < 12; frame++) {
@@ -193,7 +193,7 @@ t.test('it follows a bounded number of objects, and forgets them all', async (t)
   t.ok(tracker.isIdle);
 });
 
-t.test('whatever comes, each track has one box at most, stays finite, and is live until it ends', async (t) => {
+t.test('for any input, each track has one box at most, stays finite, and is live until it ends', async (t) => {
   const place = fc.oneof({ weight: 20, arbitrary: fc.integer({ min: 0, max: 60 }) }, fc.double());
   const side = fc.oneof({ weight: 20, arbitrary: fc.integer({ min: 30, max: 60 }) }, fc.double());
   const detection = fc.record({

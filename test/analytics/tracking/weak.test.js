@@ -14,7 +14,7 @@ const [SIDE, ROWS, CLASSES] = [64, 84, 3];
 const SCORES = [0.05, 0.12, 0.2, 0.29999, 0.3, 0.30001, 0.5, 0.9];
 const MIN_SCORE = 0.3;
 
-/** In YOLOv8's layout. It always gives the same heap of boxes, with many overlaps and equal scores. */
+/** In YOLOv8's layout. It always gives the same set of boxes, with many overlaps and equal scores. */
 function heapOfBoxes() {
   const random = randomFrom(7);
   const rows = Array.from({ length: ROWS }, (_, row) => [
@@ -29,7 +29,7 @@ function heapOfBoxes() {
   return graph.encode({ steadyframe_family: 'yolov8' });
 }
 
-t.test('boxes are parted as the addon compares them', async (t) => {
+t.test('boxes are split into published and weak at the same threshold as in the addon', async (t) => {
   const boxes = Float32Array.from([0.9, 0.30001, 0.3, 0.2].flatMap((score) => [0, 0, 9, 9, score, 0]));
   const countsAt = (minScore) => splitAtScore(boxes, minScore).map(({ length }) => length / 6);
   t.strictSame([MIN_SCORE, 0, 1].map(countsAt).join(' '), '2,2 4,0 0,4');

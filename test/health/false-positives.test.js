@@ -24,7 +24,7 @@ const HARMLESS = [
     { throttled: true, tempC: 90, otherGpuPct: 100 },
     { now: { backend: 'onnxruntime' } },
   ],
-  ['clocks that float by choice', 'jetson', {}, { now: { locked: false }, config: { clocks: { lock: false } } }],
+  ['clocks that are unlocked by choice', 'jetson', {}, { now: { locked: false }, config: { clocks: { lock: false } } }],
   [
     'a slower mode that the config asks for',
     'jetson',
@@ -71,7 +71,7 @@ for (const [what, platform, change, options] of BYSTANDERS) {
   });
 }
 
-t.test('a wait for the CPU is not blamed on what stands beside it, unless the network slows too', async (t) => {
+t.test('a wait for the CPU is not blamed on other conditions that are present, unless the network slows too', async (t) => {
   for (const [cause, change] of [
     ['over_current', { overCurrentPerS: 50 }],
     ['gpu_contention', { otherGpuPct: 70 }],
@@ -89,11 +89,11 @@ t.test('a short wait for the CPU does not hide a long slowdown', async (t) => {
   t.ok(simulation.set({ networkMs: 25 }).run(9).finding('unexplained'));
 });
 
-t.test('glimpses of our own load on the GPU are not taken for another program', async (t) => {
+t.test('instantaneous readings of our own GPU load are not mistaken for another program', async (t) => {
   const raised = new Set();
   for (let seed = 1; seed <= 60; seed++) {
     const simulation = new Simulation('jetson', {
-      now: { glimpses: true, networkMs: 2 + (seed % 12) },
+      now: { instantaneous: true, networkMs: 2 + (seed % 12) },
       rates: { gate: 30 },
       seed,
     });
@@ -143,7 +143,7 @@ t.test('a pause raises nothing, and nor does the cold start after it', async (t)
   }
 });
 
-t.test('a drift that the clock service mends is not reported', async (t) => {
+t.test('a drift that the clock service corrects is not reported', async (t) => {
   const simulation = settled('jetson').set({ locked: false, gpuMhz: 306, networkMs: 14 }).run(3);
   t.same(simulation.set({ locked: true, gpuMhz: 918, networkMs: 5 }).run(30).raised(), []);
 });

@@ -28,22 +28,22 @@ const FAULTS = [
   ],
   [
     'clocks_unlocked',
-    'a ceiling is lowered',
+    'a maximum clock is lowered',
     'jetson',
     { gpuMhz: 408, gpuMaxMhz: 408, networkMs: 11 },
     /from 918 to 408 MHz/,
   ],
   [
     'clocks_unlocked',
-    'floating clocks fall',
+    'deliberately unlocked clocks drop',
     'jetson',
     { gpuMhz: 306, networkMs: 14 },
-    /free to fall/,
+    /can drop between frames/,
     { now: { locked: false }, config: { clocks: { lock: false } } },
   ],
   [
     'clocks_unlocked',
-    'floating CPU clocks fall',
+    'deliberately unlocked CPU clocks drop',
     'jetson',
     { cpuMhz: 729, networkMs: 9 },
     /CPU at 729/,
@@ -103,10 +103,10 @@ const FAULTS = [
     'not the configured mode',
     'jetson',
     { powerMode: 'MAXN' },
-    /MAXN.*asks for 25w/,
+    /MAXN.*is set to 25w/,
     { config: { clocks: { power_mode: '25w' } } },
   ],
-  ['gpu_idle', 'the clock sinks', 'discrete', { gpuMhz: 345, networkMs: 5, reasons: ['idle'] }, /from 1980 to 345 MHz/],
+  ['gpu_idle', 'the clock drops', 'discrete', { gpuMhz: 345, networkMs: 5, reasons: ['idle'] }, /from 1980 to 345 MHz/],
   ['gpu_idle', 'the GPU is gated', 'jetson', { gpuMhz: 0, networkMs: 12 }, /powered down/],
   ['gpu_contention', 'a Jetson', 'jetson', { otherGpuPct: 80, networkMs: 11 }, /GPU is 9\d% busy.*need 8%/],
   [
@@ -119,7 +119,7 @@ const FAULTS = [
   ],
   [
     'gpu_contention',
-    'the rival is listed, and reaches the power cap',
+    'the other process is listed, and reaches the power cap',
     'discrete',
     { otherGpuPct: 99, networkMs: 3.2, processes: TRAINER, reasons: ['power_cap'], gpuMhz: 1400 },
     /also runs train.py \(pid 77\)/,
@@ -134,14 +134,14 @@ const FAULTS = [
   ['gpu_contention', 'a container lists nothing', 'discrete', { otherGpuPct: 99, networkMs: 3.2 }, /100% busy/],
   [
     'gpu_contention',
-    'the load is read in glimpses',
+    'the load readings are instantaneous',
     'jetson',
     { otherGpuPct: 100, networkMs: 11 },
     /99% busy/,
-    { now: { glimpses: true } },
+    { now: { instantaneous: true } },
   ],
-  ['cpu_contention', 'a GPU back end', 'jetson', STARVED, /waits 6.02 ms a frame.*5.7 cores/],
-  ['cpu_contention', 'one rival on our core', 'jetson', { otherCores: 1, waitMs: 4 }, /waits 4.02 ms/],
+  ['cpu_contention', 'a GPU backend', 'jetson', STARVED, /waits 6.02 ms per frame.*5.7 cores/],
+  ['cpu_contention', 'one other process on our core', 'jetson', { otherCores: 1, waitMs: 4 }, /waits 4.02 ms/],
   [
     'cpu_contention',
     'a kernel with neither schedstat nor PSI',
@@ -150,7 +150,7 @@ const FAULTS = [
     /CPU is 100% busy/,
     { now: { schedstat: false, cpuPressurePct: null } },
   ],
-  ['cpu_contention', 'the CPU back end', 'none', { otherCores: 1.7, waitMs: 35 }, /waits 35 ms/],
+  ['cpu_contention', 'the CPU backend', 'none', { otherCores: 1.7, waitMs: 35 }, /waits 35 ms/],
   ['cpu_contention', 'our own decoders', 'jetson', { ownCores: 5.8, waitMs: 6 }, /vision process 5.8/],
   ['memory_pressure', 'little is left', 'jetson', { availableMb: 150 }, /150 of 7620 MB/],
   ['memory_pressure', 'tasks stall', 'jetson', { memoryPressurePct: 35, networkMs: 12 }, /35% of the time/],
@@ -195,10 +195,10 @@ for (const [cause, circumstances, platform, fault, evidence, options] of FAULTS)
     const healthy = Object.fromEntries(Object.keys(fault).map((key) => [key, simulation.now[key]]));
     t.same(simulation.raised(), []);
     simulation.set(fault);
-    t.ok(simulation.secondsUntil(() => simulation.finding(cause)) < TARGET_S - 1, 'is named in time');
+    t.ok(simulation.secondsUntil(() => simulation.finding(cause)) < TARGET_S - 1, 'is raised in time');
     simulation.run(180);
     const finding = simulation.finding(cause);
-    t.match(finding, { camera: null, evidence, remedy: /^[A-Z].+\.$/ }, 'still stands after three minutes');
+    t.match(finding, { camera: null, evidence, remedy: /^[A-Z].+\.$/ }, 'is still active after three minutes');
     t.match(finding.evidence, /^[A-Z](?!.*(\. |null|undefined|NaN)).+\.$/, 'in one sentence');
     t.ok(Object.values(finding.values).every((value) => value === null || Number.isFinite(value)));
 
@@ -265,7 +265,7 @@ t.test('overload advises a rate that ends it', async (t) => {
   t.same(simulation.run(TARGET_S).activeCauses(), []);
 });
 
-t.test('several causes stand at once, and clear one by one', async (t) => {
+t.test('several causes are active at once, and clear one by one', async (t) => {
   const simulation = settled('jetson', { rates: { gate: 30, yard: 30, door: 5 }, config: NO_GUARD });
   simulation.set({ ...HOT, ...STARVED, waitMs: 14, availableMb: 100 }).lose('door');
   t.same(simulation.run(TARGET_S).activeCauses(), [
@@ -275,7 +275,7 @@ t.test('several causes stand at once, and clear one by one', async (t) => {
     'overload',
     'thermal_throttle',
   ]);
-  t.match(simulation.finding('overload').remedy, /^Mend thermal_throttle and cpu_contention/);
+  t.match(simulation.finding('overload').remedy, /^Fix thermal_throttle and cpu_contention/);
   t.same(simulation.set({ otherCores: 0.1, waitMs: 0 }).run(TARGET_S).activeCauses(), [
     'camera_lost',
     'memory_pressure',
@@ -283,7 +283,7 @@ t.test('several causes stand at once, and clear one by one', async (t) => {
   ]);
 });
 
-t.test('a lost camera is named at once, and clears when it returns', async (t) => {
+t.test('a lost camera is raised at once, and clears when it returns', async (t) => {
   const simulation = settled('jetson', { rates: { gate: 15, yard: 15 } });
   simulation.lose('yard');
   t.match(simulation.finding('camera_lost'), { camera: 'yard', evidence: /does not answer/ });
@@ -292,7 +292,7 @@ t.test('a lost camera is named at once, and clears when it returns', async (t) =
   t.same(simulation.run(4).activeCauses(), []);
 });
 
-t.test('a camera that gives a frame every ten seconds is judged by its last few', async (t) => {
+t.test('a camera that sends a frame every ten seconds is diagnosed from its last few', async (t) => {
   const simulation = new Simulation('discrete', { rates: { gate: 0.1 } }).run(400);
   t.same(simulation.set({ gpuMhz: 345, networkMs: 40 }).run(40).activeCauses(), ['gpu_idle']);
   t.same(simulation.set({ gpuMhz: 1980, networkMs: 1 }).run(40).activeCauses(), []);
