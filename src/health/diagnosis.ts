@@ -82,8 +82,9 @@ export class Diagnosis {
 
     if (vision !== this.vision) this.fastestInferMs = Number.POSITIVE_INFINITY;
     this.vision = vision;
-    for (const { medianMs } of sample.frameStats.values())
+    for (const { medianMs } of sample.frameStats.values()) {
       this.fastestInferMs = Math.min(this.fastestInferMs, medianMs.infer);
+    }
 
     this.powerMode = reading.clocks.powerMode ?? this.powerMode;
     const keys = vision ? baselineKeys(settings, vision, cameras) : new Map();
@@ -142,7 +143,6 @@ export class Diagnosis {
     this.history = [...this.history, sample].slice(-HISTORY_SAMPLES);
     const { clocks, board } = sample.reading;
     const conditions = { cpuMhz: clocks.cpu.mhz, gpuMhz: board.gpu_mhz, handicaps: faultsIn(sample) };
-    for (const [camera, { medianMs }] of sample.frameStats)
-      this.baselines.learn(camera, { ms: medianMs, ...conditions });
+    for (const [camera, { medianMs: ms }] of sample.frameStats) this.baselines.learn(camera, { ms, ...conditions });
   }
 }

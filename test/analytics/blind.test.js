@@ -1,5 +1,5 @@
 import t from 'tap';
-import { MIDDLE, detectionAt, WHOLE_FRAME, watchScene } from './rig.js';
+import { detectionAt, MIDDLE, WHOLE_FRAME, watchScene } from './rig.js';
 
 t.test('a blind camera has unknown counts and no events until it recovers', async (t) => {
   const keys = { zones: { yard: { points: WHOLE_FRAME, dwell_s: 5 } }, lines: { door: { points: MIDDLE } } };

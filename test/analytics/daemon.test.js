@@ -80,8 +80,12 @@ t.test('a lost camera leaves the totals, which equal the events and outlive a ki
   const first = await until('the next run', () => rig.payloads('cameras/gate/counts').find((one) => one.run !== run));
   t.strictSame(first.lines.door, tally);
 
+  await broker.publish('steadyframe/rig/commands/reset_counts', '{"lines":"door"}');
+  const refusal = await until('the refusal', () => rig.payloads('replies/reset_counts')[0]);
+  t.match(refusal, { ok: false, error: /nothing was done.*the fields are request_id, camera, line/ });
+
   await broker.publish('steadyframe/rig/commands/reset_counts', '{"request_id":"midnight"}');
-  const reply = await until('the reply', () => rig.payloads('replies/reset_counts')[0]);
+  const reply = await until('the reply', () => rig.payloads('replies/reset_counts')[1]);
   t.hasStrict(reply, { request_id: 'midnight', ok: true, stored: true, reset: [{ line: 'door', ...tally }] });
   t.strictSame(counts().lines.door, { in: {}, out: {} });
 });

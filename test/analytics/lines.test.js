@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import t from 'tap';
-import { MIDDLE, detectionAt, watchScene } from './rig.js';
+import { detectionAt, MIDDLE, watchScene } from './rig.js';
 
 const watchDoor = (keys, options) => watchScene({ lines: { door: { points: MIDDLE, ...keys } } }, options);
 const CAR = { label: 'car', width: 240, height: 120 };

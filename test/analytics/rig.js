@@ -37,7 +37,8 @@ export function watchScene(keys, { fps = 10, size = SIZE, totals = totalsInMemor
     configure: (changed) => scenes.configure({ gate: cameraWith(changed) }),
     counts: () => scenes.counts('gate'),
     /** The events so far, in short. */
-    eventSummary: () => rig.events.map((event) => [event.type, event.direction, event.reason].filter(Boolean).join(' ')),
+    eventSummary: () =>
+      rig.events.map((event) => [event.type, event.direction, event.reason].filter(Boolean).join(' ')),
     frame(detections) {
       rig.atMs += 1000 / fps;
       return scenes.onResult({ camera: 'gate', ...rig.size, detections }, [], rig.atMs).detections;

@@ -112,7 +112,6 @@ t.test('a reset returns the old totals, and an invalid one resets nothing', asyn
   await rig.store.opened;
   await t.rejects(rig.reset({ camera: 'yard' }), /set "camera" to one of gate, or leave it out/);
   await t.rejects(rig.reset({ line: null }), /set "line" to one of door, hall/);
-  await t.rejects(rig.reset({ lines: 'door' }), /nothing was done.*the fields are request_id, camera, line/);
   const had = { camera: 'gate', in: { person: 1 }, out: {} };
   t.strictSame(await rig.reset({ camera: 'gate', line: 'hall' }), { reset: [{ ...had, line: 'hall' }], stored: true });
   t.match(await rig.reset({}), { reset: [{ ...had, line: 'door' }, { line: 'hall' }] });

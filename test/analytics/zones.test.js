@@ -1,5 +1,5 @@
 import t from 'tap';
-import { RIGHT_HALF, detectionAt, WHOLE_FRAME, watchScene } from './rig.js';
+import { detectionAt, RIGHT_HALF, WHOLE_FRAME, watchScene } from './rig.js';
 
 const watchYard = (keys, camera) => watchScene({ zones: { yard: { points: RIGHT_HALF, ...keys } }, ...camera });
 
@@ -18,13 +18,17 @@ t.test('a visit is an entry, one dwell and an exit', async (t) => {
   t.strictSame(rig.counts().zones, { yard: {} });
 });
 
-t.test('an object's anchor point is the bottom centre of its box, also where the frame's edge cuts it off', async (t) => {
-  const zonesAt = (x, y) => watchYard({ points: '[[0, 0.6], [1, 0.6], [1, 1], [0, 1]]' }).hold(1, [detectionAt(x, y)]);
-  t.strictSame(
-    [zonesAt(500, 290), zonesAt(500, 310), zonesAt(500, 500)].map(([{ zones }]) => zones),
-    [[], ['yard'], ['yard']],
-  );
-});
+t.test(
+  "an object's anchor point is the bottom centre of its box, also where the frame's edge cuts it off",
+  async (t) => {
+    const zonesAt = (x, y) =>
+      watchYard({ points: '[[0, 0.6], [1, 0.6], [1, 1], [0, 1]]' }).hold(1, [detectionAt(x, y)]);
+    t.strictSame(
+      [zonesAt(500, 290), zonesAt(500, 310), zonesAt(500, 500)].map(([{ zones }]) => zones),
+      [[], ['yard'], ['yard']],
+    );
+  },
+);
 
 t.test('jitter on the outline, and a moment out of sight, do not end a visit', async (t) => {
   const rig = watchYard();
@@ -122,5 +126,8 @@ t.test('a triggered frame has zones and counts at once, and no tracks or events'
     { track: null, zones: { length: 0 } },
     { track: null, zones: ['yard'] },
   ]);
-  t.strictSame([rig.counts().objects, rig.counts().zones, rig.eventSummary()], [{ person: 2 }, { yard: { person: 1 } }, []]);
+  t.strictSame(
+    [rig.counts().objects, rig.counts().zones, rig.eventSummary()],
+    [{ person: 2 }, { yard: { person: 1 } }, []],
+  );
 });

@@ -48,7 +48,7 @@ t.test('a change of setup starts another baseline, and the first is kept', async
   const changes = {
     model: { vision: { model: { sha256: 'cd34', input_size: '416x416' } } },
     'input size': { vision: { model: { sha256: 'ab12', input_size: '640x640' } } },
-    'backend': { vision: { backend: 'torch' } },
+    backend: { vision: { backend: 'torch' } },
     'device or threads': { vision: { device: 'another' } },
     'wake-up': { vision: { wake: { mode: 'off' } } },
     'number of cameras': { rates: { gate: 15, yard: 15 } },

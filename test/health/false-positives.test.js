@@ -71,17 +71,20 @@ for (const [what, platform, change, options] of BYSTANDERS) {
   });
 }
 
-t.test('a wait for the CPU is not blamed on other conditions that are present, unless the network slows too', async (t) => {
-  for (const [cause, change] of [
-    ['over_current', { overCurrentPerS: 50 }],
-    ['gpu_contention', { otherGpuPct: 70 }],
-    ['gpu_idle', { gpuMhz: 0 }],
-  ]) {
-    const simulation = settled('jetson').set({ otherCores: 5.7, waitMs: 6, ...change });
-    t.same(simulation.run(60).raised(), ['cpu_contention']);
-    t.same(simulation.set({ networkMs: 10 }).run(10).activeCauses(), ['cpu_contention', cause]);
-  }
-});
+t.test(
+  'a wait for the CPU is not blamed on other conditions that are present, unless the network slows too',
+  async (t) => {
+    for (const [cause, change] of [
+      ['over_current', { overCurrentPerS: 50 }],
+      ['gpu_contention', { otherGpuPct: 70 }],
+      ['gpu_idle', { gpuMhz: 0 }],
+    ]) {
+      const simulation = settled('jetson').set({ otherCores: 5.7, waitMs: 6, ...change });
+      t.same(simulation.run(60).raised(), ['cpu_contention']);
+      t.same(simulation.set({ networkMs: 10 }).run(10).activeCauses(), ['cpu_contention', cause]);
+    }
+  },
+);
 
 t.test('a short wait for the CPU does not hide a long slowdown', async (t) => {
   const simulation = settled('jetson', { now: { otherCores: 5.5, waitMs: 2.5 } });

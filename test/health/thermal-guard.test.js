@@ -65,7 +65,7 @@ t.test('it keeps a board from throttling that otherwise would', async (t) => {
   t.equal(fpsOf(simulation), 30);
 });
 
-t.test('the limits are fractions of each camera's actual rate', async (t) => {
+t.test("the limits are fractions of each camera's actual rate", async (t) => {
   const cameras = { capped: { max_fps: 8 }, door: { mode: 'trigger' } };
   const simulation = settled('jetson', { rates: { capped: 30, slow: 2, door: 1 }, config: { cameras } });
   simulation.set({ tempC: 96 }).run(60);

@@ -10,7 +10,7 @@ import { UserError } from '../../../dist/common/errors.js';
 import { packagePath } from '../../../dist/common/package.js';
 import { runCli, scratchFolder } from '../../support/cli.js';
 import { MOVING } from './scenes.js';
-import { simulateFrames, MIN_SCORE } from './simulated-detector.js';
+import { MIN_SCORE, simulateFrames } from './simulated-detector.js';
 
 const ROWS = simulateFrames(MOVING['people who walk both ways'], { fps: 10 }).flatMap(({ detections }, index) =>
   detections.map(({ box, score }) => formatMotRow({ frame: index + 1, id: -1, box, score })),
