@@ -29,7 +29,7 @@ async function trial(t, { cause, how, prepare }) {
   const raisedS = await secondsUntil(() => rig.inject(broker, daemon), seen('finding_raised'));
   await sleep(LINGER_MS);
   const lapsed = seen('finding_cleared')();
-  const clearedS = await secondsUntil(rig.mend, seen('finding_cleared'));
+  const clearedS = await secondsUntil(rig.clear, seen('finding_cleared'));
   await stopDaemon(daemon);
 
   const findings = findingEvents(daemon, 'finding_raised').map(({ finding }) => finding);
