@@ -4,15 +4,12 @@ import type { Log } from '../common/log/log.js';
 import { Sysfs } from '../common/sysfs.js';
 import { monotonicMs } from '../common/time.js';
 import type { Board, BoardReading, Disk, PlatformKind } from '../common/types/board.js';
-import { cached } from './cached.js';
 import { DiscreteTelemetry } from './discrete/telemetry.js';
-import { type CpuLoad, CpuLoadMeter, readDisk, readMemory } from './host.js';
+import { type CpuLoad, CpuLoadMeter, PressureMeter, readDisk, readMemory } from './host.js';
 import { JetsonTelemetry } from './jetson/telemetry.js';
 import { detectPlatform, type Platform } from './platform.js';
-import { PressureMeter } from './pressure.js';
-import { type Telemetry, type TelemetryOptions, unknownPlatformReading } from './telemetry.js';
+import { cached, type Telemetry, type TelemetryOptions, unknownPlatformReading } from './telemetry.js';
 
-/** Beside a FUSE or network mount, the library starts `df` to list the disks. */
 const READINGS_PER_DISK_CHECK = 30;
 const STOP_DEADLINE_MS = 2000;
 
@@ -30,7 +27,7 @@ function telemetryFor(platform: Platform, options: TelemetryOptions): Telemetry 
   return platform.kind === 'jetson' ? new JetsonTelemetry(options, platform) : new DiscreteTelemetry(options);
 }
 
-/** The host's loads fill the gaps, provided that it counts the same cores. */
+/** Fills in missing core loads from the host's own figures, if both list the same number of cores. */
 function withLoads(cpus: Board['cpus'], load: CpuLoad | null): Board['cpus'] {
   const loads = [...(load?.coresPct ?? [])];
   if (cpus.length === 0) return loads.map((load_pct) => ({ load_pct, mhz: null }));
@@ -46,7 +43,7 @@ function meanLoadOf(cpus: Board['cpus']): number | null {
   return loads.length > 0 ? Math.round(loads.reduce((sum, load) => sum + load) / loads.length) : null;
 }
 
-/** Reads the machine about once a second. Files are read off the event loop, and nothing that fails here stops it. */
+/** Reads the machine about once a second. Files are read off the event loop, and no failure here stops the daemon. */
 export class BoardMonitor {
   private readonly sysfs: Sysfs;
   private readonly intervalMs: number;
@@ -73,7 +70,7 @@ export class BoardMonitor {
 
   async stop(): Promise<void> {
     this.stopping.abort();
-    await this.telemetry?.stop();
+    await Promise.all(this.telemetry?.feeds.map((feed) => feed.stop()) ?? []);
     await Promise.race([this.running, sleep(STOP_DEADLINE_MS, undefined, { ref: false })]);
   }
 
@@ -87,20 +84,20 @@ export class BoardMonitor {
     const platform = await detectPlatform(root, env);
     if (signal.aborted) return;
     this.telemetry = telemetryFor(platform, { sysfs: this.sysfs, env, log, intervalMs: this.intervalMs });
-    this.telemetry?.start();
+    for (const feed of this.telemetry?.feeds ?? []) feed.start();
     while (!signal.aborted) {
       const nextMs = monotonicMs() + this.intervalMs;
       try {
         this.reading = await this.read(platform.kind);
         if (!signal.aborted) onReading(this.reading);
       } catch (error) {
-        log.warn(`a reading of the board was lost: ${messageOf(error)}`);
+        log.warn(`a reading of the board failed: ${messageOf(error)}`);
       }
       await sleep(Math.max(0, nextMs - monotonicMs()), undefined, { signal }).catch(() => {});
     }
   }
 
-  /** Nobody waits for this, and only one runs at a time: it hangs on a dead network mount. */
+  /** This hangs on a dead network mount, so readings do not wait for it and only one call runs at a time. */
   private async refreshDisk(): Promise<void> {
     if (this.isCheckingDisk) return;
     this.isCheckingDisk = true;

@@ -17,7 +17,7 @@ export interface Platform {
   soc: string | null;
   /** As in `Orin`. */
   family: string | null;
-  /** For display only: an Orin Nano may call itself an NX. */
+  /** For display only: an Orin Nano may report itself as an NX. */
   model: string | null;
   /** The Jetson Linux release, as in `36.4.4`. */
   l4t: string | null;

@@ -11,7 +11,7 @@ export interface ClockSpeeds {
   emcMhz: number | null;
 }
 
-/** The clocks at this moment. It reads only files, but for one run of nvidia-smi on a discrete GPU. */
+/** The clocks at this moment. It reads only files, except for one run of nvidia-smi on a discrete GPU. */
 export async function readClocks(root: string, env: NodeJS.ProcessEnv = process.env): Promise<ClockSpeeds> {
   const sysfs = new Sysfs(root);
   const [{ kind }, { cpu, gpu, emc }, status] = await Promise.all([

@@ -1,7 +1,8 @@
 import type { Log } from '../common/log/log.js';
 import type { Sysfs } from '../common/sysfs.js';
+import { monotonicMs } from '../common/time.js';
 import { type BoardReading, type Clock, unknownBoard } from '../common/types/board.js';
-import type { FeedOptions } from './feed.js';
+import { Feed, type FeedOptions } from './feed.js';
 
 export type PlatformReading = Pick<
   BoardReading,
@@ -10,9 +11,9 @@ export type PlatformReading = Pick<
 
 /** What one kind of platform adds to a reading. */
 export interface Telemetry {
-  start(): void;
+  /** The monitor starts and stops these. */
+  readonly feeds: Feed[];
   read(): Promise<PlatformReading>;
-  stop(): Promise<void>;
 }
 
 export interface TelemetryOptions {
@@ -22,19 +23,18 @@ export interface TelemetryOptions {
   intervalMs: number;
 }
 
-/** How long a feed's last line counts as the present. */
-export function sampleLifeMs({ intervalMs }: TelemetryOptions): number {
-  return Math.max(1000, 3 * intervalMs);
-}
-
-export function feedDefaults({ env, log, intervalMs }: TelemetryOptions): Omit<FeedOptions, 'command' | 'onLine'> {
-  return {
+export function createFeed(
+  { env, log, intervalMs }: TelemetryOptions,
+  feed: Pick<FeedOptions, 'command' | 'onLine'> & Partial<FeedOptions>,
+): Feed {
+  return new Feed({
     env,
     firstRetryMs: intervalMs,
     silenceMs: Math.max(2000, 5 * intervalMs),
     onFailure: (cause) =>
       log.warn(`${cause}; its readings are missing until it can be restarted, and detection continues`),
-  };
+    ...feed,
+  });
 }
 
 export function unknownPlatformReading(): PlatformReading {
@@ -57,5 +57,34 @@ export function unknownPlatformReading(): PlatformReading {
     overCurrentCounts: null,
     gpuClockReasons: null,
     gpuProcesses: null,
+  };
+}
+
+/** The newest value from a feed, which becomes null when it is too old. */
+export class Latest<T> {
+  private value: T | null = null;
+  private atMs = 0;
+
+  constructor(private readonly options: TelemetryOptions) {}
+
+  /** Ignores null. Returns whether there was a value. */
+  update(value: T | null): boolean {
+    if (value === null) return false;
+    this.value = value;
+    this.atMs = monotonicMs();
+    return true;
+  }
+
+  get(): T | null {
+    return monotonicMs() - this.atMs <= Math.max(1000, 3 * this.options.intervalMs) ? this.value : null;
+  }
+}
+
+/** Returns a function that calls `read` again only when its last result is older than `maxAgeMs`. */
+export function cached<T>(maxAgeMs: number, read: () => Promise<T>): () => Promise<T> {
+  let last: { atMs: number; result: Promise<T> } | undefined;
+  return () => {
+    if (!last || monotonicMs() - last.atMs > maxAgeMs) last = { atMs: monotonicMs(), result: read() };
+    return last.result;
   };
 }

@@ -1,6 +1,6 @@
 const STOP_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 
-/** While `work` runs, a signal aborts `stop`, with its name as the reason, instead of ending the process halfway. */
+/** While `work` runs, a signal aborts `stop`, with its name as the reason, instead of ending the process. */
 export async function withStopSignal<T>(work: (stop: AbortSignal) => Promise<T>): Promise<T> {
   const controller = new AbortController();
   const abort = (signal: NodeJS.Signals): void => controller.abort(signal);

@@ -1,32 +1,34 @@
 import { rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
+import { problemOf } from '../common/errors.js';
 import { UnkillableChild } from '../common/subprocess/child.js';
 import { WorkerDied, type WorkerOptions } from '../common/subprocess/worker-client.js';
 import type { Precision } from '../common/types/model.js';
 import { choosePrecision, describePrecision } from './build-options.js';
 import type { BuildRequest } from './build-request.js';
 import type { EngineCache } from './cache.js';
-import { EngineError, failureOf, permanentError, transientError } from './failure.js';
-import type { ProgressClock } from './progress.js';
+import type { CheckResult } from './check.js';
+import { EngineError, permanentError, transientError } from './failure.js';
+import type { BuildProgress } from './progress.js';
 import { outOfMemory, runTrtexec } from './trtexec.js';
 import { callEngineWorker } from './worker-client.js';
 
-export interface Workshop {
+export interface BuildContext {
   request: BuildRequest;
   cache: EngineCache;
   trtexec: string;
   folder: string;
-  progress: ProgressClock;
-  asker: WorkerOptions;
+  progress: BuildProgress;
+  workerOptions: WorkerOptions;
 }
 
-export interface Product {
+interface ValidatedEngine {
   file: string;
   precision: Precision;
   notes: string[];
 }
 
-/** The request is out of date, and has to be placed again. */
+/** The build request is out of date, and must be created again. */
 export class ModelChanged extends EngineError {
   constructor() {
     super({ cause: 'the model file changed during the build', fix: 'build again', permanent: false });
@@ -36,14 +38,14 @@ export class ModelChanged extends EngineError {
 const SPARE_BYTES = 32e6;
 
 /** The engine is about the size of the weights, or twice that from FP16 to FP32, and is copied into place. */
-export async function requireRoom(cache: EngineCache, { model }: BuildRequest): Promise<void> {
-  await cache.requireRoom(4 * (await stat(model.file)).size + SPARE_BYTES);
+export async function spaceForBuild({ model }: BuildRequest): Promise<number> {
+  return 4 * (await stat(model.file)).size + SPARE_BYTES;
 }
 
-/** Runs trtexec, and once more for each of the two faults that another try can get round. */
-async function compile(shop: Workshop, engine: string, precision: Precision): Promise<void> {
-  const { request, cache, trtexec, folder, progress, asker } = shop;
-  const { log, signal, lockFd } = asker;
+/** Runs trtexec. It retries once after running out of memory, and once after a damaged timing cache. */
+async function compile(context: BuildContext, engine: string, precision: Precision): Promise<void> {
+  const { request, cache, trtexec, folder, progress, workerOptions } = context;
+  const { log, signal, lockFd } = workerOptions;
   const { gpu, shapes } = request.buildOptions;
   const job = {
     gpu,
@@ -51,77 +53,72 @@ async function compile(shop: Workshop, engine: string, precision: Precision): Pr
     precision,
     engine,
     onnx: request.model.file,
-    timings: join(folder, 'timings'),
-    frugal: false,
+    timingCache: join(folder, 'timings'),
+    limitWorkspace: false,
   };
-  let hasTimings = await cache.lendTimings(request.buildOptions, job.timings);
+  let hasTimingCache = await cache.copyTimingCacheTo(request.buildOptions, job.timingCache);
   for (;;) {
     progress.enter('parsing');
     const onParsed = (): void => progress.enter('optimising');
-    const fault = await runTrtexec(trtexec, job, { signal, lockFd, onLine: log.debug, onParsed });
-    if (!fault) return cache.keepTimings(request.buildOptions, job.timings);
-    if (fault.kind === 'memory' && !job.frugal) {
-      log.warn(`${fault.error.failure.cause}; trying once more, with less scratch memory`);
-      job.frugal = true;
-    } else if (fault.kind === 'timings' && hasTimings) {
+    const outcome = await runTrtexec(trtexec, job, { signal, lockFd, onLine: log.debug, onParsed });
+    if (!outcome) return cache.saveTimingCache(request.buildOptions, job.timingCache);
+    if (outcome.kind === 'memory' && !job.limitWorkspace) {
+      log.warn(`${outcome.error.failure.cause}; trying once more, with less scratch memory`);
+      job.limitWorkspace = true;
+    } else if (outcome.kind === 'timing_cache' && hasTimingCache) {
       log.warn('the timing cache is damaged; starting a new one');
-      await rm(job.timings, { force: true });
-      hasTimings = false;
+      await rm(job.timingCache, { force: true });
+      hasTimingCache = false;
     } else {
-      throw fault.error;
+      throw outcome.error;
     }
   }
 }
 
-async function check(shop: Workshop, engine: string): Promise<{ fault: string | null; caution: string | null }> {
-  const { request, cache, progress, asker } = shop;
+async function validate(context: BuildContext, engine: string): Promise<CheckResult> {
+  const { request, cache, progress, workerOptions } = context;
   progress.enter('checking');
-  const verdict = await callEngineWorker('check', { ...request, engine }, { ...asker, lowPriority: true }).catch(
-    async (error) => {
-      asker.signal?.throwIfAborted();
-      if (error instanceof EngineError || error instanceof UnkillableChild) throw error;
-      if (error instanceof WorkerDied && error.outOfMemory)
-        throw outOfMemory('the check of the new engine', 'it was killed');
-      // trtexec does not notice that the end of its file was never written.
-      await cache.requireRoom(SPARE_BYTES);
-      const said = failureOf(error).cause.replace(`model ${engine}`, 'it');
-      // The back end's own refusals of a tensor, which no other build would escape.
-      if (/depends on the picture|has an unsupported type/.test(said)) {
-        throw permanentError(
-          `the new engine cannot be used: ${said}`,
-          'export the model with fixed outputs, and without NMS',
-        );
-      }
-      throw transientError(
-        `the new engine cannot be used: ${said}`,
-        'try `model.precision: fp32`, or another export of the model',
-      );
-    },
-  );
-  if (verdict.sha256 !== request.buildOptions.modelSha256) throw new ModelChanged();
-  return verdict;
+  let result: CheckResult;
+  try {
+    result = await callEngineWorker('check', { ...request, engine }, { ...workerOptions, lowPriority: true });
+  } catch (error) {
+    workerOptions.signal?.throwIfAborted();
+    if (error instanceof UnkillableChild) throw error;
+    if (error instanceof WorkerDied && error.outOfMemory)
+      throw outOfMemory('the check of the new engine', 'it was killed');
+    // On a full disk trtexec leaves a truncated file, and reports success.
+    await cache.requireFreeSpace(SPARE_BYTES);
+    const problem = problemOf(error);
+    const cause = `the new engine cannot be used: ${problem.cause.replace(`model ${engine}`, 'it')}`;
+    throw /depends on the picture|has an unsupported type/.test(cause)
+      ? permanentError(cause, 'export the model with fixed outputs, and without NMS')
+      : transientError(cause, 'try `model.precision: fp32`, or another export of the model');
+  }
+  if (result.sha256 !== request.buildOptions.modelSha256) throw new ModelChanged();
+  return result;
 }
 
-/** Builds an engine that agrees with its ONNX file: as ordered, or else in FP32. */
-export async function makeEngine(shop: Workshop): Promise<Product> {
-  const { buildOptions, onnx } = shop.request;
-  const file = join(shop.folder, 'new.engine');
+/** Builds an engine whose outputs match its ONNX file's: in the requested precision, or else in FP32. */
+export async function buildAndValidate(context: BuildContext): Promise<ValidatedEngine> {
+  const { buildOptions, onnx } = context.request;
+  const file = join(context.folder, 'new.engine');
   const precisions = [...new Set([buildOptions.precision, choosePrecision(buildOptions.gpu, onnx.quantised, true)])];
-  const faults: string[] = [];
+  const mismatches: string[] = [];
   for (const precision of precisions) {
-    if (faults.length > 0) shop.asker.log.warn(`${faults[0]}; building it again in ${describePrecision(precision)}`);
-    await compile(shop, file, precision);
-    const { fault, caution } = await check(shop, file);
-    if (!fault) {
-      const notes = faults.map(
+    if (mismatches.length > 0)
+      context.workerOptions.log.warn(`${mismatches[0]}; building it again in ${describePrecision(precision)}`);
+    await compile(context, file, precision);
+    const { mismatch, warning } = await validate(context, file);
+    if (!mismatch) {
+      const notes = mismatches.map(
         (earlier) => `it is in ${describePrecision(precision)}, which is slower, because ${earlier}`,
       );
-      return { file, precision, notes: caution ? [...notes, caution] : notes };
+      return { file, precision, notes: warning ? [...notes, warning] : notes };
     }
-    faults.push(`the engine in ${describePrecision(precision)} does not agree with the ONNX file (${fault})`);
+    mismatches.push(`the engine in ${describePrecision(precision)} does not agree with the ONNX file (${mismatch})`);
   }
   throw permanentError(
-    faults.join(', and '),
+    mismatches.join(', and '),
     buildOptions.precision === 'file'
       ? 'export the model in FP32, as TensorRT 11 takes the precision from the file'
       : 'export the model again, with another opset or without quantisation',

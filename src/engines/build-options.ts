@@ -2,12 +2,12 @@ import { createHash } from 'node:crypto';
 import type { Precision } from '../common/types/model.js';
 import type { GpuIdentity } from '../vision/addon.js';
 
-/** All that decides an engine. An engine is used only where every part is the same. */
+/** Everything that determines an engine. A cached engine is used only if all of it matches. */
 export interface BuildOptions {
   modelSha256: string;
   gpu: GpuIdentity;
   precision: Precision;
-  /** The sizes given to inputs that the file leaves open, as trtexec takes them. */
+  /** The shapes for dynamic inputs, in the syntax of trtexec's `--optShapes`. */
   shapes: string;
 }
 
@@ -44,7 +44,7 @@ export function describeGpu({ name, capability, multiprocessors }: GpuIdentity):
   return `${name} (compute capability ${capability}, ${multiprocessors} multiprocessors)`;
 }
 
-/** Why an engine of one buildOptions does not serve for another. */
+/** Describes what has changed since an engine was built. */
 export function differences(then: BuildOptions, now: BuildOptions): string[] {
   const changed = (what: string, describe: (buildOptions: BuildOptions) => string): string[] =>
     describe(then) === describe(now) ? [] : [`${what} has changed from ${describe(then)} to ${describe(now)}`];

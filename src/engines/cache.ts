@@ -2,7 +2,7 @@ import * as fs from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Readable } from 'node:stream';
-import { messageOf } from '../common/errors.js';
+import { codeOf } from '../common/errors.js';
 import { flock } from '../common/subprocess/programs.js';
 import type { Precision } from '../common/types/model.js';
 import { type BuildOptions, cacheKey, gpuKey } from './build-options.js';
@@ -12,7 +12,7 @@ import { asOwner, type CacheLocation } from './owner.js';
 export interface BuiltEngine {
   sha256: string;
   bytes: number;
-  /** Not the buildOptions's, after a rebuild in FP32. */
+  /** Differs from the requested precision after a rebuild in FP32. */
   precision: Precision;
   builtAt: string;
   buildS: number;
@@ -25,7 +25,7 @@ export interface EngineRecord {
   buildOptions: BuildOptions;
   engine?: BuiltEngine;
   failure?: Failure;
-  /** Builds that began and were never heard of again. */
+  /** The number of builds in a row that started and recorded no result. */
   unfinished?: number;
 }
 
@@ -36,16 +36,16 @@ interface StoredRecord extends Omit<EngineRecord, 'buildOptions' | 'failure'> {
   failure?: { cause: string; remedy: string; lasting: boolean };
 }
 
-export interface CacheLimits {
+interface CacheLimits {
   bytes: number;
   entries: number;
 }
 
 const FORMAT = 1;
 const LIMITS: CacheLimits = { bytes: 2 * 2 ** 30, entries: 32 };
-const MOST_RECORD_BYTES = 64 * 1024;
-const MOST_TIMING_BYTES = 128 * 2 ** 20;
-/** A key, and what kind of file it is. The files of one key go together. */
+const MAX_RECORD_BYTES = 64 * 1024;
+const MAX_TIMING_BYTES = 128 * 2 ** 20;
+/** A cache key and a file type. The files of one key are evicted together. */
 const CACHED_FILE = /^([0-9a-f]{16})\.(json|engine|timing)$/;
 const WORK = 'work';
 
@@ -59,22 +59,22 @@ function fromStored({ name, recipe, engine, failure: stored, unfinished }: Store
   return { name, buildOptions: recipe, engine, failure, unfinished };
 }
 
-function noRoomForEngine(folder: string, detail: string): EngineError {
+function diskFullError(folder: string, detail: string): EngineError {
   return transientError(
     `the disk of ${folder} is too full for the engine (${detail})`,
     'make room there, or move state_dir',
   );
 }
 
-/** The engines under `state_dir`, each with a record. Whoever changes anything holds the lock. */
+/** The engines under `state_dir`, each with a JSON record. Callers must hold the lock while they change it. */
 export class EngineCache {
   readonly folder: string;
 
   constructor(
-    private readonly home: CacheLocation,
+    private readonly location: CacheLocation,
     private readonly limits = LIMITS,
   ) {
-    this.folder = join(home.stateDir, 'engines');
+    this.folder = join(location.stateDir, 'engines');
   }
 
   enginePath(buildOptions: BuildOptions): string {
@@ -85,7 +85,7 @@ export class EngineCache {
     return this.readRecord(`${cacheKey(buildOptions)}.json`);
   }
 
-  /** The last used comes first. */
+  /** Most recently used first. */
   async records(): Promise<EngineRecord[]> {
     const names = (await this.files()).map(({ name }) => name).filter((name) => name.endsWith('.json'));
     return (await Promise.all(names.map((name) => this.readRecord(name)))).filter((record) => record !== null);
@@ -93,13 +93,13 @@ export class EngineCache {
 
   async markUsed(buildOptions: BuildOptions): Promise<void> {
     const file = join(this.folder, `${cacheKey(buildOptions)}.json`);
-    // A cache that cannot be written still serves.
-    await this.change(() => fs.utimes(file, new Date(), new Date())).catch(() => {});
+    // A read-only cache is still usable.
+    await this.asFolderOwner(() => fs.utimes(file, new Date(), new Date())).catch(() => {});
   }
 
-  /** Gives null while another process has the lock. The kernel frees it when the last holder of the file has gone. */
+  /** Returns null while another process has the lock. The kernel releases it when its last descriptor is closed. */
   async tryLock(): Promise<fs.FileHandle | null> {
-    const lock = await this.change(async () => {
+    const lock = await this.asFolderOwner(async () => {
       await fs.mkdir(this.folder, { recursive: true });
       return fs.open(join(this.folder, 'lock'), 'a');
     });
@@ -108,41 +108,44 @@ export class EngineCache {
     throw transientError(`files cannot be locked in ${this.folder}`, 'move state_dir to a local disk');
   }
 
-  /** Clears what a killed build left, and proves that the folder takes files. Gives a folder for trtexec. */
+  /** Returns a folder for trtexec. It clears what a killed build left, which also shows that the cache is writable. */
   async openWorkFolder(): Promise<string> {
     const work = join(this.folder, WORK);
-    await this.change(async () => {
+    await this.asFolderOwner(async () => {
       await fs.rm(work, { recursive: true, force: true });
       await fs.mkdir(work);
     });
     // trtexec runs as root then, and must not write where the owner can redirect it.
-    return this.home.owner ? fs.mkdtemp(join(tmpdir(), 'steadyframe-engine-')) : fs.mkdtemp(join(work, 'build-'));
+    return this.location.owner ? fs.mkdtemp(join(tmpdir(), 'steadyframe-engine-')) : fs.mkdtemp(join(work, 'build-'));
   }
 
-  async requireRoom(bytes: number): Promise<void> {
+  async requireFreeSpace(bytes: number): Promise<void> {
     const { bavail, bsize } = await fs.statfs(this.folder);
     const [free, needed] = [bavail * bsize, bytes].map((size) => Math.ceil(size / 1e6));
-    if (bavail * bsize < bytes) throw noRoomForEngine(this.folder, `${free} MB are free, and it may take ${needed} MB`);
+    if (bavail * bsize < bytes) throw diskFullError(this.folder, `${free} MB are free, and it may take ${needed} MB`);
   }
 
   save(record: EngineRecord): Promise<void> {
-    return this.put(`${cacheKey(record.buildOptions)}.json`, `${JSON.stringify(toStored(record), null, 2)}\n`);
+    return this.writeAtomically(
+      `${cacheKey(record.buildOptions)}.json`,
+      `${JSON.stringify(toStored(record), null, 2)}\n`,
+    );
   }
 
   forget(buildOptions: BuildOptions): Promise<void> {
     return this.remove(`${cacheKey(buildOptions)}.json`);
   }
 
-  /** The record comes last, and has the engine's checksum: a power cut in between leaves nothing that is used. */
-  async keepEngine(file: string, record: EngineRecord): Promise<void> {
+  /** The record is written last and has the engine's checksum, so an engine left by a power cut is never used. */
+  async saveEngine(file: string, record: EngineRecord): Promise<void> {
     await this.copyIn(file, `${cacheKey(record.buildOptions)}.engine`);
     await this.save(record);
   }
 
-  /** trtexec rewrites its timing cache in place, so it gets a copy. Says whether there was one. */
-  async lendTimings({ gpu }: BuildOptions, to: string): Promise<boolean> {
+  /** trtexec rewrites its timing cache in place, so it gets a copy. Returns whether there was one. */
+  async copyTimingCacheTo({ gpu }: BuildOptions, to: string): Promise<boolean> {
     try {
-      await fs.writeFile(to, await this.change(() => fs.readFile(join(this.folder, `${gpuKey(gpu)}.timing`))));
+      await fs.writeFile(to, await this.asFolderOwner(() => fs.readFile(join(this.folder, `${gpuKey(gpu)}.timing`))));
       return true;
     } catch {
       await fs.rm(to, { force: true });
@@ -150,24 +153,24 @@ export class EngineCache {
     }
   }
 
-  /** One that is gone, or has grown too large, starts afresh. Timings only save time, so they are worth no failure. */
-  async keepTimings({ gpu }: BuildOptions, from: string): Promise<void> {
+  /** A missing or oversized timing cache is dropped. Errors are ignored, since the cache only saves time. */
+  async saveTimingCache({ gpu }: BuildOptions, from: string): Promise<void> {
     const name = `${gpuKey(gpu)}.timing`;
     const stats = await fs.stat(from).catch(() => null);
-    await (stats && stats.size <= MOST_TIMING_BYTES ? this.copyIn(from, name) : this.remove(name)).catch(() => {});
+    await (stats && stats.size <= MAX_TIMING_BYTES ? this.copyIn(from, name) : this.remove(name)).catch(() => {});
   }
 
-  /** Removes what was used longest ago until the rest is within the limits. What `buildOptions` needs always stays. */
+  /** Evicts the least recently used entries until the cache is within its limits. The files for `buildOptions` stay. */
   async trim(buildOptions: BuildOptions): Promise<void> {
     const files = await this.files();
     const needed = [cacheKey(buildOptions), gpuKey(buildOptions.gpu)];
     let [bytes, entries] = [0, 0];
     for (const key of new Set([...needed, ...files.map((file) => file.key)])) {
-      const own = files.filter((file) => file.key === key);
-      bytes += own.reduce((sum, { size }) => sum + size, 0);
-      if (own.length > 0) entries++;
+      const group = files.filter((file) => file.key === key);
+      bytes += group.reduce((sum, { size }) => sum + size, 0);
+      if (group.length > 0) entries++;
       if (needed.includes(key) || (bytes <= this.limits.bytes && entries <= this.limits.entries)) continue;
-      for (const { name } of own) await this.remove(name);
+      for (const { name } of group) await this.remove(name);
     }
   }
 
@@ -185,11 +188,11 @@ export class EngineCache {
     return files.sort((a, b) => b.mtimeMs - a.mtimeMs);
   }
 
-  /** An engine can always be built again, so a record that is damaged or of another format is passed over. */
+  /** An engine can always be built again, so a record that is damaged or of another format is ignored. */
   private async readRecord(name: string): Promise<EngineRecord | null> {
     try {
       const file = join(this.folder, name);
-      if ((await fs.stat(file)).size > MOST_RECORD_BYTES) return null;
+      if ((await fs.stat(file)).size > MAX_RECORD_BYTES) return null;
       const stored: StoredRecord = JSON.parse(await fs.readFile(file, 'utf8'));
       return stored.format === FORMAT && name === `${cacheKey(stored.recipe)}.json` ? fromStored(stored) : null;
     } catch {
@@ -198,32 +201,32 @@ export class EngineCache {
   }
 
   private remove(name: string): Promise<void> {
-    return this.change(() => fs.rm(join(this.folder, name), { force: true }));
+    return this.asFolderOwner(() => fs.rm(join(this.folder, name), { force: true }));
   }
 
   private async copyIn(file: string, name: string): Promise<void> {
     const source = await fs.open(file);
-    await this.put(name, source.createReadStream()).finally(() => source.close());
+    await this.writeAtomically(name, source.createReadStream()).finally(() => source.close());
   }
 
-  private put(name: string, content: string | Readable): Promise<void> {
-    const draft = join(this.folder, WORK, name);
-    return this.change(async () => {
+  private writeAtomically(name: string, content: string | Readable): Promise<void> {
+    const temporary = join(this.folder, WORK, name);
+    return this.asFolderOwner(async () => {
       try {
-        await fs.writeFile(draft, content, { flush: true });
-        await fs.rename(draft, join(this.folder, name));
+        await fs.writeFile(temporary, content, { flush: true });
+        await fs.rename(temporary, join(this.folder, name));
       } finally {
-        await fs.rm(draft, { force: true });
+        await fs.rm(temporary, { force: true });
       }
     });
   }
 
-  private change<T>(work: () => Promise<T>): Promise<T> {
-    return asOwner(this.home.owner, work).catch((error: NodeJS.ErrnoException) => {
-      if (error.code === 'ENOSPC' || error.code === 'EDQUOT') throw noRoomForEngine(this.folder, error.code);
+  private asFolderOwner<T>(work: () => Promise<T>): Promise<T> {
+    return asOwner(this.location.owner, work).catch((error: NodeJS.ErrnoException) => {
+      if (error.code === 'ENOSPC' || error.code === 'EDQUOT') throw diskFullError(this.folder, error.code);
       throw transientError(
-        `the engine could not be kept, as ${this.folder} cannot be written (${error.code ?? messageOf(error)})`,
-        'mend that folder, or set state_dir',
+        `the engine could not be saved, as ${this.folder} cannot be written (${codeOf(error)})`,
+        'fix that folder, or set state_dir',
       );
     });
   }

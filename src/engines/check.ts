@@ -1,4 +1,4 @@
-import { messageOf, UserError } from '../common/errors.js';
+import { messageOf, problemOf, UserError } from '../common/errors.js';
 import { NO_LOG } from '../common/log/log.js';
 import { packagePath } from '../common/package.js';
 import type { ModelFile } from '../models/model-file.js';
@@ -16,35 +16,35 @@ import { loadOnCpu } from '../vision/networks/onnxruntime.js';
 import { readOnnxFacts } from './onnx-facts.js';
 import { type Box, confidentBoxes, findMismatch, MIN_SCORE, type Output, type ValidationRun } from './validation.js';
 
-// Runs an engine and its ONNX file on one picture. All of this belongs in a process that can be killed.
+// Runs an engine and its ONNX file on one image. This code must run in a worker, since it may hang.
 
-export interface CheckSubject {
+export interface CheckRequest {
   model: ModelFile;
   settings: ModelSettings;
 }
 
-export interface Verdict {
-  /** Of the ONNX file as it is now. */
+export interface CheckResult {
+  /** The hash of the ONNX file at the time of the check. */
   sha256: string;
-  fault: string | null;
-  /** Set when the check proves less than it should. */
-  caution: string | null;
+  mismatch: string | null;
+  /** Set when the check was weaker than usual. */
+  warning: string | null;
 }
 
 interface Reference extends ValidationRun {
   inputs: Output[];
 }
 
-const MOST_BOXES = 1000;
+const MAX_BOXES = 1000;
 const AS_BGR = [element('videoconvert'), capsFilter('video/x-raw,format=BGR')];
 
-function start({ model, settings }: CheckSubject, network: Network): Promise<Detector> {
-  // Without NMS, each box has its own twin on the other side, and not a neighbour that happened to win there.
-  const everyBox = { classes: 'all', min_score: MIN_SCORE, nms_iou: 1, max_detections: MOST_BOXES } as const;
+function createDetector({ model, settings }: CheckRequest, network: Network): Promise<Detector> {
+  // With NMS, the two backends might each keep a different one of several overlapping boxes.
+  const allBoxes = { classes: 'all', min_score: MIN_SCORE, nms_iou: 1, max_detections: MAX_BOXES } as const;
   const options: DetectorOptions = {
     addon: loadAddon(),
     model,
-    settings: { ...settings, ...everyBox },
+    settings: { ...settings, ...allBoxes },
     log: NO_LOG,
     anyNetwork: true,
     onFailure(message) {
@@ -58,21 +58,25 @@ export function checkImageFile({ check_image }: ModelSettings): string {
   return check_image === 'auto' ? packagePath('assets/check-photo.jpg') : check_image;
 }
 
-async function look(detector: Detector, settings: ModelSettings): Promise<{ boxes: Box[] | null; picture: RawImage }> {
+async function runOnCheckImage(
+  detector: Detector,
+  settings: ModelSettings,
+): Promise<{ boxes: Box[] | null; picture: RawImage }> {
   const file = checkImageFile(settings);
   try {
     for await (const { result, picture } of framesOfFile(detector, file, AS_BGR)) {
       const boxes = detector.model.family === null ? null : toBody(result, '', detector.labels).detections;
       return { boxes, picture: picture() };
     }
-    throw new Error(`${file} holds no picture`);
+    throw new Error(`${file} contains no image`);
   } catch (error) {
-    throw new UserError('engine_failed', `model.check_image: ${messageOf(error)}`);
+    const { cause, fix } = problemOf(error);
+    throw new UserError('engine_failed', `model.check_image: ${cause}`, fix);
   }
 }
 
-/** For a network that is no detector: RGB from 0 to 1, stretched over the last two axes. */
-function pictureAsInput(tensor: TensorInfo, { data, width, height }: RawImage): Uint8Array {
+/** For a network that is not a detector: RGB from 0 to 1, stretched over the last two axes. */
+function imageAsInput(tensor: TensorInfo, { data, width, height }: RawImage): Uint8Array {
   if (!isFloat(tensor)) return dummyInput(tensor);
   const [rows = 1, columns = 1] = [tensor.shape.at(-2), tensor.shape.at(-1)];
   return encodeTensor(tensor, (index) => {
@@ -90,17 +94,17 @@ function withValues(tensors: TensorInfo[], memory: Uint8Array[]): Output[] {
   }));
 }
 
-/** What the ONNX file takes and gives for the picture. Null where ONNX Runtime cannot load it. */
-export async function referenceRun(subject: CheckSubject): Promise<Reference | null> {
-  const { model, settings } = subject;
+/** The ONNX file's inputs and outputs for the check image. Null if ONNX Runtime cannot load it. */
+export async function referenceRun(request: CheckRequest): Promise<Reference | null> {
+  const { model, settings } = request;
   const network = await loadOnCpu(loadAddon(), model.file, parseSize(settings.input_size), 1).catch(() => null);
   if (!network) return null;
   const { memory, inputs, outputs } = network;
-  const detector = await start(subject, network);
+  const detector = await createDetector(request, network);
   try {
-    const { boxes, picture } = await look(detector, settings);
+    const { boxes, picture } = await runOnCheckImage(detector, settings);
     if (!boxes) {
-      for (const [index, tensor] of inputs.entries()) memory.inputs[index]?.set(pictureAsInput(tensor, picture));
+      for (const [index, tensor] of inputs.entries()) memory.inputs[index]?.set(imageAsInput(tensor, picture));
       await detector.timeBare(1);
     }
     return { boxes, inputs: withValues(inputs, memory.inputs), outputs: withValues(outputs, memory.outputs) };
@@ -109,43 +113,48 @@ export async function referenceRun(subject: CheckSubject): Promise<Reference | n
   }
 }
 
-/** A bad picture or setting should show before a build of many minutes, and not after it. */
-export async function rehearseCheck(subject: CheckSubject): Promise<void> {
-  await referenceRun(subject);
+/** Runs the CPU half of the check, so that a bad image or setting is reported before a build of many minutes. */
+export async function dryRunCheck(request: CheckRequest): Promise<void> {
+  await referenceRun(request);
 }
 
 /** Types can differ: TensorRT 8 narrows int64. */
-function inputLike(tensor: TensorInfo, given: Output[]): Uint8Array {
-  const values = given.find(({ name }) => name === tensor.name)?.values;
+function convertInput(tensor: TensorInfo, referenceInputs: Output[]): Uint8Array {
+  const values = referenceInputs.find(({ name }) => name === tensor.name)?.values;
   if (values?.length === elementCount(tensor)) return encodeTensor(tensor, (index) => values[index] ?? 0);
-  throw new UserError('engine_failed', `it takes ${describeTensors([tensor])} instead of ${describeTensors(given)}`);
+  throw new UserError(
+    'engine_failed',
+    `it takes ${describeTensors([tensor])} instead of ${describeTensors(referenceInputs)}`,
+  );
 }
 
-function cautionFor(reference: Reference | null): string | null {
+function warningFor(reference: Reference | null): string | null {
   if (!reference) return 'ONNX Runtime cannot load the model, so the engine was only checked to give finite outputs';
   return reference.boxes && confidentBoxes(reference.boxes).length === 0
-    ? 'the model finds nothing in the check picture, which weakens the check; set model.check_image to a picture of its objects'
+    ? 'the model finds nothing in the check image, which weakens the check; set model.check_image to an image of its objects'
     : null;
 }
 
-export async function checkEngine(subject: CheckSubject & { engine: string }): Promise<Verdict> {
-  const { model, settings, engine } = subject;
+export async function checkEngine(request: CheckRequest & { engine: string }): Promise<CheckResult> {
+  const { model, settings, engine } = request;
   const { sha256, quantised } = await readOnnxFacts(model.file, settings.input_size);
-  const reference = await referenceRun(subject);
+  const reference = await referenceRun(request);
   const network = await loadOnGpu(loadAddon(), 'tensorrt', engine, parseSize(settings.input_size), model.file);
-  const inputs = network.inputs.map((tensor) => (reference ? inputLike(tensor, reference.inputs) : dummyInput(tensor)));
-  const outputs = withValues(network.outputs, network.runOnce(inputs));
-  // The boxes come the way that the cameras' will, through the GPU's own pre-processing, graph and decoder.
-  const seen = await start(subject, network).then(
-    async (detector) => ({ boxes: (await look(detector, settings)).boxes, refusal: null }),
-    // Wild outputs can be refused as early as the warm-up.
-    (error) => ({ boxes: [], refusal: messageOf(error) }),
+  const inputs = network.inputs.map((tensor) =>
+    reference ? convertInput(tensor, reference.inputs) : dummyInput(tensor),
   );
-  const fault = seen.refusal ?? findMismatch(reference, { outputs, boxes: seen.boxes }, quantised);
-  return { sha256, fault, caution: cautionFor(reference) };
+  const outputs = withValues(network.outputs, network.runOnce(inputs));
+  // The boxes take the same path as a camera's: GPU pre-processing, CUDA graph and decoder.
+  const detected = await createDetector(request, network).then(
+    async (detector) => ({ boxes: (await runOnCheckImage(detector, settings)).boxes, error: null }),
+    // Invalid outputs can already fail the warm-up.
+    (error) => ({ boxes: [], error: messageOf(error) }),
+  );
+  const mismatch = detected.error ?? findMismatch(reference, { outputs, boxes: detected.boxes }, quantised);
+  return { sha256, mismatch, warning: warningFor(reference) };
 }
 
-/** Proves that an engine loads and runs. */
+/** Checks that an engine loads and runs. */
 export async function loadEngine({ engine, inputSize }: { engine: string; inputSize: string }): Promise<void> {
   const network = await loadOnGpu(loadAddon(), 'tensorrt', engine, parseSize(inputSize));
   network.runOnce(network.inputs.map(dummyInput));

@@ -5,16 +5,16 @@ import { isBuilt, notBuilt } from '../vision/networks/gpu-modules.js';
 import { describePrecision } from './build-options.js';
 import type { Engine } from './look-up.js';
 
-/** Whether this is an ONNX model that may run on TensorRT. Whatever is wrong with it shows when it is loaded. */
+/** Whether this is an ONNX model that may run on TensorRT. The file is only validated when it is loaded. */
 export function wantsEngine({ file }: ModelFile, { backend }: ModelSettings): boolean {
   return isOnnxFile(file) && (backend === 'auto' || backend === 'tensorrt');
 }
 
-/** Null where the back end is built. */
+/** Returns null if the tensorrt backend is built. */
 export function sourceWithoutTensorRt({ backend }: ModelSettings): EngineSource | null {
   if (isBuilt('tensorrt')) return null;
   if (backend === 'tensorrt') throw notBuilt('tensorrt');
-  return { file: null, reason: 'the model is a .onnx file, and the tensorrt back end is not built' };
+  return { file: null, reason: 'the model is a .onnx file, and the tensorrt backend is not built' };
 }
 
 export function sourceOf({ file, precision, notes }: Engine, { backend }: ModelSettings): EngineSource {

@@ -13,9 +13,9 @@ import { sourceOf, sourceWithoutTensorRt, wantsEngine } from './engine-source.js
 import { cacheLocationFor } from './owner.js';
 import { callEngineWorker } from './worker-client.js';
 
-// Engines for the commands that somebody watches, and waits for.
+// Engine builds for CLI commands, which wait for the result.
 
-/** Ctrl-C ends the build tidily, so that it is not taken for a crash. */
+/** Ctrl-C cancels the build cleanly, so that it is not counted as a crash. */
 export function withBuilder<T>(
   model: ModelFile,
   settings: Settings,
@@ -39,7 +39,7 @@ class Interrupted extends UserError {
   }
 }
 
-/** Lays the crash or hang of a process that loaded this file on the file. */
+/** Returns an error handler that reports a worker's crash or hang as a fault of this model file. */
 export function explainWorkerCrash(file: string): (error: unknown) => never {
   return (error) => {
     if (!(error instanceof WorkerDied)) throw error;
@@ -48,8 +48,8 @@ export function explainWorkerCrash(file: string): (error: unknown) => never {
   };
 }
 
-/** A foreign engine can hang whatever loads it past all killing, so a child goes first. */
-async function tryReadyEngine({ file }: ModelFile, { model }: Settings, log: Log): Promise<void> {
+/** An engine from another GPU can leave the process that loads it unkillable, so a worker tries it first. */
+async function testLoadEngineFile({ file }: ModelFile, { model }: Settings, log: Log): Promise<void> {
   if (!isEngineFile(file) || !['auto', 'tensorrt'].includes(model.backend)) return;
   await hashModel(file);
   await callEngineWorker('load', { engine: file, inputSize: model.input_size }, { log }).catch(
@@ -57,7 +57,7 @@ async function tryReadyEngine({ file }: ModelFile, { model }: Settings, log: Log
   );
 }
 
-/** `tryOnCpu` throws for a model that is of no use, which should not cost a build to find out. */
+/** `tryOnCpu` throws for an unusable model, so that no time is spent on building it. */
 export async function buildInForeground(
   model: ModelFile,
   settings: Settings,
@@ -65,11 +65,11 @@ export async function buildInForeground(
   tryOnCpu: () => Promise<void>,
 ): Promise<EngineSource | undefined> {
   if (!wantsEngine(model, settings.model)) {
-    await tryReadyEngine(model, settings, log);
+    await testLoadEngineFile(model, settings, log);
     return undefined;
   }
-  const without = sourceWithoutTensorRt(settings.model);
-  if (without) return without;
+  const cpuOnly = sourceWithoutTensorRt(settings.model);
+  if (cpuOnly) return cpuOnly;
 
   let mayFallBack = settings.model.backend === 'auto';
   try {
@@ -78,13 +78,13 @@ export async function buildInForeground(
       if (found.engine) return found.engine;
       if (builder.options.request.onnx.needsTensorRt) mayFallBack = false;
       else await tryOnCpu();
-      if (mayFallBack && !found.failure) log.info('to do without an engine, add --backend onnxruntime');
+      if (mayFallBack && !found.failure) log.info('to run without an engine, add --backend onnxruntime');
       return builder.findOrBuild({ retry: () => false });
     });
     return sourceOf(engine, settings.model);
   } catch (error) {
     if (!mayFallBack || error instanceof Interrupted) throw error;
-    // If the fault is the model's own, the CPU back end will say so.
+    // If the model itself is at fault, the CPU backend will report that.
     return { file: null, reason: messageOf(error) };
   }
 }

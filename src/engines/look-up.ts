@@ -8,19 +8,19 @@ export interface Engine extends BuiltEngine {
   file: string;
 }
 
-export interface Lack {
+export interface CacheMiss {
   engine?: undefined;
   /** Why a build is needed. */
   reason: string;
-  /** Why the last one gave no engine. */
+  /** Why the last build failed. */
   failure: Failure | null;
   expectedS: number | null;
 }
 
-const MOST_UNFINISHED = 3;
+const MAX_UNFINISHED = 3;
 
 export function recordedFailure({ failure, unfinished = 0 }: EngineRecord): Failure | null {
-  if (failure || unfinished < MOST_UNFINISHED) return failure ?? null;
+  if (failure || unfinished < MAX_UNFINISHED) return failure ?? null;
   return {
     cause: `${unfinished} builds in a row were cut short, by a crash, a power cut or a lack of memory`,
     fix: 'check the power supply, and look for the cause in the journal',
@@ -32,22 +32,22 @@ export function recordedFailure({ failure, unfinished = 0 }: EngineRecord): Fail
 export async function lookUp(
   cache: EngineCache,
   { buildOptions, model }: BuildRequest,
-): Promise<{ engine: Engine } | Lack> {
+): Promise<{ engine: Engine } | CacheMiss> {
   const record = await cache.read(buildOptions);
   const file = cache.enginePath(buildOptions);
   if (record?.engine && record.engine.sha256 === (await checksumOf(file).catch(() => null))) {
     return { engine: { ...record.engine, file } };
   }
-  const [nearest] = (await cache.records())
+  const [closest] = (await cache.records())
     .filter(
       ({ engine, name, buildOptions: other }) =>
         engine && (name === model.name || other.modelSha256 === buildOptions.modelSha256),
     )
     .map(({ engine, buildOptions: other }) => ({ engine, changes: differences(other, buildOptions) }))
     .sort((a, b) => a.changes.length - b.changes.length);
-  let reason = nearest?.changes.join(', and ') || 'none has been built on this device';
+  let reason = closest?.changes.join(', and ') || 'none has been built on this device';
   if (record?.engine) reason = 'the cached one is damaged or missing';
   else if (record?.failure) reason = 'the last build failed';
   else if (record?.unfinished) reason = 'the last build was cut short';
-  return { reason, failure: record && recordedFailure(record), expectedS: nearest?.engine?.buildS ?? null };
+  return { reason, failure: record && recordedFailure(record), expectedS: closest?.engine?.buildS ?? null };
 }

@@ -18,7 +18,7 @@ export interface ModelManagerOptions {
   storeOpened: Promise<void>;
 }
 
-/** Fetches the model, gets its engine, and gives both to each vision process. */
+/** Fetches the model, gets its engine, and passes both to each vision process. */
 export class ModelManager {
   private settings: Settings;
   private engines: EngineSelector;
@@ -27,8 +27,8 @@ export class ModelManager {
     this.settings = options.settings;
     this.engines = this.createSelector();
     options.vision.events
-      .on('ready', ({ backend }) => this.engines.onReady(backend))
-      .on('refused', ({ problem }) => this.engines.onRefused(problem));
+      .on('ready', ({ backend }) => this.engines.manager?.onReady(backend))
+      .on('refused', ({ problem }) => this.engines.manager?.onLoadFailed(problem));
   }
 
   start(): void {
@@ -37,7 +37,7 @@ export class ModelManager {
 
   /**
    * Throws, with nothing changed, if the new model does not load or lacks a class that the settings name. Otherwise it
-   * calls `commit` at the moment from which the new settings hold.
+   * calls `commit` at the moment when the new settings take effect.
    */
   async prepare({ settings, changes }: Reconfiguration, stop: AbortSignal, commit: () => void): Promise<void> {
     if (changes.some(({ restarts }) => restarts === 'vision')) return this.replace(settings, stop, commit);
@@ -58,15 +58,16 @@ export class ModelManager {
   }
 
   healthSection(): Pick<Health, 'engine'> {
-    return { engine: this.engines.health() };
+    return { engine: this.engines.manager?.health() ?? null };
   }
 
-  /** The engine's health, but only while the CPU serves in its place. */
+  /** The engine's health, but only while detection runs on the CPU instead. */
   fallback(): EngineHealth | null {
-    return this.engines.fallback();
+    const { manager } = this.engines;
+    return manager?.isOnCpu ? manager.health() : null;
   }
 
-  /** The new model has its own selector, so that a refused reload leaves the present engine and its build alone. */
+  /** The new model has its own selector, so that a rejected reload leaves the current engine and its build alone. */
   private async replace(settings: Settings, stop: AbortSignal, commit: () => void): Promise<void> {
     const engines = this.createSelector();
     let unused = engines;
@@ -104,7 +105,7 @@ export class ModelManager {
       async setup(signal) {
         const { settings, engines } = current();
         const model = await locateModel(settings.model.path, settings.state_dir, log, signal);
-        const engine = await engines.offer(model, settings, signal);
+        const engine = await engines.select(model, settings, signal);
         await storeOpened;
         return {
           model,

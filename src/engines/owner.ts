@@ -3,12 +3,12 @@ import { dirname, join } from 'node:path';
 import { defaultStateDir } from '../config/host-defaults.js';
 import type { Settings } from '../config/settings.js';
 
-export interface Owner {
+interface Owner {
   uid: number;
   gid: number;
 }
 
-/** Whose engines a command uses. With an owner, this process is root and the folder is somebody else's. */
+/** Where a command's engine cache is. `owner` is set when this process is root and another user owns the folder. */
 export interface CacheLocation {
   stateDir: string;
   owner: Owner | null;
@@ -24,7 +24,7 @@ function ownerOf(path: string): Owner | null {
   return uid === 0 ? null : { uid, gid };
 }
 
-/** Under sudo a command works for the service, unless `state_dir` says otherwise. */
+/** Under sudo a command uses the service's cache, unless `state_dir` is set. */
 export function cacheLocationFor(settings: Settings, env: NodeJS.ProcessEnv): CacheLocation {
   if (process.geteuid?.() !== 0) return { stateDir: settings.state_dir, owner: null };
   const service = serviceStateDir(settings);
@@ -33,8 +33,8 @@ export function cacheLocationFor(settings: Settings, env: NodeJS.ProcessEnv): Ca
 }
 
 /**
- * Root writes there as the owner, instead of handing the files over afterwards: a link that the owner has planted then
- * leads nowhere new. It holds for the whole process, which must do nothing else meanwhile.
+ * Runs `work` with the owner's effective ids, so that a symlink in the owner's folder cannot redirect root's writes.
+ * The ids apply to the whole process, which must do nothing else meanwhile.
  */
 export async function asOwner<T>(owner: Owner | null, work: () => Promise<T>): Promise<T> {
   if (!owner || process.geteuid?.() !== 0) return work();

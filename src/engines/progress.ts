@@ -2,7 +2,7 @@ import type { Log } from '../common/log/log.js';
 import { describeDuration, monotonicMs } from '../common/time.js';
 import type { Progress, Stage } from '../common/types/model.js';
 
-const WORDS = {
+const STAGE_NAMES = {
   waiting: 'waiting for another build',
   parsing: 'reading the model',
   optimising: 'choosing kernels',
@@ -10,15 +10,15 @@ const WORDS = {
   loading: 'loading it',
 };
 
-const LOG_EVERY_MS = 30_000;
+const LOG_INTERVAL_MS = 30_000;
 
 export function describeProgress({ stage, elapsed_s, expected_s }: Progress): string {
   const expected = expected_s === null ? '' : ` of about ${describeDuration(expected_s)}`;
-  return `${WORDS[stage]}, ${describeDuration(elapsed_s)}${expected}`;
+  return `${STAGE_NAMES[stage]}, ${describeDuration(elapsed_s)}${expected}`;
 }
 
-/** Logs each stage of a build, and a sign of life during a long one. */
-export class ProgressClock {
+/** Tracks the stage of a build. It logs each new stage, and repeats it during a long one. */
+export class BuildProgress {
   private running: { stage: Stage; sinceMs: number; timer: NodeJS.Timeout } | null = null;
   expectedS: number | null = null;
 
@@ -36,9 +36,13 @@ export class ProgressClock {
   enter(stage: Stage): void {
     if (stage === this.running?.stage) return;
     if (this.running?.stage === 'waiting') this.stop();
-    this.running ??= { stage, sinceMs: monotonicMs(), timer: setInterval(() => this.tell(), LOG_EVERY_MS).unref() };
+    this.running ??= {
+      stage,
+      sinceMs: monotonicMs(),
+      timer: setInterval(() => this.logProgress(), LOG_INTERVAL_MS).unref(),
+    };
     this.running.stage = stage;
-    this.tell();
+    this.logProgress();
   }
 
   stop(): void {
@@ -46,7 +50,7 @@ export class ProgressClock {
     this.running = null;
   }
 
-  private tell(): void {
+  private logProgress(): void {
     const { current } = this;
     if (current) this.log.info(`engine for ${this.name}: ${describeProgress(current)}`);
   }

@@ -9,76 +9,78 @@ import type { GpuIdentity } from '../vision/addon.js';
 import { versionOf } from './build-options.js';
 import { type EngineError, permanentError, transientError } from './failure.js';
 
-export interface TrtexecJob {
+interface TrtexecJob {
   gpu: GpuIdentity;
   onnx: string;
   engine: string;
-  timings: string;
+  timingCache: string;
   precision: Precision;
   shapes: string;
-  /** Limits the scratch memory of the kernels that it tries, which by default is all that the GPU has. */
-  frugal: boolean;
+  /** Limits the builder's workspace, which by default is all of the GPU's memory. */
+  limitWorkspace: boolean;
 }
 
-export interface TrtexecFault {
-  kind: 'memory' | 'timings' | 'other';
+interface TrtexecFailure {
+  kind: 'memory' | 'timing_cache' | 'other';
   error: EngineError;
 }
 
-/** A large model takes a small board most of an hour. It prints nothing meanwhile, but it does work. */
+/** A large model takes most of an hour on a small board. trtexec prints nothing meanwhile, but it uses CPU time. */
 const BUILD_LIMITS: HangLimits = { stallMs: 300_000, deadlineMs: 3 * 3_600_000 };
-const FRUGAL_WORKSPACE_MIB = 256;
-const BAD_TIMINGS = /TimingCache (creation )?failed/;
-const MOST_ERRORS = 100;
+const LIMITED_WORKSPACE_MIB = 256;
+const BAD_TIMING_CACHE = /TimingCache (creation )?failed/;
+const MAX_ERRORS = 100;
 const QUOTED_ERRORS = 3;
 
 const PRECISION_FLAGS: Record<Precision, string[]> = {
   fp16: ['--fp16'],
   fp32: ['--noTF32'],
-  // Q/DQ nodes need --int8, and with them trtexec makes up no ranges of its own.
+  // Q/DQ nodes need --int8, and with them trtexec does not invent dynamic ranges.
   int8: ['--int8', '--fp16'],
   'int8+fp32': ['--int8', '--noTF32'],
   file: [],
 };
 
 /** Its first line has 8502 for 8.5.2, and 100300 for 10.3.0. */
-function versionInBanner(output: string): string | null {
+function parseVersionBanner(output: string): string | null {
   const [, major, minor] = /\[TensorRT v(?:(\d)(\d)\d\d|(\d\d)(\d\d)\d\d)\]/.exec(output)?.filter(Boolean) ?? [];
   return major ? `${major}.${Number(minor)}` : null;
 }
 
-/** The trtexec of the TensorRT that will load the engine. JetPack leaves it off the PATH. */
+/** Finds the trtexec whose version matches the TensorRT library. JetPack leaves it off the PATH. */
 export async function findTrtexec(gpu: GpuIdentity, root: string, env: NodeJS.ProcessEnv): Promise<string> {
   const { major, minor } = versionOf(gpu);
   const paths = [env.PATH, env.TENSORRT_ROOT && join(env.TENSORRT_ROOT, 'bin'), join(root, 'usr/src/tensorrt/bin')];
-  const unfit: string[] = [];
+  const rejected: string[] = [];
   for (const program of new Set(paths.map((PATH) => findProgram('trtexec', { PATH })))) {
     if (!program) continue;
     const { output, failure } = await runProgram([program, '--help'], env);
-    const version = versionInBanner(output);
+    const version = parseVersionBanner(output);
     if (version === `${major}.${minor}`) return program;
-    unfit.push(version ? `${program} belongs to TensorRT ${version}` : `${program} ${failure ?? 'names no version'}`);
+    rejected.push(
+      version ? `${program} belongs to TensorRT ${version}` : `${program} ${failure ?? 'names no version'}`,
+    );
   }
   throw transientError(
-    unfit.length === 0
+    rejected.length === 0
       ? 'trtexec, which builds engines, is neither on the PATH nor in /usr/src/tensorrt/bin'
-      : `${unfit.join(' and ')}, but the library is TensorRT ${gpu.libraryVersion}`,
+      : `${rejected.join(' and ')}, but the library is TensorRT ${gpu.libraryVersion}`,
     'run `sudo apt-get install libnvinfer-bin`',
   );
 }
 
-function trtexecFlags({ gpu, onnx, engine, timings, precision, shapes, frugal }: TrtexecJob): string[] {
+function trtexecFlags({ gpu, onnx, engine, timingCache, precision, shapes, limitWorkspace }: TrtexecJob): string[] {
   const { major, minor } = versionOf(gpu);
   return [
     `--onnx=${onnx}`,
     `--saveEngine=${engine}`,
-    `--timingCacheFile=${timings}`,
+    `--timingCacheFile=${timingCache}`,
     major === 8 && minor < 6 ? '--buildOnly' : '--skipInference',
     ...PRECISION_FLAGS[precision],
-    // Alone, it sets the least and the most too. It is refused for a file whose shapes are fixed.
+    // Without --minShapes and --maxShapes it sets those too. trtexec rejects it for a model with static shapes.
     ...(shapes ? [`--optShapes=${shapes}`] : []),
-    // A bare number is MiB in every version; the units of 10 are not those of 8.
-    ...(frugal ? [`--memPoolSize=workspace:${FRUGAL_WORKSPACE_MIB}`] : []),
+    // A bare number is MiB in every version; the unit suffixes differ between 8 and 10.
+    ...(limitWorkspace ? [`--memPoolSize=workspace:${LIMITED_WORKSPACE_MIB}`] : []),
   ];
 }
 
@@ -89,20 +91,20 @@ export function outOfMemory(what: string, evidence: string): EngineError {
   );
 }
 
-/** What a line of its output says went wrong, if anything. */
+/** Returns the error message in a line of trtexec's output, if it has one. */
 export function parseErrorLine(line: string): string | undefined {
   return /\[[EF]\] (?:\[TRT\] )?(.*\S)/.exec(line)?.[1] ?? /what\(\): +(.*)|(Cuda failure.*)/.exec(line)?.[0];
 }
 
-/** `errors` are its lines marked [E] or [F]; the first say why, and the last only that it gave up. */
-function explain(errors: string[], exit: string, killed: boolean): TrtexecFault {
+/** `errors` are the lines marked [E] or [F]. The first ones have the cause, and the last only say that it failed. */
+function classifyFailure(errors: string[], exit: string, killed: boolean): TrtexecFailure {
   const find = (pattern: RegExp): string | undefined => errors.find((line) => pattern.test(line));
-  const said = errors.slice(0, QUOTED_ERRORS).join(' ').slice(0, 600) || `it ${exit}`;
+  const detail = errors.slice(0, QUOTED_ERRORS).join(' ').slice(0, 600) || `it ${exit}`;
   const memory = find(/out ?of ?memory|bad_alloc|insufficient memory|cannot allocate memory/i);
   if (killed || memory) {
     return {
       kind: 'memory',
-      error: outOfMemory('trtexec', killed ? 'it was killed, as the kernel does then' : `${memory}`),
+      error: outOfMemory('trtexec', killed ? 'it was killed, probably by the kernel' : `${memory}`),
     };
   }
   if (find(/Saving engine to file failed|Cannot open engine file/)) {
@@ -113,21 +115,21 @@ function explain(errors: string[], exit: string, killed: boolean): TrtexecFault 
   }
   const error = find(/Failed to parse onnx file/)
     ? permanentError(
-        `this TensorRT cannot read the model (${said})`,
+        `this TensorRT cannot read the model (${detail})`,
         'export it again with a lower opset (16 for TensorRT 8.5), and if it is quantised, with symmetric Q/DQ nodes',
       )
     : find(/Unknown option/)
-      ? permanentError(`this trtexec refuses a flag (${said})`, 'build an engine by hand, and name it in model.path')
-      : transientError(`trtexec failed (${said})`, 'try `model.precision: fp32`, or another export of the model');
-  return { kind: find(BAD_TIMINGS) ? 'timings' : 'other', error };
+      ? permanentError(`this trtexec refuses a flag (${detail})`, 'build an engine by hand, and name it in model.path')
+      : transientError(`trtexec failed (${detail})`, 'try `model.precision: fp32`, or another export of the model');
+  return { kind: find(BAD_TIMING_CACHE) ? 'timing_cache' : 'other', error };
 }
 
-/** Gives null when trtexec says that it wrote the engine. */
+/** Returns null when trtexec reports success. */
 export async function runTrtexec(
   program: string,
   job: TrtexecJob,
   options: Pick<ChildOptions, 'signal' | 'lockFd' | 'onLine'> & { onParsed(): void },
-): Promise<TrtexecFault | null> {
+): Promise<TrtexecFailure | null> {
   const errors: string[] = [];
   const { status, signal, hung } = await runChild({
     ...options,
@@ -139,13 +141,13 @@ export async function runTrtexec(
       options.onLine(line);
       if (/\[I\] Finish(ed)? parsing network model/.test(line)) options.onParsed();
       const error = parseErrorLine(line);
-      if (error && errors.push(error) > MOST_ERRORS) errors.splice(QUOTED_ERRORS, 1);
+      if (error && errors.push(error) > MAX_ERRORS) errors.splice(QUOTED_ERRORS, 1);
     },
   });
-  // TensorRT 10 builds in spite of a damaged timing cache, but never mends it.
-  if (status === 0 && errors.some((line) => BAD_TIMINGS.test(line))) await rm(job.timings, { force: true });
+  // TensorRT 10 builds in spite of a damaged timing cache, but never repairs it.
+  if (status === 0 && errors.some((line) => BAD_TIMING_CACHE.test(line))) await rm(job.timingCache, { force: true });
   if (status === 0) return null;
-  if (!hung) return explain(errors, describeExit(status, signal), signal === 'SIGKILL');
+  if (!hung) return classifyFailure(errors, describeExit(status, signal), signal === 'SIGKILL');
   const [stall, deadline] = [BUILD_LIMITS.stallMs, BUILD_LIMITS.deadlineMs].map((ms) => describeDuration(ms / 1000));
   const cause = `trtexec was killed, as it did nothing for ${stall} or was not done in ${deadline}`;
   return {

@@ -11,22 +11,22 @@ export interface Box {
   box: number[];
 }
 
-/** What one back end made of the picture. `boxes` come from before NMS, and are null for a network that is no detector. */
+/** One backend's results for the check image. `boxes` come from before NMS, and are null unless it is a detector. */
 export interface ValidationRun {
   outputs: Output[];
   boxes: Box[] | null;
 }
 
-/** A box that scores this on one side must be there on the other, which reports down to LEAST_SCORE. */
-const SURE_SCORE = 0.3;
+/** A box with this score from one backend must also be found by the other, which reports down to MIN_SCORE. */
+const CONFIDENT_SCORE = 0.3;
 export const MIN_SCORE = 0.05;
-const LEAST_OVERLAP = 0.7;
-/** Two classes that score nearly the same may change places in a box. */
-const LEAST_MATCHED = 0.9;
+const MIN_IOU = 0.7;
+/** Below 1, because a box may change its class when two classes score nearly the same. */
+const MIN_MATCHED_SHARE = 0.9;
 /** Two libraries round a quantised network differently at every layer. */
 const TOLERANCE = { float: { score: 0.1, values: 0.05 }, quantised: { score: 0.25, values: 0.2 } };
 
-function overlap([aLeft = 0, aTop = 0, aRight = 0, aBottom = 0]: number[], b: number[]): number {
+function iou([aLeft = 0, aTop = 0, aRight = 0, aBottom = 0]: number[], b: number[]): number {
   const [left = 0, top = 0, right = 0, bottom = 0] = b;
   const width = Math.max(0, Math.min(aRight, right) - Math.max(aLeft, left));
   const shared = width * Math.max(0, Math.min(aBottom, bottom) - Math.max(aTop, top));
@@ -35,31 +35,31 @@ function overlap([aLeft = 0, aTop = 0, aRight = 0, aBottom = 0]: number[], b: nu
 }
 
 export function confidentBoxes(boxes: Box[]): Box[] {
-  return boxes.filter(({ score }) => score >= SURE_SCORE);
+  return boxes.filter(({ score }) => score >= CONFIDENT_SCORE);
 }
 
-/** How many of our sure boxes have no twin among theirs. */
-export function unmatchedBoxes(ours: Box[], theirs: Box[], likeness: { score: number; overlap: number }): number {
-  const isLike = (one: Box) => (other: Box) =>
+/** Counts the confident boxes in `ours` that have no match in `theirs`. */
+export function unmatchedBoxes(ours: Box[], theirs: Box[], tolerance: { score: number; overlap: number }): number {
+  const matches = (one: Box) => (other: Box) =>
     one.class === other.class &&
-    Math.abs(one.score - other.score) <= likeness.score &&
-    overlap(one.box, other.box) >= likeness.overlap;
-  return confidentBoxes(ours).filter((one) => !theirs.some(isLike(one))).length;
+    Math.abs(one.score - other.score) <= tolerance.score &&
+    iou(one.box, other.box) >= tolerance.overlap;
+  return confidentBoxes(ours).filter((one) => !theirs.some(matches(one))).length;
 }
 
 function compareBoxes(expected: Box[], actual: Box[], tolerance: number): string | null {
-  const lacking = (ours: Box[], theirs: Box[], say: (count: number, of: number) => string): string | null => {
-    const sure = confidentBoxes(ours).length;
-    const unmatched = unmatchedBoxes(ours, theirs, { score: tolerance, overlap: LEAST_OVERLAP });
-    return sure - unmatched >= sure * LEAST_MATCHED ? null : say(unmatched, sure);
+  const compare = (ours: Box[], theirs: Box[], describe: (count: number, of: number) => string): string | null => {
+    const confident = confidentBoxes(ours).length;
+    const unmatched = unmatchedBoxes(ours, theirs, { score: tolerance, overlap: MIN_IOU });
+    return confident - unmatched >= confident * MIN_MATCHED_SHARE ? null : describe(unmatched, confident);
   };
   return (
-    lacking(expected, actual, (count, of) => `it misses ${count} of the ${of} boxes that the ONNX file finds`) ??
-    lacking(actual, expected, (count, of) => `${count} of its ${of} boxes are not found by the ONNX file`)
+    compare(expected, actual, (count, of) => `it misses ${count} of the ${of} boxes that the ONNX file finds`) ??
+    compare(actual, expected, (count, of) => `${count} of its ${of} boxes are not found by the ONNX file`)
   );
 }
 
-/** The size of the difference, as a share of the size of what was expected. */
+/** The L2 norm of the difference, relative to that of the expected values. */
 function relativeError(expected: Float64Array, actual: Float64Array): number {
   let [error, size] = [0, 0];
   for (const [index, value] of expected.entries()) {
@@ -70,7 +70,7 @@ function relativeError(expected: Float64Array, actual: Float64Array): number {
   return Math.sqrt(error / Math.max(size, 1e-6 * expected.length, Number.MIN_VALUE));
 }
 
-/** Each column in order of size, which no order of the rows changes. */
+/** Sorts each column, so that the order of the rows does not matter. */
 function sortedColumns(values: Float64Array, columns: number): Float64Array {
   const rows = values.length / columns;
   const sorted = values.map((_, index) => values[(index % rows) * columns + Math.floor(index / rows)] ?? 0);
@@ -92,25 +92,26 @@ function countNotFinite(outputs: Output[]): number {
   return outputs.reduce((sum, { values }) => values.reduce((count, x) => count + Number(!Number.isFinite(x)), sum), 0);
 }
 
-/** How an engine differs from its ONNX file, or null. `expected` is null where only TensorRT can run that file. */
+/** Describes how an engine differs from its ONNX file, if it does. `expected` is null if only TensorRT can run that file. */
 export function findMismatch(expected: ValidationRun | null, actual: ValidationRun, quantised: boolean): string | null {
   const notFinite = countNotFinite(actual.outputs);
   if (notFinite > countNotFinite(expected?.outputs ?? [])) return `${notFinite} of its output values are not finite`;
   if (!expected) return null;
 
   const tolerance = TOLERANCE[quantised ? 'quantised' : 'float'];
-  const fault = expected.boxes && compareBoxes(expected.boxes, actual.boxes ?? [], tolerance.score);
-  if (fault) return fault;
+  const mismatch = expected.boxes && compareBoxes(expected.boxes, actual.boxes ?? [], tolerance.score);
+  if (mismatch) return mismatch;
   // Most of a detector's rows are background, in which the two may differ freely. Its boxes are the better evidence.
   if (expected.boxes && confidentBoxes(expected.boxes).length > 0) return null;
 
   for (const output of expected.outputs) {
-    const twin = actual.outputs.find(({ name }) => name === output.name);
-    if (!twin || elementCount(twin) !== elementCount(output)) {
-      return `it gives ${describeTensors(actual.outputs)} instead of ${describeTensors(expected.outputs)}`;
+    const counterpart = actual.outputs.find(({ name }) => name === output.name);
+    if (!counterpart || elementCount(counterpart) !== elementCount(output)) {
+      return `it outputs ${describeTensors(actual.outputs)} instead of ${describeTensors(expected.outputs)}`;
     }
-    // The classes and scores of background rows are as good as random.
-    const difference = expected.boxes && output.shape.length < 3 ? null : compareValues(output, twin, tolerance.values);
+    // The classes and scores of background rows are effectively random.
+    const difference =
+      expected.boxes && output.shape.length < 3 ? null : compareValues(output, counterpart, tolerance.values);
     if (difference) return difference;
   }
   return null;

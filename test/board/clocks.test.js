@@ -34,11 +34,11 @@ for (const profile of JETSONS) {
     t.strictSame(board.state(), before);
   });
 
-  t.test(`${profile}: a lock that did not take names the clock`, async (t) => {
+  t.test(`${profile}: a failed lock names the clock`, async (t) => {
     const board = simulatedBoard(t, profile);
     board.set({ refusedWrites: ['devfreq'] });
     await t.rejects(clockCommands(board).lock(), {
-      message: /did not take: the GPU clock may fall to \d+ of \d+ MHz; check/,
+      message: /did not lock: the GPU clock may fall to \d+ of \d+ MHz; check/,
       exitCode: 1,
     });
   });
@@ -77,8 +77,8 @@ for (const [profile, [mode, id]] of Object.entries(REBOOT_MODES)) {
 
 t.test('one core, or the memory clock alone, fails a lock', async (t) => {
   for (const [path, message] of [
-    ['cpu4/cpufreq', /take: the CPU clock may fall to 729 of 1344 MHz;/],
-    ['emc', /take: the EMC clock is not locked;/],
+    ['cpu4/cpufreq', /lock: the CPU clock may fall to 729 of 1344 MHz;/],
+    ['emc', /lock: the EMC clock is not locked;/],
   ]) {
     const board = simulatedBoard(t);
     board.set({ refusedWrites: [path] });
@@ -86,13 +86,13 @@ t.test('one core, or the memory clock alone, fails a lock', async (t) => {
   }
 });
 
-t.test('a restore that did not take is an error, and can be tried again', async (t) => {
+t.test('a failed restore is an error, and can be tried again', async (t) => {
   const board = simulatedBoard(t);
   const before = board.state();
   const commands = clockCommands(board);
   await commands.lock();
   board.set({ refusedWrites: ['emc'] });
-  await t.rejects(commands.restore(), /restore did not take.*EMC/);
+  await t.rejects(commands.restore(), /restore failed.*EMC/);
   board.set({ refusedWrites: undefined });
   await commands.restore();
   t.strictSame(board.state(), before);
@@ -111,7 +111,7 @@ t.test('a missing tool is named', async (t) => {
   const board = simulatedBoard(t);
   board.removeTool('nvpmodel');
   await t.rejects(clockCommands(board, { power_mode: '15W' }).lock(), /15W was not set: nvpmodel was not found/);
-  t.ok(board.isLocked(), 'in the present mode');
+  t.ok(board.isLocked(), 'in the current mode');
   board.removeTool('jetson_clocks');
   await t.rejects(clockCommands(board).lock(), /jetson_clocks was not found/);
 });
@@ -133,7 +133,7 @@ t.test('the first power mode is remembered across changes and reboots; the clock
   board.reboot();
   await clockCommands(board, { power_mode: 'MAXN_SUPER' }).lock();
   board.tree.write('proc/sys/kernel/random/boot_id', 'a boot that kept /run');
-  t.equal(await clockCommands(board).hasEarlierState(), false);
+  t.equal(await clockCommands(board).hasSavedState(), false);
   board.reboot();
   await clockCommands(board).restore();
   t.strictSame(board.state(), before);

@@ -47,7 +47,7 @@ for (const [name, interrupt, ending] of [
     const before = board.state();
     const running = bench(t, board, '--gaps-ms', '100');
     await until('the locked half', () => running.stderr.includes('with the clocks locked'));
-    const measuring = await childOf(running.child, 'bench-phase');
+    const measuring = await childOf(running.child, 'bench/worker');
     t.ok(board.isLocked());
     interrupt(running.child, measuring);
     t.match(await running.ended, { stdout: /^$/, stderr: /the clocks are as they were found/ });

@@ -70,7 +70,7 @@ t.test('a first build, a cache hit, and each reason to build again', async (t) =
   );
 });
 
-t.test('each version gets the flags that it knows, for a network that is no detector', async (t) => {
+t.test('each version gets the flags that it knows, for a network that is not a detector', async (t) => {
   const device = await standInTensorRt(t, { onnx: quantisedClassifier() });
   for (const [version, choices, words] of [
     ['8.5.2', 'buildOnly fp16 int8', 'in INT8'],
@@ -82,7 +82,7 @@ t.test('each version gets the flags that it knows, for a network that is no dete
   }
 });
 
-t.test('an open input is built for one size', async (t) => {
+t.test('a dynamic input is built for one size', async (t) => {
   const device = await standInTensorRt(t, { onnx: colourMeter({ side: 'side' }), settings: { input_size: '64x32' } });
   t.match(await device.run(BUILD), { status: 1, stderr: 'set model.input_size' });
   t.match(await device.run([...BUILD, '--input-size', '64x32']), { status: 0 });
@@ -110,7 +110,7 @@ t.test('an engine that disagrees is built once more in FP32', async (t) => {
       .slice(2)
       .map(({ timings }) => timings),
     ['torn', ''],
-    'bad timings that went unmended are dropped',
+    'a damaged timing cache that TensorRT left as it was is dropped',
   );
   t.match(await device.run(BUILD), { status: 0, stderr: 'built already' }, 'the good engine has stayed');
 });
@@ -125,7 +125,7 @@ t.test('what can be known beforehand costs no build', async (t) => {
   const device = await standInTensorRt(t);
   const refuses = async (words, env) =>
     t.match(await device.run(BUILD, env), { status: 1, stdout: /^$/, stderr: words });
-  await refuses(/cannot be written \(ENOTDIR\); mend that folder/, {
+  await refuses(/cannot be written \(ENOTDIR\); fix that folder/, {
     STEADYFRAME_STATE_DIR: join(device.model, 'state'),
   });
   await refuses(/model.check_image: .*absent.jpg/, {

@@ -56,22 +56,22 @@ t.test('the head of an engine', async (t) => {
   );
 });
 
-t.test('agreement', async (t) => {
+t.test('validation of an engine against its ONNX file', async (t) => {
   const output = (shape, values) => ({ name: 'out', type: 'float32', shape, values: Float64Array.from(values) });
   const plain = (shape, values) => ({ outputs: [output(shape, values)], boxes: null });
   const rows = fc.array(fc.array(fc.integer({ min: 1, max: 640 }), { minLength: 6, maxLength: 6 }), { minLength: 1 });
   fc.assert(
     fc.property(rows, (given) => {
-      const judge = (values) =>
+      const compare = (values) =>
         findMismatch(plain([1, given.length, 6], given.flat()), plain([1, given.length, 6], values), false);
       const rounded = given
         .toReversed()
         .flat()
         .map((value) => value * 1.001);
       return (
-        judge(rounded) === null &&
-        /off by 50%/.test(judge(rounded.map((value) => value / 2.002))) &&
-        /not finite/.test(judge(rounded.with(0, Number.NaN)))
+        compare(rounded) === null &&
+        /off by 50%/.test(compare(rounded.map((value) => value / 2.002))) &&
+        /not finite/.test(compare(rounded.with(0, Number.NaN)))
       );
     }),
     SEEDED,
@@ -81,19 +81,19 @@ t.test('agreement', async (t) => {
     /off by/,
     "a classifier's order matters",
   );
-  t.match(findMismatch(plain([1, 3], [1, 0, 0]), plain([1, 2], [1, 0]), false), /gives .*\[1,2\] instead of/);
+  t.match(findMismatch(plain([1, 3], [1, 0, 0]), plain([1, 2], [1, 0]), false), /outputs .*\[1,2\] instead of/);
 
   const person = { class: 0, score: 0.8, box: [10, 10, 110, 210] };
-  const seeing = (...boxes) => ({ outputs: [output([1, 1, 2], [1, 2])], boxes });
-  const judge = (change, quantised = false) =>
-    findMismatch(seeing(person), seeing({ ...person, ...change }), quantised);
-  t.equal(judge({ score: 0.78, box: [11, 9, 111, 212] }), null);
+  const withBoxes = (...boxes) => ({ outputs: [output([1, 1, 2], [1, 2])], boxes });
+  const compare = (change, quantised = false) =>
+    findMismatch(withBoxes(person), withBoxes({ ...person, ...change }), quantised);
+  t.equal(compare({ score: 0.78, box: [11, 9, 111, 212] }), null);
   for (const change of [{ class: 1 }, { score: 0.6 }, { box: [50, 10, 150, 210] }])
-    t.match(judge(change), /misses 1 of the 1/);
-  t.equal(judge({ score: 0.6 }, true), null, 'INT8 is allowed more');
-  t.match(findMismatch(seeing(), seeing(person), false), /1 of its 1 boxes are not found/);
+    t.match(compare(change), /misses 1 of the 1/);
+  t.equal(compare({ score: 0.6 }, true), null, 'INT8 is allowed more');
+  t.match(findMismatch(withBoxes(), withBoxes(person), false), /1 of its 1 boxes are not found/);
   t.match(
-    findMismatch(seeing(), { outputs: [output([1, 1, 2], [0, 0])], boxes: [] }, false),
+    findMismatch(withBoxes(), { outputs: [output([1, 1, 2], [0, 0])], boxes: [] }, false),
     /off by 100%/,
     'with no boxes, values decide',
   );
@@ -111,30 +111,30 @@ t.test("weights beside the file are part of the model's hash", async (t) => {
   t.not(await hashWith('one'), await hashWith('two'));
 });
 
-t.test('the cache drops what was used longest ago, and passes over records that it cannot read', async (t) => {
+t.test('the cache evicts the least recently used entries, and ignores records that it cannot read', async (t) => {
   const stateDir = scratchFolder(t);
   const cache = new EngineCache({ stateDir, owner: null }, { bytes: 35_000, entries: 32 });
   const gpu = { name: 'Orin', capability: '8.7', multiprocessors: 8, libraryVersion: '10.3.0' };
-  const recipe = (name) => ({ modelSha256: name, gpu, precision: 'fp16', shapes: '' });
-  const recordFile = (name) => cache.enginePath(recipe(name)).replace(/engine$/, 'json');
+  const options = (name) => ({ modelSha256: name, gpu, precision: 'fp16', shapes: '' });
+  const recordFile = (name) => cache.enginePath(options(name)).replace(/engine$/, 'json');
   const names = async () => (await cache.records()).map(({ name }) => name);
   const lock = await cache.tryLock();
   t.equal(await cache.tryLock(), null);
   const built = join(await cache.openWorkFolder(), 'engine');
   writeFileSync(built, Buffer.alloc(10_000));
   for (const [age, name] of ['a', 'b', 'c', 'd', 'e'].entries()) {
-    await cache.keepEngine(built, { name, buildOptions: recipe(name) });
-    for (const file of [recordFile(name), cache.enginePath(recipe(name))]) utimesSync(file, age, age);
+    await cache.saveEngine(built, { name, buildOptions: options(name) });
+    for (const file of [recordFile(name), cache.enginePath(options(name))]) utimesSync(file, age, age);
   }
-  await cache.markUsed(recipe('b'));
-  await cache.trim(recipe('a'));
+  await cache.markUsed(options('b'));
+  await cache.trim(options('a'));
   t.strictSame(await names(), ['b', 'e', 'a']);
-  t.notOk(existsSync(cache.enginePath(recipe('c'))));
+  t.notOk(existsSync(cache.enginePath(options('c'))));
 
   writeFileSync(recordFile('b'), readFileSync(recordFile('b'), 'utf8').replace('"format": 1', '"format": 2'));
   writeFileSync(recordFile('e'), '{"format": 1');
   t.strictSame(await names(), ['a']);
-  await new EngineCache({ stateDir, owner: null }, { bytes: 1e9, entries: 1 }).trim(recipe('a'));
+  await new EngineCache({ stateDir, owner: null }, { bytes: 1e9, entries: 1 }).trim(options('a'));
   t.equal(readdirSync(cache.folder).filter((name) => /engine|json/.test(name)).length, 2);
   await lock.close();
 });

@@ -11,14 +11,14 @@ t.test('a build that ran out of memory is tried again when the daemon has run fo
   const device = await standInTensorRt(t, { builds: ['killed', 'killed', 'right'] });
   Object.assign(process.env, device.env);
   const adopted = [];
-  const keeper = new EngineSelector({ log: NO_LOG, adopt: (offer) => adopted.push(offer) });
-  t.teardown(() => keeper.stop());
+  const selector = new EngineSelector({ log: NO_LOG, adopt: (source) => adopted.push(source) });
+  t.teardown(() => selector.stop());
   const model = { name: 'meter', file: device.model };
-  t.match(await keeper.offer(model, defaultSettings({ env: device.env }), new AbortController().signal), {
+  t.match(await selector.select(model, defaultSettings({ env: device.env }), new AbortController().signal), {
     file: null,
   });
-  keeper.onReady('onnxruntime');
-  await until('the failure', () => keeper.health().state === 'failed');
+  selector.manager.onReady('onnxruntime');
+  await until('the failure', () => selector.manager.health().state === 'failed');
   t.equal(device.calls().length, 2);
 
   const realTime = process.hrtime.bigint;

@@ -40,56 +40,57 @@ export class ClockCommands {
     this.modeSwitch = jetson && new ModeSwitch(root, jetson.nvpmodel);
   }
 
-  hasEarlierState(): Promise<boolean> {
-    return this.locker.hasEarlierState();
+  hasSavedState(): Promise<boolean> {
+    return this.locker.hasSavedState();
   }
 
   lock(): Promise<void> {
-    return this.withKeeper('clocks lock', async (keeper) => {
-      const unmet = await keeper.setPowerMode();
+    return this.withController('clocks lock', async (controller) => {
+      const unmet = await controller.setPowerMode();
       if (unmet && !unmet.command) this.reportUnmet(unmet);
-      this.options.print(`Locked ${describeCeilings(await keeper.lock())}.`);
+      this.options.print(`Locked ${describeCeilings(await controller.lock())}.`);
       if (unmet) this.reportUnmet(unmet);
     });
   }
 
   hold(stop: AbortSignal, recheckMs?: number): Promise<void> {
     const { settings, log, print } = this.options;
-    return this.withKeeper(HOLD, async (keeper) => {
-      if (settings.lock) return new Hold(keeper, log, recheckMs).run(stop);
-      const unmet = await keeper.setPowerMode();
+    return this.withController(HOLD, async (controller) => {
+      if (settings.lock) return new Hold(controller, log, recheckMs).run(stop);
+      const unmet = await controller.setPowerMode();
       print('clocks.lock is false, so the clocks are left to their governors.');
       if (unmet) this.reportUnmet(unmet);
     });
   }
 
-  /** What `hold` does when it is stopped, for one that was killed. A lock from `clocks lock` stays. */
+  /** Restores the clocks after a `hold` that was killed. A lock from `clocks lock` stays. */
   async release(): Promise<void> {
     if (lockFileOwner(this.records) !== HOLD) return;
-    await this.withKeeper('clocks release', async (keeper) => {
-      if (await keeper.restoreClocks()) this.options.print('Restored the clocks, which `clocks hold` had left locked.');
+    await this.withController('clocks release', async (controller) => {
+      if (await controller.restoreClocks())
+        this.options.print('Restored the clocks, which `clocks hold` had left locked.');
     });
   }
 
   restore(): Promise<void> {
     const { print } = this.options;
-    return this.withKeeper('clocks restore', async (keeper) => {
-      const restored = await keeper.restoreClocks();
+    return this.withController('clocks restore', async (controller) => {
+      const restored = await controller.restoreClocks();
       print(restored ? 'Restored the clocks.' : 'No earlier state of the clocks is stored, so they stay as they are.');
-      const earlier = this.modeSwitch?.earlierMode();
+      const saved = this.modeSwitch?.savedMode();
       const unmet = await this.modeSwitch?.restore();
       if (unmet) this.reportUnmet(unmet);
-      else if (earlier) print(`Restored power mode ${earlier.name}.`);
+      else if (saved) print(`Restored power mode ${saved.name}.`);
     });
   }
 
-  /** A reboot that is left to the user is no failure. */
+  /** A mode that only needs a reboot is reported, but is not an error. */
   private reportUnmet({ needsReboot, reason, command }: UnmetPowerMode): void {
     if (!needsReboot) throw new UserError(command ? 'clocks_failed' : 'bad_config', reason);
     this.options.print(`The ${reason}.`);
   }
 
-  private withKeeper(command: string, work: (keeper: ClockController) => Promise<void>): Promise<void> {
+  private withController(command: string, work: (controller: ClockController) => Promise<void>): Promise<void> {
     const { records, locker, modeSwitch } = this;
     return withLockFile(records, command, () =>
       work(new ClockController({ ...this.options, records, locker, modeSwitch })),

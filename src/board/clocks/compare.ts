@@ -42,7 +42,7 @@ async function compare<T>(
 ): Promise<Record<ClocksPhase, T>> {
   const before = await locker.inspect();
   refuseIfThrottled(before);
-  if (!(await locker.hasEarlierState()) && before.faults.length === 0) {
+  if (!(await locker.hasSavedState()) && before.faults.length === 0) {
     throw new UserError(
       'clocks_failed',
       'something else locked the clocks, so their unlocked state is unknown',
@@ -53,25 +53,25 @@ async function compare<T>(
     stop.throwIfAborted();
     return measure(phase, stop).finally(() => stop.throwIfAborted());
   };
-  const loan = await TemporaryLock.take(locker);
+  const temporaryLock = await TemporaryLock.take(locker);
   try {
-    await loan.unlock();
+    await temporaryLock.unlock();
     const unlocked = await measureIn('unlocked');
     refuseIfThrottled(await locker.inspect());
     refuseUnlessLocked(await locker.lock(), locker);
     const locked = await measureIn('locked');
-    const doubts = lockProblems(await locker.inspect());
-    if (doubts.length > 0) log.warn(`the locked figures are in doubt: by the end, ${doubts.join(', and ')}`);
+    const problems = lockProblems(await locker.inspect());
+    if (problems.length > 0) log.warn(`the locked figures are in doubt: by the end, ${problems.join(', and ')}`);
     return { unlocked, locked };
   } finally {
-    await loan.restore();
+    await temporaryLock.restore();
     log.info('the clocks are as they were found');
   }
 }
 
 /**
- * Measures with the clocks unlocked and then locked, in the present power mode and without hooks, and puts back what
- * it found. Ctrl-C stops `measure`; the clocks are restored, and then the signal ends the process.
+ * Measures with the clocks unlocked and then locked, in the current power mode and without hooks, and restores the
+ * original state. Ctrl-C stops `measure`; the clocks are restored, and then the signal ends the process.
  */
 export async function withClocksCompared<T>(
   { root, log, env }: CompareOptions,

@@ -19,12 +19,12 @@ export interface ClockControllerOptions {
   log: Log;
 }
 
-/** The steps that every clock command is made of, with the hooks around them and the status that they leave. */
+/** The steps that the clock commands share. It runs the hooks around them, and writes the status file. */
 export class ClockController {
   private status: LockStatus;
 
   constructor(private readonly options: ClockControllerOptions) {
-    // Ceilings recorded by an earlier command still hold, and cannot be read again while the board is throttled.
+    // Ceilings recorded by an earlier command are still valid, and cannot be read again while the board is throttled.
     const { ceilingsMhz, powerMode } = options.records.read<LockStatus>(STATUS_FILE) ?? NO_STATUS;
     this.status = { ...NO_STATUS, ceilingsMhz, powerMode };
   }
@@ -33,7 +33,7 @@ export class ClockController {
     return this.options.locker.inspect();
   }
 
-  /** Null when the mode in the settings is in force. */
+  /** Returns null when the configured mode is active. */
   async setPowerMode(): Promise<UnmetPowerMode | null> {
     const { settings, modeSwitch } = this.options;
     const unmetPowerMode =
@@ -58,11 +58,11 @@ export class ClockController {
     }
   }
 
-  /** False when there was nothing to restore. */
+  /** Returns false when there was nothing to restore. */
   async restoreClocks(): Promise<boolean> {
     const { locker, records } = this.options;
     records.remove(STATUS_FILE);
-    if (!(await locker.hasEarlierState())) return false;
+    if (!(await locker.hasSavedState())) return false;
     await this.hook('before_restore');
     await locker.restore();
     await this.hook('after_restore');

@@ -5,17 +5,17 @@ import { type GpuSample, isThermal, nvidiaSmi, queryGpu } from '../discrete/nvid
 import type { Inspection, Locker } from './locker.js';
 import type { RecordFolder } from './record-folder.js';
 
-const EARLIER_FILE = 'earlier-gpu.json';
+const SAVED_STATE_FILE = 'earlier-gpu.json';
 /** nvidia-smi cannot say whether a clock is locked, and many GPUs never reach the highest one that they list. */
-const LOCKED_SHARE_OF_TOP = 0.75;
+const MIN_LOCKED_SHARE_OF_MAX = 0.75;
 const SETTLE_MS = 300;
 
-interface Earlier {
+interface SavedState {
   persistent: boolean | null;
 }
 
 export class DiscreteLocker implements Locker {
-  readonly advice = 'this GPU may not support `nvidia-smi --lock-gpu-clocks`';
+  readonly fix = 'this GPU may not support `nvidia-smi --lock-gpu-clocks`';
 
   constructor(
     private readonly records: RecordFolder,
@@ -24,7 +24,7 @@ export class DiscreteLocker implements Locker {
 
   async inspect(): Promise<Inspection> {
     const { mhz, maxMhz, reasons } = await this.sample();
-    const isHigh = mhz !== null && maxMhz !== null && mhz >= maxMhz * LOCKED_SHARE_OF_TOP;
+    const isHigh = mhz !== null && maxMhz !== null && mhz >= maxMhz * MIN_LOCKED_SHARE_OF_MAX;
     const isCapped = reasons?.some((reason) => reason === 'power_cap' || isThermal(reason));
     return {
       faults: isHigh || isCapped ? [] : [`the GPU clock is at ${mhz ?? 'an unknown part'} of ${maxMhz} MHz`],
@@ -37,8 +37,8 @@ export class DiscreteLocker implements Locker {
 
   async lock(): Promise<Inspection> {
     const { maxMhz, persistent } = await this.sample();
-    if (maxMhz === null) throw new UserError('clocks_failed', `nvidia-smi gives no highest GPU clock`, this.advice);
-    this.records.create(EARLIER_FILE, { persistent } satisfies Earlier);
+    if (maxMhz === null) throw new UserError('clocks_failed', 'nvidia-smi reports no maximum GPU clock', this.fix);
+    this.records.create(SAVED_STATE_FILE, { persistent } satisfies SavedState);
     // Without persistence the driver unloads when the GPU is unused, and forgets the lock.
     if (persistent === false) await this.run('-pm', '1');
     await this.run(`--lock-gpu-clocks=${maxMhz},${maxMhz}`);
@@ -46,15 +46,15 @@ export class DiscreteLocker implements Locker {
     return this.inspect();
   }
 
-  async hasEarlierState(): Promise<boolean> {
-    return this.records.has(EARLIER_FILE);
+  async hasSavedState(): Promise<boolean> {
+    return this.records.has(SAVED_STATE_FILE);
   }
 
   async restore(): Promise<void> {
     const { failure } = await runProgram(nvidiaSmi(this.env, '--reset-gpu-clocks'), this.env);
     if (failure) throw new UserError('clocks_failed', `the GPU clock was not restored: nvidia-smi ${failure}`);
-    if (this.records.read<Earlier>(EARLIER_FILE)?.persistent === false) await this.run('-pm', '0');
-    this.records.remove(EARLIER_FILE);
+    if (this.records.read<SavedState>(SAVED_STATE_FILE)?.persistent === false) await this.run('-pm', '0');
+    this.records.remove(SAVED_STATE_FILE);
   }
 
   private async sample(): Promise<GpuSample> {
@@ -62,18 +62,18 @@ export class DiscreteLocker implements Locker {
     if (!sample)
       throw new UserError(
         'clocks_failed',
-        `the GPU clock cannot be read: nvidia-smi ${failure ?? 'gave no readable answer'}`,
+        `the GPU clock cannot be read: nvidia-smi ${failure ?? 'printed nothing readable'}`,
       );
     return sample;
   }
 
-  /** It exits 0 after saying that a GPU cannot do what was asked. */
+  /** nvidia-smi exits 0 even when it reports that an operation is not supported. */
   private async run(...args: string[]): Promise<void> {
     const { output, failure } = await runProgram(nvidiaSmi(this.env, ...args), this.env);
     if (failure || /not supported/i.test(output)) {
       throw new UserError(
         'clocks_failed',
-        `the GPU clock was not changed: nvidia-smi ${failure ?? `said: ${outputTail(output)}`}`,
+        `the GPU clock was not changed: nvidia-smi ${failure ?? `printed: ${outputTail(output)}`}`,
       );
     }
   }

@@ -8,7 +8,7 @@ import { describeCeilings, type Inspection } from './locker.js';
 
 const RECHECK_MS = 2000;
 
-const CHECKS_PER_SLOWEST_RETRY = 15;
+const MAX_CHECKS_PER_RETRY = 15;
 /** nvpmodel fails when it is run too early in boot. These span about a minute. */
 const MODE_ATTEMPTS = 6;
 
@@ -18,7 +18,7 @@ class Retries {
   private dueMs = 0;
 
   constructor(recheckMs: number) {
-    this.backoff = new Backoff(recheckMs, CHECKS_PER_SLOWEST_RETRY * recheckMs);
+    this.backoff = new Backoff(recheckMs, MAX_CHECKS_PER_RETRY * recheckMs);
   }
 
   isDue(): boolean {
@@ -35,16 +35,16 @@ class Retries {
   }
 }
 
-/** Locks, and locks again after drift. The power mode is set once: whoever changes it later has the last word. */
+/** Locks, and locks again after drift. The power mode is set only once, so a later manual change stays. */
 export class Hold {
   private readonly lockRetries: Retries;
   private readonly modeRetries: Retries;
   private modeAttemptsLeft = MODE_ATTEMPTS;
   private locked: Inspection | null = null;
-  private lastComplaint: string | null = null;
+  private lastLogged: string | null = null;
 
   constructor(
-    private readonly keeper: ClockController,
+    private readonly controller: ClockController,
     private readonly log: Log,
     private readonly recheckMs = RECHECK_MS,
   ) {
@@ -52,36 +52,38 @@ export class Hold {
     this.modeRetries = new Retries(recheckMs);
   }
 
-  /** Restores the clocks when `stop` comes, and leaves the power mode. */
+  /** Restores the clocks when `stop` aborts, and leaves the power mode unchanged. */
   async run(stop: AbortSignal): Promise<void> {
-    this.keeper.report({ held: true });
+    this.controller.report({ held: true });
     while (!stop.aborted) {
       await this.tryPowerMode().catch((error) => this.log.error(messageOf(error)));
-      await this.check().catch((error) => this.complain('error', messageOf(error)));
+      await this.check().catch((error) => this.logOnce('error', messageOf(error)));
       await sleep(this.recheckMs, undefined, { signal: stop }).catch(() => {});
     }
-    this.log.info((await this.keeper.restoreClocks()) ? 'restored the clocks' : 'left the clocks as they were found');
+    this.log.info(
+      (await this.controller.restoreClocks()) ? 'restored the clocks' : 'left the clocks as they were found',
+    );
   }
 
   private async tryPowerMode(): Promise<void> {
     if (this.modeAttemptsLeft === 0 || !this.modeRetries.isDue()) return;
     this.modeAttemptsLeft--;
     this.modeRetries.attempting();
-    const unmet = await this.keeper.setPowerMode();
-    if (unmet) this.log.warn(`${unmet.reason}; locking in the present mode`);
+    const unmet = await this.controller.setPowerMode();
+    if (unmet) this.log.warn(`${unmet.reason}; locking in the current mode`);
     if (!unmet?.command || unmet.needsReboot) this.modeAttemptsLeft = 0;
   }
 
   private async check(): Promise<void> {
-    const now = await this.keeper.inspect();
-    this.keeper.report({ emc: now.emc });
+    const now = await this.controller.inspect();
+    this.controller.report({ emc: now.emc });
     const changes =
       this.locked && now.powerMode !== this.locked.powerMode ? [`the power mode is now ${now.powerMode}`] : now.faults;
     if (this.locked && changes.length === 0) return;
     if (now.throttledBy.length > 0) {
       const failure = `the board is throttled (${now.throttledBy.join(', ')}); the clocks will be locked when it has cooled`;
-      this.keeper.report({ failure });
-      this.complain('warn', failure);
+      this.controller.report({ failure });
+      this.logOnce('warn', failure);
       this.locked = null;
       return;
     }
@@ -89,14 +91,14 @@ export class Hold {
     if (this.locked) this.log.warn(`${changes.join(', and ')}; locking again`);
     this.locked = null;
     this.lockRetries.attempting();
-    this.locked = await this.keeper.lock();
+    this.locked = await this.controller.lock();
     this.lockRetries.succeeded();
-    this.lastComplaint = null;
+    this.lastLogged = null;
     this.log.info(`locked ${describeCeilings(this.locked)}`);
   }
 
-  private complain(level: 'warn' | 'error', message: string): void {
-    if (message !== this.lastComplaint) this.log[level](message);
-    this.lastComplaint = message;
+  private logOnce(level: 'warn' | 'error', message: string): void {
+    if (message !== this.lastLogged) this.log[level](message);
+    this.lastLogged = message;
   }
 }

@@ -6,23 +6,23 @@ import { findWritableByOthers } from './root-only.js';
 
 type Hooks = ClockSettings['hooks'];
 
-/** Hooks run as root, so whoever can set one is root. */
+/** Hooks run as root, so anyone who could set one would gain root access. */
 export function refuseUntrustedHooks(hooks: Hooks, configFile: string, env: NodeJS.ProcessEnv): void {
   if (HOOK_NAMES.every((name) => hooks[name] === null)) return;
   const variable = Object.keys(env).find(
     (name) => env[name] && /^STEADYFRAME_CLOCKS__HOOKS__(?:BEFORE|AFTER)_/i.test(name),
   );
-  if (variable) throw new UserError('bad_config', `${variable}: hooks are taken only from the config file`, `unset it`);
-  const unguarded = findWritableByOthers(configFile);
-  if (!unguarded) return;
+  if (variable) throw new UserError('bad_config', `${variable}: hooks are taken only from the config file`, 'unset it');
+  const writable = findWritableByOthers(configFile);
+  if (!writable) return;
   throw new UserError(
     'bad_config',
-    `clocks.hooks run as root, but users other than root can write ${unguarded}`,
-    `move the config to /etc/steadyframe, or run \`sudo chown root ${unguarded} && sudo chmod go-w ${unguarded}\``,
+    `clocks.hooks run as root, but users other than root can write ${writable}`,
+    `move the config to /etc/steadyframe, or run \`sudo chown root ${writable} && sudo chmod go-w ${writable}\``,
   );
 }
 
-/** A hook that fails is reported, and never keeps the clocks from being locked or restored. */
+/** A hook that fails is reported, and never prevents the clocks from being locked or restored. */
 export async function runHook(hooks: Hooks, name: HookName, env: NodeJS.ProcessEnv, log: Log): Promise<void> {
   const command = hooks[name];
   if (!command) return;

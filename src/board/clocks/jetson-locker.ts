@@ -8,23 +8,23 @@ import type { Inspection, Locker } from './locker.js';
 import type { RecordFolder } from './record-folder.js';
 import { type Snapshot, Snapshots } from './snapshots.js';
 
-const EARLIER_FILE = 'earlier-clocks.json';
+const SAVED_STATE_FILE = 'earlier-clocks.json';
 
-interface Earlier extends Snapshot {
+interface SavedState extends Snapshot {
   bootId: string | null;
 }
 
 function faultOf(name: ClockName, frequencies: Frequencies): string[] {
   const { pinned, minMhz, maxMhz } = frequencies[name];
   const clock = `the ${name.toUpperCase()} clock`;
-  // Where the memory clock is kept differs by release, so not finding it proves nothing.
+  // The memory clock's path differs by release, so a missing one is not a fault.
   if (pinned === null) return name === 'emc' ? [] : [`${clock} cannot be read in sysfs`];
   if (pinned) return [];
   return [minMhz === null ? `${clock} is not locked` : `${clock} may fall to ${minMhz} of ${maxMhz} MHz`];
 }
 
 export class JetsonLocker implements Locker {
-  readonly advice =
+  readonly fix =
     'check that /sys is writable here (ProtectKernelTunables and containers forbid it), and that the GPU has been used since boot';
   readonly nvpmodel: Nvpmodel;
   readonly snapshots: Snapshots;
@@ -46,11 +46,11 @@ export class JetsonLocker implements Locker {
   }
 
   async lock(): Promise<Inspection> {
-    if (!(await this.hasEarlierState()) && !isLocked(await readFrequencies(this.sysfs))) {
-      this.records.write(EARLIER_FILE, {
+    if (!(await this.hasSavedState()) && !isLocked(await readFrequencies(this.sysfs))) {
+      this.records.write(SAVED_STATE_FILE, {
         ...(await this.snapshots.take()),
         bootId: await this.bootId(),
-      } satisfies Earlier);
+      } satisfies SavedState);
     }
     await this.jetsonClocks.run(...(this.maxFan ? ['--fan'] : []));
     const frequencies = await readFrequencies(this.sysfs);
@@ -58,24 +58,24 @@ export class JetsonLocker implements Locker {
     return this.inspectionOf(frequencies);
   }
 
-  /** Null if nothing was stored in this boot. */
-  async earlierState(): Promise<Snapshot | null> {
-    const earlier = this.records.read<Earlier>(EARLIER_FILE);
-    return earlier?.bootId === (await this.bootId()) ? earlier : null;
+  /** The clock settings from before the first lock. Null if none were saved in this boot. */
+  async savedState(): Promise<Snapshot | null> {
+    const saved = this.records.read<SavedState>(SAVED_STATE_FILE);
+    return saved?.bootId === (await this.bootId()) ? saved : null;
   }
 
-  async hasEarlierState(): Promise<boolean> {
-    return (await this.earlierState()) !== null;
+  async hasSavedState(): Promise<boolean> {
+    return (await this.savedState()) !== null;
   }
 
-  forgetEarlierState(): void {
-    this.records.remove(EARLIER_FILE);
+  forgetSavedState(): void {
+    this.records.remove(SAVED_STATE_FILE);
   }
 
   async restore(): Promise<void> {
-    const earlier = await this.earlierState();
-    if (earlier) await this.snapshots.putBack(earlier);
-    this.forgetEarlierState();
+    const saved = await this.savedState();
+    if (saved) await this.snapshots.apply(saved);
+    this.forgetSavedState();
   }
 
   private bootId(): Promise<string | null> {

@@ -3,7 +3,7 @@ import type { ClockName } from '../../common/types/board.js';
 import type { Frequency } from '../jetson/frequencies.js';
 
 export interface Inspection {
-  /** Each clock that is not locked, named and with its figures. */
+  /** A description of each clock that is not locked. */
   faults: string[];
   throttledBy: string[];
   powerMode: string | null;
@@ -15,13 +15,13 @@ export interface Inspection {
 export interface Locker {
   /** Cheap enough for every two seconds. */
   inspect(): Promise<Inspection>;
-  /** Stores the earlier state if it has none, locks, and gives what then reads back. */
+  /** Saves the current state unless one is saved already, locks the clocks, and returns what reads back. */
   lock(): Promise<Inspection>;
-  hasEarlierState(): Promise<boolean>;
+  hasSavedState(): Promise<boolean>;
   /** Throws unless the clocks read back as they were. */
   restore(): Promise<void>;
-  /** What to check when a lock did not take. */
-  readonly advice: string;
+  /** What to check when the clocks do not read back as locked. */
+  readonly fix: string;
 }
 
 export function describeCeilings({ ceilingsMhz, powerMode }: Inspection): string {
@@ -31,7 +31,7 @@ export function describeCeilings({ ceilingsMhz, powerMode }: Inspection): string
   return `${clocks.join(', ')}${powerMode ? ` in power mode ${powerMode}` : ''}`;
 }
 
-/** What speaks against figures that were taken under this lock. */
+/** Reasons to distrust measurements that were taken under this lock. */
 export function lockProblems({ faults, throttledBy }: Inspection): string[] {
   return [...faults, ...throttledBy.map((cooler) => `${cooler} was throttling`)];
 }
@@ -41,12 +41,12 @@ export function refuseIfThrottled({ throttledBy }: Inspection): void {
   throw new UserError(
     'clocks_failed',
     `the board is throttled (${throttledBy.join(', ')}), and a lock now would keep the lowered ceilings`,
-    `let it cool first`,
+    'let it cool first',
   );
 }
 
-export function refuseUnlessLocked(after: Inspection, { advice }: Locker): void {
+export function refuseUnlessLocked(after: Inspection, { fix }: Locker): void {
   refuseIfThrottled(after);
   if (after.faults.length > 0)
-    throw new UserError('clocks_failed', `the lock did not take: ${after.faults.join(', and ')}`, advice);
+    throw new UserError('clocks_failed', `the clocks did not lock: ${after.faults.join(', and ')}`, fix);
 }

@@ -3,9 +3,9 @@ import type { UnmetPowerMode } from '../../common/types/board.js';
 import { modeNamed, type Nvpmodel, type PowerMode } from '../jetson/nvpmodel.js';
 import { RecordFolder } from './record-folder.js';
 
-/** A power mode outlasts a reboot, so the record of the one before must too. */
-const LASTING_FOLDER = 'var/lib/steadyframe-clocks';
-const EARLIER_FILE = 'earlier-power-mode.json';
+/** A power mode survives a reboot, so the record of the previous mode must too. */
+const PERSISTENT_FOLDER = 'var/lib/steadyframe-clocks';
+const SAVED_STATE_FILE = 'earlier-power-mode.json';
 
 /** Changes the power mode, and remembers the one that the board had before the first change. */
 export class ModeSwitch {
@@ -15,10 +15,10 @@ export class ModeSwitch {
     root: string,
     private readonly nvpmodel: Nvpmodel,
   ) {
-    this.records = new RecordFolder(join(root, LASTING_FOLDER));
+    this.records = new RecordFolder(join(root, PERSISTENT_FOLDER));
   }
 
-  /** Null once the board is in that mode. */
+  /** Returns null once the board is in that mode. */
   async set(name: string): Promise<UnmetPowerMode | null> {
     const { modes, defaultId } = await this.nvpmodel.modes();
     const wanted = modeNamed(modes, name);
@@ -39,22 +39,22 @@ export class ModeSwitch {
 
     const earlier = current ?? modes.find(({ id }) => id === defaultId);
     this.records.prepare();
-    const isFirstChange = earlier !== undefined && this.records.create(EARLIER_FILE, earlier);
+    const isFirstChange = earlier !== undefined && this.records.create(SAVED_STATE_FILE, earlier);
     const unmet = await this.nvpmodel.switchTo(wanted);
-    if (unmet && isFirstChange) this.records.remove(EARLIER_FILE);
+    if (unmet && isFirstChange) this.records.remove(SAVED_STATE_FILE);
     return unmet;
   }
 
-  earlierMode(): PowerMode | null {
-    return this.records.read<PowerMode>(EARLIER_FILE);
+  savedMode(): PowerMode | null {
+    return this.records.read<PowerMode>(SAVED_STATE_FILE);
   }
 
-  /** Null once the board is in its earlier mode. */
+  /** Returns null once the board is in its saved mode. */
   async restore(): Promise<UnmetPowerMode | null> {
-    const earlier = this.earlierMode();
+    const earlier = this.savedMode();
     // By name, as the owner may have renumbered the modes since.
     const unmet = earlier && (await this.set(earlier.name));
-    if (!unmet?.command) this.records.remove(EARLIER_FILE);
+    if (!unmet?.command) this.records.remove(SAVED_STATE_FILE);
     return unmet && !unmet.command
       ? { ...unmet, reason: `the earlier power mode, ${unmet.name}, is no longer in /etc/nvpmodel.conf` }
       : unmet;

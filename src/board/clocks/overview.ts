@@ -18,7 +18,7 @@ export interface ClocksOverview {
   modes: PowerMode[];
 }
 
-/** One look at the clocks, with no tegrastats and no need for root. */
+/** Reads the clocks once. It needs neither tegrastats nor root. */
 export async function readOverview(root: string, env: NodeJS.ProcessEnv): Promise<ClocksOverview> {
   const sysfs = new Sysfs(root);
   const [platform, status] = await Promise.all([detectPlatform(root, env), readLockStatus(sysfs)]);

@@ -1,28 +1,24 @@
 import { chmodSync, existsSync, linkSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { messageOf, UserError } from '../../common/errors.js';
-import { isGuarded } from './root-only.js';
+import { codeOf, messageOf, UserError } from '../../common/errors.js';
+import { isRootOnly } from './root-only.js';
 import { parseRecord } from './status.js';
 
 const FORMAT = 1;
 
-/** A folder that everybody can read and only root can write. Each record appears whole or not at all. */
+/** A folder that everybody can read and only root can write. Each record is written atomically. */
 export class RecordFolder {
   constructor(readonly path: string) {}
 
-  /** `jetson_clocks --restore` writes, as root, whatever a file here tells it to. */
+  /** Creates the folder and checks its permissions, since `jetson_clocks --restore` applies a file from it as root. */
   prepare(): void {
     try {
       if (mkdirSync(this.path, { recursive: true, mode: 0o755 })) chmodSync(this.path, 0o755);
     } catch (error) {
-      throw new UserError(
-        'clocks_failed',
-        `${this.path} cannot be created (${messageOf(error)})`,
-        `the clock commands keep their records there`,
-      );
+      throw this.accessError('created', error);
     }
-    if (!isGuarded(this.path))
-      throw new UserError('clocks_failed', `users other than root can write ${this.path}`, `remove it, and try again`);
+    if (!isRootOnly(this.path))
+      throw new UserError('clocks_failed', `users other than root can write ${this.path}`, 'remove it, and try again');
   }
 
   pathOf(name: string): string {
@@ -38,20 +34,20 @@ export class RecordFolder {
   }
 
   write(name: string, record: object): void {
-    renameSync(this.draft(record), this.pathOf(name));
+    renameSync(this.writeTemporary(record), this.pathOf(name));
   }
 
-  /** False if there is one already. */
+  /** Returns false if the record exists already. */
   create(name: string, record: object): boolean {
-    const draft = this.draft(record);
+    const temporary = this.writeTemporary(record);
     try {
-      linkSync(draft, this.pathOf(name));
+      linkSync(temporary, this.pathOf(name));
       return true;
     } catch (error) {
-      if ((error as NodeJS.ErrnoException).code === 'EEXIST') return false;
+      if (codeOf(error) === 'EEXIST') return false;
       throw error;
     } finally {
-      rmSync(draft);
+      rmSync(temporary);
     }
   }
 
@@ -59,18 +55,19 @@ export class RecordFolder {
     rmSync(this.pathOf(name), { force: true });
   }
 
-  private draft(record: object): string {
-    const draft = this.pathOf(`draft-${process.pid}`);
+  private writeTemporary(record: object): string {
+    const temporary = this.pathOf(`draft-${process.pid}`);
     try {
-      writeFileSync(draft, JSON.stringify({ format: FORMAT, ...record }), { mode: 0o644, flush: true });
-      chmodSync(draft, 0o644);
+      writeFileSync(temporary, JSON.stringify({ format: FORMAT, ...record }), { mode: 0o644, flush: true });
+      chmodSync(temporary, 0o644);
     } catch (error) {
-      throw new UserError(
-        'clocks_failed',
-        `${this.path} cannot be written (${messageOf(error)})`,
-        `the clock commands keep their records there`,
-      );
+      throw this.accessError('written', error);
     }
-    return draft;
+    return temporary;
+  }
+
+  private accessError(action: 'created' | 'written', error: unknown): UserError {
+    const cause = `${this.path} cannot be ${action} (${messageOf(error)})`;
+    return new UserError('clocks_failed', cause, 'make it writable, since the clock commands keep their records there');
   }
 }

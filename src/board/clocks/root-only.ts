@@ -7,15 +7,15 @@ const STICKY = 0o1000;
 
 export function requireRoot(command: string): void {
   if (process.geteuid?.() !== 0)
-    throw new UserError('clocks_failed', `changing clocks needs root`, `run \`sudo steadyframe ${command}\``);
+    throw new UserError('clocks_failed', 'changing clocks needs root', `run \`sudo steadyframe ${command}\``);
 }
 
 function hasTrustedOwner({ uid }: Stats): boolean {
   return uid === 0 || uid === process.geteuid?.();
 }
 
-/** Whether none but root, or whoever runs this, can write it. */
-export function isGuarded(path: string): boolean {
+/** Whether only root, or the current user, can write it. */
+export function isRootOnly(path: string): boolean {
   const stats = lstatSync(path);
   return hasTrustedOwner(stats) && (stats.isSymbolicLink() || (stats.mode & WRITABLE_BY_OTHERS) === 0);
 }
@@ -24,15 +24,14 @@ function foldersAbove(path: string): string[] {
   return dirname(path) === path ? [] : [dirname(path), ...foldersAbove(dirname(path))];
 }
 
-/** The file, or a folder above it, through which another user could replace it. In a sticky folder they cannot. */
+/** Returns the file, or a folder above it, through which another user could replace it. A sticky folder is safe. */
 export function findWritableByOthers(file: string): string | undefined {
-  const spellings = [resolve(file), realpathSync(file)];
+  const paths = [resolve(file), realpathSync(file)];
   const protectsEntries = (folder: string): boolean => {
     const stats = lstatSync(folder);
-    return isGuarded(folder) || (hasTrustedOwner(stats) && (stats.mode & STICKY) !== 0);
+    return isRootOnly(folder) || (hasTrustedOwner(stats) && (stats.mode & STICKY) !== 0);
   };
   return (
-    spellings.find((path) => !isGuarded(path)) ??
-    spellings.flatMap(foldersAbove).find((folder) => !protectsEntries(folder))
+    paths.find((path) => !isRootOnly(path)) ?? paths.flatMap(foldersAbove).find((folder) => !protectsEntries(folder))
   );
 }

@@ -11,6 +11,7 @@ const EXCHANGE_FILE = 'jetson_clocks.conf';
 /** On L4T 35 each store notes here whether nvfancontrol runs, and a restore starts or stops it to match. */
 const FAN_FILE = '.jetsonclocks_fan.txt';
 
+/** Stored in `earlier-clocks.json`, so the field names must not change. */
 export interface Snapshot {
   modeId: number | null;
   pinned: ClockName[];
@@ -18,7 +19,7 @@ export interface Snapshot {
   fanService: string | null;
 }
 
-/** Takes the board's clock settings through `jetson_clocks --store`, and puts them back. */
+/** Saves and restores the board's clock settings with `jetson_clocks --store` and `--restore`. */
 export class Snapshots {
   constructor(
     private readonly sysfs: Sysfs,
@@ -37,7 +38,7 @@ export class Snapshots {
       throw new UserError(
         'clocks_failed',
         `jetson_clocks stored nothing in ${file}, so a lock could not be undone`,
-        `check that the folder has room`,
+        'check that the folder has free space',
       );
     }
     const fanService = this.records.has(FAN_FILE) ? readFileSync(this.records.pathOf(FAN_FILE), 'utf8') : null;
@@ -49,10 +50,10 @@ export class Snapshots {
     };
   }
 
-  async putBack({ modeId, pinned, settings, fanService }: Snapshot): Promise<void> {
+  async apply({ modeId, pinned, settings, fanService }: Snapshot): Promise<void> {
     const mode = await this.nvpmodel.current();
     const isOtherMode = (mode?.id ?? null) !== modeId;
-    // Which cores are on belongs to the power mode.
+    // The power mode decides which cores are online.
     const lines = settings
       .filter(({ path }) => !(isOtherMode && path.endsWith('/online')))
       .map(({ path, value }) => `${path}:${value}\n`);
@@ -63,7 +64,7 @@ export class Snapshots {
 
     const stuckClocks = async (): Promise<ClockName[]> =>
       (await this.pinnedClocks()).filter((name) => !pinned.includes(name));
-    // Applying the present mode again rewrites the minimums that the snapshot has from another mode, or lacks.
+    // Applying the current mode again rewrites the minimums that the snapshot has from another mode, or lacks.
     if (mode && (isOtherMode || (await stuckClocks()).length > 0)) {
       // In some modes a clock has only one speed, so this is as far as it can be checked.
       if (!(await this.nvpmodel.switchTo(mode)) && isOtherMode) return;
@@ -72,8 +73,8 @@ export class Snapshots {
     if (stuck.length > 0) {
       throw new UserError(
         'clocks_failed',
-        `the restore did not take: still locked are ${stuck.join(', ').toUpperCase()}`,
-        `try again, or reboot`,
+        `the restore failed, and these clocks are still locked: ${stuck.join(', ').toUpperCase()}`,
+        'try again, or reboot',
       );
     }
   }

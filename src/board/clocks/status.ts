@@ -6,10 +6,10 @@ import type { Frequency } from '../jetson/frequencies.js';
 export const RUN_FOLDER = 'run/steadyframe-clocks';
 export const STATUS_FILE = 'status.json';
 
-/** Several of `hold`'s checks, or one slow lock. */
-const FRESH_FOR_MS = 15_000;
+/** Long enough for several of `hold`'s checks, or for one slow lock. */
+const MAX_AGE_MS = 15_000;
 
-/** What the clock commands, as root, leave for the daemon. */
+/** The status file that the clock commands write as root, and the daemon reads. Its field names must not change. */
 export interface LockStatus {
   /** On the monotonic clock, which every process shares. */
   atMs: number;
@@ -42,8 +42,8 @@ export function parseRecord<T>(text: string | null): T | null {
   }
 }
 
-/** What only a running `hold` keeps true is dropped once it has gone stale. */
+/** `held` and `emc` are valid only while `hold` refreshes them, so they are dropped from a stale file. */
 export async function readLockStatus(sysfs: Sysfs): Promise<LockStatus> {
   const status = { ...NO_STATUS, ...parseRecord<LockStatus>(await sysfs.text(`${RUN_FOLDER}/${STATUS_FILE}`)) };
-  return Math.abs(monotonicMs() - status.atMs) < FRESH_FOR_MS ? status : { ...status, held: false, emc: null };
+  return Math.abs(monotonicMs() - status.atMs) < MAX_AGE_MS ? status : { ...status, held: false, emc: null };
 }

@@ -3,13 +3,12 @@ import { runProgram } from '../../common/subprocess/programs.js';
 import { monotonicMs } from '../../common/time.js';
 import type { Clocks, GpuProcess } from '../../common/types/board.js';
 import { type LockStatus, readLockStatus } from '../clocks/status.js';
-import { Feed } from '../feed.js';
+import type { Feed } from '../feed.js';
 import { tightestOf } from '../jetson/thermal.js';
-import { Latest } from '../latest.js';
 import {
-  feedDefaults,
+  createFeed,
+  Latest,
   type PlatformReading,
-  sampleLifeMs,
   type Telemetry,
   type TelemetryOptions,
   unknownPlatformReading,
@@ -27,9 +26,9 @@ import {
 
 const MAX_PROCESSES = 256;
 
-type Listed = Omit<GpuProcess, 'ours'>;
+type ListedProcess = Omit<GpuProcess, 'ours'>;
 
-async function withOwnership(listed: Listed): Promise<GpuProcess> {
+async function withOwnership(listed: ListedProcess): Promise<GpuProcess> {
   return { ...listed, ours: listed.pid === process.pid || (await readProcess(listed.pid))?.parent === process.pid };
 }
 
@@ -43,47 +42,35 @@ export function discreteClocks(gpu: GpuSample, status: LockStatus): Clocks {
   };
 }
 
-/** nvidia-smi in a loop, twice over, as one run answers one query. Starting it for each reading would stall the daemon. */
+/** Runs two looping nvidia-smi processes, one per query. Starting one for each reading would stall the daemon. */
 export class DiscreteTelemetry implements Telemetry {
-  private readonly feeds: Feed[];
+  readonly feeds: Feed[];
   private readonly gpu: Latest<GpuSample>;
-  private readonly processes: Latest<Listed[]>;
+  private readonly processes: Latest<ListedProcess[]>;
   private lastProcessLineMs = 0;
   private throttleC: number | null = null;
+  private throttleQuery: Promise<void> | undefined;
 
   constructor(private readonly options: TelemetryOptions) {
     const { env, intervalMs } = options;
-    const inLoop = ['-lms', String(intervalMs)];
-    this.gpu = new Latest(sampleLifeMs(options));
-    this.processes = new Latest(sampleLifeMs(options));
+    const loopFlags = ['-lms', String(intervalMs)];
+    this.gpu = new Latest(options);
+    this.processes = new Latest(options);
     this.feeds = [
-      new Feed({
-        ...feedDefaults(options),
-        command: [...gpuQuery(env), ...inLoop],
-        onLine: (line) => this.gpu.offer(parseGpuLine(line)),
+      createFeed(options, {
+        command: [...gpuQuery(env), ...loopFlags],
+        onLine: (line) => this.gpu.update(parseGpuLine(line)),
       }),
-      new Feed({
-        ...feedDefaults(options),
-        command: [...processQuery(env), ...inLoop],
+      createFeed(options, {
+        command: [...processQuery(env), ...loopFlags],
         silenceMs: null,
         onLine: (line) => this.addProcess(line),
       }),
     ];
   }
 
-  start(): void {
-    const { env } = this.options;
-    for (const feed of this.feeds) feed.start();
-    void runProgram(nvidiaSmi(env, '-q', '-d', 'TEMPERATURE'), env).then(({ output }) => {
-      this.throttleC = parseThrottlePoint(output);
-    });
-  }
-
-  async stop(): Promise<void> {
-    await Promise.all(this.feeds.map((feed) => feed.stop()));
-  }
-
   async read(): Promise<PlatformReading> {
+    this.throttleQuery ??= this.queryThrottlePoint();
     const unknown = unknownPlatformReading();
     const gpu = this.gpu.get();
     if (!gpu) return unknown;
@@ -111,13 +98,19 @@ export class DiscreteTelemetry implements Telemetry {
     };
   }
 
-  /** Nothing marks the end of a list but the pause after it. */
+  /** Readings do not wait for this. */
+  private async queryThrottlePoint(): Promise<void> {
+    const { env } = this.options;
+    this.throttleC = parseThrottlePoint((await runProgram(nvidiaSmi(env, '-q', '-d', 'TEMPERATURE'), env)).output);
+  }
+
+  /** Only a pause in the output marks the end of a process list. */
   private addProcess(line: string): boolean {
     const listed = parseProcessLine(line);
     if (!listed) return false;
     const continues = monotonicMs() - this.lastProcessLineMs < this.options.intervalMs / 2;
     this.lastProcessLineMs = monotonicMs();
     const earlier = continues ? (this.processes.get() ?? []) : [];
-    return this.processes.offer([...earlier, listed].slice(0, MAX_PROCESSES));
+    return this.processes.update([...earlier, listed].slice(0, MAX_PROCESSES));
   }
 }

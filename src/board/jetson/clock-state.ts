@@ -1,8 +1,8 @@
 import type { Clock, ClockName, Clocks } from '../../common/types/board.js';
 import type { LockStatus } from '../clocks/status.js';
-import { type Frequencies, isLocked, looseClocks } from './frequencies.js';
+import { type Frequencies, isLocked, unlockedClocks } from './frequencies.js';
 
-/** Joins what sysfs shows now to what the clock commands recorded. */
+/** Combines the current sysfs values with the status that the clock commands recorded. */
 export function clockState(
   frequencies: Frequencies,
   status: LockStatus,
@@ -13,7 +13,7 @@ export function clockState(
     ...frequencies,
     emc: frequencies.emc.pinned === null ? (status.emc ?? frequencies.emc) : frequencies.emc,
   };
-  // Another mode has other ceilings.
+  // Ceilings recorded in another power mode do not apply.
   const ceilings = powerMode === null || powerMode === status.powerMode ? status.ceilingsMhz : null;
   const clock = (name: ClockName): Clock => {
     const { mhz, minMhz, maxMhz } = known[name];
@@ -22,7 +22,7 @@ export function clockState(
   const locked = isLocked(known);
   return {
     locked,
-    unlocked: looseClocks(known),
+    unlocked: unlockedClocks(known),
     held: status.held,
     lockFailure: locked && !status.held ? null : status.failure,
     powerMode,

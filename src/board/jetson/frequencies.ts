@@ -15,7 +15,7 @@ export interface Frequency {
   mhz: number | null;
   minMhz: number | null;
   maxMhz: number | null;
-  /** Whether the governor has no room to lower it. */
+  /** Whether the minimum equals the maximum, so that the governor cannot lower it. */
   pinned: boolean | null;
 }
 
@@ -37,19 +37,19 @@ export function frequencyOf([now = null, min = null, max = null]: (number | null
   };
 }
 
-/** The highest figures, but the range of a part that is not pinned if there is one: that is the one to report. */
-export function combined(parts: (Frequency | null)[]): Frequency {
+/** Takes the highest figures of several cores or domains. The minimum comes from the unpinned ones, if there are any. */
+export function combineFrequencies(parts: (Frequency | null)[]): Frequency {
   const present = parts.filter((part) => part !== null);
-  const loose = present.filter(({ pinned }) => pinned === false);
+  const unpinned = present.filter(({ pinned }) => pinned === false);
   const highest = (among: Frequency[], figure: 'mhz' | 'minMhz' | 'maxMhz'): number | null => {
     const known = among.flatMap((part) => part[figure] ?? []);
     return known.length > 0 ? Math.max(...known) : null;
   };
   return {
     mhz: highest(present, 'mhz'),
-    minMhz: highest(loose.length > 0 ? loose : present, 'minMhz'),
+    minMhz: highest(unpinned.length > 0 ? unpinned : present, 'minMhz'),
     maxMhz: highest(present, 'maxMhz'),
-    pinned: present.some(({ pinned }) => pinned !== null) ? loose.length === 0 : null,
+    pinned: present.some(({ pinned }) => pinned !== null) ? unpinned.length === 0 : null,
   };
 }
 
@@ -64,7 +64,7 @@ async function readCore(sysfs: Sysfs, core: string): Promise<Frequency | null> {
   return (await sysfs.number(`${core}/online`)) === 0 ? null : readRange(sysfs, `${core}/cpufreq/scaling_`, KHZ);
 }
 
-/** Debugfs is root's alone. Through it a lock leaves the minimum as it was, and sets a flag. */
+/** Only root can read debugfs. A lock made through it sets a flag, and leaves the minimum unchanged. */
 async function readEmc(sysfs: Sysfs): Promise<Frequency> {
   const [range, flag, mhz, topMhz, capMhz] = await Promise.all([
     readRange(sysfs, `${DEVFREQ}/bwmgr/`, HZ),
@@ -93,16 +93,16 @@ export async function readFrequencies(sysfs: Sysfs): Promise<Frequencies> {
     Promise.all(gpuPaths.map((domain) => readRange(sysfs, `${domain}/`, HZ))),
     readEmc(sysfs),
   ]);
-  return { cores, cpu: combined(cores), gpu: combined(gpus), emc };
+  return { cores, cpu: combineFrequencies(cores), gpu: combineFrequencies(gpus), emc };
 }
 
-export function looseClocks(frequencies: Record<ClockName, Frequency>): ClockName[] {
+export function unlockedClocks(frequencies: Record<ClockName, Frequency>): ClockName[] {
   return CLOCK_NAMES.filter((name) => frequencies[name].pinned === false);
 }
 
-/** The memory clock can only count against: most users cannot read it. */
+/** An unreadable memory clock is ignored, since only root can read it. */
 export function isLocked(frequencies: Record<ClockName, Frequency>): boolean | null {
-  if (looseClocks(frequencies).length > 0) return false;
+  if (unlockedClocks(frequencies).length > 0) return false;
   return frequencies.cpu.pinned && frequencies.gpu.pinned;
 }
 

@@ -1,6 +1,6 @@
 import { UserError } from '../../common/errors.js';
 import { runProgram } from '../../common/subprocess/programs.js';
-import { combined, type Frequencies, type Frequency, frequencyOf, UNKNOWN_FREQUENCY } from './frequencies.js';
+import { combineFrequencies, type Frequencies, type Frequency, frequencyOf, UNKNOWN_FREQUENCY } from './frequencies.js';
 
 export interface ClocksReport extends Frequencies {
   /** From 0 to 255. */
@@ -36,20 +36,20 @@ export function parseClocksReport(output: string): ClocksReport {
   const fanPwm = /^Fan\b.*(?:speed|pwm1?)=(\d{1,15})\b/im.exec(output)?.[1];
   return {
     cores,
-    cpu: combined(cores),
-    gpu: combined(gpus.map((line) => frequencyIn(line, 1e6))),
+    cpu: combineFrequencies(cores),
+    gpu: combineFrequencies(gpus.map((line) => frequencyIn(line, 1e6))),
     emc: emc === undefined ? UNKNOWN_FREQUENCY : frequencyIn(emc, 1e6),
     fanPwm: fanPwm === undefined ? null : Number(fanPwm),
     powerMode: /^NV Power Mode: *(\S+)/m.exec(output)?.[1] ?? null,
   };
 }
 
-/** From the file that `jetson_clocks --store` writes. A path may hold colons, as a PCI address does. */
+/** From the file that `jetson_clocks --store` writes. A path may contain colons, as a PCI address does. */
 export function parseStoredSettings(text: string): StoredSetting[] {
   return [...text.matchAll(/^(.+):([^:\n]*)$/gm)].map(([, path = '', value = '']) => ({ path, value }));
 }
 
-/** NVIDIA's script. It exits 0 after writes that failed, so whoever calls it must read the clocks back. */
+/** NVIDIA's script. It exits 0 even when its writes fail, so callers must read the clocks back. */
 export class JetsonClocks {
   private readonly env: NodeJS.ProcessEnv;
 
@@ -58,14 +58,14 @@ export class JetsonClocks {
     this.env = { ...env, HOME: home };
   }
 
-  /** Gives what it printed. */
+  /** Returns its output. */
   async run(...args: string[]): Promise<string> {
     const { output, failure } = await runProgram(['jetson_clocks', ...args], this.env);
     if (failure) throw new UserError('clocks_failed', `jetson_clocks ${failure}`);
     return output;
   }
 
-  /** Whatever it can tell, which without root is nothing. */
+  /** Parses `--show`. Without root, every value is null. */
   async report(): Promise<ClocksReport> {
     return parseClocksReport((await runProgram(['jetson_clocks', '--show'], this.env)).output);
   }

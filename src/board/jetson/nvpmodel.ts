@@ -12,7 +12,7 @@ export interface PowerModes {
   defaultId: number | null;
 }
 
-/** From nvpmodel.conf, whose comments hold look-alike headers, or from `nvpmodel -p --verbose`. */
+/** From nvpmodel.conf, whose comments contain similar headers, or from `nvpmodel -p --verbose`. */
 export function parsePowerModes(text: string): PowerModes {
   const headers = text.matchAll(/^[ \t]*(?:<|NVPM VERB:)\s*POWER_MODEL:?\s+ID=(\d{1,9})\s+NAME=([^\s>]+)/gm);
   const defaultId = /^[ \t]*(?:<|NVPM VERB:)\s*PM_CONFIG:?\s+DEFAULT=(?:\S+\()?(\d{1,9})(?!\d)/m.exec(text)?.[1];
@@ -22,7 +22,7 @@ export function parsePowerModes(text: string): PowerModes {
   };
 }
 
-/** From `nvpmodel -q`, among whatever warnings and errors surround it. */
+/** From `nvpmodel -q`, whose output may include warnings and errors. */
 export function parseCurrentMode(output: string): PowerMode | null {
   const [, name, id] = /NV Power Mode: *(\S+)\s*\n(?:NVPM .*\n)*(\d{1,9})\s*$/m.exec(output) ?? [];
   return name === undefined ? null : { id: Number(id), name };
@@ -39,7 +39,7 @@ export function modeNamed(modes: PowerMode[], name: string): PowerMode | undefin
   );
 }
 
-/** The mode that nvpmodel saved, which is all that `nvpmodel -q` reports, without starting a process. */
+/** Reads the mode from nvpmodel's status file, as `nvpmodel -q` does, without starting a process. */
 export async function readSavedMode(sysfs: Sysfs): Promise<PowerMode | null> {
   const [status, conf] = await Promise.all([sysfs.text('var/lib/nvpmodel/status'), sysfs.text('etc/nvpmodel.conf')]);
   const savedId = /pmode:(\d+)/.exec(status ?? '')?.[1];
@@ -63,7 +63,7 @@ export class Nvpmodel {
     );
   }
 
-  /** Null once the mode reads back. A reboot prompt meets the end of its input, which declines and stages nothing. */
+  /** Returns null once the mode is active. A reboot prompt reads end-of-file, which declines it and changes nothing. */
   async switchTo({ id, name }: PowerMode): Promise<UnmetPowerMode | null> {
     const { output, failure } = await runProgram(['nvpmodel', '-m', String(id)], this.env);
     const command = `sudo nvpmodel -m ${id}`;

@@ -31,13 +31,13 @@ export async function findPowerLayout(sysfs: Sysfs): Promise<PowerLayout> {
 
 type Named = [name: string, value: number | null];
 
-async function knownOf(readings: Promise<Named>[]): Promise<Record<string, number>> {
+async function withoutNulls(readings: Promise<Named>[]): Promise<Record<string, number>> {
   const entries = await Promise.all(readings);
   return Object.fromEntries(entries.filter((entry): entry is [string, number] => entry[1] !== null));
 }
 
 export function readRailsMw(sysfs: Sysfs, { rails }: PowerLayout): Promise<Record<string, number>> {
-  return knownOf(
+  return withoutNulls(
     rails.map(async ({ name, millivolts, milliamps }): Promise<Named> => {
       const [volts, current] = await Promise.all([sysfs.number(millivolts, 1000), sysfs.number(milliamps)]);
       return [name, volts === null || current === null ? null : Math.round(volts * current)];
@@ -46,7 +46,7 @@ export function readRailsMw(sysfs: Sysfs, { rails }: PowerLayout): Promise<Recor
 }
 
 export async function readOverCurrent(sysfs: Sysfs, { counters }: PowerLayout): Promise<Record<string, number> | null> {
-  const counts = await knownOf(
+  const counts = await withoutNulls(
     counters.map(async ({ name, path }): Promise<Named> => [name, await sysfs.number(path)]),
   );
   return Object.keys(counts).length > 0 ? counts : null;

@@ -1,4 +1,4 @@
-import { type Board, unknownBoard } from '../../common/types/board.js';
+import type { Board } from '../../common/types/board.js';
 import { isLiveSensor } from './sensors.js';
 
 export interface Sample {
@@ -24,21 +24,21 @@ function numberOrNull(digits: string | undefined): number | null {
 }
 
 /** `63%`, `63%@621`, `63%@[621,621]` or `@[621]`. Of several clocks, one may be gated and read 0. */
-function loadAndClock(text: string, mayBeCut = false): { load_pct: number | null; mhz: number | null } {
+function loadAndClock(text: string, mayBeTruncated = false): { load_pct: number | null; mhz: number | null } {
   const [, single, list] = /@(?:(\d{1,5})|\[([\d,]*)\])$/.exec(text) ?? [];
-  const clocks = list?.match(/\b\d{1,5}\b/g) ?? (single === undefined || mayBeCut ? [] : [single]);
+  const clocks = list?.match(/\b\d{1,5}\b/g) ?? (single === undefined || mayBeTruncated ? [] : [single]);
   return {
     load_pct: numberOrNull(/^(100|\d\d?)%/.exec(text)?.[1]),
     mhz: clocks.length > 0 ? Math.max(...clocks.map(Number)) : null,
   };
 }
 
-function coresIn(line: string): Board['cpus'] {
+function parseCores(line: string): Board['cpus'] {
   const [, list, sharedClock = ''] = CORES.exec(line) ?? [];
   return list ? list.split(',').map((core) => (core === 'off' ? null : loadAndClock(core + sharedClock))) : [];
 }
 
-function temperaturesIn(line: string): Board['temps_c'] {
+function parseTemperatures(line: string): Board['temps_c'] {
   const temps: Board['temps_c'] = {};
   for (const [, printedName = '', degrees] of line.matchAll(TEMPERATURE)) {
     const name = printedName.toLowerCase();
@@ -47,7 +47,7 @@ function temperaturesIn(line: string): Board['temps_c'] {
   return temps;
 }
 
-function railsIn(line: string): Board['rails_mw'] {
+function parseRails(line: string): Board['rails_mw'] {
   const rails: Board['rails_mw'] = {};
   // Where rails carry their unit, a bare pair of numbers is some other field.
   const needsUnit = line.includes('mW');
@@ -57,17 +57,17 @@ function railsIn(line: string): Board['rails_mw'] {
   return rails;
 }
 
-function timeIn(line: string): number | null {
+function parseTime(line: string): number | null {
   const [, month, day, year, time] = TIME.exec(line) ?? [];
   const timeMs = Date.parse(`${year}-${month}-${day}T${time}Z`);
   return time === undefined || Number.isNaN(timeMs) ? null : timeMs;
 }
 
-/** Each field is looked for by itself, so any may be missing, moved or new. Null for a line with no reading in it. */
+/** Fields are matched independently, so they may be missing, reordered or new. Null for a line with no reading. */
 export function parseTegrastatsLine(rawLine: string): Sample | null {
   // A power cut leaves NUL bytes in a log.
   const line = rawLine.replace(/[\s\0]{2,}|[^\S ]|\0/g, ' ').trim();
-  const temps = temperaturesIn(line);
+  const temps = parseTemperatures(line);
   const hasTemps = Object.keys(temps).length > 0;
   const engine = (field: RegExp): ReturnType<typeof loadAndClock> => {
     const [, text = '', following] = field.exec(line) ?? [];
@@ -77,20 +77,19 @@ export function parseTegrastatsLine(rawLine: string): Sample | null {
   const [, ramUsed, ramTotal] = RAM.exec(line) ?? [];
   const gpu = engine(GPU);
   const board: Board = {
-    ...unknownBoard(),
     ram_used_mb: numberOrNull(ramUsed),
     ram_total_mb: numberOrNull(ramTotal),
-    cpus: coresIn(line),
+    cpus: parseCores(line),
     gpu_load_pct: gpu.load_pct,
     gpu_mhz: gpu.mhz,
     emc_mhz: engine(EMC).mhz,
     temps_c: temps,
-    rails_mw: railsIn(line),
+    rails_mw: parseRails(line),
   };
   const hasReading =
     hasTemps ||
     board.cpus.length > 0 ||
     (line.includes('mW') && Object.keys(board.rails_mw).length > 0) ||
     Object.values(board).some((value) => typeof value === 'number');
-  return hasReading ? { timeMs: timeIn(line), board, swapUsedMb: numberOrNull(SWAP.exec(line)?.[1]) } : null;
+  return hasReading ? { timeMs: parseTime(line), board, swapUsedMb: numberOrNull(SWAP.exec(line)?.[1]) } : null;
 }

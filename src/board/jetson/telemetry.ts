@@ -1,14 +1,13 @@
 import { type Board, unknownBoard } from '../../common/types/board.js';
-import { cached } from '../cached.js';
 import { readLockStatus } from '../clocks/status.js';
 import { type GpuSample, gpuQuery, parseGpuLine } from '../discrete/nvidia-smi.js';
-import { Feed } from '../feed.js';
-import { Latest } from '../latest.js';
+import type { Feed } from '../feed.js';
 import type { Platform } from '../platform.js';
 import {
-  feedDefaults,
+  cached,
+  createFeed,
+  Latest,
   type PlatformReading,
-  sampleLifeMs,
   type Telemetry,
   type TelemetryOptions,
 } from '../telemetry.js';
@@ -23,15 +22,15 @@ import { findThermalLayout, readThermal, type ThermalLayout } from './thermal.js
 const READINGS_PER_SEARCH = 30;
 const READINGS_PER_MODE_QUERY = 5;
 
-function coresOf(printed: Board['cpus'], cores: Frequencies['cores']): Board['cpus'] {
-  if (printed.length === 0) return cores.map((core) => core && { load_pct: null, mhz: core.mhz });
-  return printed.map((core, index) => core && { ...core, mhz: core.mhz ?? cores[index]?.mhz ?? null });
+function coresOf(tegrastats: Board['cpus'], cores: Frequencies['cores']): Board['cpus'] {
+  if (tegrastats.length === 0) return cores.map((core) => core && { load_pct: null, mhz: core.mhz });
+  return tegrastats.map((core, index) => core && { ...core, mhz: core.mhz ?? cores[index]?.mhz ?? null });
 }
 
-/** tegrastats, and sysfs for all that it leaves out without root or never shows. */
+/** Reads tegrastats, and sysfs for the values that tegrastats omits, or shows only to root. */
 export class JetsonTelemetry implements Telemetry {
-  private readonly feeds: Feed[];
-  private readonly printed: Latest<Board>;
+  readonly feeds: Feed[];
+  private readonly tegrastats: Latest<Board>;
   private readonly thorGpu: Latest<GpuSample>;
   private readonly layouts: () => Promise<[ThermalLayout, PowerLayout]>;
   private readonly queriedMode: () => Promise<PowerMode | null>;
@@ -41,34 +40,23 @@ export class JetsonTelemetry implements Telemetry {
     { family }: Platform,
   ) {
     const { sysfs, env, intervalMs } = options;
-    this.printed = new Latest(sampleLifeMs(options));
-    this.thorGpu = new Latest(sampleLifeMs(options));
+    this.tegrastats = new Latest(options);
+    this.thorGpu = new Latest(options);
     this.layouts = cached(READINGS_PER_SEARCH * intervalMs, () =>
       Promise.all([findThermalLayout(sysfs), findPowerLayout(sysfs)]),
     );
     this.queriedMode = cached(READINGS_PER_MODE_QUERY * intervalMs, () => new Nvpmodel(sysfs, env).current());
     this.feeds = [
-      new Feed({
-        ...feedDefaults(options),
+      createFeed(options, {
         command: ['tegrastats', '--interval', String(intervalMs)],
-        onLine: (line) => this.printed.offer(parseTegrastatsLine(line)?.board ?? null),
+        onLine: (line) => this.tegrastats.update(parseTegrastatsLine(line)?.board ?? null),
       }),
     ];
     // Thor's GPU load is in neither tegrastats nor sysfs.
     if (family === 'Thor') {
-      const onLine = (line: string): boolean => this.thorGpu.offer(parseGpuLine(line));
-      this.feeds.push(
-        new Feed({ ...feedDefaults(options), command: [...gpuQuery(env), '-lms', String(intervalMs)], onLine }),
-      );
+      const onLine = (line: string): boolean => this.thorGpu.update(parseGpuLine(line));
+      this.feeds.push(createFeed(options, { command: [...gpuQuery(env), '-lms', String(intervalMs)], onLine }));
     }
-  }
-
-  start(): void {
-    for (const feed of this.feeds) feed.start();
-  }
-
-  async stop(): Promise<void> {
-    await Promise.all(this.feeds.map((feed) => feed.stop()));
   }
 
   async read(): Promise<PlatformReading> {
@@ -84,15 +72,16 @@ export class JetsonTelemetry implements Telemetry {
     ]);
     const mode = savedMode ?? (await this.queriedMode());
     const clocks = clockState(frequencies, status, mode?.name ?? null, railGating);
-    const printed = this.printed.get() ?? unknownBoard();
+    const tegrastats = this.tegrastats.get() ?? unknownBoard();
     const board: Board = {
-      ...printed,
-      cpus: coresOf(printed.cpus, frequencies.cores),
-      gpu_load_pct: printed.gpu_load_pct ?? this.thorGpu.get()?.loadPct ?? (await readGpuLoadPct(sysfs)),
-      gpu_mhz: printed.gpu_mhz ?? clocks.gpu.mhz,
-      emc_mhz: printed.emc_mhz ?? clocks.emc.mhz,
-      temps_c: { ...Object.fromEntries(thermal.zones.map(({ name, tempC }) => [name, tempC])), ...printed.temps_c },
-      rails_mw: Object.keys(printed.rails_mw).length > 0 ? printed.rails_mw : await readRailsMw(sysfs, powerLayout),
+      ...tegrastats,
+      cpus: coresOf(tegrastats.cpus, frequencies.cores),
+      gpu_load_pct: tegrastats.gpu_load_pct ?? this.thorGpu.get()?.loadPct ?? (await readGpuLoadPct(sysfs)),
+      gpu_mhz: tegrastats.gpu_mhz ?? clocks.gpu.mhz,
+      emc_mhz: tegrastats.emc_mhz ?? clocks.emc.mhz,
+      temps_c: { ...Object.fromEntries(thermal.zones.map(({ name, tempC }) => [name, tempC])), ...tegrastats.temps_c },
+      rails_mw:
+        Object.keys(tegrastats.rails_mw).length > 0 ? tegrastats.rails_mw : await readRailsMw(sysfs, powerLayout),
     };
     return { board, clocks, thermal, overCurrentCounts, gpuClockReasons: null, gpuProcesses: null };
   }

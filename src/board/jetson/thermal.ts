@@ -7,7 +7,7 @@ const THERMAL = 'sys/class/thermal';
 const CLOCK_COOLER = /^(?:thermal-)?(?:cpufreq|devfreq)-|-balanced$|-throttle-alert$/;
 const HOT_SURFACE_C = 70;
 /** Every module throttles 5 to 7 degrees under its critical trip. */
-const FURTHEST_FROM_CRITICAL_C = 15;
+const MAX_BELOW_CRITICAL_C = 15;
 
 /** What stays the same from one reading to the next. */
 export interface ThermalLayout {
@@ -27,11 +27,12 @@ async function throttlePointOf(sysfs: Sysfs, zone: string): Promise<number | nul
     trips.flatMap(({ type, tempC }) => (type === wanted && tempC !== null ? [tempC] : []));
   const [criticalC = 0] = tripsOf('critical');
   const candidates = tripsOf('passive').filter(
-    (tempC) => tempC > Math.max(HOT_SURFACE_C, criticalC - FURTHEST_FROM_CRITICAL_C),
+    (tempC) => tempC > Math.max(HOT_SURFACE_C, criticalC - MAX_BELOW_CRITICAL_C),
   );
   return candidates.length > 0 ? Math.min(...candidates) : null;
 }
 
+/** The cooling devices that throttle clocks. */
 export async function findCoolers(sysfs: Sysfs): Promise<ThermalLayout['coolers']> {
   return (await sysfs.named(THERMAL, /^cooling_device\d+$/, 'type')).filter(({ name }) => CLOCK_COOLER.test(name));
 }

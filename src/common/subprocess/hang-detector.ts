@@ -2,39 +2,39 @@ import { readFileSync } from 'node:fs';
 import { parseProcessStat } from './proc-stat.js';
 
 export interface HangLimits {
-  /** How long the process may do nothing at all. */
+  /** How long the process may show no activity. */
   stallMs: number;
   deadlineMs: number;
 }
 
 export const LOAD_LIMITS: HangLimits = { stallMs: 10_000, deadlineMs: 300_000 };
-/** A process that outlives SIGKILL by this long is held by a driver. */
+/** A process that is still running this long after SIGKILL is stuck in a driver. */
 export const KILL_GRACE_MS = 5000;
 
 export function describeUnkillable(what: string, pid: number | undefined): string {
-  return `${what} (pid ${pid}) cannot be killed, so a driver holds it, and no other is started until it has gone`;
+  return `${what} (pid ${pid}) cannot be killed because it is stuck in a driver, and no other is started until it exits`;
 }
 
 export const UNKILLABLE_REMEDY = 'look in `sudo dmesg` for the fault, and reboot';
 
-/** Its page faults and CPU time, which move for as long as it does any work. */
-function workDone(pid: number | undefined): string {
+/** The process's page faults and CPU time, which change as long as it does any work. */
+function activityCounters(pid: number | undefined): string {
   try {
-    const facts = parseProcessStat(readFileSync(`/proc/${pid}/stat`, 'utf8'));
-    return facts ? [facts.cpuTicks, facts.minorFaults, facts.majorFaults, facts.childrensWork].join() : '';
+    const stat = parseProcessStat(readFileSync(`/proc/${pid}/stat`, 'utf8'));
+    return stat ? [stat.cpuTicks, stat.minorFaults, stat.majorFaults, stat.childActivity].join() : '';
   } catch {
     return '';
   }
 }
 
 /**
- * Tells a hang from long work in a process that cannot answer, by the kernel's word. Time is counted in checks, so that
- * a watcher which was itself held up blames nobody.
+ * Uses the kernel's counters to tell a hang from long work, in a process that is too busy to respond. Time is counted in
+ * checks, so a stall of the watching process is not mistaken for a hang.
  */
 export class HangDetector {
   private ageMs = 0;
   private idleMs = 0;
-  private lastWork = '';
+  private lastCounters = '';
 
   constructor(
     private readonly pid: number | undefined,
@@ -46,9 +46,9 @@ export class HangDetector {
   }
 
   hasHungAfter(stepMs: number): boolean {
-    const work = workDone(this.pid);
-    this.idleMs = work === this.lastWork ? this.idleMs + stepMs : 0;
-    this.lastWork = work;
+    const counters = activityCounters(this.pid);
+    this.idleMs = counters === this.lastCounters ? this.idleMs + stepMs : 0;
+    this.lastCounters = counters;
     this.ageMs += stepMs;
     return this.idleMs > this.limits.stallMs || this.ageMs > this.limits.deadlineMs;
   }

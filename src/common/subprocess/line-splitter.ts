@@ -5,7 +5,7 @@ export const MAX_LINE_LENGTH = 4096;
 export class LineSplitter {
   private unfinished = '';
 
-  /** The lines that this text completes. */
+  /** Returns the lines that this text completes. */
   add(text: string): string[] {
     const lines = (this.unfinished + text).split('\n').map((line) => line.slice(-MAX_LINE_LENGTH));
     this.unfinished = lines.pop() ?? '';

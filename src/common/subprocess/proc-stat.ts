@@ -1,8 +1,8 @@
 import { readText } from '../sysfs.js';
 
-export interface ProcessFacts {
+export interface ProcessStat {
   parent: number;
-  /** With the id, this tells a process from a later one that was given the same id. */
+  /** Distinguishes a process from a later one with the same pid. */
   startTicks: number;
   /** User and system time, of all its threads. */
   cpuTicks: number;
@@ -10,12 +10,12 @@ export interface ProcessFacts {
   /** Pages that had to be fetched from swap or disk. */
   majorFaults: number;
   /** The sum of the faults and ticks of the children that it has waited for. */
-  childrensWork: number;
+  childActivity: number;
 }
 
 /** From `/proc/PID/stat`. Null for a zombie. */
-export function parseProcessStat(stat: string): ProcessFacts | null {
-  // The program's name comes before these, and may hold spaces and brackets.
+export function parseProcessStat(stat: string): ProcessStat | null {
+  // The program's name comes before these, and may contain spaces and brackets.
   const [state, ...rest] = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
   // Numbered as in proc(5).
   const field = (number: number): number => Number(rest[number - 4]);
@@ -26,12 +26,12 @@ export function parseProcessStat(stat: string): ProcessFacts | null {
     cpuTicks: field(14) + field(15),
     minorFaults: field(10),
     majorFaults: field(12),
-    childrensWork: field(11) + field(13) + field(16) + field(17),
+    childActivity: field(11) + field(13) + field(16) + field(17),
   };
 }
 
-/** Null for a process that has ended. Ids belong to this machine, so `platform.root` does not apply. */
-export async function readProcess(pid: number): Promise<ProcessFacts | null> {
+/** Null for a process that has ended. Pids belong to this machine, so `platform.root` does not apply. */
+export async function readProcess(pid: number): Promise<ProcessStat | null> {
   const stat = await readText(`/proc/${pid}/stat`);
   return stat === null ? null : parseProcessStat(stat);
 }

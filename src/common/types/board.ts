@@ -17,7 +17,7 @@ export type PlatformKind = 'jetson' | 'discrete' | 'none';
 export const CLOCK_NAMES = ['cpu', 'gpu', 'emc'] as const;
 export type ClockName = (typeof CLOCK_NAMES)[number];
 
-/** Of several cores or GPU domains, each figure is the highest. On a discrete GPU `emc` is its memory clock. */
+/** With several cores or GPU domains, each figure is the highest. On a discrete GPU `emc` is its memory clock. */
 export interface Clock {
   mhz: number | null;
   minMhz: number | null;
@@ -26,20 +26,20 @@ export interface Clock {
   ceilingAtLockMhz: number | null;
 }
 
-/** A power mode that `clocks.power_mode` asks for and that is not in force. */
+/** A power mode that `clocks.power_mode` asks for and that is not active. */
 export interface UnmetPowerMode {
   name: string;
   needsReboot: boolean;
   /** One sentence: why not, and what to run. */
   reason: string;
-  /** Switches to the mode. Null when the board has no such mode. */
+  /** The command that switches to the mode. Null when the board has no such mode. */
   command: string | null;
 }
 
 export interface Clocks extends Record<ClockName, Clock> {
   /** Stays true under a thermal cap. Null off a Jetson. */
   locked: boolean | null;
-  /** The clocks that are known to be free to fall. */
+  /** The clocks that are known to be unlocked. */
   unlocked: ClockName[];
   /** Whether `steadyframe clocks hold` is running. */
   held: boolean;
@@ -55,11 +55,11 @@ export interface Zone {
   /** As in `temps_c`. */
   name: string;
   tempC: number;
-  /** Where clocks start to be cut; never the hot-surface alert or a fan step. */
+  /** The trip point at which throttling starts, which is never the hot-surface alert or a fan step. */
   throttleC: number | null;
 }
 
-/** Why a discrete GPU runs under its highest clock. `idle`, `application_clocks` and `display` are no faults. */
+/** Why a discrete GPU runs below its maximum clock. `idle`, `application_clocks` and `display` are not faults. */
 export type GpuClockReason =
   | 'idle'
   | 'application_clocks'
@@ -72,13 +72,13 @@ export type GpuClockReason =
   | 'display';
 
 export interface Thermal {
-  /** Whether heat is cutting clocks now. */
+  /** Whether the clocks are being throttled for heat. */
   throttled: boolean | null;
-  /** The cooling devices that are cutting clocks, or the alerts that say so. Never fans. */
+  /** The cooling devices that are throttling clocks, and the throttle alerts. Fans are not listed. */
   activeCoolers: string[];
   /** Only the zones that could be read. */
   zones: Zone[];
-  /** The zone that is nearest to its throttle point, and the degrees that it has left: negative beyond it. */
+  /** The zone that is nearest to its throttle point, with its headroom, which is negative beyond that point. */
   tightest: (Zone & { throttleC: number; headroomC: number }) | null;
 }
 
@@ -86,7 +86,7 @@ export interface GpuProcess {
   pid: number;
   name: string;
   memoryMb: number | null;
-  /** This process or a child of it. In a container nvidia-smi gives the host's ids, and none is recognised. */
+  /** This process or a child of it. In a container nvidia-smi reports the host's pids, and none is recognised. */
   ours: boolean;
 }
 
@@ -111,7 +111,7 @@ export interface Disk {
   freeMb: number;
 }
 
-/** The state of the machine at one moment. Whatever is unknown is null. */
+/** The state of the machine at one moment. Unknown values are null. */
 export interface BoardReading {
   /** On the monotonic clock. */
   atMs: number;
@@ -147,7 +147,7 @@ export function unknownBoard(): Board {
   };
 }
 
-/** If we use the GPU and none of its processes is recognised as ours, then one of them is. */
+/** Other programs' GPU processes. If we use the GPU but recognise none of them, one is assumed to be ours. */
 export function otherGpuProcesses({ gpuProcesses }: BoardReading, weUseGpu: boolean): GpuProcess[] | null {
   const others = gpuProcesses?.filter(({ ours }) => !ours) ?? null;
   return others && weUseGpu && others.length === gpuProcesses?.length ? others.slice(1) : others;
