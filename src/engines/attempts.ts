@@ -90,7 +90,7 @@ async function validate(context: BuildContext, engine: string): Promise<CheckRes
     await cache.requireFreeSpace(SPARE_BYTES);
     const problem = problemOf(error);
     const cause = `the new engine cannot be used: ${problem.cause.replace(`model ${engine}`, 'it')}`;
-    throw /depends on the picture|has an unsupported type/.test(cause)
+    throw problem.code === 'unsupported_tensor'
       ? permanentError(cause, 'export the model with fixed outputs, and without NMS')
       : transientError(cause, 'try `model.precision: fp32`, or another export of the model');
   }

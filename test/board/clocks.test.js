@@ -39,7 +39,7 @@ for (const profile of JETSONS) {
     board.set({ refusedWrites: ['devfreq'] });
     await t.rejects(clockCommands(board).lock(), {
       message: /did not lock: the GPU clock may fall to \d+ of \d+ MHz; check/,
-      exitCode: 1,
+      code: 'clocks_failed',
     });
   });
 
@@ -102,7 +102,7 @@ t.test("an unknown mode lists the board's, and changes nothing", async (t) => {
   const board = simulatedBoard(t);
   await t.rejects(clockCommands(board, { power_mode: 'retired' }).lock(), {
     message: /no mode "retired".*15W, 25W, MAXN_SUPER, 7W$/,
-    exitCode: 78,
+    code: 'bad_config',
   });
   t.strictSame(board.tree.calls, []);
 });
@@ -137,6 +137,34 @@ t.test('the first power mode is remembered across changes and reboots; the clock
   board.reboot();
   await clockCommands(board).restore();
   t.strictSame(board.state(), before);
+});
+
+t.test('the state that the first release saved is restored', async (t) => {
+  const board = simulatedBoard(t);
+  const { mode, gpuMhz } = board.state();
+  board.switchMode('15W');
+  const minFreq = join(board.root, board.kernel.gpu.prefix, 'min_freq');
+  const settings = [{ path: minFreq, value: readFileSync(minFreq, 'utf8').trim() }];
+  board.lock();
+  const bootId = board.tree.read('proc/sys/kernel/random/boot_id').trim();
+  const save = (path, record) => board.tree.write(path, JSON.stringify({ format: 1, ...record }));
+  save('run/steadyframe-clocks/earlier-clocks.json', {
+    modeId: 0,
+    pinned: ['cpu', 'emc'],
+    settings,
+    fanService: null,
+    bootId,
+  });
+  save('run/steadyframe-clocks/owner.json', { pid: process.pid, startTicks: 0, command: 'clocks hold' });
+  save('var/lib/steadyframe-clocks/earlier-power-mode.json', { id: 1, name: mode });
+
+  const commands = clockCommands(board);
+  await commands.release();
+  t.match(commands.printed, [/^Restored the clocks/]);
+  t.hasStrict(board.state(), { mode: '15W', gpuMhz: [gpuMhz[0]], emcLocked: true });
+  t.strictSame(board.callsOf('nvpmodel'), [], 'the saved settings were enough');
+  await commands.restore();
+  t.equal(board.state().mode, mode);
 });
 
 t.test('records that others could have written are refused', async (t) => {
@@ -252,7 +280,7 @@ t.test('hooks come only from a file that others cannot write or replace', async 
   t.doesNotThrow(() => check());
   t.throws(() => check({ STEADYFRAME_CLOCKS__HOOKS__AFTER_LOCK: '[true]' }), /only from the config file/);
   chmodSync(folder, 0o775);
-  t.throws(() => check(), { message: new RegExp(`can write ${folder};`), exitCode: 78 });
+  t.throws(() => check(), { message: new RegExp(`can write ${folder};`), code: 'bad_config' });
   chmodSync(file, 0o646);
   t.throws(() => check(), new RegExp(`can write ${file};`));
   rmSync(file);

@@ -61,14 +61,14 @@ t.test('a failed lock and a pending reboot reach the daemon', async (t) => {
   const { reading } = startMonitor(t, board);
   t.match((await reading('any', Boolean)).clocks, {
     locked: false,
-    lockFailure: /EMC clock/,
+    lockFailure: { cause: /EMC clock/, fix: /^check that/ },
     unmetPowerMode: { name: '7W', needsReboot: true, command: 'sudo nvpmodel -m 3' },
   });
   board.switchMode('7W');
   t.equal((await reading('the mode', ({ clocks }) => clocks.powerMode === '7W')).clocks.unmetPowerMode, null);
 });
 
-t.test('the memory clock of a hold that died is not believed', async (t) => {
+t.test('the memory clock of a hold that died is ignored', async (t) => {
   const board = simulatedBoard(t);
   board.tree.write(
     'run/steadyframe-clocks/status.json',
@@ -103,7 +103,7 @@ for (const [fault, complaint] of [
   });
 }
 
-t.test('neither a missing tegrastats nor a zone that never answers stops the readings', async (t) => {
+t.test('neither a missing tegrastats nor a zone that never responds stops the readings', async (t) => {
   const board = simulatedBoard(t);
   board.removeTool('tegrastats');
   const zone = join(board.root, board.kernel.zonePath('gpu-thermal'), 'temp');

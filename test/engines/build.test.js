@@ -121,7 +121,7 @@ t.test('a classifier is judged by its values', async (t) => {
   t.strictSame([device.calls().length, device.cached('.engine')], [1, []]);
 });
 
-t.test('what can be known beforehand costs no build', async (t) => {
+t.test('faults that can be found beforehand start no build', async (t) => {
   const device = await standInTensorRt(t);
   const refuses = async (words, env) =>
     t.match(await device.run(BUILD, env), { status: 1, stdout: /^$/, stderr: words });
@@ -163,6 +163,18 @@ t.test('an engine that trtexec left short is not kept', async (t) => {
   t.match(await device.run(BUILD), { status: 1, stderr: 'the new engine cannot be used: it is damaged' });
   t.strictSame(device.cached('.engine'), []);
 });
+
+t.test(
+  'an unsupported tensor is recorded as a permanent failure, and a damaged engine as a transient one',
+  async (t) => {
+    const device = await standInTensorRt(t, { builds: ['unsupported_tensor', 'truncated'] });
+    const stored = () => JSON.parse(readFileSync(device.cached('.json')[0], 'utf8')).failure;
+    t.match(await device.run(BUILD), { status: 1, stderr: /unsupported type.*export the model with fixed outputs/ });
+    t.equal(stored().lasting, true);
+    t.match(await device.run(BUILD), { status: 1 });
+    t.equal(stored().lasting, false);
+  },
+);
 
 t.test('a build dies with its command; a second command waits for it, and builds nothing twice', async (t) => {
   const device = await standInTensorRt(t);

@@ -18,12 +18,12 @@ function withPrefix(metadata, plan) {
   return Buffer.concat([Buffer.from(Uint32Array.of(json.length).buffer), json, plan]);
 }
 
-function readyEngine(device, bytes, name = 'ready.engine') {
+function prebuiltEngine(device, bytes, name = 'ready.engine') {
   writeFileSync(join(device.folder, name), bytes);
   return [...DETECT, '--family', 'yolov8', '--model', join(device.folder, name)];
 }
 
-async function doctorsVerdict(t, device) {
+async function doctorModelCheck(t, device) {
   const config = join(device.folder, 'config.json');
   writeFileSync(
     config,
@@ -37,7 +37,7 @@ t.jobs = 3;
 
 t.test('a load that hangs is killed', async (t) => {
   const device = await standInTensorRt(t);
-  const args = readyEngine(device, encodePlan(device.reference, { build: 'hangs' }));
+  const args = prebuiltEngine(device, encodePlan(device.reference, { build: 'hangs' }));
   t.match(await device.run(args), { status: 1, stderr: /hung, and was killed; name the .onnx file/ });
 });
 
@@ -45,7 +45,7 @@ t.test('`model inspect` has a deadline for any kind of model', async (t) => {
   const device = await standInTensorRt(t);
   const file = join(device.folder, 'model.torchscript');
   writeFileSync(file, 'a model');
-  // The stand-in back end opens this as it loads the model, and nobody writes to it.
+  // The stand-in backend opens this as it loads the model, and nobody writes to it.
   execFileSync('mkfifo', [`${file}.behaviour`]);
   symlinkSync(
     join(device.env.STEADYFRAME_MODULE_DIR, 'steadyframe_tensorrt.so'),
@@ -65,7 +65,7 @@ t.test('a disk without locks is an error, and not a wait for another build', asy
 
 t.test('detect builds the engine once, with the names of the ONNX file; doctor never does', async (t) => {
   const device = await standInTensorRt(t, { onnx: colourMeter({ metadata: { names: "{0: 'r', 1: 'g', 2: 'b'}" } }) });
-  t.match(await doctorsVerdict(t, device), { result: 'warn', detail: /through onnxruntime.*has yet to be built/ });
+  t.match(await doctorModelCheck(t, device), { result: 'warn', detail: /through onnxruntime.*has yet to be built/ });
   t.match(await device.run([...DETECT, '--backend', 'onnxruntime']), { status: 0, stderr: 'through onnxruntime' });
   t.strictSame(device.calls(), []);
 
@@ -76,7 +76,7 @@ t.test('detect builds the engine once, with the names of the ONNX file; doctor n
   });
   t.match(JSON.parse(first.stdout).detections, [{ label: 'r' }, { label: 'g' }, { label: 'b' }]);
   t.match(await device.run(DETECT), { status: 0, stderr: /^[^\n]*through tensorrt/ });
-  t.match(await doctorsVerdict(t, device), { result: 'pass', detail: 'through tensorrt' });
+  t.match(await doctorModelCheck(t, device), { result: 'pass', detail: 'through tensorrt' });
   t.equal(device.calls().length, 1);
 });
 
@@ -94,7 +94,7 @@ t.test('auto falls back and says why, tensorrt by name does not, and neither bui
   t.match(await device.run([...DETECT, '--backend', 'tensorrt'], unbuilt), { status: 1, stderr: 'is not built' });
 });
 
-t.test('a model that is of no use costs no build, and Ctrl-C ends one without a trace', async (t) => {
+t.test('a model that is unusable is not built, and Ctrl-C during a build leaves no record', async (t) => {
   const device = await standInTensorRt(t, { onnx: classifier() });
   t.match(await device.run(DETECT), { status: 1, stderr: /^steadyframe: [^\n]*\n$/ });
   t.strictSame(device.calls(), []);
@@ -107,13 +107,13 @@ t.test('a model that is of no use costs no build, and Ctrl-C ends one without a 
   t.match(await device.run(['engine', 'list']), { status: 0, stdout: /^$/, stderr: 'there are no engines' });
 });
 
-t.test("a ready engine: Ultralytics' prefix, FP16 tensors, and the refusals", async (t) => {
+t.test("a prebuilt engine: Ultralytics' prefix, FP16 tensors, and the refusals", async (t) => {
   const device = await standInTensorRt(t, { onnx: colourMeter({ type: 'float16' }) });
   const plan = (options) => encodePlan({ ...device.reference, inputSum: 0 }, options);
   const metadata = { task: 'detect', names: { 0: 'Grüße', 1: "it's", 2: 'c' }, args: { nms: false } };
-  const { stdout } = await device.run([...readyEngine(device, withPrefix(metadata, plan()), 'a.plan'), '--json']);
+  const { stdout } = await device.run([...prebuiltEngine(device, withPrefix(metadata, plan()), 'a.plan'), '--json']);
   t.match(JSON.parse(stdout).detections, [{ label: 'Grüße' }, { label: "it's" }, { label: 'c' }]);
-  t.match(await device.run(readyEngine(device, plan({ build: 'not_finite' }))), { stderr: 'not finite in output0' });
+  t.match(await device.run(prebuiltEngine(device, plan({ build: 'not_finite' }))), { stderr: 'not finite in output0' });
 
   for (const [bytes, words] of [
     [
@@ -124,7 +124,7 @@ t.test("a ready engine: Ultralytics' prefix, FP16 tensors, and the refusals", as
     [plan({ build: 'crashes' }), /was ended by SIGTERM; name the .onnx/],
     [withPrefix(metadata, plan()).subarray(0, 20), /cut short or damaged in its Ultralytics header/],
   ]) {
-    const refusal = await device.run(readyEngine(device, bytes));
+    const refusal = await device.run(prebuiltEngine(device, bytes));
     t.match(refusal, { status: 1, stderr: words });
     t.match(refusal.stderr, /^[^\n]*\n$/);
   }

@@ -111,7 +111,7 @@ t.test('a failed build is not repeated, even after a restart; `engine build` is 
   t.equal(device.calls().length, 3);
 });
 
-t.test('tensorrt by name never settles for the CPU', async (t) => {
+t.test('with backend tensorrt, a failed build does not fall back to the CPU', async (t) => {
   const device = await standInTensorRt(t, { builds: ['unparsable'] });
   const model = { backend: 'tensorrt' };
   const systemd = await listenForNotices(t);

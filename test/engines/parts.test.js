@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, readFileSync, utimesSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import t from 'tap';
@@ -137,4 +137,36 @@ t.test('the cache evicts the least recently used entries, and ignores records th
   await new EngineCache({ stateDir, owner: null }, { bytes: 1e9, entries: 1 }).trim(options('a'));
   t.equal(readdirSync(cache.folder).filter((name) => /engine|json/.test(name)).length, 2);
   await lock.close();
+});
+
+t.test('a record that the first release wrote is read, and written back with the same fields', async (t) => {
+  const gpu = { name: 'Orin', capability: '8.7', multiprocessors: 8, libraryVersion: '10.3.0' };
+  const buildOptions = { modelSha256: 'abc', gpu, precision: 'fp16', shapes: '' };
+  const engine = {
+    sha256: 'def',
+    bytes: 3,
+    precision: 'fp32',
+    builtAt: '2026-01-02T03:04:05.000Z',
+    buildS: 61,
+    notes: ['a note'],
+  };
+  const failure = { cause: 'a cause', remedy: 'a fix', lasting: true };
+  const stored = { format: 1, name: 'meter', recipe: buildOptions, engine, failure, unfinished: 1 };
+  const cache = new EngineCache({ stateDir: scratchFolder(t), owner: null });
+  const file = join(cache.folder, 'c1dc5564f2ad07df.json');
+  mkdirSync(cache.folder);
+  writeFileSync(file, JSON.stringify(stored));
+
+  const record = await cache.read(buildOptions);
+  t.strictSame(record, {
+    name: 'meter',
+    buildOptions,
+    engine,
+    failure: { cause: 'a cause', fix: 'a fix', permanent: true },
+    unfinished: 1,
+  });
+  await cache.openWorkFolder();
+  writeFileSync(file, '');
+  await cache.save(record);
+  t.strictSame(JSON.parse(readFileSync(file, 'utf8')), stored);
 });

@@ -6,7 +6,7 @@ const DISTORTIONS = {
   wrong: (value) => value * 0.3,
   not_finite: (value, index) => (index % 5 === 0 ? Number.POSITIVE_INFINITY : value),
 };
-const ON_LOAD = ['hangs', 'crashes', 'too_large_to_serve'];
+const ON_LOAD = ['hangs', 'crashes', 'too_large_to_serve', 'unsupported_tensor'];
 
 function outputBytes(output, build) {
   const { shape, values } = output;

@@ -10,7 +10,7 @@ import { runCli, scratchFolder, startCli } from '../support/cli.js';
 
 export const ORIN = '10.3.0 8.7 8 Orin';
 
-/** What the model takes and gives for the check picture, which a stand-in engine then repeats. */
+/** The model's inputs and outputs for the check image, which a stand-in engine then repeats. */
 export async function referenceFor(file, model = {}) {
   const settings = defaultSettings({ env: {}, overrides: { model } }).model;
   const { inputs, outputs } = await referenceRun({ model: { name: 'reference', file }, settings });
@@ -24,7 +24,7 @@ export async function referenceFor(file, model = {}) {
 
 /**
  * A device with a stand-in TensorRT: trtexec where JetPack puts it, and the stand-in module. `builds` says how each
- * build turns out, the last for all further ones; test/engines/trtexec.js and plan.js have the words.
+ * build turns out, the last for all further ones; test/engines/trtexec.js and plan.js list the values.
  */
 export async function standInTensorRt(t, { gpu = ORIN, onnx = colourMeter(), settings, ...script } = {}) {
   const folder = scratchFolder(t);

@@ -1,4 +1,4 @@
-// A process that a driver holds cannot be made here. In its place, SIGKILL is kept from reaching a real one.
+// A test cannot make a process stick in a driver, so it keeps SIGKILL from reaching a real process instead.
 import { ChildProcess } from 'node:child_process';
 import { EventEmitter } from 'node:events';
 import { writeFileSync } from 'node:fs';
@@ -17,7 +17,7 @@ const BRIEF = { stallMs: 400, deadlineMs: 60_000 };
 
 t.jobs = 2;
 
-t.test('a child that hangs is killed; one that cannot be is reported, and none follows it', async (t) => {
+t.test('a child that hangs is killed; one that cannot be is reported, and no other is started', async (t) => {
   t.match(await child(['sleep', '60'], BRIEF), { hung: true, signal: 'SIGKILL' });
   t.match(await child(['sh', '-c', 'while :; do echo; sleep 0.1; done'], { stallMs: 60_000, deadlineMs: 400 }), {
     hung: true,

@@ -1,4 +1,4 @@
-import { messageOf } from '../../common/errors.js';
+import { problemOf } from '../../common/errors.js';
 import type { Log } from '../../common/log/log.js';
 import { monotonicMs } from '../../common/time.js';
 import type { UnmetPowerMode } from '../../common/types/board.js';
@@ -49,11 +49,18 @@ export class ClockController {
       await this.hook('before_lock');
       const after = await locker.lock();
       refuseUnlessLocked(after, locker);
-      this.report({ ceilingsMhz: after.ceilingsMhz, powerMode: after.powerMode, emc: after.emc, failure: null });
+      this.report({
+        ceilingsMhz: after.ceilingsMhz,
+        powerMode: after.powerMode,
+        emc: after.emc,
+        failure: null,
+        failureFix: null,
+      });
       await this.hook('after_lock');
       return after;
     } catch (error) {
-      this.report({ failure: messageOf(error) });
+      const { cause, fix } = problemOf(error);
+      this.report({ failure: cause, failureFix: fix });
       throw error;
     }
   }

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Backoff } from '../../common/backoff.js';
-import { messageOf } from '../../common/errors.js';
+import { describeProblem, messageOf } from '../../common/errors.js';
 import type { Log } from '../../common/log/log.js';
 import { monotonicMs } from '../../common/time.js';
 import type { ClockController } from './controller.js';
@@ -81,9 +81,10 @@ export class Hold {
       this.locked && now.powerMode !== this.locked.powerMode ? [`the power mode is now ${now.powerMode}`] : now.faults;
     if (this.locked && changes.length === 0) return;
     if (now.throttledBy.length > 0) {
-      const failure = `the board is throttled (${now.throttledBy.join(', ')}); the clocks will be locked when it has cooled`;
-      this.controller.report({ failure });
-      this.logOnce('warn', failure);
+      const cause = `the board is throttled (${now.throttledBy.join(', ')})`;
+      const fix = 'the clocks will be locked when it has cooled';
+      this.controller.report({ failure: cause, failureFix: fix });
+      this.logOnce('warn', describeProblem({ cause, fix }));
       this.locked = null;
       return;
     }

@@ -1,3 +1,4 @@
+import { describeProblem } from '../../common/errors.js';
 import { Sysfs } from '../../common/sysfs.js';
 import { joinParts, labelledLines } from '../../common/text.js';
 import { CLOCK_NAMES, type ClockName, type Clocks, type Thermal } from '../../common/types/board.js';
@@ -69,7 +70,7 @@ export function describeOverview({ platform, clocks, thermal, modes }: ClocksOve
     ['Power mode', isJetson && `${clocks.powerMode ?? 'unknown'}${names && ` (of ${names})`}`],
     ['Not set', clocks.unmetPowerMode?.reason],
     ['Clocks', isJetson && describeLock(clocks)],
-    ['Last lock', clocks.lockFailure],
+    ['Last lock', clocks.lockFailure && describeProblem(clocks.lockFailure)],
     ...CLOCK_NAMES.map((name): [string, string | false] => [
       name.toUpperCase(),
       describeClock(clocks, name) ?? (isJetson && unreadable(name)),

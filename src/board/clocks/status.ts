@@ -1,6 +1,6 @@
 import type { Sysfs } from '../../common/sysfs.js';
 import { monotonicMs } from '../../common/time.js';
-import type { ClockName, UnmetPowerMode } from '../../common/types/board.js';
+import type { ClockName, Clocks, UnmetPowerMode } from '../../common/types/board.js';
 import type { Frequency } from '../jetson/frequencies.js';
 
 export const RUN_FOLDER = 'run/steadyframe-clocks';
@@ -19,7 +19,9 @@ export interface LockStatus {
   /** The power mode in which the ceilings were read. */
   powerMode: string | null;
   unmetPowerMode: UnmetPowerMode | null;
+  /** Why the last attempt to lock failed. */
   failure: string | null;
+  failureFix: string | null;
   /** Only root can read the memory clock. */
   emc: Frequency | null;
 }
@@ -31,8 +33,13 @@ export const NO_STATUS: LockStatus = {
   powerMode: null,
   unmetPowerMode: null,
   failure: null,
+  failureFix: null,
   emc: null,
 };
+
+export function lockFailureOf({ failure, failureFix }: LockStatus): Clocks['lockFailure'] {
+  return failure === null ? null : { cause: failure, fix: failureFix };
+}
 
 export function parseRecord<T>(text: string | null): T | null {
   try {

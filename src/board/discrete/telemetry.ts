@@ -2,7 +2,7 @@ import { readProcess } from '../../common/subprocess/proc-stat.js';
 import { runProgram } from '../../common/subprocess/programs.js';
 import { monotonicMs } from '../../common/time.js';
 import type { Clocks, GpuProcess } from '../../common/types/board.js';
-import { type LockStatus, readLockStatus } from '../clocks/status.js';
+import { type LockStatus, lockFailureOf, readLockStatus } from '../clocks/status.js';
 import type { Feed } from '../feed.js';
 import { tightestOf } from '../jetson/thermal.js';
 import {
@@ -36,7 +36,7 @@ export function discreteClocks(gpu: GpuSample, status: LockStatus): Clocks {
   return {
     ...unknownPlatformReading().clocks,
     held: status.held,
-    lockFailure: status.failure,
+    lockFailure: lockFailureOf(status),
     gpu: { mhz: gpu.mhz, minMhz: null, maxMhz: gpu.maxMhz, ceilingAtLockMhz: status.ceilingsMhz?.gpu ?? null },
     emc: { mhz: gpu.memoryMhz, minMhz: null, maxMhz: gpu.maxMemoryMhz, ceilingAtLockMhz: null },
   };

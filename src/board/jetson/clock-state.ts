@@ -1,5 +1,5 @@
 import type { Clock, ClockName, Clocks } from '../../common/types/board.js';
-import type { LockStatus } from '../clocks/status.js';
+import { type LockStatus, lockFailureOf } from '../clocks/status.js';
 import { type Frequencies, isLocked, unlockedClocks } from './frequencies.js';
 
 /** Combines the current sysfs values with the status that the clock commands recorded. */
@@ -24,7 +24,7 @@ export function clockState(
     locked,
     unlocked: unlockedClocks(known),
     held: status.held,
-    lockFailure: locked && !status.held ? null : status.failure,
+    lockFailure: locked && !status.held ? null : lockFailureOf(status),
     powerMode,
     unmetPowerMode: status.unmetPowerMode?.name === powerMode ? null : status.unmetPowerMode,
     gpuRailGating,

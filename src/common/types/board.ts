@@ -1,3 +1,5 @@
+import type { Problem } from '../errors.js';
+
 /** `health.board`, and a line of `steadyframe tegrastats --json`. */
 export interface Board {
   ram_used_mb: number | null;
@@ -44,7 +46,7 @@ export interface Clocks extends Record<ClockName, Clock> {
   /** Whether `steadyframe clocks hold` is running. */
   held: boolean;
   /** Why the last attempt to lock failed. */
-  lockFailure: string | null;
+  lockFailure: Pick<Problem, 'cause' | 'fix'> | null;
   powerMode: string | null;
   unmetPowerMode: UnmetPowerMode | null;
   /** Whether the GPU is powered down when it idles. A lock turns that off. */
