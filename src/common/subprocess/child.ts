@@ -2,13 +2,7 @@ import { writeFile } from 'node:fs/promises';
 import { setPriority } from 'node:os';
 import { createInterface } from 'node:readline';
 import { UserError } from '../errors.js';
-import {
-  describeUnkillable,
-  HangDetector,
-  type HangLimits,
-  KILL_GRACE_MS,
-  UNKILLABLE_REMEDY,
-} from './hang-detector.js';
+import { describeUnkillable, HangDetector, type HangLimits, KILL_GRACE_MS, UNKILLABLE_FIX } from './hang-detector.js';
 import { type Exit, Subprocess, type SubprocessOptions } from './subprocess.js';
 
 export interface ChildOptions extends Pick<SubprocessOptions, 'lockFd' | 'request'> {
@@ -24,7 +18,7 @@ export interface ChildOptions extends Pick<SubprocessOptions, 'lockFd' | 'reques
 
 export class UnkillableChild extends UserError {
   constructor(name: string, pid: number | undefined) {
-    super('engine_failed', describeUnkillable(name, pid), UNKILLABLE_REMEDY);
+    super('engine_failed', describeUnkillable(name, pid), UNKILLABLE_FIX);
   }
 }
 
@@ -61,7 +55,7 @@ export async function runChild(options: ChildOptions): Promise<Exit & { hung: bo
   const detector = new HangDetector(child.pid, limits);
   for (const input of child.streams) {
     createInterface({ input }).on('line', (line) => {
-      detector.heardFrom();
+      detector.recordActivity();
       onLine(line.slice(0, MAX_LINE_LENGTH));
     });
   }

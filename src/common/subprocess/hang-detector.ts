@@ -15,7 +15,7 @@ export function describeUnkillable(what: string, pid: number | undefined): strin
   return `${what} (pid ${pid}) cannot be killed because it is stuck in a driver, and no other is started until it exits`;
 }
 
-export const UNKILLABLE_REMEDY = 'look in `sudo dmesg` for the fault, and reboot';
+export const UNKILLABLE_FIX = 'look in `sudo dmesg` for the fault, and reboot';
 
 /** The process's page faults and CPU time, which change as long as it does any work. */
 function activityCounters(pid: number | undefined): string {
@@ -41,7 +41,7 @@ export class HangDetector {
     private readonly limits: HangLimits,
   ) {}
 
-  heardFrom(): void {
+  recordActivity(): void {
     this.idleMs = 0;
   }
 
