@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,11 @@ struct GpuIdentity {
   std::string capability;
   int multiprocessors = 0;
   std::string libraryVersion;
+};
+
+// The model has a tensor that steadyframe cannot use, so building its engine again would not help.
+struct UnsupportedTensor : std::runtime_error {
+  using std::runtime_error::runtime_error;
 };
 
 using TensorBytes = std::vector<std::vector<uint8_t>>;

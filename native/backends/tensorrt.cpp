@@ -59,7 +59,7 @@ std::pair<const char*, size_t> elementOf(DataType type, const std::string& tenso
 #if NV_TENSORRT_MAJOR >= 10
   if (type == DataType::kINT64) return {"int64", 8};
 #endif
-  throw std::runtime_error("tensor " + tensor + " has an unsupported type; build with float32 or float16 tensors");
+  throw UnsupportedTensor("tensor " + tensor + " has an unsupported type; build with float32 or float16 tensors");
 }
 
 std::vector<char> readPlan(const ModelSource& source) {
@@ -142,7 +142,7 @@ class TensorRtNetwork final : public GpuNetwork {
     const auto [type, elementBytes] = elementOf(engine_->getTensorDataType(name.c_str()), name);
     TensorInfo tensor{name, type, {dims.d, dims.d + dims.nbDims}, elementBytes};
     for (const int64_t side : tensor.shape) {
-      if (side < 0) throw std::runtime_error("the size of " + name + " depends on the picture; export without NMS");
+      if (side < 0) throw UnsupportedTensor("the size of " + name + " depends on the picture; export without NMS");
     }
     return tensor;
   }

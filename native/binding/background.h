@@ -4,6 +4,8 @@
 
 #include <optional>
 
+#include "backends/module.h"
+
 namespace steadyframe::binding {
 
 // Runs `work` on Node's thread pool, then settles a promise with `convert(env, outcome)`. `keepAlive` outlives it.
@@ -13,14 +15,25 @@ Napi::Promise inBackground(Napi::Object keepAlive, Work work, Convert convert) {
     Worker(Napi::Object keepAlive, Work work, Convert convert)
         : AsyncWorker(keepAlive.Env()), held(Napi::Persistent(keepAlive)), work(std::move(work)), convert(convert) {}
 
-    void Execute() override { outcome.emplace(work()); }
+    void Execute() override {
+      try {
+        outcome.emplace(work());
+      } catch (const UnsupportedTensor&) {
+        errorCode = "unsupported_tensor";
+        throw;
+      }
+    }
     void OnOK() override { promise.Resolve(convert(Env(), *outcome)); }
-    void OnError(const Napi::Error& error) override { promise.Reject(error.Value()); }
+    void OnError(const Napi::Error& error) override {
+      if (errorCode) error.Value().Set("code", errorCode);
+      promise.Reject(error.Value());
+    }
 
     Napi::ObjectReference held;
     Work work;
     Convert convert;
     std::optional<std::invoke_result_t<Work>> outcome;
+    const char* errorCode = nullptr;
     Napi::Promise::Deferred promise{Env()};
   };
   // The worker deletes itself.

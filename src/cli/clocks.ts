@@ -36,7 +36,7 @@ async function changeClocks(change: Change, { config }: ConfigFlags): Promise<vo
   const commands = new ClockCommands({ root, platform: kind, settings: settings.clocks, env, log, print });
   const isWanted = kind === 'jetson' || settings.clocks.lock_discrete_gpu;
   const undoes = change === 'restore' || change === 'release';
-  if (!isWanted && !(undoes && (await commands.hasEarlierState()))) {
+  if (!isWanted && !(undoes && (await commands.hasSavedState()))) {
     return print(
       "This is not a Jetson, so there is nothing to lock. To lock this GPU's clock, set clocks.lock_discrete_gpu.",
     );

@@ -8,6 +8,8 @@ export type ErrorCode =
   /** A command over MQTT or a request over HTTP. */
   | 'bad_request'
   | 'bad_model'
+  /** A model whose tensors no rebuild of its engine can make usable. */
+  | 'unsupported_tensor'
   /** A camera, a video or an image file. */
   | 'bad_source'
   | 'clocks_failed'

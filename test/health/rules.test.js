@@ -23,7 +23,7 @@ const FAULTS = [
     'clocks_unlocked',
     'latency has not moved yet',
     'jetson',
-    { locked: false, lockFailure: 'the GPU clock did not take' },
+    { locked: false, lockFailure: { cause: 'the GPU clock did not take', fix: null } },
     /did not take/,
   ],
   [

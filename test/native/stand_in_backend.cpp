@@ -103,6 +103,7 @@ class StandInModel final : public GpuModel {
     }
     while (onLoad == "hangs") pause();
     if (onLoad == "crashes") raise(SIGTERM);
+    if (onLoad == "unsupported_tensor") throw UnsupportedTensor("tensor output0 has an unsupported type");
     // As when the engine does not fit beside the CPU network. Only the vision process loads with a SIGHUP handler.
     struct sigaction onHangUp;
     sigaction(SIGHUP, nullptr, &onHangUp);

@@ -2,11 +2,10 @@ import { readOverview } from '../../board/clocks/overview.js';
 import { queryGpu } from '../../board/discrete/nvidia-smi.js';
 import { modeNamed } from '../../board/jetson/nvpmodel.js';
 import { describeBoard } from '../../board/platform.js';
-import { causeAndFix } from '../../common/errors.js';
 import { findProgram } from '../../common/subprocess/programs.js';
 import { joinParts } from '../../common/text.js';
 import { CLOCK_NAMES } from '../../common/types/board.js';
-import { type CheckContext, fail, NOT_A_JETSON, type Outcome, pass, skip, warn } from './check.js';
+import { type CheckContext, fail, failWith, NOT_A_JETSON, type Outcome, pass, skip, warn } from './check.js';
 
 const JETPACK_OF_L4T: Record<string, number> = { 35: 5, 36: 6, 38: 7, 39: 7 };
 const OLDEST_L4T = '35.2';
@@ -55,7 +54,7 @@ export async function checkClocks({ settings, hasConfig, platform, env }: CheckC
     );
     return pass(`locked${clocks.held ? ' and held' : ''}: ${joinParts(...speeds)}`);
   }
-  if (clocks.lockFailure) return fail(...causeAndFix(clocks.lockFailure, LOCK_CLOCKS_FIX));
+  if (clocks.lockFailure) return failWith(clocks.lockFailure, LOCK_CLOCKS_FIX);
   if (isLocked === null) return warn('they cannot be read', 'let this user read /sys, and use the GPU once after boot');
   // Only a warning when the config cannot be read, because it may have turned the lock off.
   const report = hasConfig ? fail : warn;

@@ -66,7 +66,7 @@ export class Clocks {
   async ensure(phase: ClocksPhase): Promise<string | null> {
     if (phase === 'locked')
       return (await this.areLocked()) ? null : (this.readOnlyReason ?? 'the clocks are not locked');
-    if (!this.readOnlyReason && !this.temporaryLock && (await this.locker.hasEarlierState()))
+    if (!this.readOnlyReason && !this.temporaryLock && (await this.locker.hasSavedState()))
       await (await this.takeTemporaryLock()).unlock();
     return (await this.areLocked()) ? (this.readOnlyReason ?? LOCKED_BY_OTHER) : null;
   }

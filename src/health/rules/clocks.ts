@@ -1,3 +1,4 @@
+import { describeProblem } from '../../common/errors.js';
 import type { BoardReading, ClockName } from '../../common/types/board.js';
 import type { FindingCandidate } from '../../common/types/findings.js';
 import { countSamples, medianOver, type Sample } from '../sample.js';
@@ -56,7 +57,7 @@ export const clocksUnlocked: Rule = (context) => {
   const found = (reading: BoardReading, description: string, remedy: string): FindingCandidate => {
     const { lockFailure } = reading.clocks;
     return latencyFinding(context, 'clocks_unlocked', {
-      description: lockFailure ? `${description}, and the last lock failed (${lockFailure})` : description,
+      description: lockFailure ? `${description}, and the last lock failed (${describeProblem(lockFailure)})` : description,
       values: clockValues(reading),
       remedy: `${remedy}; \`sudo steadyframe clocks show\` shows the result.`,
     });

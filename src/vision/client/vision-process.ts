@@ -9,7 +9,7 @@ import {
   HangDetector,
   KILL_GRACE_MS,
   LOAD_LIMITS,
-  UNKILLABLE_REMEDY,
+  UNKILLABLE_FIX,
 } from '../../common/subprocess/hang-detector.js';
 import { USE_ONNX_FIX } from '../../models/engine-file.js';
 import { isEngineFile } from '../../models/model-file.js';
@@ -109,7 +109,7 @@ export class VisionProcess {
   private receive(message: FromVision): void {
     if (this.down) return;
     this.silentMs = 0;
-    this.loading?.heardFrom();
+    this.loading?.recordActivity();
     const { log, events } = this.options;
     switch (message.type) {
       case 'log':
@@ -182,7 +182,7 @@ export class VisionProcess {
   private kill(): void {
     this.child.kill('SIGKILL');
     const grace = setTimeout(() => {
-      const report = `${describeUnkillable('the vision process', this.child.pid)}; ${UNKILLABLE_REMEDY}`;
+      const report = `${describeUnkillable('the vision process', this.child.pid)}; ${UNKILLABLE_FIX}`;
       if (!this.unkillable.signal.aborted) (this.options.onUnkillable ?? this.options.log.error)(report);
       this.unkillable.abort();
     }, KILL_GRACE_MS);

@@ -1,4 +1,4 @@
-import { firstLine, UserError } from '../../common/errors.js';
+import { codeOf, firstLine, UserError } from '../../common/errors.js';
 import type { Size } from '../../common/geometry.js';
 import { explainLoadError, readEngineFile, USE_ONNX_FIX } from '../../models/engine-file.js';
 import { readOnnxFile } from '../../models/onnx-metadata.js';
@@ -34,7 +34,8 @@ export async function loadOnGpu(
   const engine = backend === 'tensorrt' ? await readEngineFile(file) : null;
   const gpuModel = new addon.GpuModel();
   await gpuModel.load(gpuModulePath(backend), { file, offset: engine?.offset ?? 0, inputSize }).catch((error) => {
-    throw explainLoadError(file, firstLine(error), engine, gpu);
+    const { code, cause, fix } = explainLoadError(file, firstLine(error), engine, gpu);
+    throw new UserError(codeOf(error) === 'unsupported_tensor' ? 'unsupported_tensor' : code, cause, fix);
   });
   return {
     ...gpuModel.describe(),

@@ -68,7 +68,7 @@ t.test('clocks, power mode and heat', async (t) => {
   await t.rejects(clockCommands(board).lock());
   t.match(await checkClocks(context), {
     result: 'fail',
-    detail: /did not take: the GPU clock/,
+    detail: /did not lock: the GPU clock/,
     fix: /^check that \/sys/,
   });
   board.set({ refusedWrites: undefined });

@@ -70,7 +70,7 @@ t.test('faults fail their own steps and no others, and the report keeps no secre
     sysfs: { result: 'pass' },
     'bench unlocked': { result: 'pass' },
     'trtexec unlocked': { result: 'fail', detail: /exited with status 1 .*illegal memory access/ },
-    lock: { result: 'fail', detail: /did not take: the GPU clock may fall/ },
+    lock: { result: 'fail', detail: /did not lock: the GPU clock may fall/ },
     'bench locked': { result: 'skip', detail: 'the clocks are not locked' },
     'trtexec locked': { result: 'skip' },
     restore: { result: 'pass' },

@@ -58,7 +58,7 @@ t.test('sysfs and tegrastats', { ...needsRoot }, async (t) => {
 
 t.test('a restore that does not take fails, and `clocks restore` can finish it', { ...needsRoot }, async (t) => {
   for (const [refused, detail] of [
-    ['mrq_rate_locked', /still locked are EMC/],
+    ['mrq_rate_locked', /still locked: EMC/],
     ['railgate_enable', /^1 not as found: .*railgate_enable is 0, and was 1/],
   ]) {
     const board = boardSeenByRoot(t);
