@@ -26,8 +26,8 @@ t.test('a token file gives the same token however it was saved, or says what is 
     [null, /cannot be read \(ENOENT\)/, join(folder, 'none')],
     [null, /is not a file/, folder],
   ]) {
-    const { message, exitCode } = refusalOf(() => read(contents, file));
-    t.match({ message, exitCode }, { message: reason, exitCode: 78 });
+    const { message, code } = refusalOf(() => read(contents, file));
+    t.match({ message, code }, { message: reason, code: 'bad_config' });
     t.notMatch(message, 'c0ffee');
   }
   t.equal(readToken({ listen: 'off', token_file: join(folder, 'none') }), null);

@@ -177,7 +177,7 @@ t.test('a bad request is told what is wrong', async (t) => {
     ['/cameras/%E0/snapshot.jpg', 400, /percent-encode/],
     ['/cameras/gate/snapshot.jpg?max_width=1e9', 400, /max_width must be a whole number from 16 to 8192/],
     ['/cameras/gate/snapshot.jpg?annotated=maybe', 400, /annotated must be true or false/],
-    ['/metric', 404, /there are \/, \/metrics/],
+    ['/metric', 404, /the paths are \/, \/metrics/],
     ['/assets/..%2F..%2Fpackage.json', 404, /no such file/],
     ['/health', 405, /use GET/, post('')],
     ['/page/shapes/gate', 400, /not a list of shapes/, post('{')],
@@ -204,7 +204,9 @@ t.test('stalled viewers cost no memory and no work, and delay nobody', async (t)
   };
   const { requests } = (await rig.health()).http;
   for (const viewer of viewers) viewer.write(requestText('/page/frame/gate'));
-  await until('their answers', async () => {
+  // A request is counted before its user is checked, so the counters alone do not show that it has been served.
+  await Promise.all(viewers.map((viewer) => once(viewer, 'readable')));
+  await until('their responses', async () => {
     const { http, snapshots } = await rig.health();
     return http.requests === requests + viewers.length && snapshots.waiting === 0;
   });
@@ -216,7 +218,7 @@ t.test('stalled viewers cost no memory and no work, and delay nobody', async (t)
   );
   t.ok(
     insistent.http.requests - silent.http.requests <= viewers.length,
-    'one that asks on gets one more answer at most',
+    'one that keeps sending requests gets at most one more response',
   );
   await until('the viewers to be gone', async () => (await rig.health()).http.connections === 0);
   t.ok(insistent.mb < before.mb + 10, `${before.mb} MB, then ${insistent.mb} MB`);
