@@ -1,8 +1,9 @@
 # Counts the people who come in and go out through a door. Copy this file, and draw your own line on the live page.
 #
-# The totals, which outlast restarts:
+# The totals, which survive restarts:
 #   mosquitto_sub -t steadyframe/shop/cameras/entrance/counts
-# To count by the day, run this at midnight. The reply holds the day's totals:
+# To count by the day, run this at midnight. The reply holds the day's totals. The installer's broker needs
+# a login for commands; see docs/security.md.
 #   mosquitto_rr -t steadyframe/shop/commands/reset_counts -e steadyframe/shop/replies/reset_counts -m '{}'
 device_id: shop
 
@@ -13,11 +14,11 @@ cameras:
   entrance:
     source: 'rtsp://user:password@camera.example/stream'
     lines:
-      # On the floor, where feet are in view on both sides. Here `in` is from the picture's left to its right.
+      # On the floor, where feet are in view on both sides. Here `in` is from left to right.
       door:
         points: [[0.4, 1], [0.4, 0]]
 
 mqtt:
   url: mqtt://localhost:1883
-  # Totals and events say it all, and no boxes leave the device.
+  # Totals and events are enough, so each frame's boxes are not published.
   detections: off

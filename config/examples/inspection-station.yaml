@@ -13,9 +13,9 @@ model:
 cameras:
   belt:
     source: csi://0
-    # The camera keeps running, so the next frame is never more than one frame away.
+    # The camera keeps running, so a trigger waits for one frame at most.
     mode: trigger
-    # Specks are not parts.
+    # Ignores boxes that are too small to be parts.
     min_area_pct: 0.1
     zones:
       tray:
@@ -26,6 +26,6 @@ mqtt:
   # The reply carries the result.
   detections: off
 
-# No wake-up can be timed to a trigger, so the first frame after a pause depends on locked clocks.
+# Triggers cannot be predicted, so low latency after an idle period depends on locked clocks.
 clocks:
   lock: true

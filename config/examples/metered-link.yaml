@@ -1,4 +1,4 @@
-# A gate on a mobile or satellite link. Every frame is still inferred, but only answers are sent.
+# A gate on a mobile or satellite link. Every frame is still inferred, but only events, counts and health are sent.
 device_id: farm-gate
 
 model:

@@ -1,4 +1,4 @@
-# Tells Home Assistant when a person is in the yard, with a picture. docs/home-assistant.md has an automation for it.
+# Tells Home Assistant when a person is in the yard, with a snapshot. docs/home-assistant.md has an automation for it.
 device_id: house
 
 model:
@@ -13,7 +13,7 @@ cameras:
     # Enough to follow someone who walks.
     max_fps: 10
     zones:
-      # Points are fractions of the picture. An object is where the bottom centre of its box is.
+      # Points are fractions of the frame. An object's position is the bottom centre of its box.
       yard:
         points: [[0.05, 0.45], [0.95, 0.45], [1, 1], [0, 1]]
         classes: [person]
@@ -37,5 +37,5 @@ home_assistant:
   enabled: true
 
 health:
-  # Home Assistant records each new latency and temperature. A problem is still told at once.
+  # Home Assistant records each new latency and temperature. A problem is still reported at once.
   interval_s: 30
