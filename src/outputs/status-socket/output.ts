@@ -4,7 +4,7 @@ import { servedFolder } from './address.js';
 import { daemonStatus } from './protocol.js';
 import { serveStatus } from './server.js';
 
-export interface StatusSocketOutputOptions {
+interface StatusSocketOutputOptions {
   /** Without it the daemon cannot be reloaded, and there is no private socket. */
   configFile: string | undefined;
   reload(): Promise<ReloadOutcome>;

@@ -6,7 +6,7 @@ import type { Notifier } from './notifier.js';
 
 type HealthSections = Pick<Health, 'engine' | 'mqtt' | 'config'>;
 
-export interface SystemdOutputOptions {
+interface SystemdOutputOptions {
   notifier: Notifier;
   /** All of health takes about 1 ms to compute, which would delay some results if it were done at every check. */
   healthSections(): HealthSections;
