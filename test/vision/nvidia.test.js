@@ -84,7 +84,10 @@ t.test(
   { ...needsNoNvidia },
   async (t) => {
     const { url } = await startRtspServer(t, { file: clip });
-    const daemon = await startJetson(t, { gate: { source: url, timeout_s: 2 } }, 'decoder_slow');
+    const daemon = await startJetson(t, { gate: { source: url, timeout_s: 4 } });
+    // A decoder that fell behind before its first frame would be replaced by software instead.
+    await logLines(daemon, 'gate', /decoded by nvv4l2decoder/);
+    writeFileSync(daemon.faultFile, 'decoder_slow');
     t.ok(await logLines(daemon, 'gate', /is lost: decoding on this device cannot keep up/));
   },
 );
