@@ -143,8 +143,8 @@ t.test('the state that the first release saved is restored', async (t) => {
   const board = simulatedBoard(t);
   const { mode, gpuMhz } = board.state();
   board.switchMode('15W');
-  const minFreq = join(board.root, board.kernel.gpu.prefix, 'min_freq');
-  const settings = [{ path: minFreq, value: readFileSync(minFreq, 'utf8').trim() }];
+  const minFreq = `${board.kernel.gpu.prefix}min_freq`;
+  const settings = [{ path: `/${minFreq}`, value: board.tree.read(minFreq).trim() }];
   board.lock();
   const bootId = board.tree.read('proc/sys/kernel/random/boot_id').trim();
   const save = (path, record) => board.tree.write(path, JSON.stringify({ format: 1, ...record }));

@@ -189,7 +189,7 @@ t.test('power modes', async (t) => {
 
 t.test("a process's figures are found, whatever its name", async (t) => {
   const fields = Array.from({ length: 49 }, (_, index) => index + 4).join(' ');
-  const facts = { parent: 4, startTicks: 22, cpuTicks: 29, minorFaults: 10, majorFaults: 12, childrensWork: 57 };
+  const facts = { parent: 4, startTicks: 22, cpuTicks: 29, minorFaults: 10, majorFaults: 12, childActivity: 57 };
   t.strictSame(parseProcessStat(`7 (a) Z (b c) S ${fields}`), facts);
   t.equal(parseProcessStat(`7 (a) Z ${fields}`), null);
 });
