@@ -9,7 +9,7 @@ import { type Candidate, element, hasNvidiaDecoder, videoFileCandidates } from '
 interface FileFrame {
   result: NativeResult;
   /** A copy of the frame. It is available until the next frame is requested. */
-  picture(): RawImage;
+  image(): RawImage;
 }
 
 const TIMEOUT_MS = 20_000;
@@ -53,7 +53,7 @@ async function* play(detector: Detector, candidate: Candidate): AsyncGenerator<F
       if (item.type === 'ended') outcome.playedFraction = item.playedFraction;
       if (item.type === 'closed') closed = true;
       if (item.type !== 'result') continue;
-      yield { result: item.result, picture: () => capture.lastImage() };
+      yield { result: item.result, image: () => capture.lastImage() };
       outcome.frames++;
       capture.permitFrame();
     }
