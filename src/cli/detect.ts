@@ -55,7 +55,7 @@ async function detectIn(
   const progress = (): string =>
     `${file}: ${frames} frames, ${((frames * 1000) / (monotonicMs() - startMs)).toFixed(1)} a second`;
 
-  for await (const { result, picture } of framesOfFile(detector, file)) {
+  for await (const { result, image } of framesOfFile(detector, file)) {
     const body = toBody(result, parse(file).name, detector.labels);
     if (isCapped(result, local.settings.model.min_score))
       log.warn(`${file}: a limit of ${body.detections.length} boxes is reached; see "Crowds" in docs/models.md`);
@@ -66,7 +66,7 @@ async function detectIn(
     );
     if (drawTo !== undefined) {
       const number = isImage ? '' : `-${String(result.frame).padStart(6, '0')}`;
-      await writeAnnotated(detector.addon, picture(), body, `${drawTo}${number}.jpg`);
+      await writeAnnotated(detector.addon, image(), body, `${drawTo}${number}.jpg`);
     }
     frames++;
     if (frames === 1 || monotonicMs() - reportedMs < PROGRESS_EVERY_MS) continue;

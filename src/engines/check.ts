@@ -64,9 +64,9 @@ async function runOnCheckImage(
 ): Promise<{ boxes: Box[] | null; picture: RawImage }> {
   const file = checkImageFile(settings);
   try {
-    for await (const { result, picture } of framesOfFile(detector, file, AS_BGR)) {
+    for await (const { result, image } of framesOfFile(detector, file, AS_BGR)) {
       const boxes = detector.model.family === null ? null : toBody(result, '', detector.labels).detections;
-      return { boxes, picture: picture() };
+      return { boxes, picture: image() };
     }
     throw new Error(`${file} contains no image`);
   } catch (error) {

@@ -27,8 +27,8 @@ export async function loadImages(
   const images: RawImage[] = [];
   for (const file of files.slice(0, MAX_FILES)) {
     let wanted = Math.ceil(ROTATION_SIZE / files.length);
-    for await (const { picture } of framesOfFile(detector, file, convert)) {
-      images.push(picture());
+    for await (const { image } of framesOfFile(detector, file, convert)) {
+      images.push(image());
       if (--wanted === 0) break;
     }
   }
