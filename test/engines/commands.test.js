@@ -65,7 +65,7 @@ t.test('a disk without locks is an error, and not a wait for another build', asy
 
 t.test('detect builds the engine once, with the names of the ONNX file; doctor never does', async (t) => {
   const device = await standInTensorRt(t, { onnx: colourMeter({ metadata: { names: "{0: 'r', 1: 'g', 2: 'b'}" } }) });
-  t.match(await doctorModelCheck(t, device), { result: 'warn', detail: /through onnxruntime.*has yet to be built/ });
+  t.match(await doctorModelCheck(t, device), { result: 'warn', detail: /through onnxruntime.*has not been built yet/ });
   t.match(await device.run([...DETECT, '--backend', 'onnxruntime']), { status: 0, stderr: 'through onnxruntime' });
   t.strictSame(device.calls(), []);
 
