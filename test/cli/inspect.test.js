@@ -126,7 +126,7 @@ for (const [what, reason, bytes, name] of [
     /is a Git LFS pointer, .*git lfs pull/,
     `version https://git-lfs.github.com/spec/v1\noid sha256:${'0'.repeat(64)}\nsize 12\n`,
   ],
-  ['a renamed engine', /is a TensorRT engine; give it the ending .engine/, 'ftrt\0\0\0\0'],
+  ['a renamed engine', /is a TensorRT engine; give it the extension .engine/, 'ftrt\0\0\0\0'],
   ['a classifier', /is a classifier, .*; export a detection model/, classifier()],
 ]) {
   t.test(`${what} gets one clear line`, async (t) => {

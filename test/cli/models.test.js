@@ -30,7 +30,7 @@ for (const [what, reason, ...args] of [
   ['truncated', /is truncated, or is no ONNX file .*; copy or export it again/, truncated],
   ['of another format', /not of a supported type .*; export it to ONNX/, saveModel(t, 'weights', 'best.h5')],
   ['of an unknown operator', /NoSuchOperator/, saveModel(t, classifier('NoSuchOperator'))],
-  ['no detector', /is a classifier, .*gives scores float32 \[1,3,1,1\]/, saveModel(t, classifier())],
+  ['no detector', /is a classifier, .*outputs: scores float32 \[1,3,1,1\]/, saveModel(t, classifier())],
   ['of open size', /leaves the size of images open; set model.input_size/, open],
   ['of another size', /takes only 320x320, not 640x640/, 'test-scene', '--input-size', '640x640'],
   ['for another backend', /the torch backend cannot load/, 'test-scene', '--backend', 'torch'],
