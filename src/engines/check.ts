@@ -61,12 +61,12 @@ export function checkImageFile({ check_image }: ModelSettings): string {
 async function runOnCheckImage(
   detector: Detector,
   settings: ModelSettings,
-): Promise<{ boxes: Box[] | null; picture: RawImage }> {
+): Promise<{ boxes: Box[] | null; image: RawImage }> {
   const file = checkImageFile(settings);
   try {
     for await (const { result, image } of framesOfFile(detector, file, AS_BGR)) {
       const boxes = detector.model.family === null ? null : toBody(result, '', detector.labels).detections;
-      return { boxes, picture: image() };
+      return { boxes, image: image() };
     }
     throw new Error(`${file} contains no image`);
   } catch (error) {
@@ -102,9 +102,9 @@ export async function referenceRun(request: CheckRequest): Promise<Reference | n
   const { memory, inputs, outputs } = network;
   const detector = await createDetector(request, network);
   try {
-    const { boxes, picture } = await runOnCheckImage(detector, settings);
+    const { boxes, image } = await runOnCheckImage(detector, settings);
     if (!boxes) {
-      for (const [index, tensor] of inputs.entries()) memory.inputs[index]?.set(imageAsInput(tensor, picture));
+      for (const [index, tensor] of inputs.entries()) memory.inputs[index]?.set(imageAsInput(tensor, image));
       await detector.timeBare(1);
     }
     return { boxes, inputs: withValues(inputs, memory.inputs), outputs: withValues(outputs, memory.outputs) };
