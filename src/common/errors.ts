@@ -65,12 +65,6 @@ export function codeOf(error: unknown): string {
   return (error as NodeJS.ErrnoException).code ?? messageOf(error);
 }
 
-/** Our error messages end in their fix, after a semicolon. `otherwise` is for one that does not. */
-export function causeAndFix(message: string, otherwise: string): [cause: string, fix: string] {
-  const [, cause, fix] = /^(.*); ([^()]*(?:\([^()]*\)[^()]*)*)$/s.exec(message) ?? [];
-  return cause && fix ? [cause, fix] : [message, otherwise];
-}
-
 /** Libraries follow their reason with a stack or a list of paths. */
 export function firstLine(error: unknown): string {
   return messageOf(error).trim().split('\n')[0] ?? '';
