@@ -2,8 +2,7 @@ import { messageOf, UserError } from '../common/errors.js';
 import type { Log } from '../common/log/log.js';
 import type { Redactor } from '../common/log/redactor.js';
 import type { FindingCandidate } from '../common/types/findings.js';
-import type { Health } from '../common/types/health.js';
-import { type ConfigHealth, NEVER_RELOADED } from '../common/types/health.js';
+import { type ConfigHealth, type Health, NEVER_RELOADED } from '../common/types/health.js';
 import { readAccess } from '../config/broker-access.js';
 import {
   type Change,

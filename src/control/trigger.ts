@@ -3,8 +3,7 @@ import { UserError } from '../common/errors.js';
 import type { CameraState } from '../common/types/cameras.js';
 import type { DetectionsBody } from '../common/types/detections.js';
 import { frameTimeoutMs } from '../vision/capture/pipelines.js';
-import type { CameraRecord, CameraRecords } from '../vision/client/camera-record.js';
-import { notStreaming } from '../vision/client/camera-record.js';
+import { type CameraRecord, type CameraRecords, notStreaming } from '../vision/client/camera-record.js';
 import type { VisionClient } from '../vision/client/vision-client.js';
 import { notOneOf } from './request-fields.js';
 

@@ -1,5 +1,4 @@
-import type { Detection } from '../../common/types/detections.js';
-import { MIN_WEAK_SCORE } from '../../common/types/detections.js';
+import { type Detection, MIN_WEAK_SCORE } from '../../common/types/detections.js';
 import { byFrame, type MotRow } from './mot-file.js';
 import { Tracker } from './tracker.js';
 

@@ -4,8 +4,7 @@ import { EXIT_BAD_CONFIG, EXIT_FAILURE } from '../../common/errors.js';
 import { VERSION } from '../../common/package.js';
 import { configFileOf, loadSettingsOrDefaults } from '../../config/load.js';
 import { type ModelFlags, modelOverrides, withModelFlags } from '../context.js';
-import type { Check } from './check.js';
-import { describeCheck, formatTotals } from './check.js';
+import { type Check, describeCheck, formatTotals } from './check.js';
 import { runChecks } from './doctor.js';
 
 interface DoctorFlags extends ModelFlags {

@@ -1,5 +1,4 @@
-import type { Problem } from '../../common/errors.js';
-import { problemOf } from '../../common/errors.js';
+import { type Problem, problemOf } from '../../common/errors.js';
 import { labelledLines, printable, type Row } from '../../common/text.js';
 import type { DetectorSetup } from '../../models/detector-spec.js';
 import { explainDetector } from '../../models/explain.js';
