@@ -14,7 +14,7 @@ import { matchesClass, matchesFilter } from './detection-filter.js';
 import type { ConfirmedTrack } from './tracking/tracker.js';
 
 /** One track's time in a zone, from its entry to its exit. */
-export interface Visit {
+interface Visit {
   /** The track's most recent label that is among the zone's classes. */
   label: string;
   sinceMs: number;
@@ -22,7 +22,7 @@ export interface Visit {
 }
 
 /** An exit is `left` if the track was seen to leave, and `lost` otherwise. */
-export type ZoneChange = 'enter' | 'dwell' | 'left' | 'lost';
+type ZoneChange = 'enter' | 'dwell' | 'left' | 'lost';
 
 /** A zone and the tracks in it. A track enters at the edge, and exits only once it is beyond the margin. */
 export class Zone {

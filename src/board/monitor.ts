@@ -13,7 +13,7 @@ import { cached, type Telemetry, type TelemetryOptions, unknownPlatformReading }
 const READINGS_PER_DISK_CHECK = 30;
 const STOP_DEADLINE_MS = 2000;
 
-export interface BoardMonitorOptions {
+interface BoardMonitorOptions {
   root: string;
   stateDir: string;
   log: Log;

@@ -4,7 +4,7 @@ import { queryGpu } from './discrete/nvidia-smi.js';
 import { readFrequencies } from './jetson/frequencies.js';
 import { detectPlatform } from './platform.js';
 
-export interface ClockSpeeds {
+interface ClockSpeeds {
   gpuMhz: number | null;
   /** The fastest core. */
   cpuMhz: number | null;

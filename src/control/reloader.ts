@@ -19,7 +19,7 @@ import { readToken } from '../config/http-token.js';
 import { secretsOf } from '../config/secrets.js';
 import type { Settings } from '../config/settings.js';
 
-export interface ReloaderOptions {
+interface ReloaderOptions {
   settings: Settings;
   log: Log;
   redactor: Redactor;

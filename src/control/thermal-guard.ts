@@ -11,7 +11,7 @@ import type { CameraRecords } from '../vision/client/camera-record.js';
 import type { VisionClient } from '../vision/client/vision-client.js';
 import { NO_RATE_LIMITS, type RateLimits } from '../vision/protocol.js';
 
-export interface ThermalGuardOptions {
+interface ThermalGuardOptions {
   enabled: boolean;
   cameras: CameraRecords;
   log: Log;

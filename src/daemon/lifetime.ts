@@ -3,7 +3,7 @@ import { VERSION } from '../common/package.js';
 import { connectToSystemd } from '../outputs/systemd/notifier.js';
 import { createDaemon, type Daemon, type DaemonOptions } from './daemon.js';
 
-export type RunOptions = Omit<DaemonOptions, 'systemd' | 'onFatal'>;
+type RunOptions = Omit<DaemonOptions, 'systemd' | 'onFatal'>;
 
 /** Whatever still holds the process then, such as a child that cannot be killed, is left behind. */
 const EXIT_DEADLINE_MS = 4000;

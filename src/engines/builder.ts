@@ -16,7 +16,7 @@ import { BuildProgress } from './progress.js';
 import { findTrtexec } from './trtexec.js';
 import { callEngineWorker } from './worker-client.js';
 
-export interface BuilderOptions {
+interface BuilderOptions {
   request: BuildRequest;
   cache: EngineCache;
   /** `platform.root`. */
@@ -25,7 +25,7 @@ export interface BuilderOptions {
   signal: AbortSignal;
 }
 
-export interface BuildPolicy {
+interface BuildPolicy {
   /** Whether to build in spite of this earlier failure. */
   retry(failure: Failure): boolean;
   /** Builds even if a good engine is cached. That engine is kept until the new one has passed its check. */

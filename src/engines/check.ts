@@ -18,7 +18,7 @@ import { type Box, confidentBoxes, findMismatch, MIN_SCORE, type Output, type Va
 
 // Runs an engine and its ONNX file on one image. This code must run in a worker, since it may hang.
 
-export interface CheckRequest {
+interface CheckRequest {
   model: ModelFile;
   settings: ModelSettings;
 }

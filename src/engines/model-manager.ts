@@ -10,7 +10,7 @@ import type { VisionSource } from '../vision/client/supervisor.js';
 import type { VisionClient } from '../vision/client/vision-client.js';
 import { EngineSelector } from './engine-selector.js';
 
-export interface ModelManagerOptions {
+interface ModelManagerOptions {
   settings: Settings;
   log: Log;
   vision: VisionClient;

@@ -5,7 +5,7 @@ import { ActiveFindings, type FindingChange } from './active-findings.js';
 import { Diagnosis, type DiagnosisOptions, type Measurements } from './diagnosis.js';
 import { cameraCandidates } from './rules/camera.js';
 
-export interface FindingsMonitorOptions extends Omit<DiagnosisOptions, 'isActive'> {
+interface FindingsMonitorOptions extends Omit<DiagnosisOptions, 'isActive'> {
   log: Log;
   /** The faults that other parts of the daemon report about themselves. */
   otherCandidates(reading: BoardReading | null): FindingCandidate[];

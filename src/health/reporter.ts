@@ -37,7 +37,7 @@ export interface HealthSource {
   findings?(): FindingCandidate[];
 }
 
-export interface HealthReporterOptions {
+interface HealthReporterOptions {
   settings: Settings;
   bus: Bus;
   log: Log;

@@ -87,7 +87,7 @@ export interface OnnxGraph {
   output: OnnxValue[];
 }
 
-export interface OnnxModel {
+interface OnnxModel {
   graph: OnnxGraph | null;
   metadataProps: { key: string; value: string }[];
 }

@@ -10,7 +10,7 @@ export interface OnnxSummary extends NetworkInfo {
   metadata: Map<string, string>;
 }
 
-export interface OnnxContents extends OnnxSummary {
+interface OnnxContents extends OnnxSummary {
   operators: Set<string>;
   /** The files that hold external weights, relative to the model's folder. */
   weightFiles: Set<string>;

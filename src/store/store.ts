@@ -20,7 +20,7 @@ const STALLED_AFTER_MS = 10_000;
 const STOP_DEADLINE_MS = 2000;
 const NO_CHANGES = { events: [], dropped: 0, records: [] };
 
-export interface StoreOptions {
+interface StoreOptions {
   /** With null, everything is kept in memory. */
   stateDir: string | null;
   outbox: Settings['outbox'];

@@ -19,7 +19,7 @@ export interface ConfirmedTrack {
   seenAtMs: number;
 }
 
-export interface TrackerUpdate {
+interface TrackerUpdate {
   /** For each of `detections`, in order: its confirmed track, or null. */
   trackOf: (ConfirmedTrack | null)[];
   /** Every confirmed track. One that was missed in this frame has `seenAtMs < atMs`. */

@@ -16,7 +16,7 @@ import { RUN_FOLDER } from './status.js';
 
 const HOLD = 'clocks hold';
 
-export interface ClockCommandOptions {
+interface ClockCommandOptions {
   root: string;
   platform: Exclude<PlatformKind, 'none'>;
   settings: ClockSettings;

@@ -15,9 +15,9 @@ import { TemporaryLock } from './temporary-lock.js';
 const COMMAND = 'bench --compare-clocks';
 
 export type ClocksPhase = 'unlocked' | 'locked';
-export type Measure<T> = (phase: ClocksPhase, stop: AbortSignal) => Promise<T>;
+type Measure<T> = (phase: ClocksPhase, stop: AbortSignal) => Promise<T>;
 
-export interface CompareOptions {
+interface CompareOptions {
   root: string;
   log: Log;
   env: NodeJS.ProcessEnv;

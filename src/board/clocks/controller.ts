@@ -9,7 +9,7 @@ import type { ModeSwitch } from './mode-switch.js';
 import type { RecordFolder } from './record-folder.js';
 import { type LockStatus, NO_STATUS, STATUS_FILE } from './status.js';
 
-export interface ClockControllerOptions {
+interface ClockControllerOptions {
   settings: ClockSettings;
   locker: Locker;
   /** Null off a Jetson. */

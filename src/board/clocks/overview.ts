@@ -12,7 +12,7 @@ import { describeBoard, detectPlatform, type Platform } from '../platform.js';
 import { unknownPlatformReading } from '../telemetry.js';
 import { readLockStatus } from './status.js';
 
-export interface ClocksOverview {
+interface ClocksOverview {
   platform: Platform;
   clocks: Clocks;
   thermal: Thermal;

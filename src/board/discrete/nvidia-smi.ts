@@ -31,7 +31,7 @@ const REASONS: GpuClockReason[] = [
   'display',
 ];
 
-export type NvidiaSmiCommand = ['nvidia-smi', ...string[]];
+type NvidiaSmiCommand = ['nvidia-smi', ...string[]];
 
 export interface GpuSample {
   loadPct: number | null;

@@ -2,7 +2,7 @@ import { UserError } from '../../common/errors.js';
 import { runProgram } from '../../common/subprocess/programs.js';
 import { combineFrequencies, type Frequencies, type Frequency, frequencyOf, UNKNOWN_FREQUENCY } from './frequencies.js';
 
-export interface ClocksReport extends Frequencies {
+interface ClocksReport extends Frequencies {
   /** From 0 to 255. */
   fanPwm: number | null;
   powerMode: string | null;

@@ -7,7 +7,7 @@ export interface PowerMode {
   name: string;
 }
 
-export interface PowerModes {
+interface PowerModes {
   modes: PowerMode[];
   defaultId: number | null;
 }

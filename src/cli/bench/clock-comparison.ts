@@ -11,7 +11,7 @@ const PHASES = ['unlocked', 'locked'] as const;
 export type Runs = Record<(typeof PHASES)[number], BenchReport>;
 
 /** The daemon's configuration at one gap. `speed_up` is the unlocked median divided by the locked one. */
-export interface GapComparison {
+interface GapComparison {
   gap_ms: number;
   unlocked: GapResult;
   locked: GapResult;
@@ -19,7 +19,7 @@ export interface GapComparison {
 }
 
 /** The shape of `bench --compare-clocks --json`. */
-export interface ClockComparison extends Runs {
+interface ClockComparison extends Runs {
   gaps: GapComparison[];
   verdict: string[];
 }

@@ -3,7 +3,7 @@ import { type AddressInfo, createServer } from 'node:net';
 import { Aedes } from 'aedes';
 import { LocalUsers } from '../../common/local-users.js';
 
-export interface EmbeddedBroker {
+interface EmbeddedBroker {
   url: string;
   port: number;
   close(): Promise<void>;

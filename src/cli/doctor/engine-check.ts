@@ -13,7 +13,7 @@ import type { EngineSource } from '../../vision/detector/detector.js';
 import { type CheckContext, fail, type Outcome, stateDirOf, warn } from './check.js';
 
 /** The cached engine, or why there is none. The lookup builds and writes nothing. */
-export interface EngineLookup {
+interface EngineLookup {
   engine?: EngineSource;
   /** Why there is no engine. It replaces the pass of a model that then runs on the CPU. */
   missing?: Outcome;

@@ -11,7 +11,7 @@ import {
   type VisionSetup,
 } from '../../vision/protocol.js';
 
-export interface Trial {
+interface Trial {
   ready: VisionReady | null;
   /** The first state other than `connecting` that each camera reported. */
   cameras: Map<string, CameraReport>;

@@ -16,7 +16,7 @@ const OWN_FOLDERS = [STATE_FOLDER, '/opt/steadyframe/current'];
 const UNRELIABLE_FOLDERS = [...HOME_FOLDERS, '/tmp', '/var/tmp', '/dev/shm', '/media'];
 const MAX_COPY_BYTES = 2 ** 31;
 
-export interface AdoptOptions {
+interface AdoptOptions {
   /** The folder that `~` expands to. */
   home: string | undefined;
   /** The folder that receives copies of files that the service cannot read. */
@@ -25,7 +25,7 @@ export interface AdoptOptions {
   serviceGid: number | null;
 }
 
-export interface Adopted {
+interface Adopted {
   config: string;
   copies: { from: string; to: string }[];
 }

@@ -13,7 +13,7 @@ const PUBLIC_TOPICS = ['status', 'health', 'detections', 'counts', 'home_assista
  */
 const MAX_LEVELS = 12;
 
-export interface BrokerFiles {
+interface BrokerFiles {
   /** The paths of the installed files, which need not exist. Their entries are kept. */
   acl: string;
   passwords: string;

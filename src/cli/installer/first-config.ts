@@ -5,7 +5,7 @@ import { readText } from '../../common/sysfs.js';
 import { printable } from '../../common/text.js';
 import { editConfig } from './edit-config.js';
 
-export interface FoundCamera {
+interface FoundCamera {
   source: string;
   name: string;
 }

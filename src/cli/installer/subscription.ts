@@ -7,7 +7,7 @@ function shellQuote(word: string): string {
   return /^[\w./:@-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
 }
 
-export interface Subscription {
+interface Subscription {
   /** The broker's port, if a plain Mosquitto on this machine can serve as the broker. */
   localPort: string | null;
   topics: string;

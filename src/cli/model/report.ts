@@ -71,7 +71,7 @@ function inspectionAsJson(file: string, inspection: Inspection): string {
   });
 }
 
-export interface InspectionReport {
+interface InspectionReport {
   output: string | null;
   problem: Problem | null;
 }

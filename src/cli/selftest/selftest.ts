@@ -16,7 +16,7 @@ import type { GapPlan, Run, Step } from './step.js';
 import { readSysfs, readTegrastats } from './telemetry-steps.js';
 import { compareZeroCopy } from './zero-copy-step.js';
 
-export interface SelftestOptions {
+interface SelftestOptions {
   settings: Settings;
   env: NodeJS.ProcessEnv;
   plan: GapPlan;

@@ -7,7 +7,7 @@ import { type BuildOptions, versionOf } from '../../engines/build-options.js';
 import { parseErrorLine } from '../../engines/trtexec.js';
 import type { LatencyStats } from '../bench/report.js';
 
-export interface TimingJob {
+interface TimingJob {
   buildOptions: BuildOptions;
   engine: string;
   gapMs: number;

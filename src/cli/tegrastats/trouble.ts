@@ -5,7 +5,7 @@ import { BUSY_PCT, FULL_RAM_PCT, type LogSummary, NEAR_THROTTLE_C } from './summ
 const MIN_REPORTED_SHARE = 0.05;
 const SUSTAINED_SHARE = 0.25;
 
-export interface Trouble {
+interface Trouble {
   /** As in the daemon's findings. */
   cause: string;
   evidence: string;

@@ -19,7 +19,7 @@ export interface FleetView {
   ignored: number;
 }
 
-export interface Viewport {
+interface Viewport {
   columns: number;
   rows: number;
   /** The devices that are scrolled out at the top. */

@@ -1,6 +1,6 @@
 import { readText } from '../sysfs.js';
 
-export interface ProcessStat {
+interface ProcessStat {
   parent: number;
   /** Distinguishes a process from a later one with the same pid. */
   startTicks: number;

@@ -7,7 +7,7 @@ const MAX_OUTPUT_LENGTH = 256 * 1024;
 const DEFAULT_TIMEOUT_MS = 20_000;
 const FLOCK_BUSY_STATUS = 1;
 
-export interface ProgramResult {
+interface ProgramResult {
   /** stdout and stderr together: NVIDIA's tools print errors on either. */
   output: string;
   /** Completes "PROGRAM ...". Null after exit status 0. */
