@@ -1,5 +1,5 @@
-import { readFileSync, statSync } from 'node:fs';
 import { codeOf, UserError } from '../common/errors.js';
+import { readSmallFile } from '../common/files.js';
 import type { Settings } from './settings.js';
 
 const MIN_TOKEN_LENGTH = 16;
@@ -13,8 +13,7 @@ export function readToken({ listen, token_file: file }: Settings['http']): strin
   };
   let token: string | null = null;
   try {
-    const stats = statSync(file);
-    if (stats.isFile() && stats.size <= MAX_TOKEN_BYTES) token = readFileSync(file, 'utf8').trim();
+    token = readSmallFile(file, MAX_TOKEN_BYTES)?.toString().trim() ?? null;
   } catch (error) {
     reject(`cannot be read (${codeOf(error)})`, "check the path, and that steadyframe's user may read it");
   }

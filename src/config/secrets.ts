@@ -1,4 +1,4 @@
-import { readFileSync, statSync } from 'node:fs';
+import { readSmallFile } from '../common/files.js';
 import { maskAddress, possibleSecretsIn, secretsOfAddress } from '../common/log/address-secrets.js';
 import { MASK } from '../common/log/secret-spans.js';
 import { allValues, parentOf } from './fields.js';
@@ -9,12 +9,8 @@ const MAX_SECRET_FILE_BYTES = 64 * 1024;
 
 function linesOf(file: string): string[] {
   try {
-    // Reading a pipe would consume the password before the code that needs it.
-    const stats = statSync(file);
-    if (!stats.isFile() || stats.size > MAX_SECRET_FILE_BYTES) return [];
-    return readFileSync(file, 'utf8')
-      .split(/[\r\n]+/)
-      .map((line) => line.trim());
+    const text = readSmallFile(file, MAX_SECRET_FILE_BYTES)?.toString();
+    return text?.split(/[\r\n]+/).map((line) => line.trim()) ?? [];
   } catch {
     // The code that uses the file reports the error.
     return [];

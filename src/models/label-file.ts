@@ -1,5 +1,5 @@
-import { readFileSync, statSync } from 'node:fs';
 import { describeProblem, messageOf, UserError } from '../common/errors.js';
+import { readSmallFile } from '../common/files.js';
 import { excerpt } from '../common/text.js';
 import { parseSyntax, type SyntaxFault } from '../common/yaml-syntax.js';
 import { COCO_IDS, COCO_LABELS } from './coco-labels.js';
@@ -110,9 +110,9 @@ function readLines(text: string): string[] {
 /** Reads a file with a name on each line, or a training set's `data.yaml`. */
 export function readLabelFile(file: string): string[] {
   try {
-    const stats = statSync(file);
-    if (!stats.isFile() || stats.size > MAX_LABEL_FILE_BYTES) throw new Error('it must be a file of at most 1 MiB');
-    const saved = new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(file));
+    const bytes = readSmallFile(file, MAX_LABEL_FILE_BYTES);
+    if (!bytes) throw new Error('it must be a file of at most 1 MiB');
+    const saved = new TextDecoder('utf-8', { fatal: true }).decode(bytes);
     const text = saved.replace(/\r\n?/g, '\n').replaceAll('\u00a0', ' ');
     if (text.includes('\0')) throw new Error('it is not text');
     const isStructured = STRUCTURED_FILE.test(file) || NAMES_KEY.test(text) || /^\s*[[{]/.test(text);
