@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../common/errors.js';
 import type { Log } from '../common/log/log.js';
+import { mean } from '../common/statistics.js';
 import { Sysfs } from '../common/sysfs.js';
 import { monotonicMs } from '../common/time.js';
 import type { Board, BoardReading, Disk, PlatformKind } from '../common/types/board.js';
@@ -40,7 +41,7 @@ function withLoads(cpus: Board['cpus'], load: CpuLoad | null): Board['cpus'] {
 
 function meanLoadOf(cpus: Board['cpus']): number | null {
   const loads = cpus.flatMap((core) => core?.load_pct ?? []);
-  return loads.length > 0 ? Math.round(loads.reduce((sum, load) => sum + load) / loads.length) : null;
+  return loads.length > 0 ? Math.round(mean(loads)) : null;
 }
 
 /** Reads the machine about once a second. Files are read off the event loop, and no failure here stops the daemon. */

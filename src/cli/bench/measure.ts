@@ -1,5 +1,5 @@
 import { readClocks } from '../../board/read-clocks.js';
-import { median, round } from '../../common/statistics.js';
+import { mean, median, round } from '../../common/statistics.js';
 import { monotonicMs } from '../../common/time.js';
 import type { WakeMode } from '../../common/types/model.js';
 import type { Detector } from '../../vision/detector/detector.js';
@@ -92,7 +92,7 @@ export async function measureGaps(
         gap_ms: gapMs,
         ...latencyStats(totalsOf(samples)),
         stages_ms: stagesOf(samples),
-        boxes_per_frame: round(samples.reduce((sum, sample) => sum + sample.detections, 0) / samples.length, 1),
+        boxes_per_frame: round(mean(samples.map(({ detections }) => detections)), 1),
         clocks: medianClocks(clocks),
       });
     }

@@ -1,4 +1,5 @@
 import { isChipSensor } from '../../board/jetson/sensors.js';
+import { mean } from '../../common/statistics.js';
 import type { Board } from '../../common/types/board.js';
 
 /** A sample reduced to one number for each quantity. */
@@ -19,7 +20,7 @@ export function figuresOf(board: Board): Figures {
   const clocks = board.cpus.flatMap((core) => core?.mhz ?? []).sort((a, b) => b - a);
   const chipTemps = Object.entries(board.temps_c).flatMap(([name, tempC]) => (isChipSensor(name) ? tempC : []));
   return {
-    cpuLoadPct: loads.length > 0 ? loads.reduce((sum, load) => sum + load) / loads.length : null,
+    cpuLoadPct: loads.length > 0 ? mean(loads) : null,
     cpuMhz: clocks[(clocks.length - 1) >> 1] ?? null,
     gpuLoadPct: board.gpu_load_pct,
     gpuMhz: board.gpu_mhz,

@@ -1,3 +1,4 @@
+import { sum } from '../../common/statistics.js';
 import { HEALTH_STATES, type HealthState } from '../../common/types/health.js';
 
 /** Far above the size of a health message with 64 cameras, each with a finding. */
@@ -65,7 +66,7 @@ export function summariseHealth(payload: Buffer): HealthSummary | null {
     state,
     cameras: cameras.length,
     streaming: streaming.length,
-    fps: rates.length > 0 ? numberOrNull(rates.reduce((sum, fps) => sum + fps)) : null,
+    fps: rates.length > 0 ? numberOrNull(sum(rates)) : null,
     p50Ms: numberOrNull(latency.p50),
     p99Ms: numberOrNull(latency.p99),
     baselineMs: numberOrNull(latency.baseline),

@@ -1,3 +1,4 @@
+import { sum } from '../../common/statistics.js';
 import { CAMERA_STATES } from '../../common/types/cameras.js';
 import type { CountByLabel, CountsBody } from '../../common/types/detections.js';
 import { type CameraHealth, HEALTH_STATES, type Health, type LatencyHealth } from '../../common/types/health.js';
@@ -68,7 +69,7 @@ function byLabel(count: CountByLabel, labels: Labels): Series[] {
 
 /** A label with no objects is not listed, so this sum over all labels is the series that can show 0. */
 function sumOf(count: CountByLabel | null, labels: Labels): Series[] {
-  return [[count && Object.values(count).reduce((sum, objects) => sum + objects, 0), labels]];
+  return [[count && sum(Object.values(count)), labels]];
 }
 
 type ToSeries = (count: CountByLabel, labels: Labels) => Series[];

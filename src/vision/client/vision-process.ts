@@ -11,6 +11,7 @@ import {
   LOAD_LIMITS,
   UNKILLABLE_FIX,
 } from '../../common/subprocess/hang-detector.js';
+import { describeExit } from '../../common/subprocess/programs.js';
 import { USE_ONNX_FIX } from '../../models/engine-file.js';
 import { isEngineFile } from '../../models/model-file.js';
 import { JPEG_PIPE_FD, jpegReader } from '../jpeg-pipe.js';
@@ -83,7 +84,7 @@ export class VisionProcess {
     this.child.on('error', (error) => this.crashed(`could not be run: ${error.message}`));
     this.exited = new Promise((resolve) => {
       this.child.on('close', (code, signal) => {
-        this.crashed(signal ? `was ended by ${signal}` : `exited with status ${code}`, this.crashedPart());
+        this.crashed(describeExit(code, signal), this.crashedPart());
         resolve();
       });
     });
