@@ -3,7 +3,7 @@ import type { Problem } from '../common/errors.js';
 import type { Size } from '../common/geometry.js';
 import type { LogLevel } from '../common/log/log.js';
 import type { FrameResult, TrackedBody } from '../common/types/detections.js';
-import type { Backend, ModelInfo, WakeChoice } from '../common/types/model.js';
+import type { WakeChoice } from '../common/types/model.js';
 import type { CameraSettings, Settings } from '../config/settings.js';
 import type { ModelFile } from '../models/model-file.js';
 import type { ModelSettings } from '../models/settings.js';
@@ -11,7 +11,7 @@ import type { CameraCounters, LoopStats } from './addon.js';
 import type { Blindness } from './capture/blind-check.js';
 import type { SavedPosition } from './capture/recording-position.js';
 import type { ZeroCopyReport } from './capture/zero-copy.js';
-import type { EngineSource } from './detector/detector.js';
+import type { Detector, EngineSource } from './detector/detector.js';
 
 // The messages between the daemon and the vision process. The protocol is private: both come from one release.
 
@@ -75,15 +75,8 @@ export type ToVision =
   | { type: 'adopt'; engine: EngineSource }
   | { type: 'stop' };
 
-export interface VisionReady {
-  backend: Backend;
-  device: string;
-  runtime: string[];
-  model: ModelInfo;
-  /** A name for each class id. */
-  labels: string[];
+export interface VisionReady extends Pick<Detector, 'backend' | 'device' | 'runtime' | 'model' | 'labels' | 'frameMs'> {
   wake: WakeChoice;
-  frameMs: number;
   /** The threads whose wait for a core delays a frame. */
   threadIds: number[];
 }

@@ -44,6 +44,7 @@ export interface Detector {
   /** What else affects its speed on a GPU: the library's version, and the precision of an engine built here. */
   runtime: string[];
   model: ModelInfo;
+  /** A name for each class id. */
   labels: string[];
   /** The time of one frame at the end of the warm-up. */
   frameMs: number;
