@@ -1,3 +1,4 @@
+import { stat } from 'node:fs/promises';
 import type { Log } from '../common/log/log.js';
 import type { Health } from '../common/types/health.js';
 import type { EngineHealth } from '../common/types/model.js';
@@ -6,9 +7,43 @@ import { checkClassNames, usesClassNames } from '../config/class-names.js';
 import type { Settings } from '../config/settings.js';
 import { locateModel } from '../models/catalogue.js';
 import { knownLabels } from '../models/labels.js';
+import type { ModelFile } from '../models/model-file.js';
+import { FILTER_KEYS } from '../models/settings.js';
 import type { VisionSource } from '../vision/client/supervisor.js';
 import type { VisionClient } from '../vision/client/vision-client.js';
-import { EngineSelector } from './engine-selector.js';
+import type { EngineSource } from '../vision/detector/detector.js';
+import { EngineManager, type EngineManagerOptions } from './engine-manager.js';
+import { sourceWithoutTensorRt, wantsEngine } from './engine-source.js';
+
+/** Keeps the EngineManager for the current model, and replaces it when the model file or its settings change. */
+export class EngineSelector {
+  /** Null if the model needs no engine. */
+  manager: EngineManager | null = null;
+  private modelKey = '';
+
+  constructor(private readonly options: EngineManagerOptions) {}
+
+  /** Returns what the next vision process starts with. A change of file or settings cancels a build in progress. */
+  async select(model: ModelFile, settings: Settings, signal: AbortSignal): Promise<EngineSource | undefined> {
+    const file = await stat(model.file).catch(() => null);
+    const buildSettings = Object.entries(settings.model).filter(([key]) => !FILTER_KEYS.some((name) => name === key));
+    const modelKey = JSON.stringify([model, file?.ino, file?.mtimeMs, buildSettings, settings.state_dir]);
+    if (modelKey !== this.modelKey) await this.stop();
+    this.modelKey = modelKey;
+    signal.throwIfAborted();
+    if (!wantsEngine(model, settings.model)) return undefined;
+    const cpuOnly = sourceWithoutTensorRt(settings.model);
+    if (cpuOnly) return cpuOnly;
+    this.manager ??= new EngineManager(model, settings, this.options);
+    return this.manager.source();
+  }
+
+  async stop(): Promise<void> {
+    const { manager } = this;
+    this.manager = null;
+    await manager?.stop();
+  }
+}
 
 interface ModelManagerOptions {
   settings: Settings;

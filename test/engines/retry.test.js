@@ -1,7 +1,7 @@
 import t from 'tap';
 import { NO_LOG } from '../../dist/common/log/log.js';
 import { defaultSettings } from '../../dist/config/load.js';
-import { EngineSelector } from '../../dist/engines/engine-selector.js';
+import { EngineSelector } from '../../dist/engines/model-manager.js';
 import { until } from '../support/wait.js';
 import { standInTensorRt } from './stand-ins.js';
 
