@@ -75,6 +75,10 @@ const MIN_LOOP_MS = 100;
 /** Time for a file's last frame to be inferred. */
 const LAST_FRAME_MS = 2000;
 
+export function minIntervalMsOf(maxFps: CameraSettings['max_fps']): number {
+  return maxFps === 'all' ? 0 : 1000 / maxFps;
+}
+
 /** Keeps one camera streaming: it chooses a pipeline, and rebuilds it after every error, end or time-out. */
 export class Camera {
   readonly id: number;
@@ -105,7 +109,7 @@ export class Camera {
     this.login = 'url' in this.source ? new CameraLogin(this.source, settings) : null;
     this.backoff = options.backoff ?? new Backoff(MIN_RETRY_MS, MAX_RETRY_MS);
     this.id = loop.addCamera({
-      minIntervalMs: settings.max_fps === 'all' ? 0 : 1000 / settings.max_fps,
+      minIntervalMs: minIntervalMsOf(settings.max_fps),
       triggered: settings.mode === 'trigger',
     });
   }

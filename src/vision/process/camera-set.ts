@@ -1,6 +1,6 @@
 import type { CameraSettings } from '../../config/settings.js';
 import type { CameraCounters } from '../addon.js';
-import type { Camera } from '../capture/camera.js';
+import { type Camera, minIntervalMsOf } from '../capture/camera.js';
 import { RecordingPosition } from '../capture/recording-position.js';
 import type { Detector } from '../detector/detector.js';
 import type { VisionCamera } from '../protocol.js';
@@ -43,7 +43,7 @@ export class CameraSet {
   setMinIntervals(thermalMs: Map<string, number>): void {
     for (const [name, { id }] of this.open) {
       const maxFps = this.wanted.get(name)?.max_fps ?? 'all';
-      const intervalMs = Math.max(thermalMs.get(name) ?? 0, maxFps === 'all' ? 0 : 1000 / maxFps);
+      const intervalMs = Math.max(thermalMs.get(name) ?? 0, minIntervalMsOf(maxFps));
       // Setting an interval resets the camera's schedule, even if the value is unchanged.
       if (intervalMs !== this.intervalsMs.get(id)) this.detector.loop.setMinInterval(id, intervalMs);
       this.intervalsMs.set(id, intervalMs);
