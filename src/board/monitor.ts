@@ -55,7 +55,6 @@ export class BoardMonitor {
   private disk: Disk | null = null;
   private isCheckingDisk = false;
   private telemetry: Telemetry | null = null;
-  private reading: BoardReading | null = null;
   private running: Promise<void> = Promise.resolve();
 
   constructor(private readonly options: BoardMonitorOptions) {
@@ -75,10 +74,6 @@ export class BoardMonitor {
     await Promise.race([this.running, sleep(STOP_DEADLINE_MS, undefined, { ref: false })]);
   }
 
-  latest(): BoardReading | null {
-    return this.reading;
-  }
-
   private async run(): Promise<void> {
     const { root, log, env = process.env, onReading } = this.options;
     const { signal } = this.stopping;
@@ -89,8 +84,8 @@ export class BoardMonitor {
     while (!signal.aborted) {
       const nextMs = monotonicMs() + this.intervalMs;
       try {
-        this.reading = await this.read(platform.kind);
-        if (!signal.aborted) onReading(this.reading);
+        const reading = await this.read(platform.kind);
+        if (!signal.aborted) onReading(reading);
       } catch (error) {
         log.warn(`a reading of the board failed: ${messageOf(error)}`);
       }

@@ -59,18 +59,21 @@ export function startHold(t, board, settings) {
 
 export function startMonitor(t, board, options = {}) {
   const log = recordingLog();
+  let latest = null;
   const monitor = new BoardMonitor({
     root: board.root,
     stateDir: board.folder,
     env: board.env,
     intervalMs: FAST_MS,
     log,
-    onReading() {},
+    onReading(reading) {
+      latest = reading;
+    },
     ...options,
   });
   monitor.start();
   t.teardown(() => monitor.stop());
-  const reading = (what, isIt) => until(what, () => monitor.latest() && isIt(monitor.latest()) && monitor.latest());
+  const reading = (what, isIt) => until(what, () => latest && isIt(latest) && latest);
   return { monitor, log, reading };
 }
 
