@@ -4,8 +4,8 @@ import { EXIT_BAD_CONFIG, exitCodeOf, UserError } from '../../dist/common/errors
 import { MAX_FILE_BYTES } from '../../dist/config/config-file.js';
 import { MAX_FAULTS_SHOWN } from '../../dist/config/faults.js';
 import { MAX_CAMERAS } from '../../dist/config/settings.js';
+import { KEYS } from '../../scripts/write-config-reference.js';
 import { configFiles, refusalOf } from './config-files.js';
-import { KEYS } from './reference.js';
 
 const { load, faults } = configFiles(t);
 

@@ -57,7 +57,9 @@ export const clocksUnlocked: Rule = (context) => {
   const found = (reading: BoardReading, description: string, remedy: string): FindingCandidate => {
     const { lockFailure } = reading.clocks;
     return latencyFinding(context, 'clocks_unlocked', {
-      description: lockFailure ? `${description}, and the last lock failed (${describeProblem(lockFailure)})` : description,
+      description: lockFailure
+        ? `${description}, and the last lock failed (${describeProblem(lockFailure)})`
+        : description,
       values: clockValues(reading),
       remedy: `${remedy}; \`sudo steadyframe clocks show\` shows the result.`,
     });
