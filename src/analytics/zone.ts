@@ -1,12 +1,5 @@
-import {
-  edgesOf,
-  inPixels,
-  lengthOf,
-  polygonContains,
-  type Segment,
-  type Size,
-  segmentToNearestEdge,
-} from '../common/geometry.js';
+import type { Segment, Size } from '../common/geometry.js';
+import { edgesOf, inPixels, lengthOf, polygonContains, segmentToNearestEdge } from '../common/geometry.js';
 import type { Detection } from '../common/types/detections.js';
 import type { ZoneSettings } from '../config/settings.js';
 import { anchorPoint, marginOf } from './anchor-point.js';

@@ -4,16 +4,8 @@ import { Backoff } from '../common/backoff.js';
 import { codeOf } from '../common/errors.js';
 import { BACKUP_INTERVAL_S, readBackup, writeBackup } from './backup.js';
 import { StoreDatabase, type SystemClock } from './database.js';
-import {
-  diskFullFault,
-  faultOf,
-  isCorruption,
-  isLossless,
-  isUnreadable,
-  type RebuildReason,
-  rebuildFault,
-  type StorageFault,
-} from './faults.js';
+import type { RebuildReason, StorageFault } from './faults.js';
+import { diskFullFault, faultOf, isCorruption, isLossless, isUnreadable, rebuildFault } from './faults.js';
 import type { Contents, Cursor, StoreRequest, StoreResponse } from './protocol.js';
 import { finishRebuild, rebuild } from './rebuild.js';
 import { NO_SOURCES, salvage } from './salvage.js';

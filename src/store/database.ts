@@ -2,19 +2,17 @@ import Sqlite from 'better-sqlite3';
 import type { Backup } from './backup.js';
 import { NewerFormatError } from './faults.js';
 import type { Changes, Contents, Cursor, OutboxLimits, StoredRecord } from './protocol.js';
+import type { EventRow, RecordRow, Summary } from './schema.js';
 import {
   COUNT_RECORDS,
   connect,
-  type EventRow,
   formatOf,
   parseRows,
   READ_EVENTS,
   READ_RECORDS,
   READERS,
-  type RecordRow,
   STORE_FORMAT,
   SUMMARY_KIND,
-  type Summary,
   summaryRow,
   WRITE_EVENT,
   WRITE_RECORD,

@@ -3,16 +3,14 @@ import type { Database } from 'better-sqlite3';
 import type { Backup } from './backup.js';
 import { isUnreadable, type RebuildResult } from './faults.js';
 import type { Cursor, StoredRecord } from './protocol.js';
+import type { EventRow, RecordRow, Summary } from './schema.js';
 import {
   COUNT_RECORDS,
   CREATE_TABLES,
-  type EventRow,
   formatOf,
   parseRows,
   READERS,
-  type RecordRow,
   STORE_FORMAT,
-  type Summary,
   summaryRow,
   WRITE_EVENT,
   WRITE_RECORD,

@@ -3,13 +3,8 @@ import type { Problem } from '../../common/errors.js';
 import { NO_LOG } from '../../common/log/log.js';
 import type { ZeroCopyReport } from '../../vision/capture/zero-copy.js';
 import { VisionProcess } from '../../vision/client/vision-process.js';
-import {
-  type CameraReport,
-  HEARTBEAT_MS,
-  type VisionEvents,
-  type VisionReady,
-  type VisionSetup,
-} from '../../vision/protocol.js';
+import type { VisionEvents } from '../../vision/protocol.js';
+import { type CameraReport, HEARTBEAT_MS, type VisionReady, type VisionSetup } from '../../vision/protocol.js';
 
 interface Trial {
   ready: VisionReady | null;

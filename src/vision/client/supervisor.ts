@@ -3,16 +3,8 @@ import { describeProblem, type Problem, problemOf, UserError } from '../../commo
 import type { Log } from '../../common/log/log.js';
 import { monotonicMs } from '../../common/time.js';
 import type { Supervision } from '../../common/types/health.js';
-import {
-  type FailedPart,
-  HEARTBEAT_MS,
-  NO_RATE_LIMITS,
-  type RateLimits,
-  type ToVision,
-  type VisionEvents,
-  type VisionReady,
-  type VisionSetup,
-} from '../protocol.js';
+import type { FailedPart, RateLimits, ToVision, VisionEvents, VisionReady, VisionSetup } from '../protocol.js';
+import { HEARTBEAT_MS, NO_RATE_LIMITS } from '../protocol.js';
 import { type VisionExit, VisionProcess } from './vision-process.js';
 
 /** Provides the model and settings for each vision process. */

@@ -15,16 +15,8 @@ import { describeExit } from '../../common/subprocess/programs.js';
 import { USE_ONNX_FIX } from '../../models/engine-file.js';
 import { isEngineFile } from '../../models/model-file.js';
 import { JPEG_PIPE_FD, jpegReader } from '../jpeg-pipe.js';
-import {
-  CRASH_PIPE_FD,
-  type FailedPart,
-  FRAME_LOOP_TAG,
-  type FromVision,
-  HEARTBEAT_MS,
-  type ToVision,
-  type VisionEvents,
-  type VisionSetup,
-} from '../protocol.js';
+import type { FailedPart, FromVision, ToVision, VisionEvents, VisionSetup } from '../protocol.js';
+import { CRASH_PIPE_FD, FRAME_LOOP_TAG, HEARTBEAT_MS } from '../protocol.js';
 
 export interface VisionExit {
   problem: Problem;

@@ -13,16 +13,8 @@ import { Camera } from '../capture/camera.js';
 import { type Detector, type EngineSource, openDetector } from '../detector/detector.js';
 import { isCapped, splitAtScore, toBody, toDetections } from '../detector/results.js';
 import { cachedWakeChoice } from '../detector/wake-cache.js';
-import {
-  CAMERA_TAGS,
-  type FailedPart,
-  type FromVision,
-  HEARTBEAT_MS,
-  NO_RATE_LIMITS,
-  type RateLimits,
-  type SnapshotResponse,
-  type VisionSetup,
-} from '../protocol.js';
+import type { FailedPart, FromVision, RateLimits, SnapshotResponse, VisionSetup } from '../protocol.js';
+import { CAMERA_TAGS, HEARTBEAT_MS, NO_RATE_LIMITS } from '../protocol.js';
 import { CameraSet } from './camera-set.js';
 import { SnapshotEncoder } from './snapshot-encoder.js';
 
