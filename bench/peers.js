@@ -65,7 +65,7 @@ const model = {
   threads: flags.threads,
 };
 await runScript((t) =>
-  withLocalDetector(model, { anyNetwork: false }, async (local) => {
+  withLocalDetector(model, { allowUnknownFamily: false }, async (local) => {
     const { detector, log, print } = local;
     const images = {
       NV12: await loadImages(detector, program.args, 'NV12', flags.rotation),

@@ -92,7 +92,7 @@ CaptureSpec captureSpecOf(Napi::Value value) {
   if (pipeline.has("scene")) scene = {sizeOf(pipeline.value("scene")), pipeline.fields("scene").number("fps")};
   CaptureSpec capture{
       {pipeline.has("launch") ? pipeline.text("launch") : "", listOf(pipeline.value("elements"), elementSpecOf),
-       mapOf(pipeline.value("tuning"), propertiesOf), listOf(pipeline.value("avoid"), textOf)},
+       mapOf(pipeline.value("tuning"), propertiesOf), listOf(pipeline.value("excludedDecoders"), textOf)},
       scene,
       spec.integer("rotateDeg"),
       spec.duration("firstFrameTimeoutMs"),

@@ -51,7 +51,7 @@ make_package() {
   mkdir -p "$PACKAGE/node/bin"
   (
     cd "$ROOT" && shopt -s nullglob
-    printf '%s\n' LICENSE package.json install.sh steadyframe assets bin config dist docs scripts/install systemd \
+    printf '%s\n' LICENSE CHANGELOG.md CONTRIBUTING.md package.json install.sh steadyframe assets bin config dist docs scripts/install systemd \
       build/Release/*.{node,so}
     runtime_npm_packages
   ) | tar -c -C "$ROOT" --dereference --hard-dereference --exclude={'*.d.ts','*.map',.tsbuildinfo,.bin} \

@@ -77,7 +77,7 @@ async function detectIn(
 }
 
 async function detect(files: string[], flags: DetectFlags): Promise<void> {
-  await withLocalDetector(flags, { anyNetwork: false }, async (local) => {
+  await withLocalDetector(flags, { allowUnknownFamily: false }, async (local) => {
     const stems = flags.draw === undefined ? [] : outputStems(files, flags.draw);
     const envelopes = flags.json ? new Envelopes(local.settings.device_id) : null;
     for (const [index, file] of files.entries()) {

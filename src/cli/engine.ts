@@ -90,7 +90,7 @@ async function build(modelArgument: string | undefined, flags: EngineFlags): Pro
 
   const report = await withBuilder(model, settings, log, async (builder) => {
     const { file, notes } = await builder.findOrBuild({ retry: () => true, force: flags.force });
-    if (builder.reason === null) log.info('the engine is built already; --force builds it again');
+    if (builder.buildReason === null) log.info('the engine is built already; --force builds it again');
     for (const note of notes) log.warn(note);
     const { cache, request } = builder.options;
     const record = flags.json && (await cache.read(request.buildOptions));
@@ -111,7 +111,9 @@ async function list(flags: EngineFlags): Promise<void> {
 export function addEngineCommand(program: Command): void {
   const engine = program.command('engine').description('build and list TensorRT engines ahead of time');
   withModelFlags(engine.command('build'))
-    .description("build and check the engine for an ONNX model, and print its path; with sudo, the service's")
+    .description(
+      "build and check the engine for an ONNX model, and print its path; with sudo, in the service's engine cache",
+    )
     .argument('[model]', 'the same as --model')
     .option('--force', 'build it even if there is one')
     .option('--json', 'print what `engine list --json` would')

@@ -16,7 +16,7 @@ export interface LocalDetector extends Context {
 /** Runs the model in this process. That suits interactive commands, where the user can interrupt a hang. */
 export async function withLocalDetector<T>(
   flags: ModelFlags,
-  { anyNetwork }: { anyNetwork: boolean },
+  { allowUnknownFamily }: { allowUnknownFamily: boolean },
   use: (local: LocalDetector) => Promise<T>,
 ): Promise<T> {
   const settings = loadModelSettings(flags);
@@ -34,7 +34,7 @@ export async function withLocalDetector<T>(
   );
 
   const model = await locateModel(settings.model.path, settings.state_dir, log);
-  const options = { addon, model, settings: settings.model, log, onFailure: abort, anyNetwork };
+  const options = { addon, model, settings: settings.model, log, onFailure: abort, allowUnknownFamily };
   const engine = await buildInForeground(model, settings, log, async () => {
     const trial = await openDetector({ ...options, log: NO_LOG });
     trial.loop.stop();

@@ -75,7 +75,7 @@ export function loadSettings(options: LoadOptions): Settings {
   const faults: Fault[] = [];
   const hasFile = namedFile !== undefined || !isMissing(file);
   const fromFile = hasFile ? readConfigFile(file, faults) : null;
-  // Without the file's keys, valid variables that depend on them would be reported too.
+  // Stop if the file is unreadable, or valid environment variables that build on its keys would be reported as faults.
   if (hasFile && !fromFile) throw new ConfigError(faults);
 
   const settings = resolveSettings(fromFile, options, faults);

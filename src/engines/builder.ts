@@ -47,7 +47,7 @@ export function recordedFailureError({ cause, fix, permanent }: Failure): Engine
 export class EngineBuilder {
   readonly progress: BuildProgress;
   /** Why the engine is, or was, being built. */
-  reason: string | null = null;
+  buildReason: string | null = null;
   private loadedSha256: string | null = null;
   private loadFailure: { builtAt: string; reason: string } | null = null;
 
@@ -131,7 +131,7 @@ export class EngineBuilder {
       );
       if (precision === 'file')
         log.info('from TensorRT 11 on the ONNX file decides the precision; for FP16, export it so');
-      this.reason = reason;
+      this.buildReason = reason;
       this.progress.expectedS = expectedS;
       return await this.buildAndRecord({ request, cache, trtexec, folder, workerOptions, progress: this.progress });
     } finally {

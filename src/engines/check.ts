@@ -46,7 +46,7 @@ function createDetector({ model, settings }: CheckRequest, network: Network): Pr
     model,
     settings: { ...settings, ...allBoxes },
     log: NO_LOG,
-    anyNetwork: true,
+    allowUnknownFamily: true,
     onFailure(message) {
       throw new UserError('engine_failed', message);
     },

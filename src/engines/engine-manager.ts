@@ -101,7 +101,7 @@ export class EngineManager {
     return {
       state: failure ? (this.hasNoGpu && !builder ? 'no_gpu' : 'failed') : engine && !isLoading ? 'ready' : 'building',
       progress: builder?.progress.current ?? loading,
-      reason: builder?.reason ?? null,
+      reason: builder?.buildReason ?? null,
       precision: engine?.precision ?? builder?.options.request.buildOptions.precision ?? null,
       notes: engine?.notes ?? [],
       error: failure?.cause ?? null,

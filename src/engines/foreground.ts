@@ -4,7 +4,7 @@ import { withStopSignal } from '../common/stop-signals.js';
 import { WorkerDied } from '../common/subprocess/worker-client.js';
 import type { Settings } from '../config/settings.js';
 import { USE_ONNX_FIX } from '../models/engine-file.js';
-import { hashModel, isEngineFile, type ModelFile } from '../models/model-file.js';
+import { checkAndHashModel, isEngineFile, type ModelFile } from '../models/model-file.js';
 import type { EngineSource } from '../vision/detector/detector.js';
 import { createBuildRequest } from './build-request.js';
 import { EngineBuilder } from './builder.js';
@@ -51,7 +51,7 @@ export function explainWorkerCrash(file: string): (error: unknown) => never {
 /** An engine from another GPU can leave the process that loads it unkillable, so a worker tries it first. */
 async function testLoadEngineFile({ file }: ModelFile, { model }: Settings, log: Log): Promise<void> {
   if (!isEngineFile(file) || !['auto', 'tensorrt'].includes(model.backend)) return;
-  await hashModel(file);
+  await checkAndHashModel(file);
   await callEngineWorker('load', { engine: file, inputSize: model.input_size }, { log }).catch(
     explainWorkerCrash(file),
   );

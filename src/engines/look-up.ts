@@ -28,7 +28,7 @@ export function recordedFailure({ failure, unfinished = 0 }: EngineRecord): Fail
   };
 }
 
-/** Reads the cache, and changes nothing. */
+/** Decides whether the engine must be built or rebuilt, and why. It changes nothing. */
 export async function lookUp(
   cache: EngineCache,
   { buildOptions, model }: BuildRequest,

@@ -3,7 +3,7 @@ import { dirname, join } from 'node:path';
 import { messageOf, UserError } from '../common/errors.js';
 import { excerpt } from '../common/text.js';
 import { sizeInMetadata } from '../models/inputs.js';
-import { checksumOf, hashModel } from '../models/model-file.js';
+import { checkAndHashModel, checksumOf } from '../models/model-file.js';
 import { readOnnxFile } from '../models/onnx-metadata.js';
 import { parseSize, type TensorInfo } from '../models/tensors.js';
 import { fixedInput } from '../vision/networks/onnxruntime.js';
@@ -20,7 +20,7 @@ export interface OnnxFacts {
 }
 
 export async function readOnnxFacts(file: string, inputSize: string): Promise<OnnxFacts> {
-  const hashes = [await hashModel(file)];
+  const hashes = [await checkAndHashModel(file)];
   const { inputs, metadata, operators, weightFiles } = await readOnnxFile(file);
   for (const name of weightFiles) {
     const fail = (error: unknown): never => {

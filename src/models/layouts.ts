@@ -73,7 +73,7 @@ function matchSplit(layout: SplitLayout, outputs: TensorInfo[]): OutputTable | n
     if (tensor) unassigned.delete(tensor);
     return tensor;
   };
-  const whole = (tensor: TensorInfo, rowStep: number): Columns => {
+  const columnsOfTensor = (tensor: TensorInfo, rowStep: number): Columns => {
     return { tensor: outputs.indexOf(tensor), type: tensor.type, offset: 0, rowStep, step: 1 };
   };
 
@@ -101,16 +101,16 @@ function matchSplit(layout: SplitLayout, outputs: TensorInfo[]): OutputTable | n
   return {
     rows,
     classes: labelled ? null : columns,
-    boxes: whole(boxes, 4),
-    scores: whole(scores, columns),
-    labels: labels && whole(labels, 1),
-    count: count && whole(count, 0),
+    boxes: columnsOfTensor(boxes, 4),
+    scores: columnsOfTensor(scores, columns),
+    labels: labels && columnsOfTensor(labels, 1),
+    count: count && columnsOfTensor(count, 0),
   };
 }
 
 /**
- * YOLOv7 leaves the score of a single class untrained, often at 0.5, and uses only the objectness. YOLOv5 has it at
- * 0.98 or more, and has called its output `output0` since 6.2. YOLOv6, with one row a cell, trains only that score.
+ * YOLOv7 leaves the score of a single class untrained, often at 0.5, and uses only the objectness. YOLOv5's score is at
+ * 0.98 or more, and it has called its output `output0` since 6.2. YOLOv6, with one row a cell, trains only that score.
  */
 function isSingleClassYolov7({ classes, rows, scores }: OutputTable, outputs: TensorInfo[], input: Size): boolean {
   return classes === 1 && outputs[scores.tensor]?.name !== 'output0' && gridCells(input).includes(rows / 3);

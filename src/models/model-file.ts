@@ -44,7 +44,7 @@ export async function checksumOf(file: string): Promise<string> {
 }
 
 /** Checks that the file can be read and is not obviously another file type, and returns its SHA-256. */
-export async function hashModel(file: string): Promise<string> {
+export async function checkAndHashModel(file: string): Promise<string> {
   try {
     const sha256 = await checksumOf(file);
     rejectWrongFileType(file, await buffer(createReadStream(file, { end: SIGNATURE_BYTES })));

@@ -23,7 +23,7 @@ export interface PipelineSpec {
   /** Properties for elements that decodebin creates, by factory. */
   tuning: Record<string, Record<string, string>>;
   /** Factories that decodebin must not use. */
-  avoid: string[];
+  excludedDecoders: string[];
 }
 
 export interface CaptureSpec {

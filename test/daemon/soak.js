@@ -1,4 +1,4 @@
-// A soak of the real daemon, which bench/soak.js runs at full size and the tests in small.
+// A short soak of the real daemon.
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connectAsync } from 'mqtt';

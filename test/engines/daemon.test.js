@@ -1,6 +1,6 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import t from 'tap';
-import { hashModel } from '../../dist/models/model-file.js';
+import { checkAndHashModel } from '../../dist/models/model-file.js';
 import { ONNX_MODEL } from '../../dist/models/onnx-format.js';
 import { findingEvents, stopDaemon } from '../health/injections.js';
 import { listenForNotices } from '../service/notify-socket.js';
@@ -133,7 +133,7 @@ t.test(
     const stored = JSON.parse(readFileSync(record, 'utf8'));
     writeFileSync(
       record,
-      JSON.stringify({ ...stored, engine: { ...stored.engine, sha256: await hashModel(stdout.trim()) } }),
+      JSON.stringify({ ...stored, engine: { ...stored.engine, sha256: await checkAndHashModel(stdout.trim()) } }),
     );
 
     const daemon = await daemonOn(t, device);

@@ -18,7 +18,7 @@ export function startSampling(launch, { triggered, onStreaming }) {
   const sampler = new addon.FrameSampler({ intervalMs: 0 });
   const camera = loop.addCamera({ minIntervalMs: 0, triggered });
   const elements = ['decodebin', 'videoconvert'].map((factory) => ({ factory, properties: {} }));
-  const pipeline = { launch, elements, tuning: {}, avoid: ['nvv4l2decoder', 'nvjpegdec'] };
+  const pipeline = { launch, elements, tuning: {}, excludedDecoders: ['nvv4l2decoder', 'nvjpegdec'] };
   const spec = { pipeline, sampler, rotateDeg: 0, lockStep: false, firstFrameTimeoutMs: 60e3, silenceTimeoutMs: 60e3 };
   const sampling = { sampler, closed: false, fault: null };
   const capture = new addon.Capture(spec, loop, camera, (event) => {

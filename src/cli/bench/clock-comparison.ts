@@ -10,7 +10,7 @@ const PHASES = ['unlocked', 'locked'] as const;
 
 export type Runs = Record<(typeof PHASES)[number], BenchReport>;
 
-/** The daemon's configuration at one gap. `speed_up` is the unlocked median divided by the locked one. */
+/** Locked and unlocked latency at one gap between frames. `speed_up` is the unlocked median divided by the locked one. */
 interface GapComparison {
   gap_ms: number;
   unlocked: GapResult;

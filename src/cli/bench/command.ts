@@ -60,7 +60,7 @@ async function compareClocks(flags: BenchFlags): Promise<void> {
 async function bench(flags: BenchFlags): Promise<void> {
   checkFlags(flags);
   if (flags.compareClocks) return compareClocks(flags);
-  await withLocalDetector(flags, { anyNetwork: true }, async (local) => {
+  await withLocalDetector(flags, { allowUnknownFamily: true }, async (local) => {
     const report = await measure(local, flags);
     await local.print(flags.json ? JSON.stringify({ ...report, verdict: verdict(report) }) : asText(report));
     if (flags.svg !== undefined) writeFileSync(flags.svg, asChart(report));

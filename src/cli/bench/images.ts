@@ -5,7 +5,7 @@ import type { Detector } from '../../vision/detector/detector.js';
 
 export const BENCH_SIZE = { width: 1920, height: 1080 };
 /** Enough 1080p images to exceed the cache of any processor but a server's. */
-const ROTATION_SIZE = 32;
+const IMAGE_POOL_SIZE = 32;
 const MAX_FILES = 64;
 
 /** Decodes images or videos to 1080p frames, each in its own pageable buffer. */
@@ -13,7 +13,7 @@ export async function loadImages(
   detector: Detector,
   files: string[],
   format: RawImage['format'],
-  rotation = ROTATION_SIZE,
+  poolSize = IMAGE_POOL_SIZE,
 ): Promise<RawImage[]> {
   const colour = format === 'NV12' ? ',colorimetry=bt601' : '';
   const convert = [
@@ -26,18 +26,18 @@ export async function loadImages(
   ];
   const images: RawImage[] = [];
   for (const file of files.slice(0, MAX_FILES)) {
-    let wanted = Math.ceil(ROTATION_SIZE / files.length);
+    let wanted = Math.ceil(IMAGE_POOL_SIZE / files.length);
     for await (const { image } of framesOfFile(detector, file, convert)) {
       images.push(image());
       if (--wanted === 0) break;
     }
   }
   for (const original of images) {
-    if (images.length < rotation) images.push({ ...original, data: Buffer.from(original.data) });
+    if (images.length < poolSize) images.push({ ...original, data: Buffer.from(original.data) });
   }
   return images;
 }
 
 export function sceneImages({ addon }: Detector): RawImage[] {
-  return Array.from({ length: ROTATION_SIZE }, (_, index) => addon.testSceneImage(BENCH_SIZE, index / 4));
+  return Array.from({ length: IMAGE_POOL_SIZE }, (_, index) => addon.testSceneImage(BENCH_SIZE, index / 4));
 }

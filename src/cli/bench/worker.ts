@@ -5,7 +5,8 @@ import { type BenchFlags, measure } from './session.js';
 // The worker process that measures one half of `bench --compare-clocks`.
 
 const HANDLERS = {
-  measure: (flags: BenchFlags) => withLocalDetector(flags, { anyNetwork: true }, (local) => measure(local, flags)),
+  measure: (flags: BenchFlags) =>
+    withLocalDetector(flags, { allowUnknownFamily: true }, (local) => measure(local, flags)),
 };
 
 export type Requests = typeof HANDLERS;

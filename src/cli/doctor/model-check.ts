@@ -3,7 +3,7 @@ import { joinParts } from '../../common/text.js';
 import type { Backend, ModelInfo } from '../../common/types/model.js';
 import { findUnknownClasses } from '../../config/class-names.js';
 import { modelLocation } from '../../models/catalogue.js';
-import { hashModel } from '../../models/model-file.js';
+import { checkAndHashModel } from '../../models/model-file.js';
 import { fingerprintsOf } from '../../outputs/status-socket/protocol.js';
 import { type CheckContext, failWith, NO_CONFIG, type Outcome, pass, stateDirOf, warn } from './check.js';
 import { findEngine, missingEngineOutcome } from './engine-check.js';
@@ -27,7 +27,7 @@ async function outcomeFromDaemon({ daemon, hasConfig, settings }: CheckContext, 
     if (daemon?.fingerprints.model !== fingerprintsOf(settings).model) return null;
     // This user may be unable to read the file. A file that is gone or replaced is checked anew, as the next start will
     // load it.
-    const sha256 = await hashModel(file).catch(() => null);
+    const sha256 = await checkAndHashModel(file).catch(() => null);
     const isUnreadable = sha256 === null && daemon.uid !== process.geteuid?.() && process.geteuid?.() !== 0;
     if (sha256 !== health.model.sha256 && !isUnreadable) return null;
   }

@@ -6,7 +6,7 @@ import { Redactor } from '../../common/log/redactor.js';
 import { installerPasswordFile } from '../../config/installer-login.js';
 import { checkConfig, defaultSettings } from '../../config/load.js';
 import { CATALOGUE_NAMES, locateModel } from '../../models/catalogue.js';
-import { hashModel } from '../../models/model-file.js';
+import { checkAndHashModel } from '../../models/model-file.js';
 import { loadNotifyAddon } from '../../outputs/systemd/notifier.js';
 import { loadAddon } from '../../vision/addon.js';
 import { adoptConfig } from './adopt-config.js';
@@ -52,7 +52,7 @@ const STEPS: Record<string, (...args: string[]) => Promise<string[]>> = {
     const { createLog } = await import('../../common/log/logger.js');
     const { state_dir } = defaultSettings({ env });
     const { file } = await locateModel(model, state_dir, createLog({ level: 'info', redactor }));
-    await hashModel(file);
+    await checkAndHashModel(file);
     return [file, CATALOGUE_NAMES.includes(model) ? 'catalogue' : 'file'];
   },
 

@@ -22,7 +22,7 @@ function open({ buildRequest, file }: BuiltEngine, changes: Partial<ModelSetting
     settings: { ...buildRequest.settings, ...changes, backend: 'tensorrt' },
     engine: { file, reason: 'its engine is under test' },
     log: { error: print, warn: print, info: print, debug: print },
-    anyNetwork: true,
+    allowUnknownFamily: true,
     onFailure(message) {
       throw new UserError('failed', message);
     },

@@ -36,7 +36,7 @@ function cameraLikeRoute(source: Partial<PipelineSpec>): Candidate {
     ...[element('nvvidconv'), capsFilter('video/x-raw(memory:NVMM),format=NV12')],
     ...[element('nvvidconv'), capsFilter('video/x-raw,format=RGBA')],
   ];
-  return { hardware: true, pipeline: { tuning: {}, avoid: [], ...source, elements } };
+  return { hardware: true, pipeline: { tuning: {}, excludedDecoders: [], ...source, elements } };
 }
 
 async function play({ addon, loop, listeners, labels }: Detector, route: Candidate, inNvmm: boolean): Promise<Frames> {

@@ -48,7 +48,7 @@ export function explainLoss(error: ConnectError | null): string {
 }
 
 /** The wait before a message that the broker refused is sent again. */
-export const RETRY_REFUSED_MS = 2000;
+export const RESEND_REFUSED_MESSAGE_MS = 2000;
 
 /** Why the broker refused a message. Only MQTT 5 reports this. */
 export interface Refusal {

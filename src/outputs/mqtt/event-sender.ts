@@ -3,7 +3,7 @@ import { monotonicMs } from '../../common/time.js';
 import { TokenBucket } from '../../common/token-bucket.js';
 import type { Outbox, WaitingEvent } from '../../store/outbox.js';
 import type { MqttConnection } from './connection.js';
-import { RETRY_REFUSED_MS, type Refusal } from './errors.js';
+import { RESEND_REFUSED_MESSAGE_MS, type Refusal } from './errors.js';
 
 /** Half of the in-flight limit, so that events cannot block states and replies. */
 export const EVENT_WINDOW = 16;
@@ -54,7 +54,7 @@ export class EventSender {
     // An event that can never be delivered would block all later ones.
     if (refusal?.permanent) this.outbox.countDropped();
     if (delivered || refusal?.permanent) this.outbox.finish(event);
-    else if (refusal) this.pauseFor(RETRY_REFUSED_MS);
+    else if (refusal) this.pauseFor(RESEND_REFUSED_MESSAGE_MS);
     this.refusal = refusal?.permanent ? null : refusal;
   }
 

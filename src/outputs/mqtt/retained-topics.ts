@@ -1,5 +1,5 @@
 import type { MqttConnection } from './connection.js';
-import { RETRY_REFUSED_MS, type Refusal } from './errors.js';
+import { RESEND_REFUSED_MESSAGE_MS, type Refusal } from './errors.js';
 
 type Sender = Pick<MqttConnection, 'sendAcknowledged'>;
 
@@ -70,7 +70,7 @@ export class RetainedTopics {
       this.refused.clear();
       this.flush();
     };
-    if (this.refused.size === 0) setTimeout(retry, RETRY_REFUSED_MS).unref();
+    if (this.refused.size === 0) setTimeout(retry, RESEND_REFUSED_MESSAGE_MS).unref();
     this.refused.add(topic);
   }
 }

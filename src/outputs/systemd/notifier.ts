@@ -7,7 +7,7 @@ import { BUILD_COMMAND, packagePath } from '../../common/package.js';
 import { printable } from '../../common/text.js';
 import { monotonicMs } from '../../common/time.js';
 
-/** systemd ignores a message of more than 4096 bytes, and a character takes up to three. */
+/** systemd ignores a message of more than 4096 bytes, and a UTF-16 code unit takes up to three bytes. */
 export const MAX_STATUS_LENGTH = 1000;
 const FEEDS_PER_TIMEOUT = 6;
 

@@ -71,7 +71,7 @@ async function* play(detector: Detector, candidate: Candidate): AsyncGenerator<F
 export async function imageFileCandidate(path: string, after: ElementSpec[]): Promise<Candidate> {
   const image: RawImage = { format: 'RGBA', ...UPRIGHT_RGBA, ...(await readImageFile(path)) };
   const elements = [element('appsrc'), ...after, element('videoconvert')];
-  return { hardware: false, pipeline: { image, elements, tuning: {}, avoid: [] } };
+  return { hardware: false, pipeline: { image, elements, tuning: {}, excludedDecoders: [] } };
 }
 
 /** The pipelines that can play an image or a video file once. `after` are elements to put after the decoder. */

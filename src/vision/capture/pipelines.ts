@@ -60,12 +60,12 @@ function orDefault(value: 'auto' | number, fallback: number): number {
 /** videoconvert is a pass-through for the formats that the frame loop can read. */
 function software(elements: ElementSpec[], rest: Partial<PipelineSpec> = {}): Candidate {
   const chain = [...elements, element('videoconvert')];
-  return { hardware: false, pipeline: { elements: chain, tuning: TUNING, avoid: NVIDIA_DECODERS, ...rest } };
+  return { hardware: false, pipeline: { elements: chain, tuning: TUNING, excludedDecoders: NVIDIA_DECODERS, ...rest } };
 }
 
 function hardware(elements: ElementSpec[], rest: Partial<PipelineSpec> = {}): Candidate {
   const chain = [...elements, element('nvvidconv'), capsFilter('video/x-raw,format=RGBA')];
-  return { hardware: true, pipeline: { elements: chain, tuning: TUNING, avoid: [], ...rest } };
+  return { hardware: true, pipeline: { elements: chain, tuning: TUNING, excludedDecoders: [], ...rest } };
 }
 
 /** The same hardware pipeline, with its frames left in GPU memory (NVMM). */
@@ -184,7 +184,7 @@ export function candidatesFor(source: Source, camera: CameraSettings, hasElement
       // Pipelines written for OpenCV end in an appsink of their own.
       const launch = source.pipeline.replace(/!\s*appsink\b[^!]*$/, '');
       // The user's pipeline decides which memory the frames are in. nvvidconv is needed only if that is NVMM.
-      const rest = { launch, avoid: useNvidia ? [] : NVIDIA_DECODERS };
+      const rest = { launch, excludedDecoders: useNvidia ? [] : NVIDIA_DECODERS };
       return [software([], rest), ...(hasElement('nvvidconv') ? [hardware([], rest)] : [])];
     }
   }

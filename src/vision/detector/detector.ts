@@ -3,7 +3,7 @@ import type { Log } from '../../common/log/log.js';
 import type { Backend, ModelInfo } from '../../common/types/model.js';
 import { type DetectorSetup, describeDetector, filterSpec, setUpDetector } from '../../models/detector-spec.js';
 import { USE_ONNX_FIX } from '../../models/engine-file.js';
-import { chooseBackend, hashModel, type ModelFile } from '../../models/model-file.js';
+import { checkAndHashModel, chooseBackend, type ModelFile } from '../../models/model-file.js';
 import { recognise, UnsupportedModel } from '../../models/recognise.js';
 import type { ModelSettings } from '../../models/settings.js';
 import { decodeTensor, dummyInput } from '../../models/tensor-values.js';
@@ -32,7 +32,7 @@ export interface DetectorOptions {
   /** The frame loop has failed. Only a new process can use the device safely. */
   onFailure(message: string): void;
   /** Also accepts a network of no known family, which then detects nothing. */
-  anyNetwork?: boolean;
+  allowUnknownFamily?: boolean;
 }
 
 /** A model that is loaded on its backend and warmed up, with its frame loop running. Stopping the loop ends it. */
@@ -70,7 +70,7 @@ function setupFor(options: DetectorOptions, network: Network): DetectorSetup | n
     const format = recognise(model.file, network, network.metadata, settings.family);
     return setUpDetector(model.file, format, network.metadata, settings);
   } catch (error) {
-    if (options.anyNetwork && error instanceof UnsupportedModel && settings.family === 'auto') return null;
+    if (options.allowUnknownFamily && error instanceof UnsupportedModel && settings.family === 'auto') return null;
     throw error;
   }
 }
@@ -115,7 +115,7 @@ async function loadNetwork(options: DetectorOptions, backend: Backend): Promise<
 
 export async function openDetector(options: DetectorOptions): Promise<Detector> {
   const { addon, model, settings, engine, log } = options;
-  const sha256 = await hashModel(model.file);
+  const sha256 = await checkAndHashModel(model.file);
   const { backend, reason } = chooseBackend(model.file, settings.backend);
   // GStreamer's first start scans every plug-in. That is slow, and would look like a hang once the model has loaded.
   addon.hasElement('decodebin');

@@ -2,7 +2,7 @@ import { UserError } from '../../common/errors.js';
 import type { Size } from '../../common/geometry.js';
 import { type DetectorSetup, setUpDetector } from '../../models/detector-spec.js';
 import { resolveShape, sizeInMetadata } from '../../models/inputs.js';
-import { chooseBackend, hashModel } from '../../models/model-file.js';
+import { checkAndHashModel, chooseBackend } from '../../models/model-file.js';
 import { type OnnxSummary, readOnnxFile } from '../../models/onnx-metadata.js';
 import { recognise } from '../../models/recognise.js';
 import type { ModelSettings } from '../../models/settings.js';
@@ -41,7 +41,7 @@ function withFixedShapes({ inputs, outputs, metadata }: OnnxSummary, size: Size 
 }
 
 async function examine(addon: Addon, file: string, settings: ModelSettings, found: Inspection): Promise<void> {
-  found.sha256 = await hashModel(file);
+  found.sha256 = await checkAndHashModel(file);
   const { backend } = chooseBackend(file, 'auto');
   const size = parseSize(settings.input_size);
   if (backend === 'onnxruntime') Object.assign(found, await readOnnxFile(file));
