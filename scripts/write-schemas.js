@@ -35,7 +35,7 @@ function withOpenCauses(schema) {
 function withOpenEventTypes(schema, head) {
   const kinds = schema.definitions.EventPayload.anyOf;
   const known = kinds.flatMap(({ properties: { type } }) => type.enum ?? type.const);
-  const type = { type: 'string', not: { enum: known } };
+  const type = { type: 'string', not: { enum: [...new Set(known)] } };
   kinds.push({ ...head, properties: { ...head.properties, type }, required: [...head.required, 'type'] });
   return schema;
 }

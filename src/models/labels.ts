@@ -7,7 +7,6 @@ import type { Family } from './families.js';
 import { namesInOrder, parseNames, readLabelFile } from './label-file.js';
 import { MAX_CLASSES } from './layouts.js';
 import { isOnnxFile } from './model-file.js';
-import { readOnnxFile } from './onnx-metadata.js';
 import type { ModelSettings } from './settings.js';
 
 /** The name of an id that is not a class: the background, or a gap in COCO's numbering. */
@@ -127,5 +126,8 @@ export async function knownLabels(model: ModelSettings, stateDir: string): Promi
   if (model.labels !== 'auto') return existsSync(model.labels) ? readLabelFile(model.labels) : null;
   const { file, download } = modelLocation(model.path, stateDir);
   if (download) return COCO_LABELS;
-  return isOnnxFile(file) && existsSync(file) ? namesInMetadata((await readOnnxFile(file)).metadata) : null;
+  if (!isOnnxFile(file) || !existsSync(file)) return null;
+  // Loaded on demand, as the daemon rarely needs protobufjs.
+  const { readOnnxFile } = await import('./onnx-metadata.js');
+  return namesInMetadata((await readOnnxFile(file)).metadata);
 }

@@ -41,7 +41,11 @@ t.test("a new model is checked against the new cameras' classes", async (t) => {
 });
 
 t.test('thresholds and classes change between two frames, and tracks go on', async (t) => {
-  const cameras = { ...watching('red_square'), photo: { source: packagePath('assets/check-photo.jpg'), fps: 2 } };
+  // Two red specks, far apart, fill little of the box around them, so the test model gives it a low score.
+  const [pixels, source] = [Buffer.alloc(3 * 64 * 64, 128), join(scratchFolder(t), 'specks.ppm')];
+  for (const start of [0, 62 * 64 + 62]) for (const at of [0, 1, 64, 65]) pixels.set([255, 0, 0], 3 * (start + at));
+  writeFileSync(source, Buffer.concat([Buffer.from('P6 64 64 255\n'), pixels]));
+  const cameras = { ...watching('red_square'), specks: { source, fps: 2 } };
   const rig = await startReloadable(t, await startMosquitto(t), { cameras });
   const squareIn = ({ detections }) => detections.find(({ label }) => label === 'red_square');
   const { track } = squareIn(await rig.nextFrame('gate', (frame) => squareIn(frame)?.zones.length));

@@ -104,7 +104,7 @@ t.test('the broker, the name and the password can change under a running camera'
 
   const password_file = join(scratchFolder(t), 'password');
   Object.assign(rig.config.mqtt, { url: second.url, username: 'cam', password_file });
-  t.match(await reloadNow(rig), { ok: false, exitCode: 78, faults: [/mqtt.password_file: cannot read/] });
+  t.match(await reloadNow(rig), { ok: false, code: 'bad_config', faults: [/mqtt.password_file: cannot read/] });
   t.ok((await rig.health()).mqtt.connected);
   writeFileSync(password_file, 'wrong-secret');
   await reloadNow(rig);

@@ -185,7 +185,7 @@ t.test('the editor follows reloads, so its YAML loses nothing that was added by 
   const added = { classes: ['circle'], dwell_s: 30 };
   const lines = { door: { ...gate.lines.door, classes: ['diamond'] } };
   await reloadWith({ zones: { ...zones, zone1: { ...zones.zone1, ...added } }, lines });
-  await page.locator('.counts .lines').waitFor({ state: 'attached' });
+  await yamlWith('the editor to follow the reload', (sections) => sections.lines?.door);
   const [from, to] = await placesOf(page, '0.4,0.8 0.3,0.9');
   await page.mouse.move(...from);
   await page.mouse.down();
