@@ -65,7 +65,7 @@ t.test('thresholds and classes change between two frames, and tracks go on', asy
   await change(
     { classes: 'all', min_score: 0, max_detections: 50 },
     ({ detections }) => detections.some(isFaint),
-    'photo',
+    'specks',
   );
   await change({ min_score: 1 }, ({ detections }) => detections.length === 0);
 
