@@ -19,4 +19,7 @@ if (!existsSync(path('install.sh')) && !existsSync(path(`build/built-for-node-${
 
 // As in src/common/heap.ts, but before the modules load, which is when the young space would grow.
 setFlagsFromString('--semi-space-growth-factor=1');
+// Node.js scans each CommonJS library for its exports with a function of this name. Optimising it would leave the
+// daemon 3 to 4 MB larger, as malloc keeps the compiler's memory.
+setFlagsFromString('--turbo-filter=-parseSource');
 await import('../dist/cli/main.js');
