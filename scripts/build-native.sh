@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds the addon, and the GPU back ends whose libraries are installed. Extra arguments go to cmake-js.
+# Builds the addon, and the GPU backends whose libraries are installed. Extra arguments go to cmake-js.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/gpu-environment.sh

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Finds what the GPU back ends are built with. Source it.
+# Finds what the GPU backends are built with. Source it.
 
 # JetPack leaves nvcc off the PATH.
 export PATH="$PATH:/usr/local/cuda/bin"

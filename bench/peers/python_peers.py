@@ -16,7 +16,7 @@ from torchvision.ops import batched_nms
 
 WIDTH, HEIGHT = 1920, 1080
 MIN_SCORE, NMS_IOU = 0.25, 0.45
-MOST_CANDIDATES = 300
+MAX_CANDIDATES = 300
 MODEL, SIDE = sys.argv[1], int(sys.argv[2])
 SCALED = (SIDE * HEIGHT // WIDTH, SIDE)
 SHAPES = {"NV12": (HEIGHT * 3 // 2, WIDTH), "BGR": (HEIGHT, WIDTH, 3)}
@@ -66,7 +66,7 @@ def resized_on_gpu(frame, pixel_format):
 
 
 def split_off_biases(graph):
-    """As our torch back end does: a bias that is added apart from its convolution is fused with the activation."""
+    """As our torch backend does: a bias that is added apart from its convolution is fused with the activation."""
     for node in graph.findAllNodes("aten::_convolution") + graph.findAllNodes("aten::conv2d"):
         bias = node.inputsAt(2).toIValue()
         if bias is None:
@@ -83,13 +83,13 @@ def tuned(network, pixel_format, copy):
     pinned = torch.zeros(SHAPES[pixel_format], dtype=torch.uint8).pin_memory()
     on_gpu = pinned.cuda()
     padded = torch.full((1, 3, SIDE, SIDE), 114, dtype=torch.half, device="cuda")
-    best = torch.zeros((MOST_CANDIDATES, 6)).pin_memory()
+    best = torch.zeros((MAX_CANDIDATES, 6)).pin_memory()
 
     def on_device():
         on_gpu.copy_(pinned, non_blocking=True)
         padded[0, :, : SCALED[0]] = resized_on_gpu(on_gpu, pixel_format)
         boxes, scores, classes = decode(network(padded))
-        scores, rows = scores.topk(MOST_CANDIDATES, sorted=False)
+        scores, rows = scores.topk(MAX_CANDIDATES, sorted=False)
         best.copy_(torch.cat([boxes[rows], scores[:, None], classes[rows, None]], 1), non_blocking=True)
 
     for _ in range(5):

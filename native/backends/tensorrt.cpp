@@ -142,7 +142,7 @@ class TensorRtNetwork final : public GpuNetwork {
     const auto [type, elementBytes] = elementOf(engine_->getTensorDataType(name.c_str()), name);
     TensorInfo tensor{name, type, {dims.d, dims.d + dims.nbDims}, elementBytes};
     for (const int64_t side : tensor.shape) {
-      if (side < 0) throw UnsupportedTensor("the size of " + name + " depends on the picture; export without NMS");
+      if (side < 0) throw UnsupportedTensor("the size of " + name + " depends on the image; export without NMS");
     }
     return tensor;
   }

@@ -59,7 +59,7 @@ const CONFIGS = [
 const COMMANDS = ['{"request_id":"a1","camera":"belt"}', '{"request_id":17,"more":{"a":[1,null]}}'];
 
 const MODEL_SETTINGS = defaultSettings({ env: {} }).model;
-const PICTURE = { name: 'images', type: 'float32', shape: [1, 3, 32, 32] };
+const IMAGE = { name: 'images', type: 'float32', shape: [1, 3, 32, 32] };
 const OUTPUT_SHAPES = [
   [1, 7, 21],
   [1, 10, 6],
@@ -91,7 +91,7 @@ function tensor(name, shape) {
 
 /** Valid protobuf, so that the fuzzing reaches the code behind the decoder. */
 const strangeOnnx = fc
-  .tuple(metadata, tensor('images', PICTURE.shape), fc.oneof(...OUTPUT_SHAPES.map((shape) => tensor('output0', shape))))
+  .tuple(metadata, tensor('images', IMAGE.shape), fc.oneof(...OUTPUT_SHAPES.map((shape) => tensor('output0', shape))))
   .map(([fields, input, output]) => {
     const metadataProps = Object.entries(fields).map(([key, value]) => ({ key, value }));
     return ONNX_MODEL.encode({ graph: { input: [input], output: [output] }, metadataProps }).finish();
@@ -171,7 +171,7 @@ export function targetsIn(folder) {
         const { offset, metadata } = await readEngineFile(saved('model.engine', bytes));
         assert.ok(offset <= bytes.length);
         const shape = OUTPUT_SHAPES[bytes.length % OUTPUT_SHAPES.length];
-        return planOf({ inputs: [PICTURE], outputs: [{ name: 'output0', type: 'float32', shape }] }, metadata);
+        return planOf({ inputs: [IMAGE], outputs: [{ name: 'output0', type: 'float32', shape }] }, metadata);
       },
     },
     labels: {

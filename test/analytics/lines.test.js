@@ -19,7 +19,7 @@ t.test('looking along the line, in is from the left hand to the right', async (t
     rig.walk(JSON.parse(path));
     return rig.events.map(({ direction }) => direction).join();
   };
-  t.equal(directionOf('[[0.5, 0], [0.5, 1]]', '[[700, 400], [300, 400]]'), 'in', 'down the picture');
+  t.equal(directionOf('[[0.5, 0], [0.5, 1]]', '[[700, 400], [300, 400]]'), 'in', 'down the image');
   t.equal(directionOf('[[0, 0.6], [1, 0.6]]', '[[500, 200], [500, 400]]'), 'in', 'to the right');
   t.equal(directionOf('[[1, 0.6], [0, 0.6]]', '[[500, 200], [500, 400]]'), 'out', 'to the left');
 });

@@ -2,15 +2,15 @@ import { copyFileSync, mkdirSync, readdirSync, readFileSync, writeFileSync } fro
 import { join } from 'node:path';
 import t from 'tap';
 import { detect, runCli, scratchFolder } from '../support/cli.js';
-import { encodeClip, gstLaunch, sceneSource, writeScenePicture } from '../support/clips.js';
+import { encodeClip, gstLaunch, sceneSource, writeSceneImage } from '../support/clips.js';
 import { hasBoxes, sceneBoxes, showsScene, turnBoxes } from '../support/scene.js';
 
 const SIZE = { width: 320, height: 240 };
 const folder = scratchFolder(t);
 const path = (name) => join(folder, name);
-const picture = (name, size, elements) => writeScenePicture(t, path(name), size, elements);
+const writeImage = (name, size, elements) => writeSceneImage(t, path(name), size, elements);
 const findShapes = (...args) => detect(t, ['--model', 'test-scene', ...args]);
-const photo = await picture('photo.jpg');
+const photo = await writeImage('photo.jpg');
 
 function save(name, ...pieces) {
   writeFileSync(path(name), Buffer.concat(pieces));
@@ -43,8 +43,8 @@ t.test('odd sizes give the right boxes', async (t) => {
     { width: 359, height: 641 },
   ];
   const files = sizes.flatMap((size) => [
-    picture(`${size.width}.jpg`, size),
-    picture(`${size.width}.png`, size, 'video/x-raw,format=RGB ! pngenc compression-level=1'),
+    writeImage(`${size.width}.jpg`, size),
+    writeImage(`${size.width}.png`, size, 'video/x-raw,format=RGB ! pngenc compression-level=1'),
   ]);
   const payloads = await findShapes(...(await Promise.all(files)));
   t.match(
@@ -111,7 +111,7 @@ t.test('every image format is one frame', async (t) => {
     'a.ppm': 'video/x-raw,format=RGB ! pnmenc',
   };
   const files = [
-    ...(await Promise.all(Object.entries(encoders).map(([name, elements]) => picture(name, SIZE, elements)))),
+    ...(await Promise.all(Object.entries(encoders).map(([name, elements]) => writeImage(name, SIZE, elements)))),
     save('with-gain-map.jpg', jpeg, jpeg),
     save('with-clip.jpg', jpeg, readFileSync(await encodeClip(t, { seconds: 0.5 }))),
     save('no-extension', jpeg),
@@ -151,7 +151,7 @@ t.test('a video may be rotated, or change its size in mid-stream', async (t) => 
   const rotated = save('phone.mp4', mp4);
   const raw = 'x264enc ! video/x-h264,stream-format=byte-stream';
   const sizes = [SIZE, { width: 406, height: 154 }, { width: 480, height: 640 }];
-  const pieces = await Promise.all(sizes.map((size, index) => picture(`${index}.h264`, size, raw)));
+  const pieces = await Promise.all(sizes.map((size, index) => writeImage(`${index}.h264`, size, raw)));
   const changing = save('changing.h264', ...pieces.map((piece) => readFileSync(piece)));
   const [upright, ...payloads] = await findShapes(rotated, changing);
   t.ok(hasBoxes(upright, turnBoxes(sceneBoxes(SIZE, 0), SIZE, 90)));
@@ -178,7 +178,7 @@ t.test('each bad file gets one line, and the other files still get their results
     [save('words.jpg', Buffer.from('<html>Not found</html>')), /holds no image in a known format/],
     [save('vast.jpg', vast), /60000x60000, above the limit of 8192/],
     [cut(photo), unreadable],
-    [cut(await picture('whole.png', SIZE, 'pngenc')), unreadable],
+    [cut(await writeImage('whole.png', SIZE, 'pngenc')), unreadable],
     [cut(await video('whole.mov', 'jpegenc ! qtmux')), unreadable],
     [cut(await video('whole.mp4', 'x264enc key-int-max=1 ! mp4mux faststart=true', 40)), short],
     [cut(await video('whole.mkv', 'jpegenc ! matroskamux', 40)), short],

@@ -4,10 +4,10 @@ import t from 'tap';
 import { packagePath } from '../../dist/common/package.js';
 import { classifier, colourMeter, saveModel } from '../models/small-models.js';
 import { detect, runCli, scratchFolder, startDaemon } from '../support/cli.js';
-import { writeScenePicture } from '../support/clips.js';
+import { writeSceneImage } from '../support/clips.js';
 import { startMosquitto } from '../support/mosquitto.js';
 
-const photo = await writeScenePicture(t, join(scratchFolder(t), 'photo.jpg'));
+const photo = await writeSceneImage(t, join(scratchFolder(t), 'photo.jpg'));
 const truncated = saveModel(t, readFileSync(packagePath('assets/test-scene.onnx')).subarray(0, 3000));
 const open = saveModel(t, colourMeter({ side: 'side' }));
 

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import t from 'tap';
 import { packagePath } from '../../dist/common/package.js';
 import { scratchFolder, startDaemon } from '../support/cli.js';
-import { gstLaunch, writeScenePicture } from '../support/clips.js';
+import { gstLaunch, writeSceneImage } from '../support/clips.js';
 import { convert } from '../support/imagemagick.js';
 import { startMosquitto } from '../support/mosquitto.js';
 import { startRtspServer } from '../support/rtsp.js';
@@ -44,7 +44,7 @@ async function stillCamera(name, noise) {
   return { source: (await startRtspServer(t, { file })).url, max_fps: 1, timeout_s: 60, zones };
 }
 
-const scene = await writeScenePicture(t, path('scene.jpg'));
+const scene = await writeSceneImage(t, path('scene.jpg'));
 const lens = blackPicture('lens.jpg');
 const black = { source: `gst://videotestsrc is-live=true pattern=black ! ${SMALL}`, timeout_s: 60, zones };
 const cameras = {
@@ -76,7 +76,7 @@ t.test('a covered camera has a finding and unknown counts, until it sees again',
   await until('unknown counts', () => counts('covered').zones === null && counts('covered').objects === null);
   await until('a triggered camera to have it too', () => findingOf(daemon, 'triggered'));
 
-  renameSync(await writeScenePicture(t, path('next.jpg')), lens);
+  renameSync(await writeSceneImage(t, path('next.jpg')), lens);
   await until('the finding to clear', () => !findingOf(daemon, 'covered'));
   await until('counts again', () => counts('covered').objects?.red_square === 1);
 });

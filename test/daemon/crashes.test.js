@@ -84,15 +84,15 @@ for (const hung of [false, true]) {
   });
 }
 
-t.test('it starts and detects with the broker away', async (t) => {
+t.test('it starts and detects while the broker is unreachable', async (t) => {
   const broker = await startMosquitto(t);
-  // Only the daemon's broker is away; the helper's subscriber needs one to begin with.
-  const away = await startMosquitto(t);
-  await away.stop();
-  const daemon = await startDaemon(t, broker, { cameras, mqtt: { url: away.url } });
+  // Only the daemon's broker is unreachable; the helper's subscriber needs one to begin with.
+  const unreachable = await startMosquitto(t);
+  await unreachable.stop();
+  const daemon = await startDaemon(t, broker, { cameras, mqtt: { url: unreachable.url } });
   await until('the camera', () => daemon.stderr.includes('camera scene is streaming'));
-  await away.start();
-  const { messages } = await away.subscribe('steadyframe/rig/#');
+  await unreachable.start();
+  const { messages } = await unreachable.subscribe('steadyframe/rig/#');
   const latest = (topic) => messages.findLast((message) => message.topic === `steadyframe/rig/${topic}`);
   await until('detections', () => latest('cameras/scene/detections') && latest('health') && latest('status'));
   t.equal(latest('status').text, 'online');

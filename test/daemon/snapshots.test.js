@@ -13,7 +13,7 @@ import { until } from '../support/wait.js';
 import { commander } from './command-rig.js';
 import { SCENE, startReloadable } from './reload-rig.js';
 
-// As markup, the first would paint the whole picture blue, and the second is no XML at all.
+// As markup, the first would paint the whole image blue, and the second is no XML at all.
 const LABELS = ['</text><rect width="999" height="999" fill="blue"/><text>', 'a & b\uffff', 'diamond'];
 const GROUND = [56, 56, 56];
 const SHAPE_COLOURS = [
@@ -44,10 +44,10 @@ function snapshotsOf(t, broker, rig) {
   const take = async (camera, fields) => {
     const reply = await command('snapshot', { camera, ...fields });
     if (!reply.ok) throw new Error(reply.error);
-    const message = await until('the picture', () =>
+    const message = await until('the image', () =>
       messages(camera).findLast(({ bytes }) => bytes.length === reply.bytes),
     );
-    return { reply, message, picture: await decodeJpeg(t, message.bytes) };
+    return { reply, message, image: await decodeJpeg(t, message.bytes) };
   };
   return { command, messages, take };
 }
@@ -114,61 +114,61 @@ t.test('snapshots', async (t) => {
   t.same(niceness(pid, 'snapshots'), [], 'there is no thread for them until somebody asks');
 
   await t.test('a plain one is the very frame of its result', async (t) => {
-    const { reply, message, picture } = await take('gate');
+    const { reply, message, image } = await take('gate');
     t.match(message, { qos: 0, retained: false });
     t.match(reply, { camera: 'gate', annotated: false, width: 320, height: 240 });
-    t.match(picture, { width: 320, height: 240 });
+    t.match(image, { width: 320, height: 240 });
     t.has(
       rig.detections('gate').find(({ frame }) => frame === reply.result.frame),
       reply.result,
     );
     const { frame } = reply.result;
-    t.ok(fillsBox(picture, sceneBoxes(picture, frame / 3).red_square));
-    t.notOk(fillsBox(picture, sceneBoxes(picture, (frame + 1) / 3).red_square));
+    t.ok(fillsBox(image, sceneBoxes(image, frame / 3).red_square));
+    t.notOk(fillsBox(image, sceneBoxes(image, (frame + 1) / 3).red_square));
     t.equal(reply.result.detections.length, 3);
     for (const { class: id, box } of reply.result.detections) {
-      const colour = colourOfBox(picture, box);
+      const colour = colourOfBox(image, box);
       t.ok(isNear(colour, SHAPE_COLOURS[id]), `class ${id} has the colour ${colour}`);
     }
-    t.ok(isNear(picture.at(160, 235), GROUND, 3), 'the range of levels is right, and no line is drawn');
+    t.ok(isNear(image.at(160, 235), GROUND, 3), 'the range of levels is right, and no line is drawn');
     const [own] = niceness(pid, 'frame-loop');
     t.same(niceness(pid, 'snapshots'), [Math.min(19, own + 10)]);
   });
 
   await t.test('an annotated one has boxes, zones and lines, also when it is scaled', async (t) => {
     for (const scale of [1, 0.75]) {
-      const { reply, picture } = await take('gate', { annotated: true, max_width: 320 * scale });
-      t.match(picture, { width: 320 * scale, height: 240 * scale });
-      const brightest = (x, y) => Math.max(...[-1, 0, 1].flatMap((down) => picture.at(x * scale, y * scale + down)));
+      const { reply, image } = await take('gate', { annotated: true, max_width: 320 * scale });
+      t.match(image, { width: 320 * scale, height: 240 * scale });
+      const brightest = (x, y) => Math.max(...[-1, 0, 1].flatMap((down) => image.at(x * scale, y * scale + down)));
       const [left, , right, bottom] = reply.result.detections.find((detection) => detection.class === 2).box;
       const corners = [left + 4, right - 4].map((x) => brightest(x, bottom));
       t.ok(Math.min(...corners) > 130, "the box is drawn at the diamond's bare corners");
       t.ok(brightest(308, 156) > 130, "the zone's edge is drawn");
-      t.ok(picture.at(160 * scale, 235 * scale)[0] > 110, 'the line is drawn');
-      t.ok(isNear(picture.at(312 * scale, 232 * scale), GROUND), 'a label is only text');
+      t.ok(image.at(160 * scale, 235 * scale)[0] > 110, 'the line is drawn');
+      t.ok(isNear(image.at(312 * scale, 232 * scale), GROUND), 'a label is only text');
     }
   });
 
-  await t.test('a turned picture of odd size stands upright', async (t) => {
-    const { reply, picture } = await take('turned', { max_width: 5000 });
-    t.match(picture, { width: 251, height: 333 });
+  await t.test('a turned image of odd size stands upright', async (t) => {
+    const { reply, image } = await take('turned', { max_width: 5000 });
+    t.match(image, { width: 251, height: 333 });
     const stored = { width: 333, height: 251 };
-    t.ok(fillsBox(picture, turnBoxes(sceneBoxes(stored, reply.result.frame / 3), stored, 90).red_square));
-    t.ok(isNear(colourOfBox(picture, squareOf(reply).box), SHAPE_COLOURS[0]));
-    t.ok(isNear(picture.at(250, 332), GROUND), 'the last pixel is whole');
+    t.ok(fillsBox(image, turnBoxes(sceneBoxes(stored, reply.result.frame / 3), stored, 90).red_square));
+    t.ok(isNear(colourOfBox(image, squareOf(reply).box), SHAPE_COLOURS[0]));
+    t.ok(isNear(image.at(250, 332), GROUND), 'the last pixel is whole');
   });
 
   await t.test('it makes no camera infer', async (t) => {
     await until('the one frame that max_fps allows', () => rig.detections('rare').length > 0);
     for (const camera of ['belt', 'rare']) {
-      const { reply, picture } = await take(camera, { annotated: true });
+      const { reply, image } = await take(camera, { annotated: true });
       t.equal(reply.result, null);
-      t.ok(Array.from({ length: 320 }, (_, x) => picture.at(x, 48)).some((colour) => isNear(colour, SHAPE_COLOURS[0])));
+      t.ok(Array.from({ length: 320 }, (_, x) => image.at(x, 48)).some((colour) => isNear(colour, SHAPE_COLOURS[0])));
     }
     t.same([rig.detections('belt').length, rig.detections('rare').length], [0, 1]);
   });
 
-  await t.test('commands for the same frame share one picture', async (t) => {
+  await t.test('commands for the same frame share one image', async (t) => {
     const [before, published] = [await counters(), messages('gate').length];
     const sent = rig.payloads('commands/snapshot').length;
     // So that it reads all three at once.
@@ -178,7 +178,7 @@ t.test('snapshots', async (t) => {
     rig.daemon.child.kill('SIGCONT');
     t.equal(new Set((await replies).map(({ result }) => result.frame)).size, 1);
     t.match(await counters(), { encoded: before.encoded + 1, published: before.published + 1, waiting: 0 });
-    await until('the picture', () => messages('gate').length === published + 1);
+    await until('the image', () => messages('gate').length === published + 1);
   });
 
   await t.test('a bad command says what to change', async (t) => {
@@ -195,7 +195,7 @@ t.test('snapshots', async (t) => {
     }
   });
 
-  await t.test('events give pictures, at a limited rate, from a reload on', async (t) => {
+  await t.test('events give images, at a limited rate, from a reload on', async (t) => {
     const published = messages('gate').length;
     const { gate } = rig.config.cameras;
     // All three shapes enter a new zone in the same frame.
@@ -208,20 +208,20 @@ t.test('snapshots', async (t) => {
     rig.config.mqtt.snapshot_max_width = 160;
     t.match(await rig.reload(), { status: 0 });
     await until('the events', async () => (await counters()).skipped_events >= 2);
-    const { bytes } = await until('the picture', () => messages('gate')[published]);
-    const picture = await decodeJpeg(t, bytes);
-    t.match(picture, { width: 160, height: 120 });
-    t.ok(picture.at(80, 117)[0] > 110, 'it is annotated');
+    const { bytes } = await until('the image', () => messages('gate')[published]);
+    const image = await decodeJpeg(t, bytes);
+    t.match(image, { width: 160, height: 120 });
+    t.ok(image.at(80, 117)[0] > 110, 'it is annotated');
     t.equal(messages('gate').length, published + 1);
     t.same(rig.texts('cameras/gate/status'), ['connecting', 'streaming']);
   });
 
-  await t.test("a picture over a broker's usual limit is made smaller", async (t) => {
+  await t.test("an image over a broker's usual limit is made smaller", async (t) => {
     rig.config.mqtt.snapshot_max_width = 'full';
     t.match(await rig.reload(), { status: 0 });
     await untilState(rig, 'noise', 'streaming');
-    const { reply, picture } = await take('noise');
-    t.ok(reply.bytes <= MAX_SNAPSHOT_BYTES && picture.width < 1600 && picture.width === reply.width);
+    const { reply, image } = await take('noise');
+    t.ok(reply.bytes <= MAX_SNAPSHOT_BYTES && image.width < 1600 && image.width === reply.width);
     t.same(rig.texts('status'), ['online']);
   });
 
@@ -236,7 +236,7 @@ t.test('snapshots', async (t) => {
     });
     t.match(await reply, { ok: false, error: 'camera gate is lost' });
     await until('the camera', async () => (await rig.health()).cameras.gate.state === 'streaming');
-    t.match((await take('gate')).picture, { width: 320 });
+    t.match((await take('gate')).image, { width: 320 });
   });
 });
 
@@ -251,11 +251,11 @@ t.test('a frame in GPU memory is copied for a snapshot, and only then', { ...nee
   await until('zero-copy', () => daemon.health()?.cameras.csi.zero_copy?.state === 'on');
   await until('both comparisons', () => nvidia.noted(/^copy/) === 2);
 
-  const { reply, picture } = await snapshotsOf(t, broker, daemon).take('csi');
+  const { reply, image } = await snapshotsOf(t, broker, daemon).take('csi');
   t.match(reply, { width: 350, height: 200, result: { camera: 'csi' } });
   for (const y of [2, 197]) {
-    t.ok(isNear(picture.at(25, y), [0, 0, 255]) && isNear(picture.at(75, y), [255, 0, 0]));
-    t.ok(isNear(picture.at(325, y), [255, 255, 255]));
+    t.ok(isNear(image.at(25, y), [0, 0, 255]) && isNear(image.at(75, y), [255, 0, 0]));
+    t.ok(isNear(image.at(325, y), [255, 255, 255]));
   }
   t.equal(nvidia.noted(/^copy/), 3);
   t.equal(nvidia.noted(/^held 4/), 0);

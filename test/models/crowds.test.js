@@ -3,7 +3,7 @@ import t from 'tap';
 import { splitAtScore } from '../../dist/vision/detector/results.js';
 import { OnnxGraph, TYPES } from '../../scripts/onnx-writer.js';
 import { runCli, scratchFolder, startDaemon } from '../support/cli.js';
-import { writeScenePicture } from '../support/clips.js';
+import { writeSceneImage } from '../support/clips.js';
 import { startMosquitto } from '../support/mosquitto.js';
 import { until } from '../support/wait.js';
 import { saveModel } from './small-models.js';
@@ -11,7 +11,7 @@ import { saveModel } from './small-models.js';
 const SIDE = 320;
 const CELLS = 2100;
 const [STRONG, WEAK] = [0.9, 0.15];
-const source = await writeScenePicture(t, join(scratchFolder(t), 'square.jpg'), { width: SIDE, height: SIDE });
+const source = await writeSceneImage(t, join(scratchFolder(t), 'square.jpg'), { width: SIDE, height: SIDE });
 
 /** Boxes of 5 by 5 pixels that do not touch. */
 const cornerOf = (row) => [6 * (row % 50), 6 * Math.floor(row / 50)];

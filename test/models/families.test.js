@@ -11,10 +11,10 @@ import {
   detr,
   FEEDS,
   gridOffsets,
+  IMAGE,
   KnownBoxes,
   logit,
   oneHot,
-  PICTURE,
   ROWS,
   shares,
   varying,
@@ -24,8 +24,8 @@ import { saveModel } from './small-models.js';
 
 const image = join(scratchFolder(t), 'plain.png');
 await gstLaunch(
-  `videotestsrc pattern=solid-color foreground-color=0xff${Buffer.from(PICTURE.rgb).toString('hex')} num-buffers=1`,
-  `! video/x-raw,format=RGB,width=${PICTURE.width},height=${PICTURE.height} ! pngenc ! filesink`,
+  `videotestsrc pattern=solid-color foreground-color=0xff${Buffer.from(IMAGE.rgb).toString('hex')} num-buffers=1`,
+  `! video/x-raw,format=RGB,width=${IMAGE.width},height=${IMAGE.height} ! pngenc ! filesink`,
   [`location=${image}`],
 );
 

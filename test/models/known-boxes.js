@@ -3,7 +3,7 @@ import { OnnxGraph, TYPES } from '../../scripts/onnx-writer.js';
 // Small networks in each exporter's layout. They output known boxes, but only if their input is what their exporter's
 // own pre-processing makes of a plain image. Nothing here comes from the product's table of families.
 
-export const PICTURE = { width: 320, height: 160, rgb: [200, 100, 50] };
+export const IMAGE = { width: 320, height: 160, rgb: [200, 100, 50] };
 const [WIDTH, HEIGHT] = [160, 128];
 const CELLS = 20 * 16 + 10 * 8 + 5 * 4;
 
@@ -72,7 +72,7 @@ export class KnownBoxes extends OnnxGraph {
     const probes = [4, 64, 120].flatMap((y) =>
       [0, 1, 2].map((at) => ({
         index: feed.channelsLast ? (y * WIDTH + 9) * 3 + at : (at * HEIGHT + y) * WIDTH + 9,
-        value: feed.value(y >= feed.top && y < feed.top + feed.height ? PICTURE.rgb[feed.bgr ? 2 - at : at] : 114, at),
+        value: feed.value(y >= feed.top && y < feed.top + feed.height ? IMAGE.rgb[feed.bgr ? 2 - at : at] : 114, at),
       })),
     );
     const values = this.op('Reshape', [this.cast(input, 'float32'), this.constant([-1], [1], 'int64')]);
@@ -118,7 +118,7 @@ export class KnownBoxes extends OnnxGraph {
   values(shape, rowOf, { transposed = false, rest = 0 } = {}) {
     const { top, height } = this.#feed;
     const inInput = (value, index) =>
-      index % 2 ? top + (value * height) / PICTURE.height : (value * WIDTH) / PICTURE.width;
+      index % 2 ? top + (value * height) / IMAGE.height : (value * WIDTH) / IMAGE.width;
     const known = BOXES.flatMap((each, row) => rowOf({ ...each, row, box: each.box.map(inInput) }));
     const all = new Float32Array(shape.reduce((count, side) => count * side));
     all.fill(rest).set(known);

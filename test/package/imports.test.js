@@ -30,7 +30,7 @@ t.test('the daemon starts without the libraries that only other work needs', asy
   );
 });
 
-t.test('the vision process loads the image library only to read a picture', async (t) => {
+t.test('the vision process loads the image library only to read an image', async (t) => {
   const loaded = reachedFrom('vision/process/main.ts', (name) => (isOurs(name) ? importsOf(name, EAGER_IMPORT) : []));
   t.ok(loaded.has('vision/images/image-file.ts'));
   t.notOk(loaded.has('sharp'));

@@ -50,7 +50,7 @@ const examples = {
   TypeScript: await startExample(t, process.execPath, script, broker.url),
   Python: await startExample(t, PYTHON, packagePath('examples/subscriber.py'), '127.0.0.1', String(broker.port)),
 };
-const picture = join(scratchFolder(t), 'later.jpg');
+const image = join(scratchFolder(t), 'later.jpg');
 const daemon = await startDaemon(t, broker, {
   cameras: {
     gate: {
@@ -60,14 +60,14 @@ const daemon = await startDaemon(t, broker, {
       lines: { middle: { points: '[[0.5, 0], [0.5, 1]]' } },
     },
     belt: { source: 'test://', fps: 5, mode: 'trigger' },
-    late: { source: picture, fps: 1 },
+    late: { source: image, fps: 1 },
   },
 });
 const eventOf = (type) => until(type, () => daemon.payloads('events').find((event) => event.type === type));
 
 await eventOf('finding_raised');
 const lost = await eventOf('camera_lost');
-cpSync(packagePath('assets/check-photo.jpg'), picture);
+cpSync(packagePath('assets/check-photo.jpg'), image);
 await eventOf('camera_restored');
 for (const type of ['zone_enter', 'zone_dwell', 'zone_exit', 'line_cross']) await eventOf(type);
 await until('the triggered camera', () => daemon.texts('cameras/belt/status').includes('streaming'));

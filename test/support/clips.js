@@ -59,7 +59,7 @@ export async function encodeClip(t, options = {}) {
 }
 
 /** Writes the scene as it is after one second, through these elements, and gives the file's path. */
-export async function writeScenePicture(t, file, size = { width: 320, height: 240 }, elements = 'jpegenc quality=95') {
+export async function writeSceneImage(t, file, size = { width: 320, height: 240 }, elements = 'jpegenc quality=95') {
   await gstLaunch(...sceneSource(t, size, [1]).parts, `! videoconvert ! ${elements} ! filesink`, [`location=${file}`]);
   return file;
 }

@@ -19,7 +19,7 @@ export function sceneBoxes({ width, height }, seconds) {
   );
 }
 
-/** The boxes, in a picture of this size, after it is turned clockwise. */
+/** The boxes, in an image of this size, after it is turned clockwise. */
 export function turnBoxes(boxes, { width, height }, degrees) {
   if (degrees === 0) return boxes;
   const turn = ([label, [left, top, right, bottom]]) => [label, [height - bottom, left, height - top, right]];

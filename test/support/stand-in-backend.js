@@ -4,7 +4,7 @@ import { packagePath } from '../../dist/common/package.js';
 import { scratchFolder } from './cli.js';
 
 /**
- * A simulated GPU behind the tensorrt back end, which takes time and finds nothing. Use `model` as the model and
+ * A simulated GPU behind the tensorrt backend, which takes time and finds nothing. Use `model` as the model and
  * `env` as the environment. `behave` changes it from the next frame on.
  */
 export function standInBackend(t, initial = {}) {

@@ -6,7 +6,7 @@ import { promisify } from 'node:util';
 import { packagePath } from '../../dist/common/package.js';
 import { loadAddon } from '../../dist/vision/addon.js';
 import { scratchFolder } from './cli.js';
-import { writeScenePicture } from './clips.js';
+import { writeSceneImage } from './clips.js';
 
 /** Give each test a copy: tap keeps its results in the options, and tests that run side by side would mix them. */
 export const needsNoNvidia = loadAddon().hasElement('nvvidconv')
@@ -51,7 +51,7 @@ export function standInUsb(t) {
       mkdirSync(join(root, name));
       for (const trait of traits) {
         const file = join(root, name, trait);
-        if (trait in USB_FRAMES) await writeScenePicture(t, file, undefined, USB_FRAMES[trait]);
+        if (trait in USB_FRAMES) await writeSceneImage(t, file, undefined, USB_FRAMES[trait]);
         else writeFileSync(file, '');
       }
     },

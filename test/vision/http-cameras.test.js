@@ -8,7 +8,7 @@ import { promisify } from 'node:util';
 import t from 'tap';
 import { certificateCases } from '../support/camera-certificates.js';
 import { scratchFolder } from '../support/cli.js';
-import { writeScenePicture } from '../support/clips.js';
+import { writeSceneImage } from '../support/clips.js';
 import { loginCheck } from '../support/logins.js';
 import { freePort } from '../support/ports.js';
 import { showsScene } from '../support/scene.js';
@@ -16,7 +16,7 @@ import { until } from '../support/wait.js';
 import { watchCamera } from './camera-rig.js';
 
 const LOGIN = { username: 'admin', password: 'p@ss:wörd' };
-const sceneJpeg = async (size) => readFileSync(await writeScenePicture(t, join(scratchFolder(t), 'a.jpg'), size));
+const sceneJpeg = async (size) => readFileSync(await writeSceneImage(t, join(scratchFolder(t), 'a.jpg'), size));
 const [jpeg, larger] = await Promise.all([sceneJpeg(), sceneJpeg({ width: 480, height: 270 })]);
 t.jobs = 8;
 

@@ -7,7 +7,7 @@ import { packagePath } from '../../dist/common/package.js';
 import { readImageFile } from '../../dist/vision/images/image-file.js';
 import { cameraError, cameraStates, nextDetections } from '../support/cameras.js';
 import { detect, runCli, scratchFolder, startDaemon } from '../support/cli.js';
-import { writeScenePicture } from '../support/clips.js';
+import { writeSceneImage } from '../support/clips.js';
 import { convert } from '../support/imagemagick.js';
 import { startMosquitto } from '../support/mosquitto.js';
 import { showsScene } from '../support/scene.js';
@@ -206,7 +206,7 @@ t.test('an oversized file is refused by its header', async (t) => {
   }
 });
 
-const scene = await writeScenePicture(t, path('scene.png'), undefined, 'video/x-raw,format=RGB ! pngenc');
+const scene = await writeSceneImage(t, path('scene.png'), undefined, 'video/x-raw,format=RGB ! pngenc');
 const sceneAs = (name) => converted(scene, `scene-${name}`, ...IN_COLOUR[name].slice(0, 2));
 
 t.test('detect finds the shapes in every encoding', async (t) => {

@@ -5,7 +5,7 @@ import { OnnxGraph } from '../../../scripts/onnx-writer.js';
 import { saveModel } from '../../models/small-models.js';
 import { nextDetections } from '../../support/cameras.js';
 import { detect, scratchFolder, startDaemon } from '../../support/cli.js';
-import { writeScenePicture } from '../../support/clips.js';
+import { writeSceneImage } from '../../support/clips.js';
 import { startMosquitto } from '../../support/mosquitto.js';
 import { randomFrom } from '../../support/random.js';
 
@@ -37,7 +37,7 @@ t.test('boxes are split into published and weak at the same threshold as in the 
 
 t.test('the daemon, which also decodes weak boxes, publishes just what detect finds without them', async (t) => {
   const path = saveModel(t, heapOfBoxes());
-  const source = await writeScenePicture(t, join(scratchFolder(t), 'square.jpg'), { width: 128, height: 128 });
+  const source = await writeSceneImage(t, join(scratchFolder(t), 'square.jpg'), { width: 128, height: 128 });
   const detectAbove = async (score) =>
     (await detect(t, [source, '--model', path, '--min-score', `${score}`]))[0].detections;
   const [expected, withWeak] = await Promise.all([MIN_SCORE, 0.1].map(detectAbove));

@@ -128,8 +128,8 @@ t.test(
 t.test('refusals under MQTT 5 are explained', async (t) => {
   const guarded = await startMosquitto(t, { users: { cam: 'right' } });
   t.match(await firstWarning(t, { url: guarded.url, username: 'cam', password: 'wrong' }), 'user name or password');
-  const forgetful = await startMosquitto(t, { config: ['retain_available false'] });
-  t.match(await firstWarning(t, { url: forgetful.url }), 'does not offer retained messages');
+  const withoutRetain = await startMosquitto(t, { config: ['retain_available false'] });
+  t.match(await firstWarning(t, { url: withoutRetain.url }), 'does not offer retained messages');
   const older = await startEmbeddedBroker();
   t.teardown(() => older.close());
   t.match(await firstWarning(t, { url: older.url }), 'set mqtt.protocol to auto');
