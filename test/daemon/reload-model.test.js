@@ -1,10 +1,8 @@
-import { spawn } from 'node:child_process';
-import { readFileSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { packagePath } from '../../dist/common/package.js';
 import { baselineKeys } from '../../dist/health/baseline-key.js';
-import { scratchFolder } from '../support/cli.js';
+import { scratchFolder, startDaemon } from '../support/cli.js';
 import { startMosquitto } from '../support/mosquitto.js';
 import { needsShared, sharedPath } from '../support/shared.js';
 import { until } from '../support/wait.js';
@@ -99,29 +97,8 @@ t.test("a baseline belongs to one precision and one version of the GPU's library
 });
 
 t.test('SIGHUP does not end a daemon that is still starting', async (t) => {
-  const broker = await startMosquitto(t);
-  const { messages } = await broker.subscribe('#');
-  const folder = scratchFolder(t);
-  const file = join(folder, 'config.json');
-  const config = {
-    state_dir: folder,
-    model: { path: 'test-scene' },
-    http: { listen: 'off' },
-    cameras: { gate: SCENE },
-  };
-  writeFileSync(file, JSON.stringify({ ...config, mqtt: { url: broker.url } }));
-  const child = spawn(process.execPath, [packagePath('bin/steadyframe.js'), 'run', '--config', file]);
-  t.teardown(() => child.kill('SIGKILL'));
-  let log = '';
-  child.stderr.on('data', (text) => {
-    log += text;
-  });
-  const catchesHangUp = () =>
-    Number.parseInt(/SigCgt:.*(.)$/m.exec(readFileSync(`/proc/${child.pid}/status`))[1], 16) & 1;
-  await until('the handler', catchesHangUp);
-  const hadStarted = messages.length > 0 || log !== '';
-  child.kill('SIGHUP');
-  await until('detections', () => messages.some(({ topic }) => topic.endsWith('/detections')));
-  t.notOk(hadStarted, 'it is caught before anything else is done');
-  t.equal(child.signalCode, null);
+  const env = { NODE_OPTIONS: `--import=${new URL('early-sighup.js', import.meta.url)}` };
+  const daemon = await startDaemon(t, await startMosquitto(t), { cameras: { gate: SCENE } }, env);
+  await until('detections or its end', () => daemon.detections('gate').length > 0 || daemon.child.signalCode);
+  t.equal(daemon.child.signalCode, null);
 });
