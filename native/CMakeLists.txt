@@ -93,6 +93,10 @@ if(CMAKE_JS_INC)
   target_link_libraries(steadyframe_notify PRIVATE -Wl,--as-needed)
 endif()
 
+# check_language also caches that it found nothing, so a board would stay CPU-only after CUDA was installed.
+if(NOT CMAKE_CUDA_COMPILER)
+  unset(CMAKE_CUDA_COMPILER CACHE)
+endif()
 include(CheckLanguage)
 check_language(CUDA)
 if(CMAKE_CUDA_COMPILER)
