@@ -13,7 +13,9 @@ readonly BROKER_HEADER="# Written by steadyframe's installer."
 readonly BROKER_SETTINGS=(
   'allow_anonymous true'
   'max_packet_size 1048576'
-  '# A subscriber that is away gets as many events as the outbox holds by default, also after a restart.'
+  '# Otherwise a detection that follows a QoS 1 message waits until the subscriber has acknowledged that.'
+  'set_tcp_nodelay true'
+  '# A subscriber that is offline gets as many events as the outbox holds by default, also after a restart.'
   'max_queued_messages 250000'
   'max_queued_bytes 67108864'
   'persistence true'

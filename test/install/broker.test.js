@@ -238,6 +238,7 @@ t.test('an upgrade lengthens the queues, locks nobody out of the broker, and pri
   ])
     t.match(stderr, step);
   t.match(site.read(BROKER_CONFIG), 'max_queued_messages');
+  t.match(site.read(BROKER_CONFIG), /^set_tcp_nodelay true$/m);
   t.ok(calls.includes('systemctl try-restart mosquitto.service'));
   await site.restartBroker();
   t.ok(await mayCommand(await site.connect()));
