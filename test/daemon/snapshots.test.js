@@ -246,7 +246,11 @@ t.test('a frame in GPU memory is copied for a snapshot, and only then', { ...nee
   const bars =
     'videotestsrc is-live=true pattern=smpte100 ! video/x-raw,format=RGBA,width=350,height=200,framerate=10/1';
   const source = `gst://${bars} ! nvvidconv ! video/x-raw(memory:NVMM),format=RGBA`;
-  const config = { model: { path: gpu.model }, cameras: { csi: { source, rotate_deg: 180, ...PATIENT } } };
+  // The blind check would copy a frame each second.
+  const config = {
+    model: { path: gpu.model },
+    cameras: { csi: { source, rotate_deg: 180, blind_check: false, ...PATIENT } },
+  };
   const daemon = await startDaemon(t, broker, config, { ...nvidia.env, ...gpu.env });
   await until('zero-copy', () => daemon.health()?.cameras.csi.zero_copy?.state === 'on');
   await until('both comparisons', () => nvidia.noted(/^copy/) === 2);
