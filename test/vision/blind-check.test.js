@@ -49,7 +49,9 @@ t.test('a black, covered or blank image is featureless', async (t) => {
       [4, MJPEG],
       [6, 'identity'],
     ]) {
-      t.same(changesOf(await stream(t, levelAt, { sigma }, codec)), BLIND_AT_15, `${name}, noise ${sigma}, ${codec}`);
+      // A busy machine skips frames. In a short loop it would then sample the same noise twice, which looks like detail.
+      const samples = await stream(t, levelAt, { sigma, frames: 96 }, codec);
+      t.same(changesOf(samples), BLIND_AT_15, `${name}, noise ${sigma}, ${codec}`);
     }
   }
 });
