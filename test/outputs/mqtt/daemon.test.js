@@ -24,9 +24,12 @@ t.test('a clock at 1970 is reported, detection goes on, and jumps either way los
   const setYear = (year) => order(String(Math.round((Date.UTC(year, 0, 2) - Date.now()) / 1000)));
   setYear(1970);
   const cameras = { gate: SCENE, absent: { source: join(folder, 'absent.mp4') } };
-  const daemon = await startDaemon(t, broker, { cameras, mqtt: { ca_file: ca.caFile }, outbox: { max_age_h: 1 } }, env);
+  const config = { cameras, state_dir: folder, mqtt: { ca_file: ca.caFile }, outbox: { max_age_h: 1 } };
+  const daemon = await startDaemon(t, broker, config, env);
   await until('the warning', () => /this device's clock says 1970; set the clock/.test(daemon.stderr));
-  await until('both cameras', () => /gate is streaming/.test(daemon.stderr) && /camera absent/.test(daemon.stderr));
+  await until('the camera', () => /gate is streaming/.test(daemon.stderr));
+  // A lost camera is logged before its event is made, so only the store shows that the event has its time.
+  await until('the stored event', () => readFileSync(join(folder, 'steadyframe.db-wal')).includes('camera_lost'));
 
   order('0');
   const event = await until('the event', () => daemon.payloads('events').find(({ type }) => type === 'camera_lost'));
