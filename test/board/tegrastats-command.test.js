@@ -1,11 +1,10 @@
-import { readFileSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { readFileSync } from 'node:fs';
 import t from 'tap';
 import { parseTegrastatsLine } from '../../dist/board/jetson/tegrastats-line.js';
 import { LogSummary } from '../../dist/cli/tegrastats/summary.js';
 import { MAX_SPANS } from '../../dist/cli/tegrastats/timeline.js';
 import { likelyTrouble } from '../../dist/cli/tegrastats/trouble.js';
-import { runCli, scratchFolder } from '../support/cli.js';
+import { runCli, scratchFile, scratchFolder } from '../support/cli.js';
 
 function orinLine(second, { cpu = 10, cpuMhz = 1728, gpu = 30, gpuMhz = 1020, tempC = 55, ram = 3000 } = {}) {
   const time = new Date(second * 1000).toISOString().slice(11, 19);
@@ -20,9 +19,7 @@ function summaryOf(count, valuesAt) {
 }
 
 function logFile(t, lines) {
-  const file = join(scratchFolder(t), 'a <log>.txt');
-  writeFileSync(file, lines.join('\r\n'));
-  return file;
+  return scratchFile(t, 'a <log>.txt', lines.join('\r\n'));
 }
 
 t.test('likely trouble', async (t) => {

@@ -1,14 +1,6 @@
-import { writeFileSync } from 'node:fs';
-import { join } from 'node:path';
 import t from 'tap';
 import { VERSION } from '../../dist/common/package.js';
-import { runCli, scratchFolder } from '../support/cli.js';
-
-function configFile(t, text) {
-  const file = join(scratchFolder(t), 'config.yaml');
-  writeFileSync(file, text);
-  return file;
-}
+import { runCli, scratchFile } from '../support/cli.js';
 
 t.jobs = 2;
 
@@ -30,8 +22,9 @@ t.test('bad usage exits 2', async (t) => {
 });
 
 t.test('a good config is checked, and printed without its secrets', async (t) => {
-  const file = configFile(
+  const file = scratchFile(
     t,
+    'config.yaml',
     "cameras:\n  gate:\n    source: 'rtsp://admin:p@ss#w%rd@127.0.0.1/stream'\nmqtt:\n  username: rig\n  password: 0pen#sesame\n",
   );
   t.match(await runCli(t, ['config', 'check', '--config', file]), { status: 0, stdout: /valid.*gate/ });
@@ -42,7 +35,11 @@ t.test('a good config is checked, and printed without its secrets', async (t) =>
 });
 
 t.test('a bad config exits 78, with every fault', async (t) => {
-  const file = configFile(t, 'cameras:\n  gate:\n    source: test://\n    max_fps: 12abc\n    rotate_dg: 90\n');
+  const file = scratchFile(
+    t,
+    'config.yaml',
+    'cameras:\n  gate:\n    source: test://\n    max_fps: 12abc\n    rotate_dg: 90\n',
+  );
   for (const command of [['config', 'check'], ['run']]) {
     const { status, stderr } = await runCli(t, [...command, '--config', file]);
     t.equal(status, 78);

@@ -1,12 +1,8 @@
-import { writeFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { OnnxGraph, TYPES } from '../../scripts/onnx-writer.js';
-import { scratchFolder } from '../support/cli.js';
+import { scratchFile } from '../support/cli.js';
 
 export function saveModel(t, bytes, name = 'model.onnx') {
-  const file = join(scratchFolder(t), name);
-  writeFileSync(file, bytes);
-  return file;
+  return scratchFile(t, name, bytes);
 }
 
 /**

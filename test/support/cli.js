@@ -11,6 +11,12 @@ export function scratchFolder(t) {
   return folder;
 }
 
+export function scratchFile(t, name, contents) {
+  const file = join(scratchFolder(t), name);
+  writeFileSync(file, contents);
+  return file;
+}
+
 /** The program and arguments of the real command. */
 export function cliCommand(args) {
   return [process.execPath, [packagePath('bin/steadyframe.js'), ...args]];

@@ -1,13 +1,12 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { readFileSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { readFileSync } from 'node:fs';
 import { stripVTControlCharacters } from 'node:util';
 import { connectAsync } from 'mqtt';
 import t from 'tap';
 import { startEmbeddedBroker } from '../../../dist/cli/demo/embedded-broker.js';
 import { makeCa } from '../../outputs/mqtt/certificates.js';
-import { cliCommand, runCli, scratchFolder, startCli, startDaemon } from '../../support/cli.js';
+import { cliCommand, runCli, scratchFile, scratchFolder, startCli, startDaemon } from '../../support/cli.js';
 import { startMosquitto } from '../../support/mosquitto.js';
 import { until } from '../../support/wait.js';
 import { healthOf } from './health.js';
@@ -19,17 +18,11 @@ async function retain(url, messages) {
   await client.endAsync();
 }
 
-function fileWith(t, text) {
-  const file = join(scratchFolder(t), 'file');
-  writeFileSync(file, text);
-  return file;
-}
-
 t.jobs = 2;
 
 t.test("it leaves an id in the daemon's URL to the daemon", async (t) => {
   const broker = await startMosquitto(t);
-  startCli(t, ['watch', '--config', fileWith(t, `mqtt: { url: '${broker.url}?clientId=daemon' }`)]);
+  startCli(t, ['watch', '--config', scratchFile(t, 'file', `mqtt: { url: '${broker.url}?clientId=daemon' }`)]);
   t.match(await until('its login', () => broker.log.find((line) => /\(p5,/.test(line))), / as steadyframewatch/);
 });
 
@@ -38,7 +31,7 @@ t.test('in a pipe it follows a real daemon, and a broker that goes and returns',
   const daemon = await startDaemon(t, broker, {
     cameras: { gate: { source: 'test://', width: 320, height: 240, fps: 5 } },
   });
-  const config = fileWith(t, `device_id: rig\nmqtt: { url: '${broker.url}' }`);
+  const config = scratchFile(t, 'file', `device_id: rig\nmqtt: { url: '${broker.url}' }`);
   const watch = startCli(t, ['watch', '--config', config, '--interval', '0.1']);
   const shows = (pattern) => {
     const from = watch.stdout.length;
@@ -110,15 +103,16 @@ t.test('passwords and TLS', async (t) => {
   await broker.publish('steadyframe/dock/status', 'online', { retain: true });
   const withLogin = (secret) => broker.url.replace('//', `//viewer:${secret}@`);
   const trust = ['--ca-file', ca.caFile];
-  const config = fileWith(
+  const config = scratchFile(
     t,
+    'file',
     JSON.stringify({ mqtt: { url: broker.url, username: 'viewer', password, ca_file: ca.caFile } }),
   );
   const found = { status: 0, stdout: /^dock +online/m };
 
   for (const [args, expected, env] of [
     [['--config', config], found],
-    [[broker.url, '--username', 'viewer', '--password-file', fileWith(t, `${password}\n`), ...trust], found],
+    [[broker.url, '--username', 'viewer', '--password-file', scratchFile(t, 'file', `${password}\n`), ...trust], found],
     [[withLogin('wrong-word'), '--config', config], { status: 1, stderr: /refused the user name or password/ }],
     [[broker.url, ...trust], { status: 1, stderr: /not allow anonymous/ }, { STEADYFRAME_CONFIG: config }],
     [[withLogin(password)], { status: 1, stderr: /unknown CA/ }],
