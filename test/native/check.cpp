@@ -1,6 +1,8 @@
 #include "check.h"
 
+#include <algorithm>
 #include <cstdio>
+#include <cstring>
 #include <vector>
 
 namespace {
@@ -17,7 +19,10 @@ bool check::add(const char* name, void (*body)()) {
   return true;
 }
 
-int main() {
+// With an argument, it runs only the tests whose names contain it.
+int main(int count, char** arguments) {
+  const auto isOther = [&](const auto& test) { return count > 1 && !strstr(test.first, arguments[1]); };
+  tests().erase(std::remove_if(tests().begin(), tests().end(), isOther), tests().end());
   printf("TAP version 14\n1..%zu\n", tests().size());
   int number = 0;
   bool failed = tests().empty();
