@@ -80,7 +80,7 @@ class Detector {
   virtual bool oldestIsDone() = 0;
   // The oldest batch's outputs, which stay valid until the next `submit` or `wake`. Null if there is no spec.
   virtual Decoder* collect() = 0;
-  // The times of the batch last collected. Separate from `collect`, because reading a GPU's timers takes time.
+  // The times of the batch last collected.
   virtual StageTimes stageTimes() = 0;
 
   // These are called only while nothing is submitted. They return when the work is done.

@@ -151,8 +151,7 @@ bool FrameLoop::submitNext(ModelId id, ModelQueue& model) {
 bool FrameLoop::finishOldest(ModelId id, ModelQueue& model) {
   if (!model.oldestIsDone()) return false;
   enter(id);
-  model.finishOldest();
-  advanceFrames();
+  model.finishOldest([this] { advanceFrames(); });
   shareBudgets(model);
   return true;
 }

@@ -53,29 +53,31 @@ void ModelQueue::warmSelectionCache() {
   warmingBoxes_ = selectDetections(candidates_, spec_->selection, whole, std::move(warmingBoxes_)).boxes;
 }
 
-void ModelQueue::finishOldest() {
-  const size_t size = batches_.front().size;
-  const Nanos start = monotonicNow();
-  if (Decoder* const decoder = detector_->collect(); decoder && spec_) {
-    for (size_t item = 0; item < size; ++item) {
-      submitted_[item].owner->read(submitted_[item], *decoder, static_cast<int>(item), *spec_, candidates_);
-    }
-  }
+void ModelQueue::finishOldest(const std::function<void()>& onFrameRead) {
   lastFinish_ = monotonicNow();
+  // The device can run the next batch while this one is read.
+  if (hasFreeSlot() && !waiting_.empty()) submit();
 
+  const size_t size = batches_.front().size;
+  const Nanos lastArrival = submitted_[size - 1].owner->result.timing.arrival;
+  const Nanos start = monotonicNow();
+  Decoder* const decoder = detector_->collect();
   StageTimes times = detector_->stageTimes();
-  times.post += lastFinish_ - start;
-  networkTimes_[size].add(times.infer);
-  planner_.frameDone(submitted_[size - 1].owner->result.timing.arrival, times.pre + times.infer + times.post,
-                     lastFinish_);
+  const Nanos postOnDevice = times.post;
   for (size_t item = 0; item < size; ++item) {
-    Inference& owner = *submitted_[item].owner;
+    const Inference::Request request = submitted_.front();
+    Inference& owner = *request.owner;
+    if (decoder && spec_) owner.read(request, *decoder, static_cast<int>(item), *spec_, candidates_);
+    submitted_.erase(submitted_.begin());
     --owner.unanswered;
-    owner.lastAnswer = lastFinish_;
-    if (isFirstStage(submitted_[item]) && (item == 0 || submitted_[item - 1].owner != &owner))
-      owner.addBatch(times, size);
+    if (item + 1 < size && submitted_.front().owner == &owner) continue;
+    owner.lastAnswer = monotonicNow();
+    times.post = postOnDevice + owner.lastAnswer - start;
+    if (isFirstStage(request)) owner.addBatch(times, size);
+    onFrameRead();
   }
-  submitted_.erase(submitted_.begin(), submitted_.begin() + size);
+  networkTimes_[size].add(times.infer);
+  planner_.frameDone(lastArrival, times.pre + times.infer + times.post, monotonicNow());
   batches_.erase(batches_.begin());
 }
 

@@ -30,8 +30,9 @@ class ModelQueue {
   // Submits as many of the waiting regions as one batch holds.
   void submit();
   bool oldestIsDone() { return isRunning() && detector_->oldestIsDone(); }
-  // Hands each item of the oldest batch to its frame.
-  void finishOldest();
+  // Hands each item of the oldest batch to its frame. `onFrameRead` is called after each frame's items, so that its
+  // result need not wait for the rest of the batch.
+  void finishOldest(const std::function<void()>& onFrameRead);
   // When to look at the oldest batch again. There is no need if the detector notifies.
   std::optional<IdleAction> nextPoll(Nanos now) const;
 

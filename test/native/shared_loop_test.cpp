@@ -41,6 +41,7 @@ struct Model {
   std::atomic<bool> destroyed{false};
   BoundedQueue<std::vector<Rect>> batches{10000};
   std::vector<Box> boxes;
+  std::function<void()> onRead = [] {};
   ModelId id = 0;
 
   std::vector<size_t> batchSizes() {
@@ -89,7 +90,11 @@ class ScriptedDetector final : public Detector, private Decoder {
   }
 
  private:
-  void run(std::vector<Box>& candidates, int) override { candidates = model_.boxes; }
+  void run(std::vector<Box>& candidates, int) override {
+    model_.onRead();
+    candidates = model_.boxes;
+  }
+
   Keypoint keypointOf(int, int) override { throw std::logic_error("no keypoints"); }
   const float* maskLogits(int, const std::vector<MaskPatch>&) override { throw std::logic_error("no masks"); }
 
@@ -138,6 +143,18 @@ struct Rig {
   }
 
   void deliver(CameraId camera) { loop.deliver(camera, frame, monotonicNow()); }
+
+  // Stalls a batch of one frame, and lets the frames of `count` more cameras wait for the next.
+  void queueBehindOne(Model& model, int count) {
+    model.capacity = 2;
+    model.stalls = true;
+    for (int camera = 0; camera <= count; ++camera) {
+      deliver(addCamera(planFor(model)));
+      waitUntil([&] { return model.submitted == 1; });
+    }
+    // The loop has seen the frames by the time that it has loaded another model.
+    load();
+  }
 
   Result infer(CameraId camera) {
     const size_t before = finished;
@@ -189,6 +206,35 @@ TEST("frames that come one by one during a batch share the next, unless they fil
   model.stalls = false;
   waitUntil([&] { return rig.finished == 7; });
   CHECK(model.batchSizes() == std::vector<size_t>({1, 4, 2}));
+}
+
+TEST("the next batch starts before one is read, and each result leaves before the next frame is read") {
+  Rig rig;
+  Model& model = rig.load(Task::kDetect, 4);
+  std::vector<size_t> submitted, finished;
+  model.onRead = [&] {
+    submitted.push_back(model.submitted);
+    finished.push_back(rig.finished);
+  };
+  rig.queueBehindOne(model, 3);
+  model.stalls = false;
+  waitUntil([&] { return rig.finished == 4; });
+  CHECK(model.batchSizes() == std::vector<size_t>({1, 3}));
+  CHECK(submitted == std::vector<size_t>({2, 2, 2, 2}));
+  CHECK(finished == std::vector<size_t>({0, 1, 2, 3}));
+}
+
+TEST("a model that fails in the middle of a batch loses only the frames that were not yet read") {
+  Rig rig;
+  Model& model = rig.load(Task::kDetect, 4);
+  model.onRead = [&] {
+    if (rig.finished == 2) throw std::runtime_error("it broke");
+  };
+  rig.queueBehindOne(model, 3);
+  model.stalls = false;
+  waitUntil([&] { return rig.failures.drain() == std::deque{model.id}; });
+  CHECK(rig.finished == 2 && rig.frame.use_count() == 1);
+  for (CameraId camera = 0; camera < 4; ++camera) CHECK_THAT(rig.loop.counters(camera).dropped, ==, camera / 2);
 }
 
 TEST("a frame's tiles fill as many batches as they need, and give one result") {
