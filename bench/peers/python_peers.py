@@ -81,6 +81,8 @@ def split_off_biases(graph):
 
 def load_frozen(file):
     frozen = torch.jit.freeze(torch.jit.load(file, "cuda").eval())
+    # As our torch backend does, since operations that work in place are not fused.
+    torch._C._jit_pass_remove_mutation(frozen.graph)
     split_off_biases(frozen.graph)
     return frozen
 

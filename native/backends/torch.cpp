@@ -5,6 +5,7 @@
 #include <c10/cuda/CUDAGuard.h>
 #include <c10/cuda/CUDAStream.h>
 #include <torch/csrc/jit/ir/ir.h>
+#include <torch/csrc/jit/passes/remove_mutation.h>
 #include <torch/script.h>
 
 #include <future>
@@ -124,7 +125,10 @@ class TorchNetwork final : public GpuNetwork {
       const auto options = at::TensorOptions(precisionOfWeights(loaded)).device(at::kCUDA, kGpu);
       // Some exporters have frozen the module already, which removes this attribute.
       torch::jit::Module module = loaded.hasattr("training") ? torch::jit::freeze(loaded) : loaded;
-      splitOffBiases(*module.get_method("forward").graph());
+      const std::shared_ptr<torch::jit::Graph> graph = module.get_method("forward").graph();
+      // libtorch does not fuse operations that work in place, as most models' activations do.
+      torch::jit::RemoveTensorMutation(graph);
+      splitOffBiases(*graph);
       // A module compiles its kernels for the first shape that it sees, so each size has its own. They share weights.
       for (const size_t size : batchSizesUpTo(source.maxBatch, false)) modules_[size] = module.clone(true);
 
