@@ -13,9 +13,9 @@
 namespace steadyframe {
 namespace {
 
-// Node.js's own threads need only be ahead of ordinary programs.
+// All are far below the kernel's interrupt threads, at 50. Node.js's own need only be ahead of ordinary programs.
 constexpr int kHelperPriority = 1;
-// All are far below the kernel's interrupt threads, at 50. The detector runs longest and may spin, so it is lowest.
+// The detector runs longest and may spin, so it is below the other threads on a frame's way.
 constexpr int kDetectorPriority = 10;
 constexpr int kCapturePriority = 11;
 constexpr int kPublishingPriority = 12;
@@ -133,7 +133,7 @@ void PriorityGovernor::run() {
     if (scope_ == Scope::kLaterThreads) setSessionNice(priority == Priority::kHigh ? highNice_ : 0);
     for (auto& [id, thread] : threads_) {
       // A thread that has only just started has its creator's priority, and may not have set its name or policy yet.
-      if (thread.priority == priority || thread.cpuTimes.size() < 2 || sched_getscheduler(id) == SCHED_BATCH) continue;
+      if (thread.priority == priority || thread.cpuTimes.size() < 2) continue;
       apply(id, priority);
       thread.priority = priority;
     }
@@ -144,23 +144,24 @@ void PriorityGovernor::run() {
 // Called on the governor's thread.
 bool PriorityGovernor::governs(pid_t thread) const {
   if (thread == callingThread() || sched_getscheduler(thread) == SCHED_BATCH) return false;
-  return thread == caller_ || scope_ == (earlier_.count(thread) ? Scope::kEarlierThreads : Scope::kLaterThreads);
+  return scope_ == (earlier_.count(thread) ? Scope::kEarlierThreads : Scope::kLaterThreads);
 }
 
 // Also brings the list of threads up to date.
 bool PriorityGovernor::usesTooMuch() {
-  std::set<pid_t> running = listThreads();
   // The list is empty if no file can be opened.
-  running.insert(caller_);
+  std::set<pid_t> governed{caller_};
+  for (const pid_t id : listThreads()) {
+    if (governs(id)) governed.insert(id);
+  }
   for (auto known = threads_.begin(); known != threads_.end();) {
-    known = running.count(known->first) ? std::next(known) : threads_.erase(known);
+    known = governed.count(known->first) ? std::next(known) : threads_.erase(known);
   }
   const auto span = [](const CpuTimes& times) { return times.back(0) - times.back(times.size() - 1); };
   checkTimes_.add(monotonicNow());
   const double elapsed = std::max(span(checkTimes_), kSecond);
   double total = 0, busiest = 0;
-  for (const pid_t id : running) {
-    if (!governs(id)) continue;
+  for (const pid_t id : governed) {
     CpuTimes& times = threads_[id].cpuTimes;
     times.add(cpuTimeOf(id));
     const double share = std::max<Nanos>(0, span(times)) / elapsed;

@@ -50,11 +50,18 @@ t.test("the threads on a frame's way are real-time, and no others", needsRealTim
   t.match(named(/^queue/), { policy: FIFO, priority: 11 });
   t.match(named(/^frame-loop/), { policy: FIFO, priority: 10 });
   t.match(named(/^blind-check/), { policy: BATCH, nice: 10 });
-  const own = (wanted) => threadsOf(daemon.child.pid).filter(({ priority }) => priority === wanted);
-  t.match(own(12), [{ isMain: true, policy: FIFO }]);
-  await until("Node.js's own threads to be ranked", () => own(1).length > 0);
-  t.equal(own(1).length, countNodeHelpers(), 'the publishing thread never waits for one of normal priority');
-  t.ok(own(0).length > 0, "the store's thread is not raised");
+  const raised = () => threadsOf(daemon.child.pid).filter(({ policy }) => policy === FIFO);
+  const helpers = Array(countNodeHelpers()).fill('other 1');
+  await until("Node.js's own threads to be ranked", () => raised().length >= helpers.length + 2);
+  const role = ({ isMain, name }) => (isMain ? 'main' : name === 'priority' ? 'governor' : 'other');
+  t.strictSame(
+    raised()
+      .map((thread) => `${role(thread)} ${thread.priority}`)
+      .sort(),
+    ['governor 13', 'main 12', ...helpers],
+    'the publishing thread never waits for one of normal priority',
+  );
+  t.ok(threadsOf(daemon.child.pid).length > raised().length, "the store's thread is not raised");
   for (const pid of [daemon.child.pid, daemon.health().vision.pid]) {
     t.match(readFileSync(`/proc/${pid}/cmdline`, 'utf8'), '--single-threaded-gc', 'nor does garbage collection');
   }
