@@ -1,10 +1,12 @@
 // Do memory, threads and descriptors stay flat while a camera comes and goes?
 //
-//   MALLOC_ARENA_MAX=1000 node bench/reconnects.js [ROUNDS] [--json]
+//   node bench/reconnects.js [ROUNDS] [--json]
 //
-// This process takes the place of the vision process, with its camera code and malloc setting, and with almost no
-// back-off. In each round a real RTSP server starts, gives a detection and is killed. Meanwhile the connection is
-// refused, and a second camera keeps trying a wrong password.
+// A child takes the place of the vision process, with its camera code and its options, and with almost no back-off.
+// In each round a real RTSP server starts, gives a detection and is killed. Meanwhile the connection is refused, and a
+// second camera keeps trying a wrong password.
+import { fork } from 'node:child_process';
+import { once } from 'node:events';
 import { readdirSync } from 'node:fs';
 import { parseArgs } from 'node:util';
 import { setFlagsFromString } from 'node:v8';
@@ -14,10 +16,16 @@ import { defaultSettings } from '../dist/config/load.js';
 import { locateModel } from '../dist/models/locate.js';
 import { loadAddon } from '../dist/vision/addon.js';
 import { Camera } from '../dist/vision/capture/camera.js';
+import { visionNodeOptions } from '../dist/vision/client/vision-process.js';
 import { openDetector } from '../dist/vision/detector/detector.js';
 import { startRtspServer } from '../test/support/rtsp.js';
 import { until } from '../test/support/wait.js';
 import { runScript } from './script.js';
+
+if (!process.send) {
+  const [status] = await once(fork(process.argv[1], process.argv.slice(2), visionNodeOptions()), 'exit');
+  process.exit(status ?? 1);
+}
 
 const SAMPLES = 10;
 const RETRY_MS = 30;

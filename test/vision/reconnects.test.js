@@ -4,12 +4,8 @@ import t from 'tap';
 import { packagePath } from '../../dist/common/package.js';
 
 t.test('memory, threads and descriptors stay flat over reconnects', async (t) => {
-  const env = { ...process.env, MALLOC_ARENA_MAX: '1000' };
   const script = [packagePath('bench/reconnects.js'), '30', '--json'];
-  const samples = (await promisify(execFile)(process.execPath, script, { env })).stdout
-    .trim()
-    .split('\n')
-    .map(JSON.parse);
+  const samples = (await promisify(execFile)(process.execPath, script)).stdout.trim().split('\n').map(JSON.parse);
   // The least of three, since threads and sockets take a moment to go.
   const least = (some, key) => Math.min(...some.map((sample) => sample[key]));
   const growth = (key) => least(samples.slice(-3), key) - least(samples.slice(1, 4), key);

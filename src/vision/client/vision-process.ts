@@ -38,6 +38,17 @@ const HANG_FRAMES = 10;
 const STOP_DEADLINE_MS = 2000;
 const STOPPED: VisionExit = { problem: { code: 'internal', cause: 'the vision process was stopped', fix: null } };
 
+/** How Node.js is started for the vision process. */
+export function visionNodeOptions(): { env: NodeJS.ProcessEnv; execArgv: string[] } {
+  return {
+    // A forwarded display breaks NVIDIA's EGL set-up. Each thread gets its own malloc arena, or frames would wait for
+    // the lock of one whenever a busy board interrupts a low-priority thread that shares it.
+    env: { ...process.env, DISPLAY: undefined, MALLOC_ARENA_MAX: '1000' },
+    // bin/steadyframe.js gives the reason.
+    execArgv: ['--single-threaded-gc'],
+  };
+}
+
 /** One vision process, from its start to its end. It is killed when it hangs. */
 export class VisionProcess {
   readonly exited: Promise<void>;
@@ -56,13 +67,8 @@ export class VisionProcess {
   private crashedTag: number | undefined;
 
   constructor(private readonly options: VisionProcessOptions) {
-    // A forwarded display breaks NVIDIA's EGL set-up. Each thread gets its own malloc arena, or frames would wait for
-    // the lock of one whenever a busy board interrupts a low-priority thread that shares it.
-    const env = { ...process.env, DISPLAY: undefined, MALLOC_ARENA_MAX: '1000' };
     this.child = fork(packagePath('dist/vision/process/main.js'), [options.priority], {
-      env,
-      // bin/steadyframe.js gives the reason.
-      execArgv: ['--single-threaded-gc'],
+      ...visionNodeOptions(),
       stdio: ['ignore', 'pipe', 'pipe', 'ipc', 'pipe', 'pipe'],
     });
     for (const input of [this.child.stdout, this.child.stderr]) {
