@@ -1,6 +1,7 @@
 // Batches in the real daemon, beside a model whose batch is fixed at 1 and the bare network: the rate at saturation, and
 // the latency of 16 cameras that deliver at once, and of one.
 import { createSocket } from 'node:dgram';
+import { resolve } from 'node:path';
 import { program } from 'commander';
 import sharp from 'sharp';
 import { round } from '../dist/common/statistics.js';
@@ -22,10 +23,10 @@ const flags = program
   .argument('<photos...>')
   .requiredOption('--batched <file>', 'YOLOX-nano as TorchScript, with an open batch')
   .requiredOption('--unbatched <file>', 'the same with a fixed batch of 1')
-  .option('--seconds <seconds>', 'time for each row', Number, 5)
+  .option('--seconds <seconds>', 'time for each row; 16 cameras at once get four times that', Number, 5)
   .parse()
   .opts();
-const modelOf = (kind) => ({ path: flags[kind], input_size: '416x416' });
+const modelOf = (kind) => ({ path: resolve(flags[kind]), input_size: '416x416' });
 const named = (prefix, cameras) => Object.fromEntries(cameras.map((camera, index) => [prefix + index, camera]));
 
 /** Each repeats one decoded frame, because no machine could decode so many. */
@@ -88,16 +89,18 @@ await runScript(async (t) => {
     for (let batch = 1; batch <= MAX_BATCH; batch *= 2) bareRates[batch] = (1000 * batch) / (await timeBare(batch));
     const measured = [];
     for (const [kind, daemon] of Object.entries({ unbatched, batched })) {
+      // These come first, because a flood costs the daemon its priority for up to a minute.
+      for (const count of daemon.together.length > 0 ? [CAMERAS, 1] : []) {
+        // A p99 needs some hundreds of deliveries, since one delay hits all the cameras.
+        const recorded = await daemon.record(flags.seconds * (count > 1 ? 4 : 1), daemon.together.slice(0, count));
+        latencies[`${device.title}, ${kind}, ${count} at once`] = latencyOf(recorded);
+      }
       const flooded = await daemon.record(flags.seconds, daemon.flooding);
       measured.push(flooded.rate);
       const { vision, mqtt } = flooded.health;
       const lost = vision.dropped_results + mqtt.dropped_detections;
       console.log(`${device.title}, ${kind}: ${Math.round(flooded.rate)} frames a second, ${lost} results dropped`);
       latencies[`${device.title}, ${kind}, saturated`] = latencyOf(flooded);
-      for (const count of daemon.together.length > 0 ? [CAMERAS, 1] : []) {
-        const recorded = await daemon.record(flags.seconds, daemon.together.slice(0, count));
-        latencies[`${device.title}, ${kind}, ${count} at once`] = latencyOf(recorded);
-      }
     }
     rates[device.title] = {
       ...Object.fromEntries(Object.entries(bareRates).map(([batch, rate]) => [`bare at ${batch}`, round(rate, 0)])),

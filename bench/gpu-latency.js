@@ -1,5 +1,6 @@
 // Frame to boxes in the real daemon against the bare network, on the whole card and at an Orin's width, quiet and beside
 // busy programs.
+import { resolve } from 'node:path';
 import { program } from 'commander';
 import { round } from '../dist/common/statistics.js';
 import {
@@ -21,7 +22,7 @@ const flags = program
   .option('--wake <modes>', 'the wake-ups to try; the first also runs under load', (list) => list.split(','), ['auto'])
   .parse()
   .opts();
-const model = { path: flags.model, input_size: '416x416' };
+const model = { path: resolve(flags.model), input_size: '416x416' };
 
 await runScript(async (t) => {
   const broker = await startBroker(t);
@@ -42,13 +43,11 @@ await runScript(async (t) => {
         const recorded = await besideBusyPrograms(t, device, busy, () => daemon.record(flags.seconds));
         const bare = round((before + (await timeBare())) / 2, 3);
         const latency = latencyOf(recorded);
-        const { wake, scheduling } = recorded.health;
         rows[`${device.title}, ${flags.wake[index]}${busy ? `, ${busy} busy a core` : ''}`] = {
           bare,
           ratio: round(latency.p50 / bare, 3),
           ...latency,
-          wake: wake.mode,
-          priority: scheduling.priority,
+          wake: recorded.health.wake.mode,
         };
       }
     }

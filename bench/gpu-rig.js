@@ -62,7 +62,7 @@ export function decodedCamera([first]) {
 }
 
 /** The latency of the results of `record`, and the medians of its stages. */
-export function latencyOf({ results }) {
+export function latencyOf({ results, health }) {
   const times = (stage) => results.map(({ latency_ms }) => latency_ms[stage]);
   const stages = STAGES.filter((stage) => stage in results[0].latency_ms);
   return {
@@ -70,6 +70,7 @@ export function latencyOf({ results }) {
     p50: round(median(times('total')), 3),
     p99: round(quantile(times('total'), 0.99), 3),
     ...Object.fromEntries(stages.map((stage) => [stage, round(median(times(stage)), 3)])),
+    priority: health.scheduling.priority,
   };
 }
 
@@ -126,9 +127,9 @@ export async function startPausedDaemon(t, broker, device, config, isComplete = 
     until(
       'a result',
       () => {
-        const models = Object.values(JSON.parse(health)?.models ?? {});
-        if (child.exitCode !== null || models.some(({ state }) => state === 'failed'))
-          throw new Error('a daemon has failed; see above');
+        const failed = Object.values(JSON.parse(health)?.models ?? {}).find(({ state }) => state === 'failed');
+        if (failed) throw new Error(`a model has failed: ${JSON.stringify(failed.error)}`);
+        if (child.exitCode !== null) throw new Error('a daemon has failed; see above');
         return results.length > 0 && isComplete(JSON.parse(results.at(-1)));
       },
       LOAD_DEADLINE_MS,
@@ -143,6 +144,9 @@ export async function startPausedDaemon(t, broker, device, config, isComplete = 
   confine(child.pid, device);
   return {
     async record(seconds, cameras = Object.keys(config.cameras)) {
+      // Loading a model can cost the daemon its priority for a while.
+      const isDemoted = () => JSON.parse(health).scheduling.reason?.includes('would starve');
+      await until('the demotion to end', () => !isDemoted(), LOAD_DEADLINE_MS);
       for (const camera of cameras) await command('resume', { camera });
       await awaitResult();
       await sleep(SETTLE_MS);

@@ -1,6 +1,6 @@
 // A detector and a classifier on 8 crops of each frame, in the real daemon, beside the two bare networks and tuned Python.
 import { execFileSync } from 'node:child_process';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { program } from 'commander';
 import { packagePath } from '../dist/common/package.js';
 import { median, round } from '../dist/common/statistics.js';
@@ -26,7 +26,7 @@ const flags = program
   .option('--seconds <seconds>', 'time for each row', Number, 10)
   .parse()
   .opts();
-const model = { path: flags.model, input_size: '416x416' };
+const model = { path: resolve(flags.model), input_size: '416x416' };
 
 await runScript(async (t) => {
   const broker = await startBroker(t);
@@ -41,7 +41,8 @@ await runScript(async (t) => {
     model,
     models: { kind: classifier },
     cameras: { one: { ...decodedCamera(frames), secondary: { kind: { max_crops: CROPS } } } },
-    latency: { wake: 'tiny' },
+    // `auto` would measure while the others are loading.
+    latency: { wake: 'whole' },
   };
   const isClassified = ({ detections }) => detections.some(({ attributes }) => attributes);
   const startAllOn = (device) =>
@@ -58,8 +59,8 @@ await runScript(async (t) => {
 
   const rows = {};
   for (const [device, timeDetector, timeClassifier, daemon] of rigs) {
-    const { results } = await daemon.record(flags.seconds);
-    const latency = latencyOf({ results: results.filter(({ detections }) => detections.length >= CROPS) });
+    const { results, health } = await daemon.record(flags.seconds);
+    const latency = latencyOf({ results: results.filter(({ detections }) => detections.length >= CROPS), health });
     const [detector, crops] = [await timeDetector(), await timeClassifier(CROPS)];
     rows[device.title] = {
       detector: round(detector, 3),
