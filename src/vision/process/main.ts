@@ -5,33 +5,13 @@ import { LOG_LEVELS, type Log } from '../../common/log/log.js';
 import type { Settings } from '../../config/settings.js';
 import { loadAddon } from '../addon.js';
 import { JPEG_PIPE_FD, writeJpeg } from '../jpeg-pipe.js';
-import { CRASH_PIPE_FD, type FailedPart, type FromVision, type ToVision } from '../protocol.js';
+import { CRASH_PIPE_FD, type FailedPart, type ToVision } from '../protocol.js';
 import { VisionHost } from './host.js';
+import { boundedSender } from './sender.js';
 
 // The entry point of the vision process, which the daemon forks.
 
-/** Beyond this many unsent messages, results are dropped and counted. State changes are rare, and are always sent. */
-const MAX_UNSENT = 256;
-let unsent = 0;
-let resultsDropped = 0;
-
-/** A result is kept if a snapshot waits for it. */
-function isDroppable(message: FromVision): boolean {
-  return message.type === 'result' ? message.snapshots.length === 0 : ['heartbeat', 'log'].includes(message.type);
-}
-
-function send(message: FromVision, onSent?: () => void): void {
-  if (unsent >= MAX_UNSENT && isDroppable(message)) {
-    if (message.type === 'result') resultsDropped++;
-    return;
-  }
-  if (message.type === 'heartbeat') message.loop.resultsDropped += resultsDropped;
-  unsent++;
-  process.send?.(message, undefined, undefined, () => {
-    unsent--;
-    onSent?.();
-  });
-}
+const send = boundedSender((message, onSent) => process.send?.(message, undefined, undefined, onSent));
 
 /** An ordinary exit runs libraries' destructors, which can hang or crash while their threads still run. */
 function exitNow(): void {
