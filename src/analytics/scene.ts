@@ -39,6 +39,12 @@ function eventFields({ id, label, score, box, corners, attributes }: ConfirmedTr
   return { track: id, label, score, box, ...(corners && { corners }), ...(attributes && { attributes }) };
 }
 
+/** With a spread, Node.js 20 makes a hidden class for each copy, and only a full garbage collection frees those. */
+function asTracked(detection: Detection, track: ConfirmedTrack | null | undefined, zones: string[]): TrackedDetection {
+  const attributes = track?.attributes && { attributes: track.attributes };
+  return Object.assign({}, detection, attributes, { track: track?.id ?? null, zones });
+}
+
 /** One camera's tracker, zones and lines. It lasts as long as the stream is uninterrupted and keeps its frame size. */
 export class Scene {
   private readonly tracker: Tracker;
@@ -102,12 +108,7 @@ export class Scene {
     return kept.map((detection, index) => {
       const track = trackOf[index];
       const zones = track ? this.zonesWhere((zone) => zone.visits.has(track)) : [];
-      return {
-        ...detection,
-        ...(track?.attributes && { attributes: track.attributes }),
-        track: track?.id ?? null,
-        zones,
-      };
+      return asTracked(detection, track, zones);
     });
   }
 
@@ -119,7 +120,7 @@ export class Scene {
     const counted = new Set(this.untracked);
     return kept.map((detection) => {
       const zones = counted.has(detection) ? this.zonesWhere((zone) => zone.contains(detection)) : [];
-      return { ...detection, track: null, zones };
+      return asTracked(detection, null, zones);
     });
   }
 

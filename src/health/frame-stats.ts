@@ -26,16 +26,16 @@ export function withoutPost({ total, post }: StageLatency): number {
   return total - post;
 }
 
-type Timing = StageLatency & { ownWaitMs: number };
+/** The stages exclude the wait for our own earlier frames. */
+type Timing = StageLatency & { publishedMs: number };
 
 function summarise(frames: number, timings: Timing[]): FrameStats {
-  const net = timings.map((one) => ({ ...one, total: one.total - one.ownWaitMs, queue: one.queue - one.ownWaitMs }));
   return {
     frames,
-    medianMs: perStage((stage) => median(net.map((one) => one[stage]))),
-    p75Ms: quantile(net.map(withoutPost), 0.75),
-    meanMs: mean(net.map(({ total }) => total)),
-    publishedMs: median(timings.map(({ total }) => total)),
+    medianMs: perStage((stage) => median(timings.map((one) => one[stage]))),
+    p75Ms: quantile(timings.map(withoutPost), 0.75),
+    meanMs: mean(timings.map(({ total }) => total)),
+    publishedMs: median(timings.map(({ publishedMs }) => publishedMs)),
   };
 }
 
@@ -50,7 +50,9 @@ export class FrameCollector {
     this.lastFinishMs = arrivalMs + latency.total;
     const entry = this.cameras.get(camera) ?? { frames: 0, timings: [] };
     this.cameras.set(camera, entry);
-    if (entry.frames++ < MAX_TIMINGS) entry.timings.push({ ...latency, ownWaitMs });
+    if (entry.frames++ >= MAX_TIMINGS) return;
+    const { total, queue, pre, infer, post } = latency;
+    entry.timings.push({ total: total - ownWaitMs, queue: queue - ownWaitMs, pre, infer, post, publishedMs: total });
   }
 
   take(): Map<string, FrameStats> {

@@ -30,17 +30,24 @@ export class FrameDelays {
 
   /** Whether there are enough frames to judge the stream by. Its first ones have waited for the pipeline to start. */
   isSettled(nowMs: number): boolean {
-    return this.recent(nowMs).length > 0 && this.seconds.length >= MIN_SECONDS;
+    return this.isRecent(nowMs) && this.seconds.length >= MIN_SECONDS;
   }
 
   /** Null if no recent frame has the value. */
   median(nowMs: number, pick: (latency: FrameLatency, reorderingMs: number) => number | null): number | null {
-    const values = this.recent(nowMs).flatMap(({ latency, reorderingMs }) => pick(latency, reorderingMs) ?? []);
+    if (!this.isRecent(nowMs)) return null;
+    // Results wait while this runs, and flatMap is several times slower.
+    const values: number[] = [];
+    for (const { frames } of this.seconds) {
+      for (const { latency, reorderingMs } of frames) {
+        const value = pick(latency, reorderingMs);
+        if (value !== null) values.push(value);
+      }
+    }
     return values.length > 0 ? median(values) : null;
   }
 
-  private recent(nowMs: number): Delays[] {
-    const isRecent = nowMs / 1000 - (this.seconds.at(-1)?.second ?? 0) <= MAX_AGE_S;
-    return isRecent ? this.seconds.flatMap(({ frames }) => frames) : [];
+  private isRecent(nowMs: number): boolean {
+    return nowMs / 1000 - (this.seconds.at(-1)?.second ?? 0) <= MAX_AGE_S;
   }
 }
