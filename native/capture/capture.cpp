@@ -269,7 +269,10 @@ GstFlowReturn Capture::take(GstSample* sample) {
       if (!isLive_) pace(gst_sample_get_buffer(sample));
       arrival = monotonicNow();
     }
-    return deliver(std::move(frame), arrival) ? GST_FLOW_OK : GST_FLOW_FLUSHING;
+    if (!deliver(std::move(frame), arrival)) return GST_FLOW_FLUSHING;
+    // A source that is not live goes straight on to decode its next frame, and the frame loop may need this core.
+    if (pacer_) std::this_thread::yield();
+    return GST_FLOW_OK;
   } catch (const PipelineFault& fault) {
     const std::lock_guard lock(mutex_);
     frameFault_ = fault;
