@@ -81,6 +81,10 @@ void ModelQueue::finishOldest(const std::function<void()>& onFrameRead) {
   batches_.erase(batches_.begin());
 }
 
+bool ModelQueue::hasOneFrame() const {
+  return submitted_.front().owner == (waiting_.empty() ? submitted_ : waiting_).back().owner;
+}
+
 std::optional<IdleAction> ModelQueue::nextPoll(Nanos now) const {
   if (!isRunning() || !polled_) return std::nullopt;
   const SlidingWindow<9>& times = networkTimes_[batches_.front().size];
@@ -89,7 +93,8 @@ std::optional<IdleAction> ModelQueue::nextPoll(Nanos now) const {
   if (now > runningSince() + 2 * times.median() + kSpinBeforeDone) {
     return IdleAction{IdleAction::kSleep, now + kPollWhenLate};
   }
-  if (detector_->spinsWhileWaiting()) return IdleAction{IdleAction::kSpin, now + kMicrosecond};
+  // With several cameras at work their threads need the core, and a full GPU would keep the loop spinning for good.
+  if (detector_->spinsWhileWaiting() && hasOneFrame()) return IdleAction{IdleAction::kSpin, now + kMicrosecond};
   return IdleAction{IdleAction::kSleep, std::max(earliest, now + kPollWithoutSpinning)};
 }
 

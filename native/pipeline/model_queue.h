@@ -46,6 +46,7 @@ class ModelQueue {
   };
 
   void warmSelectionCache();
+  bool hasOneFrame() const;
 
   std::unique_ptr<Detector> detector_;
   const OptionalSpec spec_;

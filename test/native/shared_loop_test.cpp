@@ -237,6 +237,26 @@ TEST("a model that fails in the middle of a batch loses only the frames that wer
   for (CameraId camera = 0; camera < 4; ++camera) CHECK_THAT(rig.loop.counters(camera).dropped, ==, camera / 2);
 }
 
+TEST("the loop spins while a model runs the regions of one frame, and sleeps once there is another frame") {
+  Model model;
+  ModelQueue queue(std::make_unique<ScriptedDetector>(model, Task::kDetect, 16), specFor(Task::kDetect));
+  CameraPlan plan;
+  plan.grid = {2, 2};
+  Inference first, second;
+  const auto start = [&](Inference& inference) {
+    Job job;
+    job.frame = Rig().frame;
+    inference.start(std::move(job), std::make_shared<CameraPlan>(plan), queue.spec(), queue.waiting());
+  };
+  start(first);
+  queue.submit();
+  CHECK(queue.nextPoll(queue.runningSince())->kind == IdleAction::kSpin);
+  start(second);
+  CHECK(queue.nextPoll(queue.runningSince())->kind == IdleAction::kSleep);
+  queue.submit();
+  CHECK(queue.nextPoll(queue.runningSince())->kind == IdleAction::kSleep);
+}
+
 TEST("a frame's tiles fill as many batches as they need, and give one result") {
   for (const auto& [maxBatch, sizes] : {std::pair{1, std::vector<size_t>(5, 1)}, {3, {3, 2}}, {16, {5}}}) {
     Rig rig;
