@@ -69,6 +69,8 @@ t.test('the choice is cached for each model', async (t) => {
 
   let turn = 0;
   t.match(await choose(() => 1 + (turn++ % 4)), { mode: 'tiny' }, 'a noisy trial keeps the wake-up on');
+  const besideAnotherProgram = (wake) => ({ off: 1.752, tiny: 1.978, whole: 1.776 })[wake];
+  t.match(await choose(besideAnotherProgram, { frameMs: 0.6 }), { mode: 'tiny' }, 'and so does a shared GPU');
   t.notOk(existsSync(file), 'not when the machine was busy');
 
   const measured = { mode: 'whole', chosen_by: 'measurement', measured_ms: { off: 2, tiny: 2, whole: 1 } };

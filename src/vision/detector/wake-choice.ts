@@ -17,6 +17,8 @@ const MARGIN_OVER_OFF = { gain: 0.03, wins: 0.75 };
 const MARGIN_OVER_CHEAPER = { gain: 0.01, wins: 0.6 };
 const MAX_SPREAD = 1.25;
 const MAX_LOAD_OF_OTHERS = 0.5;
+/** Another program on the GPU can slow every frame alike, which neither the spread nor the cores' load shows. */
+const MAX_SLOWDOWN = 2;
 /** The loop needs this many arrivals to estimate the frame interval. */
 export const LEAD_IN: ReplayStep = { optimisation: 'graph', wake: 'off', frames: 3 };
 
@@ -96,7 +98,8 @@ export async function measureWake(
 
   const trials = modes.map((mode, turn) => [mode, times[turn] ?? []] as const);
   const best = cheapestThatHelps(Object.fromEntries(trials));
-  const disturbed = times.some(wasDisturbed) || wasLoaded();
+  const wasSlowed = times.every((totals) => median(totals) > frameMs * MAX_SLOWDOWN);
+  const disturbed = times.some(wasDisturbed) || wasSlowed || wasLoaded();
   const choice: WakeChoice = {
     // Only a clean trial can show that the wake-up is useless.
     mode: disturbed && best === 'off' ? 'tiny' : best,
